@@ -1,0 +1,69 @@
+"""Dispatch to a subcommand, and turn its faults into a message and an exit status."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from peerscope.errors import PeerscopeError
+
+TROUBLE = 2
+
+# Subcommand NAME lives in peerscope/cli/NAME.py, which has `add_arguments(parser)` and
+# `run(args) -> int`. Only the chosen one is imported, so `run` and `env` work without NumPy.
+COMMANDS = {
+    "run": "run an MPI job and record its communication",
+    "env": "print the settings that monitor the jobs of a batch script",
+    "report": "summarise a run: findings, traffic, communicators and phases",
+    "matrix": "print who sent how much to whom, as CSV",
+    "plot": "draw the traffic as a heat map",
+    "doctor": "check that monitoring works on this machine",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The `peerscope` command."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    return guarded("peerscope", lambda: _dispatch(words))
+
+
+def guarded(program: str, action: Callable[[], int]) -> int:
+    """Run `action`, and report what the user can mend as one line instead of a traceback."""
+    try:
+        status = action()
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # Python flushes stdout again at exit, and would complain of the same pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except PeerscopeError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        message = (
+            f"this command needs the Python package {package}, which {sys.executable} lacks. "
+            f"Install it (on Debian, python3-{package}), or read the run on another machine."
+        )
+    print(f"{program}: {message}", file=sys.stderr)
+    return TROUBLE
+
+
+def _dispatch(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="peerscope", description="Exact, cheap monitoring of Open MPI jobs."
+    )
+    subparsers = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            import_module(f"peerscope.cli.{name}").add_arguments(subparser)
+    args = parser.parse_args(words)
+    status: int = import_module(f"peerscope.cli.{args.subcommand}").run(args)
+    return status
