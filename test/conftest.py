@@ -1,0 +1,49 @@
+"""Fixtures for tests of real MPI jobs. Nothing here touches MPI until a test asks for a fixture.
+
+PEERSCOPE_PREFIX names the installed peerscope, and the Open MPI under test is first on PATH.
+PEERSCOPE_TEST_RUN_OPTIONS adds options to every `peerscope run` and `peerscope env`, so that the
+whole counting suite can be repeated with another feature switched on.
+"""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support.launch import Launcher
+from support.openmpi import OpenMpi
+from support.programs import Programs
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """The folder in which the peerscope under test is installed."""
+    if "PEERSCOPE_PREFIX" not in os.environ:
+        pytest.fail("PEERSCOPE_PREFIX is not set: run these tests with ./dev test", pytrace=False)
+    return Path(os.environ["PEERSCOPE_PREFIX"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def openmpi():
+    return OpenMpi.on_path()
+
+
+@pytest.fixture(scope="session")
+def programs(openmpi, tmp_path_factory):
+    return Programs(openmpi, tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(scope="module")
+def run(request, prefix, programs, tmp_path_factory):
+    """Runs a program under peerscope and returns its Job: see Launcher.__call__.
+
+    Its scope is the module, so that a module's fixture can run one job for many tests.
+    """
+    return Launcher(
+        peerscope=prefix / "bin" / "peerscope",
+        programs=programs,
+        sources=request.path.parent / "programs",
+        new_folder=lambda: tmp_path_factory.mktemp("job"),
+        options=shlex.split(os.environ.get("PEERSCOPE_TEST_RUN_OPTIONS", "")),
+    )
