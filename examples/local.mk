@@ -1,0 +1,2 @@
+# The examples are installed as source. The tests compile and run them.
+copied_documentation += examples

@@ -1,0 +1,46 @@
+# Installation and the tarball. Installed files find each other by relative paths, so that an
+# installation can be moved.
+
+pythonlibdir = $(pkglibdir)/python
+
+relative = $(PYTHON) -c 'import os, sys; print(os.path.relpath(*sys.argv[1:]))'
+fill_in = sed \
+	-e 's|[@]PYTHON@|$(PYTHON)|' \
+	-e 's|[@]VERSION@|$(VERSION)|' \
+	-e 's|[@]OMPI_VERSION@|$(OMPI_VERSION)|' \
+	-e 's|[@]OMPI_BINDIR@|$(OMPI_BINDIR)|' \
+	-e "s|[@]python_from_bin@|$$($(relative) '$(pythonlibdir)' '$(bindir)')|"
+
+commands = bin/peerscope bin/profile2mat bin/profile2mat.pl bin/aggregate_profile \
+	bin/aggregate_profile.pl
+bin_SCRIPTS += $(commands)
+$(commands): packaging/command.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) bin && module=$$(basename $@ .pl | sed 's/^peerscope$$/main/') && \
+	$(fill_in) -e "s|[@]module@|$$module|" $(srcdir)/packaging/command.in >$@
+
+installationdir = $(pkglibdir)
+installation_DATA = installation.json
+installation.json: packaging/installation.json.in Makefile
+	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/$@.in >$@
+
+CLEANFILES += $(commands) installation.json
+
+# Folders that need no compiler are copied whole, so a new file in them needs no entry here.
+copy_folders = $(SHELL) $(srcdir)/scripts/copy-folders
+
+install-data-local:
+	rm -rf "$(DESTDIR)$(pythonlibdir)"
+	$(copy_folders) $(srcdir)/tools "$(DESTDIR)$(pythonlibdir)" peerscope
+	$(PYTHON) -m compileall -q -d "$(pythonlibdir)" "$(DESTDIR)$(pythonlibdir)"
+	$(copy_folders) $(srcdir) "$(DESTDIR)$(docdir)" $(copied_documentation)
+
+# Nothing is linked against these modules, and their .la files would record the prefix.
+install-exec-hook:
+	rm -f "$(DESTDIR)$(pkglibdir)"/*.la "$(DESTDIR)$(libdir)"/libpeerscope*.la
+
+uninstall-local:
+	rm -rf "$(DESTDIR)$(pkglibdir)" "$(DESTDIR)$(docdir)"
+	rm -f "$(DESTDIR)$(libdir)"/libpeerscope*.so*
+
+dist-hook:
+	$(copy_folders) $(srcdir) $(distdir) .ci bench docs examples ompi packaging scripts test tools
