@@ -1,2 +1,34 @@
 common_sources += \
-	common/service.h
+	common/arena.cpp \
+	common/arena.h \
+	common/blocks.h \
+	common/counters.h \
+	common/frame.cpp \
+	common/frame.h \
+	common/group.cpp \
+	common/group.h \
+	common/hash.h \
+	common/hash_map.h \
+	common/labels.cpp \
+	common/labels.h \
+	common/ledger.cpp \
+	common/ledger.h \
+	common/ledger_snapshots.cpp \
+	common/memory.h \
+	common/mutex.h \
+	common/output.cpp \
+	common/output.h \
+	common/prof_writer.cpp \
+	common/prof_writer.h \
+	common/routes.cpp \
+	common/routes.h \
+	common/run_folder.cpp \
+	common/run_folder.h \
+	common/service.h \
+	common/snapshot.cpp \
+	common/snapshot.h \
+	common/snapshot_writer.cpp \
+	common/snapshot_writer.h \
+	common/text.cpp \
+	common/text.h \
+	common/vector.h
