@@ -1,0 +1,69 @@
+"""`peerscope run`: run a command with monitoring switched on."""
+
+import argparse
+import contextlib
+import shlex
+import sys
+
+from peerscope.errors import PeerscopeError
+from peerscope.launch.diagnose import why_nothing
+from peerscope.launch.folder import progress_of
+from peerscope.launch.options import add_options
+from peerscope.launch.prepare import Launch, prepare
+from peerscope.launch.process import end_like, supervise
+
+# As in a shell.
+CANNOT_EXECUTE = 126
+NOT_FOUND = 127
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_options(parser)
+    parser.usage = "peerscope run [OPTION...] -- COMMAND..."
+    parser.add_argument(
+        "command", metavar="COMMAND", nargs=argparse.REMAINDER, help="such as: mpirun -n 8 ./app"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    command = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not command:
+        raise PeerscopeError("name the command to run, as in: peerscope run -- mpirun -n 8 ./app")
+    launch = prepare(args, command)
+    try:
+        status = supervise(
+            launch.plan.command, {**launch.user.environment, **launch.plan.variables}
+        )
+    except OSError as error:
+        launch.folder.release()
+        _say(f"cannot start {command[0]}: {error.strerror}.")
+        return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE
+    # The job's status outranks any trouble of ours, such as a closed stderr.
+    with contextlib.suppress(OSError):
+        _say(_outcome(launch, status))
+    return end_like(status)
+
+
+def _outcome(launch: Launch, status: int) -> str:
+    name = shlex.quote(launch.folder.name)
+    jobs = [progress_of(job) for job in launch.folder.jobs()]
+    if not jobs:
+        launch.folder.release()
+        return f"nothing was recorded: {why_nothing(launch.installation, launch.user, status)}"
+    ranks, finished = sum(job.ranks for job in jobs), sum(job.finished for job in jobs)
+    if ranks == 0:
+        return f"nothing was recorded: the job could not write to {name}. Is the disk full?"
+    see = f"See: peerscope report {name}"
+    if finished < ranks:
+        return (
+            f"the record is incomplete: {ranks - finished} of {ranks} ranks never reached "
+            f"MPI_Finalize, or could not write to the run folder. {see}"
+        )
+    launches = f" in {len(jobs)} launches" if len(jobs) > 1 else ""
+    return f"recorded {ranks} rank{'s' if ranks > 1 else ''}{launches}. {see}"
+
+
+def _say(message: str) -> None:
+    # With stderr closed Python has none, and print would fall back on the job's stdout.
+    if sys.stderr is not None:
+        print(f"peerscope: {message}", file=sys.stderr, flush=True)

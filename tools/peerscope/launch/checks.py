@@ -1,0 +1,125 @@
+"""The checks of `peerscope doctor`."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+from peerscope.errors import PeerscopeError
+from peerscope.launch import ping
+from peerscope.launch.diagnose import launcher_fault, why_nothing
+from peerscope.launch.folder import Progress, claim_folder, progress_of
+from peerscope.launch.installation import Installation, find_installation
+from peerscope.launch.openmpi import Launcher, OpenMpi
+from peerscope.launch.parameters import PREFIX, UserParameters
+from peerscope.launch.plan import plan_job
+
+JOB_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "note", "FAIL"]
+    text: str
+
+
+def examine() -> Iterator[Finding]:
+    yield from _recording()
+    for package, commands in (("numpy", "no run can be read"), ("matplotlib", "plots fail")):
+        try:
+            version = import_module(package).__version__
+        except ImportError as error:
+            yield Finding(
+                "FAIL",
+                f"{sys.executable} cannot import {package} ({error}), so {commands} here. "
+                f"Recording does not need it. Install it: {sys.executable} -m pip install --user "
+                f"{package}, or Debian's python3-{package}.",
+            )
+        else:
+            yield Finding("ok", f"{package} {version}, in {sys.executable}")
+
+
+def _recording() -> Iterator[Finding]:
+    try:
+        installation = find_installation()
+    except PeerscopeError as error:
+        yield Finding("FAIL", str(error))
+        return
+    where = "is built into" if installation.in_tree else f"in {installation.libraries} is built for"
+    yield Finding("ok", f"peerscope {where} Open MPI {installation.openmpi_version}")
+
+    if shutil.which("mpirun") is None:
+        yield Finding(
+            "FAIL",
+            "there is no mpirun on PATH. Load your site's Open MPI module, "
+            f"or add {installation.openmpi_bindir} to PATH.",
+        )
+        return
+    launcher = Launcher.ask("mpirun")
+    fault = launcher_fault(installation, launcher)
+    openmpi = OpenMpi.on_path() if launcher.openmpi_version else None
+    if fault:
+        yield Finding("FAIL", fault)
+    elif openmpi is None:
+        yield Finding("FAIL", f"there is no working ompi_info beside {launcher.path}.")
+    else:
+        yield Finding("ok", f"{launcher.path} is Open MPI {openmpi.version}")
+    if openmpi is None:
+        return
+
+    if not openmpi.has_internal_headers and not openmpi.has_peerscope:
+        yield Finding(
+            "note",
+            f"the Open MPI in {openmpi.prefix} has no internal headers. Running does not need "
+            f"them. To build peerscope for it, configure the source of Open MPI {openmpi.version} "
+            "and name it with --with-openmpi-source=DIR: see docs/install.md.",
+        )
+    if not fault:
+        with tempfile.TemporaryDirectory(prefix="peerscope-doctor-") as scratch:
+            try:
+                yield _two_ranks(installation, openmpi, Path(scratch))
+            except PeerscopeError as error:
+                yield Finding("FAIL", str(error))
+
+
+def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> Finding:
+    # -I keeps the modules beside ping.py from hiding the standard library's.
+    program = [sys.executable, "-I", ping.__file__, str(openmpi.libdir / "libmpi.so")]
+    # Only this host can see the scratch folder.
+    command = ["mpirun", "-n", "2", "--host", "localhost:2", "--oversubscribe", *program]
+    user = UserParameters(command, os.environ, installation.openmpi_sysconfdir)
+    folder = claim_folder(str(scratch / "run"), command)
+    plan = plan_job(installation, {}, user, folder.path)
+    environment = {
+        **os.environ,
+        **plan.variables,
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "MPIEXEC_TIMEOUT": str(JOB_SECONDS),
+        PREFIX + "pml_monitoring_enable_output": "3",
+        PREFIX + "pml_monitoring_filename": str(scratch / "ping"),
+    }
+    job = subprocess.run(
+        plan.command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    )
+    said = f" It printed:\n{job.stdout.strip()}" if job.stdout.strip() else ""
+    if job.returncode != 0:
+        return Finding("FAIL", f"a job of 2 ranks ended with status {job.returncode}.{said}")
+    if [progress_of(path) for path in folder.jobs()] != [Progress(ranks=2, finished=2)]:
+        cause = why_nothing(installation, user, job.returncode)
+        return Finding("FAIL", f"a job of 2 ranks ran, but was not recorded: {cause}{said}")
+    counts = (scratch / "ping.0.prof").read_text()
+    if f"E\t0\t1\t{ping.BYTES} bytes\t1 msgs sent" not in counts:
+        return Finding("FAIL", f"a job sent {ping.BYTES} bytes, but the counts are:\n{counts}")
+    return Finding("ok", f"a job of 2 ranks sent {ping.BYTES} bytes, and they were counted exactly")

@@ -1,0 +1,116 @@
+"""Claims a run folder before the job starts, and looks at what the job left in it."""
+
+import contextlib
+import itertools
+import json
+import os
+import struct
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from peerscope.errors import PeerscopeError
+
+DESCRIPTION = "run.json"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    # As the user wrote it.
+    name: str
+    path: Path
+    made_by_us: bool
+
+    def jobs(self) -> list[Path]:
+        return sorted(self.path.glob("job-*/"))
+
+    def release(self) -> None:
+        """Frees the name of a run that recorded nothing, so that the user can try again."""
+        with contextlib.suppress(OSError):
+            (self.path / DESCRIPTION).unlink()
+            if self.made_by_us:
+                self.path.rmdir()
+
+
+def claim_folder(name: str | None, command: Sequence[str]) -> RunFolder:
+    """Creates the folder and its run.json. Of two runs that want one name, only one gets it."""
+    if name == "":
+        raise PeerscopeError("the name after -o is empty.")
+    try:
+        folder = _make_new() if name is None else _make(name)
+        if any(folder.path.glob("job-*/*.snap")):
+            raise FileExistsError
+        _describe(folder, command)
+    except FileExistsError:
+        raise PeerscopeError(
+            f"{name} already holds a run. Choose another folder with -o, or remove it."
+        ) from None
+    except OSError as error:
+        raise PeerscopeError(
+            f"cannot write to {name or 'the current folder'}: {error.strerror}. "
+            "Choose another folder with -o."
+        ) from None
+    return folder
+
+
+def _make(name: str) -> RunFolder:
+    path = Path(name).absolute()
+    existed = path.is_dir()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise PeerscopeError(f"{name} is not a folder. Choose another name with -o.") from None
+    return RunFolder(name, path, made_by_us=not existed)
+
+
+def _make_new() -> RunFolder:
+    stem = name = time.strftime("peerscope-%Y%m%d-%H%M%S")
+    numbers = itertools.count(2)
+    while True:
+        try:
+            os.mkdir(name)
+        except FileExistsError:
+            name = f"{stem}-{next(numbers)}"
+        else:
+            return RunFolder(name, Path(name).absolute(), made_by_us=True)
+
+
+def _describe(folder: RunFolder, command: Sequence[str]) -> None:
+    description = {"format": 1, "command": list(command)} if command else {"format": 1}
+    try:
+        with open(folder.path / DESCRIPTION, "x") as file:
+            print(json.dumps(description), file=file)
+    except FileExistsError:
+        raise
+    except OSError:
+        folder.release()
+        raise
+
+
+# Of a snapshot's header: magic number, length, state, rank and ranks. See docs/run-folder.md.
+_HEADER = struct.Struct("<8s4xI4xIii")
+_FINAL = 1
+
+
+@dataclass(frozen=True)
+class Progress:
+    # 0 if the job left no snapshot.
+    ranks: int
+    finished: int
+
+
+def progress_of(job: Path) -> Progress:
+    """Reads only headers, to be quick at any size. Judging the snapshots is the reader's job."""
+    ranks, finished = 0, set()
+    for node in job.glob("*.snap"):
+        with contextlib.suppress(OSError), open(node, "rb") as file:
+            while len(header := file.read(_HEADER.size)) == _HEADER.size:
+                magic, length, state, rank, size = _HEADER.unpack(header)
+                if magic != b"PEERSNAP" or length < _HEADER.size:
+                    break
+                ranks = size
+                if state == _FINAL:
+                    finished.add(rank)
+                file.seek(length - _HEADER.size, os.SEEK_CUR)
+    return Progress(ranks, len(finished))

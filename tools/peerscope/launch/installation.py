@@ -1,0 +1,49 @@
+"""Where this copy of peerscope keeps its libraries, and the Open MPI that they were built for."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from peerscope.errors import PeerscopeError
+from peerscope.launch.openmpi import OpenMpi
+
+# This file is installed as LIBDIR/peerscope/python/peerscope/launch/installation.py.
+LIBRARIES = Path(__file__).resolve().parents[3]
+COMPONENT = "mca_hook_peerscope.so"
+SHIM = "libpeerscope_profiler.so"
+
+
+@dataclass(frozen=True)
+class Installation:
+    libraries: Path
+    openmpi_version: str
+    openmpi_bindir: Path
+    openmpi_sysconfdir: Path
+    # The components are part of that Open MPI, so nothing needs to load them.
+    in_tree: bool
+
+    def library(self, name: str) -> Path:
+        path = self.libraries / name
+        if not path.is_file():
+            raise PeerscopeError(f"{path} is missing. Build and install peerscope from its source.")
+        return path
+
+
+def find_installation() -> Installation:
+    description = LIBRARIES / "installation.json"
+    if description.is_file():
+        facts = json.loads(description.read_text())
+        return Installation(
+            libraries=LIBRARIES,
+            openmpi_version=facts["openmpi_version"],
+            openmpi_bindir=Path(facts["openmpi_bindir"]),
+            openmpi_sysconfdir=Path(facts["openmpi_sysconfdir"]),
+            in_tree=facts["in_tree"],
+        )
+    openmpi = OpenMpi.on_path()
+    if openmpi is None or not openmpi.has_peerscope:
+        raise PeerscopeError(
+            "this is the Python package alone, which analyses runs but cannot record them. "
+            "To record, install peerscope with ./configure && make && make install."
+        )
+    return Installation(LIBRARIES, openmpi.version, openmpi.bindir, openmpi.sysconfdir, True)

@@ -1,0 +1,33 @@
+"""What `peerscope run` and `peerscope env` both do before a job can start."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from peerscope.errors import PeerscopeError
+from peerscope.launch.folder import RunFolder, claim_folder
+from peerscope.launch.installation import Installation, find_installation
+from peerscope.launch.options import chosen_options
+from peerscope.launch.parameters import UserParameters
+from peerscope.launch.plan import Plan, plan_job
+from peerscope.launch.process import original_environment
+
+
+@dataclass(frozen=True)
+class Launch:
+    installation: Installation
+    user: UserParameters
+    folder: RunFolder
+    plan: Plan
+
+
+def prepare(args: argparse.Namespace, command: Sequence[str]) -> Launch:
+    installation = find_installation()
+    user = UserParameters(command, original_environment(), installation.openmpi_sysconfdir)
+    folder = claim_folder(args.output, command)
+    try:
+        plan = plan_job(installation, chosen_options(args), user, folder.path)
+    except PeerscopeError:
+        folder.release()
+        raise
+    return Launch(installation, user, folder, plan)
