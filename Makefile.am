@@ -15,11 +15,13 @@ link_as_c = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(CFLAGS) $(LDFLA
 common_sources =
 component_sources =
 unit_sources =
+lint_cppflags =
 copied_documentation = docs
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy
+EXTRA_DIST = README.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy \
+	m4/compare_headers.c
 bin_SCRIPTS =
 check_LTLIBRARIES =
 check_PROGRAMS =
@@ -40,7 +42,12 @@ include packaging/local.mk
 
 # The counter module and the components.
 
-noinst_LTLIBRARIES += libcommon.la libcomponents.la
+noinst_LTLIBRARIES += libcommon.la
+if BUILD_COMPONENTS
+noinst_LTLIBRARIES += libcomponents.la
+pkglib_LTLIBRARIES += mca_hook_peerscope.la
+endif
+
 libcommon_la_SOURCES = $(common_sources)
 libcommon_la_CXXFLAGS = $(loadable_cxxflags)
 libcommon_la_LINK = $(link_as_c)
@@ -52,7 +59,6 @@ libcomponents_la_LINK = $(link_as_c)
 
 # It names libmpi alone, whose soname all versions share, and has no rpath: loaded into the wrong
 # Open MPI, it must not bring in libraries of the right one.
-pkglib_LTLIBRARIES += mca_hook_peerscope.la
 mca_hook_peerscope_la_SOURCES =
 mca_hook_peerscope_la_LIBADD = libcomponents.la libcommon.la $(MPI_LIBS)
 mca_hook_peerscope_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete \

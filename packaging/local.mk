@@ -3,13 +3,19 @@
 
 pythonlibdir = $(pkglibdir)/python
 
-relative = $(PYTHON) -c 'import os, sys; print(os.path.relpath(*sys.argv[1:]))'
+relative = $(PYTHON) -S -c 'import os, sys; print(os.path.relpath(*sys.argv[1:]))'
 fill_in = sed \
 	-e 's|[@]PYTHON@|$(PYTHON)|' \
 	-e 's|[@]VERSION@|$(VERSION)|' \
 	-e 's|[@]OMPI_VERSION@|$(OMPI_VERSION)|' \
 	-e 's|[@]OMPI_BINDIR@|$(OMPI_BINDIR)|' \
-	-e "s|[@]python_from_bin@|$$($(relative) '$(pythonlibdir)' '$(bindir)')|"
+	-e 's|[@]OMPI_SYSCONFDIR@|$(OMPI_SYSCONFDIR)|' \
+	-e 's|[@]IN_TREE@|$(IN_TREE)|' \
+	-e "s|[@]python_from_bin@|$$($(relative) '$(pythonlibdir)' '$(bindir)')|" \
+	-e "s|[@]lib_from_module@|$$($(relative) '$(libdir)' '$(moduledir)')|" \
+	-e "s|[@]bin_from_lib@|$$($(relative) '$(bindir)' '$(libdir)')|" \
+	-e "s|[@]man_from_lib@|$$($(relative) '$(mandir)' '$(libdir)')|" \
+	-e "s|[@]include_from_lib@|$$($(relative) '$(includedir)' '$(libdir)')|"
 
 commands = bin/peerscope bin/profile2mat bin/profile2mat.pl bin/aggregate_profile \
 	bin/aggregate_profile.pl
@@ -20,10 +26,17 @@ $(commands): packaging/command.in Makefile
 
 installationdir = $(pkglibdir)
 installation_DATA = installation.json
-installation.json: packaging/installation.json.in Makefile
-	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/$@.in >$@
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = peerscope.pc
+moduledir = $(datadir)/modulefiles/peerscope
+module_DATA = $(VERSION)
 
-CLEANFILES += $(commands) installation.json
+installation.json peerscope.pc: packaging/installation.json.in packaging/peerscope.pc.in Makefile
+	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/$@.in >$@
+$(VERSION): packaging/modulefile.in Makefile
+	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/modulefile.in >$@
+
+CLEANFILES += $(commands) installation.json peerscope.pc $(VERSION)
 
 # Folders that need no compiler are copied whole, so a new file in them needs no entry here.
 copy_folders = $(SHELL) $(srcdir)/scripts/copy-folders

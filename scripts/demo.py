@@ -1,0 +1,25 @@
+"""`./dev demo`: monitor LAMMPS on 8 ranks, then report its traffic and draw a heat map."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+folder = Path(os.environ["PEERSCOPE_BUILD"]) / "demo"
+shutil.rmtree(folder, ignore_errors=True)
+folder.mkdir()
+os.environ["PATH"] = f"{os.environ['PEERSCOPE_PREFIX']}/bin:{os.environ['PATH']}"
+
+mpirun = "mpirun -n 8 --oversubscribe" + (" --allow-run-as-root" if os.geteuid() == 0 else "")
+lammps = "lmp -in /usr/share/lammps/examples/melt/in.melt -screen none"
+for command in (
+    f"peerscope run -o melt -- {mpirun} {lammps}",
+    "peerscope report melt",
+    "peerscope plot melt --kind user,internal -o melt.png",
+):
+    print(f"\n$ {command}", flush=True)
+    if status := subprocess.call(shlex.split(command), cwd=folder):
+        sys.exit(status)
+print(f"\nThe heat map is {folder / 'melt.png'}, and the run is in {folder / 'melt'}.")
