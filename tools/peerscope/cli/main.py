@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
+from peerscope import progress
 from peerscope.errors import PeerscopeError
 
 TROUBLE = 2
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def guarded(program: str, action: Callable[[], int]) -> int:
     """Run `action`, and report what the user can mend as one line instead of a traceback."""
+    progress.terminal.set(sys.stderr if sys.stderr.isatty() else None)
     try:
         status = action()
         sys.stdout.flush()

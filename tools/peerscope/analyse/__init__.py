@@ -1,0 +1,1 @@
+"""Pure functions of the model. They never read a run or print."""

@@ -1,0 +1,24 @@
+"""`peerscope report`."""
+
+import argparse
+
+from peerscope.cli import options
+from peerscope.render.report import FORMATS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument(
+        "--format", choices=FORMATS, help="default: text, or what the name given to -o ends in"
+    )
+    options.add_output(parser, "write the report here instead of to standard output")
+
+
+def run(args: argparse.Namespace) -> int:
+    suffix = args.output.suffix[1:].lower() if args.output else ""
+    render = FORMATS.get(args.format or suffix, FORMATS["text"])
+    job = options.load_run(args)
+    report = render(job)
+    with options.open_output(args.output, job.inputs) as stream:
+        stream.write(report)
+    return 0

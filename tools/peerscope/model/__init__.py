@@ -1,0 +1,20 @@
+"""What a job did, whatever format it was read from."""
+
+from peerscope.model.job import MAX_RANKS, Job, Launch
+from peerscope.model.record import KINDS, SENT_KINDS, Amount, Entry, Kind, Record
+from peerscope.model.traffic import Pairs, Traffic, Value
+
+__all__ = [
+    "KINDS",
+    "MAX_RANKS",
+    "SENT_KINDS",
+    "Amount",
+    "Entry",
+    "Job",
+    "Kind",
+    "Launch",
+    "Pairs",
+    "Record",
+    "Traffic",
+    "Value",
+]

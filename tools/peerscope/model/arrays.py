@@ -1,0 +1,77 @@
+"""Tables of integer columns, and sums over them that never pass through floating point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+
+Ints = NDArray[np.signedinteger[Any]]
+Mask = NDArray[np.bool_]
+
+MAX_COUNT = 2**63 - 1
+
+T = TypeVar("T", bound="Columns")
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A table whose fields are arrays of one length."""
+
+    def columns(self) -> list[Ints]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def __len__(self) -> int:
+        return len(self.columns()[0])
+
+    def take(self: T, rows: Ints | Mask | slice) -> T:
+        return type(self)(*(column[rows] for column in self.columns()))
+
+    @classmethod
+    def empty(cls: type[T]) -> T:
+        return cls(*(np.zeros(0, np.int64) for _ in fields(cls)))
+
+    @classmethod
+    def join(cls: type[T], parts: Sequence[T]) -> T:
+        filled = [part for part in parts if len(part)]
+        if len(filled) <= 1:
+            return filled[0] if filled else cls.empty()
+        return cls(*map(np.concatenate, zip(*(part.columns() for part in filled), strict=True)))
+
+
+def sum_by(index: Ints, values: Ints, length: int) -> Ints:
+    """Like `np.bincount` with weights, which would round counts above 2**53."""
+    cells = (index, np.zeros(len(index), np.int32))
+    sums: Ints = coo_array((values, cells), shape=(max(length, 1), 1), dtype=np.int64).toarray()
+    return sums[:length, 0]
+
+
+def exact_sum(values: Ints) -> int:
+    """The sum of non-negative 64-bit counts, even if it needs more bits."""
+    return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())
+
+
+def run_starts(*keys: Ints) -> Ints:
+    """The rows at which any of the keys differs from the row before, and row 0."""
+    changed = np.zeros(len(keys[0]), np.bool_)
+    changed[:1] = True
+    for key in keys:
+        changed[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changed)
+
+
+def count_within(lengths: Ints) -> Ints:
+    """0, 1, ... n-1 for each length n, joined."""
+    counts: Ints = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    return counts
+
+
+def largest(values: Ints, count: int) -> Ints:
+    """The rows of the `count` largest values, largest first, ties in row order."""
+    rows = np.arange(len(values))
+    if len(values) > count:
+        least = np.partition(values, -count)[-count]
+        rows = np.concatenate([rows[values > least], rows[values == least][:count]])
+    return rows[np.argsort(-values[rows], kind="stable")[:count]]

@@ -1,0 +1,143 @@
+"""One launch of an MPI application."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from scipy.sparse import csr_array
+
+from peerscope.errors import PeerscopeError
+from peerscope.model.arrays import Ints, Mask
+from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
+from peerscope.model.tables import UNKNOWN
+from peerscope.model.traffic import VALUES, Traffic, Value
+from peerscope.wording import choices
+
+MAX_RANKS = 2**20
+UNKNOWN_NODE = "(unknown)"
+
+By = Literal["rank", "node"]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What sets a job apart from the others in its run folder. None means not recorded."""
+
+    number: int
+    ranks: int
+    completed: bool
+    nodes: int | None = None
+    command: str | None = None
+    seconds: float | None = None
+    openmpi: str | None = None
+    spawned: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Job:
+    """Everything recorded of one launch. `peerscope.load` makes it."""
+
+    launch: Launch
+    launches: Sequence[Launch]  # all in the run, this one included
+    kinds: Sequence[Kind]  # those that were measured
+    totals: Record
+    recorded: Mask  # for each rank: has it any counts?
+    completed: Mask  # for each rank: are they whole?
+    node_of_rank: Ints  # a position in `nodes`, or UNKNOWN
+    caveats: Sequence[str]
+    inputs: Sequence[Path]  # every file of the run
+    nodes: Sequence[str] = ()  # in the order of their lowest ranks
+    phases: Mapping[str, Record] = field(default_factory=dict)  # in the order they first ended
+    facts: Mapping[int, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # by rank
+    folder: Path | None = None  # the job's folder inside the run folder
+    _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"Job({self.launch})"
+
+    @property
+    def ranks(self) -> int:
+        return self.launch.ranks
+
+    @property
+    def communicators(self) -> list[str]:
+        """The names that `comm` may take."""
+        records = (self.totals, *self.phases.values())
+        return list(dict.fromkeys(name for r in records for name in r.communicators[0]))
+
+    @property
+    def splits_communicators(self) -> bool:
+        """Whether each message's communicator is known. .prof files do not tell."""
+        return self.folder is not None
+
+    def record(self, phase: str | None = None) -> Record:
+        """The tables of the whole job, or of one phase."""
+        if phase is None:
+            return self.totals
+        if phase not in self.phases:
+            raise PeerscopeError(f"no phase is named {phase!r}. Phases: {choices(self.phases)}.")
+        return self.phases[phase]
+
+    def total(
+        self, kind: Kind = "user", *, phase: str | None = None, comm: str | None = None
+    ) -> Amount:
+        """The exact sum of a matrix, without building it."""
+        self._check((kind,), comm)
+        ledger = self.record(phase).ledger
+        return by_kind((e for e in ledger if comm in (None, e.communicator)), [kind])[kind]
+
+    def traffic(
+        self,
+        *kinds: Kind,
+        phase: str | None = None,
+        comm: str | None = None,
+        by: By = "rank",
+    ) -> Traffic:
+        """The sum of `kinds` as a matrix in which uniform collectives stay symbolic."""
+        self._check(kinds, comm)
+        if phase is None and comm is None:
+            if kinds not in self._matrices:
+                self._matrices[kinds] = self.totals.traffic(kinds)
+            traffic = self._matrices[kinds]
+        else:
+            traffic = self.record(phase).traffic(kinds, comm)
+        return traffic if by == "rank" else self.by_node(traffic)
+
+    def matrix(
+        self,
+        kind: Kind = "user",
+        value: Value = "bytes",
+        *,
+        phase: str | None = None,
+        comm: str | None = None,
+        by: By = "rank",
+    ) -> csr_array:
+        """`matrix[source, destination]`, as 64-bit integers."""
+        if value not in VALUES:
+            raise PeerscopeError(f"no value is named {value!r}. Values: {choices(VALUES)}.")
+        traffic = self.traffic(kind, phase=phase, comm=comm, by=by)
+        return traffic.expanded().matrix(traffic.size, value)
+
+    @property
+    def node_labels(self) -> list[str]:
+        """The rows of a matrix by node: the nodes, then one for the ranks that left no record."""
+        return [*self.nodes, *([UNKNOWN_NODE] if UNKNOWN in self.node_of_rank else [])]
+
+    def by_node(self, traffic: Traffic) -> Traffic:
+        """A matrix between ranks, summed into one between `node_labels`."""
+        if not self.nodes:
+            raise PeerscopeError("this run does not record nodes; .prof files never do")
+        count = len(self.node_labels)
+        return traffic.regrouped(self.node_of_rank % count, count)
+
+    def _check(self, kinds: Sequence[Kind], comm: str | None) -> None:
+        for kind in kinds:
+            if kind not in KINDS:
+                raise PeerscopeError(f"no kind is named {kind!r}. Kinds: {choices(KINDS)}.")
+        if comm is not None and not self.splits_communicators:
+            raise PeerscopeError(".prof files do not tell which communicator carried a message")
+        if comm is not None and comm not in self.communicators:
+            raise PeerscopeError(
+                f"no communicator is named {comm!r}. Communicators: {choices(self.communicators)}."
+            )

@@ -1,0 +1,106 @@
+"""The tables that readers fill. docs/run-folder.md describes their stored form."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from peerscope.model.arrays import Columns, Ints
+
+# Values of `Tallies.peer` that are not world ranks.
+EVERY_PEER = -1
+LATER_PEERS = -2
+NOBODY = -3
+OTHER_JOB = -16
+
+# Bits of `Seats.flags`.
+FREED = 1
+LIBRARY = 2
+
+# A seat, group or node that was not recorded.
+UNKNOWN = -1
+
+BUCKETS = 66
+# The `Sizes.flow` of .prof files, whose histograms cover user and internal messages together.
+USER_AND_INTERNAL = 2
+
+
+class Flow(IntEnum):
+    """What a tally counts."""
+
+    USER = 0
+    INTERNAL = 1
+    ONE_TO_ALL = 2
+    ALL_TO_ONE = 3
+    ALL_TO_ALL = 4
+    RMA_SENT = 5
+    RMA_FETCHED = 6
+
+
+COLLECTIVE_FLOWS = (Flow.ONE_TO_ALL, Flow.ALL_TO_ONE, Flow.ALL_TO_ALL)
+INCOMING_FLOWS = (Flow.ALL_TO_ONE, Flow.RMA_FETCHED)
+
+
+@dataclass(frozen=True, eq=False)
+class Tallies(Columns):
+    """Counts at the rank that recorded them.
+
+    Bytes under the peer NOBODY are a communicator's total from a .prof file. They repeat bytes
+    that stand, without a seat, under single peers.
+    """
+
+    rank: Ints
+    peer: Ints
+    flow: Ints
+    seat: Ints  # a row of `Seats`, or UNKNOWN
+    cause: Ints  # a position in `Record.names`
+    bytes: Ints
+    messages: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Seats(Columns):
+    """One row for each rank's membership of a communicator."""
+
+    rank: Ints
+    name: Ints  # a position in `Record.names`
+    local: Ints  # a group, or UNKNOWN
+    peers: Ints  # the remote group of an intercommunicator, else the local one
+    position: Ints  # the rank's place in `peers`, or -1 on an intercommunicator
+    flags: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Sizes(Columns):
+    """Histograms of point-to-point message sizes; bucket k+1 holds 2**k <= bytes < 2**(k+1)."""
+
+    rank: Ints
+    peer: Ints
+    flow: Ints
+    bucket: Ints
+    messages: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Ordered lists of world ranks, end to end; -1 is a process of another job."""
+
+    members: Ints
+    offsets: Ints
+
+    def __getitem__(self, group: int) -> Ints:
+        return self.members[self.offsets[group] : self.offsets[group + 1]]
+
+    def bounds(self, groups: Ints) -> tuple[Ints, Ints]:
+        """Where each group starts and stops in `members`. An UNKNOWN group is empty."""
+        stop = self.offsets[groups + 1]
+        return np.where(groups == UNKNOWN, stop, self.offsets[groups]), stop
+
+    def count_own(self, start: Ints, stop: Ints) -> Ints:
+        """How many of `members[start:stop]` belong to this job."""
+        return self._own_before[stop] - self._own_before[start]
+
+    @cached_property
+    def _own_before(self) -> Ints:
+        return np.concatenate([[0], np.cumsum(self.members >= 0)]).astype(np.int64)

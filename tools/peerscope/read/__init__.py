@@ -1,0 +1,25 @@
+"""From the stored formats to one model."""
+
+from os import PathLike
+from pathlib import Path
+
+from peerscope.errors import PeerscopeError
+from peerscope.model import Job
+from peerscope.read.prof import find_prof_files, read_prof_files
+from peerscope.read.run_folder import is_run_folder, read_run_folder
+
+
+def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None = None) -> Job:
+    """Read a run folder, or .prof files given as a prefix, a folder or a list.
+
+    `job` chooses among the launches of a run folder, counting from 1 in the order they started.
+    Raises PeerscopeError if the input is ambiguous or holds no run, and OSError if it is unreadable.
+    """
+    paths = [Path(one) for one in (path, *more)]
+    if folders := [one for one in paths if is_run_folder(one)]:
+        if more:
+            raise PeerscopeError(f"{folders[0]} is a run folder, and must be given alone")
+        return read_run_folder(paths[0], job)
+    if job not in (None, 1):
+        raise PeerscopeError(f".prof files hold one job; there is no job {job}")
+    return read_prof_files([file for one in paths for file in find_prof_files(one)])

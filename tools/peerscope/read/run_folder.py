@@ -1,0 +1,238 @@
+"""Read a run folder: choose a job, and say what its snapshots lack."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from peerscope import progress
+from peerscope.errors import PeerscopeError
+from peerscope.model import KINDS, Amount, Job, Launch, Record
+from peerscope.model.arrays import Mask
+from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
+from peerscope.read.sections import Joiner
+from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, read_node_file
+from peerscope.wording import counted, rank_list, size
+
+
+@dataclass
+class _Scan:
+    """The snapshots of one job that count."""
+
+    folder: Path
+    first: dict[int, Snapshot] = field(default_factory=dict)
+    totals: dict[int, Snapshot] = field(default_factory=dict)
+    phases: dict[tuple[int, int, int], Snapshot] = field(default_factory=dict)
+    damage: list[tuple[Path, int]] = field(default_factory=list)
+    fault: str | None = None
+
+    @property
+    def ranks(self) -> int:
+        return next(iter(self.first.values())).ranks
+
+    def add(self, snapshot: Snapshot) -> None:
+        rank = snapshot.rank
+        earlier = self.first.setdefault(rank, snapshot)
+        if earlier.started != snapshot.started:
+            self.fault = (
+                f"{snapshot.path}: rank {rank} has two different start times (the other is in "
+                f"{earlier.path.name}), so two launches wrote to this job's folder"
+            )
+        elif snapshot.ranks != self.ranks:
+            self.fault = (
+                f"{snapshot.path}: rank {rank} says that the job has {snapshot.ranks} ranks and "
+                f"another says {self.ranks}, so two launches wrote to this job's folder"
+            )
+        elif snapshot.state == State.PHASE:
+            # Keyed, so that a copy of a node file does not count a phase twice.
+            self.phases[snapshot.taken, rank, snapshot.checksum] = snapshot
+        elif snapshot.state == State.FINAL or (
+            snapshot.state == State.RUNNING and not self.finished(rank)
+        ):
+            self.totals[rank] = snapshot
+
+    def finished(self, rank: int) -> bool:
+        return rank in self.totals and self.totals[rank].state == State.FINAL
+
+    def launch(self) -> Launch:
+        latest = self.first | self.totals
+        facts = latest[0].facts if 0 in latest else {}
+        everything = [*latest.values(), *self.phases.values()]
+        return Launch(
+            number=0,
+            ranks=self.ranks,
+            completed=sum(map(self.finished, self.totals)) == self.ranks,
+            nodes=len({snapshot.fact("node") for snapshot in latest.values()} - {None}) or None,
+            command=shlex.join(facts.get("argument", ())) or None,
+            # Each rank's own clock at both ends: the clocks of two hosts may differ.
+            seconds=max(snapshot.taken - snapshot.started for snapshot in everything) / 1e9,
+            openmpi=latest[0].fact("openmpi") if 0 in latest else None,
+            spawned=any(snapshot.fact("spawned") == "1" for snapshot in latest.values()),
+        )
+
+
+def is_run_folder(path: Path) -> bool:
+    """Whether `path` is a run folder, or the folder of one job."""
+    return (path / "run.json").is_file() or bool(_job_folders(path))
+
+
+def read_run_folder(run: Path, number: int | None) -> Job:
+    """Job `number` of a run, counted from 1; by default the first."""
+    command = _launch_command(run / "run.json")
+    folders = _job_folders(run)
+    found: list[tuple[int, Path, Launch]] = []
+    caveats = []
+    for folder in folders:
+        scan = _scan(folder)
+        if scan.first:
+            found.append((min(s.started for s in scan.first.values()), folder, scan.launch()))
+        else:
+            caveats.append(f"{folder.name} holds no whole snapshot, and is left out.")
+    if not found:
+        cause = "its snapshots are all damaged" if folders else "no monitored job has written to it"
+        raise PeerscopeError(f"{run} holds no record of a job: {cause}")
+
+    found.sort(key=lambda job: job[:2])
+    launches = [replace(job[2], number=n) for n, job in enumerate(found, 1)]
+    if command and sum(not launch.spawned for launch in launches) == 1:
+        launches = [one if one.spawned else replace(one, command=command) for one in launches]
+    if number is None and len(found) > 1:
+        caveats.append(f"This run holds {len(found)} jobs; this is job 1. Choose with --job N.")
+    number = 1 if number is None else number
+    if not 1 <= number <= len(found):
+        raise PeerscopeError(f"{run} holds {counted(len(found), 'job')}; there is no job {number}")
+
+    # Only the last scan was kept, so that memory holds one job however many the run has.
+    if scan.folder != found[number - 1][1]:
+        scan = _scan(found[number - 1][1])
+    inputs = [*run.glob("run.json"), *(path for folder in folders for path in folder.iterdir())]
+    return _job(scan, launches[number - 1], launches, caveats, inputs)
+
+
+def _job_folders(run: Path) -> list[Path]:
+    if any(run.glob("node-*.snap")):
+        return [run]
+    return sorted({path.parent for path in run.glob("job-*/node-*.snap")})
+
+
+def _launch_command(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    try:
+        settings = json.loads(path.read_bytes())
+        if settings["format"] > FORMAT_VERSION:
+            raise newer_format(path, settings["format"])
+        return shlex.join(settings.get("command", ())) or None
+    except (ValueError, KeyError, TypeError) as error:
+        raise PeerscopeError(
+            f"{path} is damaged ({error}). The run can be read without it: remove it."
+        ) from error
+
+
+def _scan(folder: Path) -> _Scan:
+    scan = _Scan(folder)
+    for path in progress.track(sorted(folder.glob("node-*.snap")), "reading"):
+        snapshots, damaged = read_node_file(path)
+        for snapshot in snapshots:
+            scan.add(snapshot)
+        if damaged:
+            scan.damage.append((path, damaged))
+    return scan
+
+
+def _job(
+    scan: _Scan, launch: Launch, launches: list[Launch], caveats: list[str], inputs: list[Path]
+) -> Job:
+    if scan.fault:
+        raise PeerscopeError(scan.fault)
+    totals = [scan.totals[rank] for rank in sorted(scan.totals)]
+    by_phase: dict[str, list[Snapshot]] = {}
+    for snapshot in sorted(scan.phases.values(), key=lambda snapshot: snapshot.taken):
+        by_phase.setdefault(snapshot.fact("phase") or "", []).append(snapshot)
+    everything = [*totals, *scan.phases.values()]
+    joiner = Joiner(everything, scan.ranks)
+    record = joiner.record(totals)
+    phases = {name: joiner.record(snapshots) for name, snapshots in by_phase.items()}
+
+    recorded, completed = np.zeros((2, scan.ranks), np.bool_)
+    recorded[list(scan.totals)] = True
+    completed[list(filter(scan.finished, scan.totals))] = True
+    latest = dict(sorted((scan.first | scan.totals).items()))
+    nodes: dict[str, int] = {}
+    node_of_rank = np.full(scan.ranks, UNKNOWN, np.int32)
+    for rank, snapshot in latest.items():
+        if (node := snapshot.fact("node")) is not None:
+            node_of_rank[rank] = nodes.setdefault(node, len(nodes))
+
+    return Job(
+        launch=launch,
+        launches=launches,
+        kinds=KINDS,
+        totals=record,
+        recorded=recorded,
+        completed=completed,
+        node_of_rank=node_of_rank,
+        caveats=[
+            *_gaps(scan, recorded, completed),
+            *_omissions(record),
+            *_ranks_caveats(everything, scan.ranks),
+            *caveats,
+        ],
+        inputs=inputs,
+        nodes=list(nodes),
+        phases=phases,
+        facts={rank: snapshot.facts for rank, snapshot in latest.items()},
+        folder=scan.folder,
+    )
+
+
+def _gaps(scan: _Scan, recorded: Mask, completed: Mask) -> list[str]:
+    caveats = []
+    if len(missing := np.flatnonzero(~recorded)):
+        caveats.append(
+            f"No totals were recorded for {rank_list(missing)}: that traffic is missing."
+        )
+    if len(unfinished := np.flatnonzero(recorded & ~completed)):
+        caveats.append(
+            f"The job is incomplete: {rank_list(unfinished)} did not finish, "
+            "and traffic after the last snapshot is missing."
+        )
+    if scan.damage:
+        others = len(scan.damage) - 1
+        caveats.append(
+            f"{counted(sum(count for _, count in scan.damage), 'damaged byte')} in "
+            f"{scan.damage[0][0].name}{' and ' + counted(others, 'other file') if others else ''} "
+            "had to be skipped."
+        )
+    return caveats
+
+
+def _omissions(record: Record) -> list[str]:
+    caveats = []
+    tallies = record.tallies
+    uniform = tallies.seat[(tallies.peer == EVERY_PEER) | (tallies.peer == LATER_PEERS)]
+    if len(lost := uniform[record.seats.peers[uniform] == UNKNOWN]):
+        caveats.append(
+            f"The members of {record.names[record.seats.name[lost[0]]]} were not recorded, so some "
+            f"collective traffic of {rank_list(np.unique(record.seats.rank[lost]))} is missing."
+        )
+    if sent := sum((e.other_jobs for e in record.ledger if e.kind != "collective"), Amount()):
+        caveats.append(
+            f"Traffic with processes of other jobs, {size(sent.bytes)} in "
+            f"{counted(sent.messages, 'message')}, is outside the matrices and totals."
+        )
+    return caveats
+
+
+def _ranks_caveats(snapshots: Sequence[Snapshot], ranks: int) -> list[str]:
+    said_by: dict[str, set[int]] = {}
+    for snapshot in snapshots:
+        for sentence in snapshot.facts.get("caveat", ()):
+            said_by.setdefault(sentence, set()).add(snapshot.rank)
+    return [
+        sentence if len(who) == ranks else f"{sentence} ({rank_list(sorted(who))})"
+        for sentence, who in said_by.items()
+    ]

@@ -1,0 +1,117 @@
+"""Split a node file into snapshots and their sections. docs/run-folder.md gives the format."""
+
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from pathlib import Path
+
+from peerscope.errors import PeerscopeError
+from peerscope.model import MAX_RANKS
+
+FORMAT_VERSION = 1
+
+_MAGIC = b"PEERSNAP"
+_HEADER = struct.Struct("<8sIIIIiiqq")
+_SECTION = struct.Struct("<II")
+_CHECKED_FROM = 20
+
+
+class State(IntEnum):
+    RUNNING = 0
+    FINAL = 1
+    PHASE = 2
+
+
+# The sections that the model interprets. Others reach `Record.sections` as bytes.
+FACTS, NAMES, GROUPS, COMMUNICATORS, TALLIES, SIZES = range(1, 7)
+_RECORD_BYTES = {FACTS: 1, NAMES: 1, GROUPS: 24, COMMUNICATORS: 32, TALLIES: 32, SIZES: 16}
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """One rank's counts at one moment, still as bytes."""
+
+    path: Path
+    checksum: int
+    state: int
+    rank: int
+    ranks: int
+    started: int  # nanoseconds since 1970
+    taken: int
+    facts: Mapping[str, Sequence[str]]
+    sections: dict[int, bytes]  # those that the model interprets
+    others: Sequence[tuple[int, bytes]]
+
+    def fact(self, key: str) -> str | None:
+        return self.facts[key][-1] if key in self.facts else None
+
+
+def read_node_file(path: Path) -> tuple[list[Snapshot], int]:
+    """The whole snapshots in a file, and how many of its bytes are damaged."""
+    data = path.read_bytes()
+    snapshots: list[Snapshot] = []
+    whole = newest = 0
+    at = data.find(_MAGIC)
+    while 0 <= at <= len(data) - _HEADER.size:
+        _, version, length, *_ = _HEADER.unpack_from(data, at)
+        newest = max(newest, version)
+        if version == FORMAT_VERSION and (snapshot := _parse(path, data, at)):
+            snapshots.append(snapshot)
+            whole += length
+        else:
+            length = 1
+        at = data.find(_MAGIC, at + length)
+    # The checksum leaves out the version, so beside good snapshots a strange one is damage.
+    if newest > FORMAT_VERSION and not snapshots:
+        raise newer_format(path, newest)
+    return snapshots, len(data) - whole
+
+
+def newer_format(path: Path, version: int) -> PeerscopeError:
+    return PeerscopeError(
+        f"{path} has format version {version}, and this peerscope reads only version "
+        f"{FORMAT_VERSION}. Read it with a newer peerscope."
+    )
+
+
+def strings(section: bytes) -> list[str]:
+    """The NUL-ended strings of a section."""
+    return section.decode(errors="backslashreplace").split("\0")[:-1]
+
+
+def _parse(path: Path, data: bytes, at: int) -> Snapshot | None:
+    _, _, length, checksum, state, rank, ranks, started, taken = _HEADER.unpack_from(data, at)
+    end = at + length
+    if length < _HEADER.size or length % 8 or end > len(data) or not 0 <= rank < ranks:
+        return None
+    if zlib.crc32(memoryview(data)[at + _CHECKED_FROM : end]) != checksum:
+        return None
+    if ranks > MAX_RANKS:
+        raise PeerscopeError(f"{path}: the job has {ranks:,} ranks; the limit is {MAX_RANKS:,}")
+    sections: dict[int, bytes] = {}
+    others = []
+    at += _HEADER.size
+    while at < end:
+        section, size = _SECTION.unpack_from(data, at)
+        at += _SECTION.size
+        if at + size > end or size % _RECORD_BYTES.get(section, 1):
+            return None
+        if section in _RECORD_BYTES:
+            sections[section] = sections.get(section, b"") + data[at : at + size]
+        else:
+            others.append((section, data[at : at + size]))
+        at += (size + 7) & ~7
+    facts = _facts(sections.pop(FACTS, b""))
+    return Snapshot(path, checksum, state, rank, ranks, started, taken, facts, sections, others)
+
+
+@lru_cache(maxsize=256)
+def _facts(section: bytes) -> Mapping[str, Sequence[str]]:
+    facts: dict[str, list[str]] = {}
+    for fact in strings(section):
+        key, _, value = fact.partition("=")
+        facts.setdefault(key, []).append(value)
+    return facts

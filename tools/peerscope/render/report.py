@@ -1,0 +1,30 @@
+"""The report in each of its formats."""
+
+import json
+from collections.abc import Callable, Mapping
+
+from peerscope import progress
+from peerscope.model import Job
+from peerscope.render.sections import SECTIONS
+from peerscope.render.text import render_text
+
+SCHEMA = 1
+
+
+def as_text(job: Job) -> str:
+    sections = progress.track([one for one in SECTIONS if one.in_text], "analysing")
+    return render_text((section.title, section.blocks(job)) for section in sections)
+
+
+def as_json(job: Job) -> str:
+    report: dict[str, object] = {"schema": SCHEMA}
+    for section in progress.track(SECTIONS, "analysing"):
+        report |= section.json(job)
+    return dump_json(report)
+
+
+def dump_json(document: Mapping[str, object]) -> str:
+    return json.dumps(document, indent=2) + "\n"
+
+
+FORMATS: dict[str, Callable[[Job], str]] = {"text": as_text, "json": as_json}

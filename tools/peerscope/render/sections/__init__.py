@@ -1,0 +1,28 @@
+"""The sections of the report. Each is one module with a `SECTION`; see `render.blocks.Section`."""
+
+from peerscope.render.blocks import Section
+from peerscope.render.sections import (
+    causes,
+    caveats,
+    communicators,
+    findings,
+    job,
+    pairs,
+    phases,
+    ranks,
+    sizes,
+    traffic,
+)
+
+SECTIONS: tuple[Section, ...] = (
+    job.SECTION,
+    findings.SECTION,
+    caveats.SECTION,
+    traffic.SECTION,
+    causes.SECTION,
+    sizes.SECTION,
+    pairs.SECTION,
+    communicators.SECTION,
+    phases.SECTION,
+    ranks.SECTION,
+)

@@ -1,0 +1,15 @@
+"""What to do."""
+
+from collections.abc import Iterator
+
+from peerscope.analyse.findings import findings
+from peerscope.model import Job
+from peerscope.render.blocks import Block, Note, Section, Sentences
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    found = findings(job)
+    yield Sentences(found, "finding") if found else Note("Nothing stands out.")
+
+
+SECTION = Section("Findings", _blocks, lambda job: {"findings": findings(job)})

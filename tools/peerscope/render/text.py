@@ -1,0 +1,65 @@
+"""Blocks as plain text."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from peerscope.render.blocks import Block, Note, Number, Sentences, Table
+from peerscope.wording import printable
+
+WIDTH = 100
+_INDENT = "  "
+_CELL_WIDTH = 48
+
+
+def render_text(parts: Iterable[tuple[str, Iterable[Block]]]) -> str:
+    """Each part is a title and its blocks. A part with nothing to show is left out."""
+    paragraphs = []
+    for title, blocks in parts:
+        if lines := [line for block in blocks for line in _lines(block)]:
+            paragraphs.append("\n".join([title, *lines]))
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _lines(block: Block) -> Iterator[str]:
+    if isinstance(block, Note):
+        yield from _wrap(block.text, "")
+    elif isinstance(block, Sentences):
+        for item in block.items:
+            yield from _wrap(item, "- ")
+    elif isinstance(block, Table) and block.rows:
+        yield from _table(block)
+
+
+def _wrap(text: str, bullet: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=_INDENT + bullet,
+        subsequent_indent=_INDENT + " " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _table(table: Table) -> Iterator[str]:
+    # One more row takes no more room than the line that says it is left out.
+    hidden = len(table.rows) - table.text_rows
+    rows = table.rows[: table.text_rows] if hidden > 1 else table.rows
+    texts = [[c.text if isinstance(c, Number) else _short(c) for c in row] for row in rows]
+    lines = [list(table.columns), *texts]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    right = [any(isinstance(cell, Number) for cell in column) for column in zip(*rows, strict=True)]
+    for line in lines:
+        cells = (
+            text.rjust(width) if number else text.ljust(width)
+            for text, width, number in zip(line, widths, right, strict=True)
+        )
+        yield (_INDENT + "  ".join(cells)).rstrip()
+    if hidden > 1:
+        yield f"{_INDENT}... and {hidden:,} more"
+
+
+def _short(text: str) -> str:
+    text = printable(text)
+    half = (_CELL_WIDTH - 3) // 2
+    return text if len(text) <= _CELL_WIDTH else f"{text[:half]}...{text[-half:]}"

@@ -1,0 +1,54 @@
+"""Numbers and names as people read them."""
+
+from collections.abc import Iterable
+
+_UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
+_LISTED_RANGES = 8
+
+
+def size(count: float) -> str:
+    """Bytes in decimal units: 512 B, 1.2 MB."""
+    for unit in _UNITS:
+        if abs(count) < 999.95 or unit == _UNITS[-1]:
+            break
+        count /= 1000
+    return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
+
+
+def counted(count: int, noun: str) -> str:
+    """1 rank, 2,048 ranks."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(part: float, whole: float) -> str:
+    """A share that never rounds something to nothing, or most to all."""
+    share = 100 * part / whole if whole else 0
+    if 0 < share < 1:
+        return "<1%"
+    return ">99%" if 99 < share < 100 else f"{share:.0f}%"
+
+
+def rank_list(ranks: Iterable[int]) -> str:
+    """`rank 3` or `ranks 0-2, 7`, cut short if long. The ranks must ascend."""
+    runs: list[list[int]] = []
+    for rank in map(int, ranks):
+        if runs and runs[-1][1] == rank - 1:
+            runs[-1][1] = rank
+        else:
+            runs.append([rank, rank])
+    text = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in runs[:_LISTED_RANGES])
+    if rest := sum(b - a + 1 for a, b in runs[_LISTED_RANGES:]):
+        text += f" and {rest:,} more"
+    return f"rank {text}" if text.isdigit() else f"ranks {text}"
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters escaped, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def choices(names: Iterable[str], limit: int = 10) -> str:
+    """A list of valid names for an error message."""
+    known = list(names)
+    rest = f" and {len(known) - limit:,} more" if len(known) > limit else ""
+    return (", ".join(map(repr, known[:limit])) + rest) or "none"
