@@ -36,7 +36,13 @@ installation.json peerscope.pc: packaging/installation.json.in packaging/peersco
 $(VERSION): packaging/modulefile.in Makefile
 	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/modulefile.in >$@
 
-CLEANFILES += $(commands) installation.json peerscope.pc $(VERSION)
+man1_MANS = peerscope.1 profile2mat.1 aggregate_profile.1
+$(man1_MANS): packaging/manpage.py packaging/peerscope.1.in tools/peerscope/launch/options.py \
+		$(srcdir)/tools/peerscope/cli/*.py
+	$(AM_V_GEN)PYTHONPATH=$(srcdir)/tools $(PYTHON) -B $(srcdir)/packaging/manpage.py \
+		$$(basename $@ .1) $(VERSION) >$@.new && mv $@.new $@
+
+CLEANFILES += $(commands) $(man1_MANS) installation.json peerscope.pc $(VERSION)
 
 # Folders that need no compiler are copied whole, so a new file in them needs no entry here.
 copy_folders = $(SHELL) $(srcdir)/scripts/copy-folders

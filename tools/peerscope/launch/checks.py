@@ -21,6 +21,13 @@ from peerscope.launch.parameters import PREFIX, UserParameters
 from peerscope.launch.plan import plan_job
 
 JOB_SECONDS = 120
+# Each with what its absence means.
+PACKAGES = {
+    "numpy": "no run can be read",
+    "matplotlib": "plots fail",
+    "scipy": "some analyses fail",
+    "jinja2": "HTML reports fail",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Finding:
 
 def examine() -> Iterator[Finding]:
     yield from _recording()
-    for package, commands in (("numpy", "no run can be read"), ("matplotlib", "plots fail")):
+    for package, commands in PACKAGES.items():
         try:
             version = import_module(package).__version__
         except ImportError as error:

@@ -1,0 +1,60 @@
+"""How the shim reaches the ranks."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from peerscope.launch.installation import COMPONENT, SHIM, Installation
+from peerscope.launch.options import Option
+from peerscope.launch.parameters import UserParameters
+from peerscope.launch.plan import plan_job
+
+WITH_SHIM = {Option("--feature", "OMPI_MCA_feature", "", shim=True): "1"}
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lib")
+    for name in (COMPONENT, SHIM):
+        (folder / name).touch()
+    return folder
+
+
+def plan(libraries, command, options=WITH_SHIM, **environment):
+    installation = Installation(libraries, "4.1.4", libraries, libraries, in_tree=False)
+    return plan_job(installation, options, UserParameters(command, environment, libraries), "/r")
+
+
+def test_each_program_gets_the_shim_and_mpirun_does_not(libraries):
+    result = plan(libraries, ["mpirun", "a", ":", "b"], LD_PRELOAD="mine.so")
+    flag = ["-x", f"LD_PRELOAD={libraries / SHIM}:mine.so"]
+    assert result.command == ["mpirun", *flag, "a", ":", *flag, "b"]
+    assert "LD_PRELOAD" not in result.variables
+    assert result.variables["OMPI_MCA_feature"] == "1"
+
+
+def test_the_users_own_preload_flag_gains_the_shim(libraries):
+    result = plan(libraries, ["mpirun", "-x", "LD_PRELOAD=mine.so", "a"])
+    assert result.command[-2:] == [f"LD_PRELOAD={libraries / SHIM}:mine.so", "a"]
+
+
+def test_an_env_list_grows_because_x_would_abort_mpirun(libraries):
+    result = plan(libraries, ["mpirun", "--mca", "mca_base_env_list", "A=1", "a"])
+    assert result.command[3:] == [f"A=1;LD_PRELOAD={libraries / SHIM}", "a"]
+    result = plan(libraries, ["mpirun", "a"], OMPI_MCA_mca_base_env_list="A=1")
+    assert result.command == ["mpirun", "a"]
+    assert result.variables["OMPI_MCA_mca_base_env_list"] == f"A=1;LD_PRELOAD={libraries / SHIM}"
+
+
+@pytest.mark.parametrize("command", [[], ["srun", "a"]])
+def test_other_launchers_get_the_shim_from_the_environment(libraries, command):
+    result = plan(libraries, command)
+    assert result.command == command
+    assert result.variables["LD_PRELOAD"] == str(libraries / SHIM)
+    assert result.to_forward == ["LD_PRELOAD"]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.sampled_from(["-x", ":", "--mca", "pml", "LD_PRELOAD=a"]) | st.text()))
+def test_a_plain_run_leaves_any_command_as_it_is(libraries, words):
+    assert plan(libraries, ["mpirun", *words], {}).command == ["mpirun", *words]
