@@ -1,1 +1,73 @@
-# The profiler shim.
+# The profiler shim, and libpeerscope.
+
+profiler_generated = \
+	tools/profiler/generated/names.h \
+	tools/profiler/generated/routines.cpp \
+	tools/profiler/generated/c.cpp \
+	tools/profiler/generated/fortran.cpp \
+	tools/profiler/generated/fortran08.cpp
+
+profiler_generator = \
+	tools/profiler/generate/generate.py \
+	tools/profiler/generate/header.py \
+	tools/profiler/generate/routines.txt \
+	tools/profiler/generate/table.py \
+	tools/profiler/generate/wrappers.py
+
+profiler_cppflags = $(PMIX_CPPFLAGS) -DPEERSCOPE_OMPI_LIBDIR=\"$(OMPI_LIBDIR)\"
+lint_cppflags += $(profiler_cppflags)
+
+tools/profiler/generated/stamp: $(profiler_generator) tools/profiler/core/installed_mpi.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	echo '#include "tools/profiler/core/installed_mpi.h"' | \
+	$(CXX) -E -dD -I$(srcdir) $(MPI_CPPFLAGS) $(CPPFLAGS) -x c++ - >$(@D)/mpi.ii && \
+	$(PYTHON) -B $(srcdir)/tools/profiler/generate/generate.py $(@D) <$(@D)/mpi.ii && touch $@
+
+$(profiler_generated): tools/profiler/generated/stamp
+	@test -f $@
+
+BUILT_SOURCES += $(profiler_generated)
+CLEANFILES += $(profiler_generated) tools/profiler/generated/stamp tools/profiler/generated/mpi.ii
+
+# It names no MPI library: see core/library.h. -z defs makes sure that it needs none.
+pkglib_LTLIBRARIES += libpeerscope_profiler.la
+nodist_libpeerscope_profiler_la_SOURCES = $(profiler_generated)
+libpeerscope_profiler_la_SOURCES = \
+	tools/profiler/api/peerscope.c \
+	tools/profiler/core/agreement.cpp \
+	tools/profiler/core/call.cpp \
+	tools/profiler/core/clock.cpp \
+	tools/profiler/core/components.cpp \
+	tools/profiler/core/fast_path.cpp \
+	tools/profiler/core/general_call.cpp \
+	tools/profiler/core/job.cpp \
+	tools/profiler/core/library.cpp \
+	tools/profiler/core/listeners.cpp \
+	tools/profiler/core/marks.cpp \
+	tools/profiler/core/messages.cpp \
+	tools/profiler/core/phases.cpp \
+	tools/profiler/core/record.cpp \
+	tools/profiler/core/settings.cpp \
+	tools/profiler/core/threads.cpp \
+	tools/profiler/core/volume.cpp \
+	tools/profiler/profile/profile.cpp
+libpeerscope_profiler_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(profiler_cppflags)
+libpeerscope_profiler_la_CXXFLAGS = $(loadable_cxxflags)
+libpeerscope_profiler_la_LIBADD = libcommon.la -ldl -lpthread
+libpeerscope_profiler_la_LDFLAGS = -avoid-version -Wl,-z,defs -Wl,-z,nodelete
+libpeerscope_profiler_la_LINK = $(link_as_c) -rpath $(pkglibdir) $(libpeerscope_profiler_la_LDFLAGS)
+
+include_HEADERS += tools/profiler/api/peerscope.h
+lib_LTLIBRARIES += libpeerscope.la
+libpeerscope_la_SOURCES = tools/profiler/api/peerscope.c
+
+# Beside other libraries, where the linker and users of Open MPI's own shim look for it.
+profiler_links = libpeerscope_profiler.so ompi_monitoring_prof.so
+
+install-data-hook:
+	$(MKDIR_P) "$(DESTDIR)$(libdir)"
+	cd "$(DESTDIR)$(libdir)" && rm -f $(profiler_links) && for link in $(profiler_links); do \
+		$(LN_S) $(PACKAGE)/libpeerscope_profiler.so $$link || exit 1; done
+
+uninstall-hook:
+	for link in $(profiler_links); do rm -f "$(DESTDIR)$(libdir)/$$link"; done

@@ -1,0 +1,39 @@
+// The shim's clock. It counts ticks of the processor's counter where that is steady, and otherwise
+// nanoseconds of CLOCK_MONOTONIC. The choice is made once, before MPI starts.
+#pragma once
+
+#include <cstdint>
+
+#include "common/frame.h"
+
+namespace peerscope::shim {
+
+using Ticks = std::int64_t;
+
+Nanoseconds monotonic_clock();
+
+// The cheapest clock. The fast path reads it, and is closed unless uses_counter().
+inline Ticks read_counter() {
+#if defined(__x86_64__)
+    return static_cast<Ticks>(__builtin_ia32_rdtsc());
+#else
+    return monotonic_clock();
+#endif
+}
+
+void choose_clock(bool must_be_monotonic);
+bool uses_counter();
+
+inline Ticks now() { return uses_counter() ? read_counter() : monotonic_clock(); }
+
+// Turns ticks into nanoseconds at the rate seen since choose_clock(). Make one when storing.
+class TickRate {
+public:
+    TickRate();
+    [[nodiscard]] Nanoseconds nanoseconds(Ticks duration) const;
+
+private:
+    double nanoseconds_per_tick_ = 1;
+};
+
+}  // namespace peerscope::shim

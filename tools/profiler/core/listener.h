@@ -1,0 +1,78 @@
+// The event interface. Each feature of the shim is one listener, in a folder of its own, and has
+// one line in listeners.cpp.
+//
+// Events come in this order; those in brackets any number of times, and from any thread:
+//
+//   make, start, [before, after, phase_changed, comment, mark], stop, save, [mark]
+//
+// A process that aborts, or exits without MPI_Finalize, gets no stop. A listener
+// may call PMPI from start to stop, but must not communicate in save. It is never destroyed.
+#pragma once
+
+#include "tools/profiler/core/call.h"
+#include "tools/profiler/core/record.h"
+
+namespace peerscope::shim {
+
+// Steps in the life of a process. The numbers are stored.
+enum class Lifecycle : std::uint32_t {
+    init = 0,
+    checkpoint = 1,
+    restart = 2,
+    suspend = 3,
+    resume = 4,
+    finalize = 5,
+    exit = 6,
+    abort = 7,
+};
+
+struct LifecycleEvent {
+    Lifecycle what;
+    Nanoseconds start;  // on monotonic_clock()
+    Nanoseconds end;    // the same, for an event that does not last
+    const char* file;   // the checkpoint file that was timed, or null
+};
+
+class Listener {
+public:
+    // Asked before MPI_Init. If any listener says yes, Ticks are nanoseconds of CLOCK_MONOTONIC
+    // throughout, and every call takes the general path.
+    [[nodiscard]] virtual bool needs_monotonic_clock() const { return false; }
+
+    // Asked before MPI_Init. A listener that talks to other ranks returns one line here: its name,
+    // and any setting that they must share. In start() it then asks all_ranks_have() that line.
+    [[nodiscard]] virtual const char* feature() const { return nullptr; }
+
+    // MPI has started, and job() is valid. Returning false ends this listener's events.
+    virtual bool start() { return true; }
+
+    // Asked once for each routine, after start(). Calls that nobody watches take the fast path.
+    [[nodiscard]] virtual bool watches(Routine /*routine*/) const { return false; }
+
+    // Around each watched call, even while recording is stopped: see is_recording(). Listeners get
+    // `after` in the reverse order of `before`. MPI_Init, MPI_Finalize and MPI_Abort never come
+    // here.
+    virtual void before(Call& /*call*/) {}
+    virtual void after(Call& /*call*/) {}
+
+    // A phase began or ended, or MPI_Pcontrol stopped or restarted recording: then `phase` or the
+    // one before is stopped_phase. Comes once after start() too. No other change happens meanwhile.
+    virtual void phase_changed(PhaseId /*phase*/, Ticks /*when*/) {}
+
+    virtual void comment(const char* /*text*/, Ticks /*when*/) {}
+
+    // When the event is over. Suspend and resume come from a thread that must not call MPI.
+    virtual void mark(const LifecycleEvent& /*event*/) {}
+
+    // MPI_Finalize was called at `when`, and MPI still works. All ranks come here unless they fail.
+    virtual void stop(Ticks /*when*/) {}
+
+    // Adds the listener's sections to this rank's record. It comes a second time if MPI_Finalize is
+    // called while the process exits; readers take the last record that has the section.
+    virtual void save(Record& /*record*/) {}
+
+protected:
+    ~Listener() = default;
+};
+
+}  // namespace peerscope::shim

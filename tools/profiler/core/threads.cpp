@@ -1,0 +1,76 @@
+#include "tools/profiler/core/threads.h"
+
+#include "common/mutex.h"
+
+namespace peerscope::shim {
+namespace {
+
+Thread no_record{{Routine{}, Language::c, true, 0, 0, 0, 0}, {}, {}, 0, {}, 0, false, {}, {}};
+
+Mutex mutex;
+Thread* newest = nullptr;
+PhaseId current = stopped_phase;
+pthread_key_t end_of_thread;
+
+bool switch_to_current(Thread& thread) {
+    Vector<Tallies*>& by_phase = *thread.tallies_by_phase;
+    if (by_phase.size() <= current && !by_phase.resize(current + 1)) return false;
+    if (by_phase[current] == nullptr) by_phase[current] = create<Tallies>();
+    if (by_phase[current] == nullptr) return false;
+    thread.tallies.store(by_phase[current], std::memory_order_release);
+    return true;
+}
+
+void release(void* record) {
+    const Lock lock(mutex);
+    static_cast<Thread*>(record)->in_use = false;
+    static_cast<Thread*>(record)->current.inside = false;
+    this_thread = &no_record;
+}
+
+Thread* new_record() {
+    auto* thread = create<Thread>();
+    auto* by_phase = create<Vector<Tallies*>>();
+    if (thread != nullptr) thread->tallies_by_phase = by_phase;
+    if (thread == nullptr || by_phase == nullptr || !switch_to_current(*thread)) {
+        destroy(thread);
+        destroy(by_phase);
+        return nullptr;
+    }
+    if (newest == nullptr) pthread_key_create(&end_of_thread, release);
+    thread->sized_comm = no_comm;
+    thread->number = newest == nullptr ? 0 : newest->number + 1;
+    thread->next = newest;
+    newest = thread;
+    return thread;
+}
+
+}  // namespace
+
+__thread Thread* this_thread = &no_record;
+
+Thread* own_thread() {
+    if (this_thread != &no_record) return this_thread;
+    const Lock lock(mutex);
+    Thread* thread = newest;
+    while (thread != nullptr && thread->in_use) thread = thread->next;
+    if (thread == nullptr) thread = new_record();
+    if (thread == nullptr) return nullptr;
+    thread->in_use = true;
+    pthread_setspecific(end_of_thread, thread);
+    this_thread = thread;
+    return thread;
+}
+
+void switch_threads_to(PhaseId phase) {
+    const Lock lock(mutex);
+    current = phase;
+    for (Thread* each = newest; each != nullptr; each = each->next) switch_to_current(*each);
+}
+
+void for_each_thread(void (*visit)(Thread&, void*), void* context) {
+    const Lock lock(mutex);
+    for (Thread* each = newest; each != nullptr; each = each->next) visit(*each, context);
+}
+
+}  // namespace peerscope::shim
