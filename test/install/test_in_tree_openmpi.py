@@ -1,0 +1,32 @@
+"""An Open MPI that was built with peerscope in its tree needs no wrapper or environment."""
+
+import re
+
+import pytest
+
+from support.launch import MPIRUN
+
+
+@pytest.fixture(scope="module", autouse=True)
+def built_in(openmpi):
+    if "hook/peerscope" not in openmpi.components:
+        pytest.skip("run by: ./dev test --openmpi VERSION --in-tree")
+
+
+def test_ompi_info_lists_the_components_and_pvars(succeed):
+    summary = succeed(["ompi_info"], ".")
+    for framework in ("pml", "coll", "osc"):
+        assert len(re.findall(f"MCA {framework}: monitoring ", summary)) == 1
+    details = succeed(["ompi_info", "--all"], ".")
+    assert "pml_monitoring_run_folder" in details
+    assert "pml_monitoring_messages_count" in details
+
+
+def test_plain_mpirun_monitors(programs, source, succeed, tmp_path):
+    settings = {"enable": 2, "enable_output": 3, "filename": "out"}
+    flags = [w for k, v in settings.items() for w in ("--mca", f"pml_monitoring_{k}", v)]
+    # The built-in is silent under this selection, so the counts can only be ours.
+    flags += ["--mca", "pml", "ob1"]
+    program = programs.build(source / "test/launch/programs/pair.c")
+    succeed([*MPIRUN, "-n", 2, *flags, program], tmp_path)
+    assert "E\t0\t1\t100 bytes\t1 msgs sent" in (tmp_path / "out.0.prof").read_text()
