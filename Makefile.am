@@ -86,7 +86,7 @@ staged = $(abs_builddir)/staged
 check-local: $(check_PROGRAMS)
 	rm -rf "$(staged)"
 	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR="$(staged)" >/dev/null
-	./with-installation "$(staged)$(prefix)" -m pytest $(PYTEST_FLAGS)
+	./with-installation "$(staged)$(prefix)" -m pytest -p scripts.pytest_count $(PYTEST_FLAGS)
 
 clean-local:
 	rm -rf "$(staged)"
