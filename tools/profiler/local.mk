@@ -34,6 +34,10 @@ pkglib_LTLIBRARIES += libpeerscope_profiler.la
 nodist_libpeerscope_profiler_la_SOURCES = $(profiler_generated)
 libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/api/peerscope.c \
+	tools/profiler/call_log/call_log.cpp \
+	tools/profiler/call_log/envelopes.cpp \
+	tools/profiler/call_sites/call_sites.cpp \
+	tools/profiler/call_sites/place.cpp \
 	tools/profiler/core/agreement.cpp \
 	tools/profiler/core/call.cpp \
 	tools/profiler/core/clock.cpp \
@@ -50,6 +54,14 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/core/settings.cpp \
 	tools/profiler/core/threads.cpp \
 	tools/profiler/core/volume.cpp \
+	tools/profiler/heat_maps/heat_maps.cpp \
+	tools/profiler/heat_maps/mat_files.cpp \
+	tools/profiler/lifecycle/checkpoint_files.cpp \
+	tools/profiler/lifecycle/libc_files.cpp \
+	tools/profiler/lifecycle/mpi_files.cpp \
+	tools/profiler/lifecycle/suspension.cpp \
+	tools/profiler/lifecycle/timing.cpp \
+	tools/profiler/phase_every/phase_every.cpp \
 	tools/profiler/profile/profile.cpp
 libpeerscope_profiler_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(profiler_cppflags)
 libpeerscope_profiler_la_CXXFLAGS = $(loadable_cxxflags)

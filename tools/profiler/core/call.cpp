@@ -50,6 +50,13 @@ MPI_Request Call::new_request() const {
     return handle(Role::new_request, PMPI_Request_f2c, MPI_REQUEST_NULL);
 }
 
+const void* Call::request_variable(int index) const {
+    const std::size_t size = language_ == Language::c ? sizeof(MPI_Request) : sizeof(MPI_Fint);
+    return static_cast<const char*>(
+               address_of(has(Role::requests) ? Role::requests : Role::new_request)) +
+           static_cast<std::size_t>(index) * size;
+}
+
 bool Call::in_place(Role buffer) const {
     return address_of(buffer) ==
            (language_ == Language::c ? MPI_IN_PLACE : library.fortran_in_place);

@@ -81,6 +81,8 @@ public:
     [[nodiscard]] MPI_Request request(int index = 0) const {
         return requests_[static_cast<std::size_t>(index)];
     }
+    // The address of the application's variable for request(index), or for new_request().
+    [[nodiscard]] const void* request_variable(int index = 0) const;
     [[nodiscard]] MPI_Group group() const;
     [[nodiscard]] MPI_Op op() const;
 

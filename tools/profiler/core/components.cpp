@@ -45,12 +45,10 @@ Text default_run_folder() {
 const Service* find_service() {
     Pvar pvar;
     unsigned long long address = 0;
-    for (const int variable_class : {MPI_T_PVAR_CLASS_GENERIC, MPI_T_PVAR_CLASS_SIZE}) {
-        if (!pvar.open("pml_monitoring_service", variable_class)) continue;
-        if (pvar.count() == 1) pvar.read(&address);
-        pvar.close();
-        break;
+    if (pvar.open("pml_monitoring_service", MPI_T_PVAR_CLASS_GENERIC) && pvar.count() == 1) {
+        pvar.read(&address);
     }
+    pvar.close();
     const auto* service = reinterpret_cast<const Service*>(address);
     return service != nullptr && service->version == Service::current_version ? service : nullptr;
 }

@@ -67,6 +67,11 @@ bool end_recording() {
 const Job& job() { return the_job; }
 bool is_running() { return stage.load(std::memory_order_acquire) == Stage::running; }
 
+bool is_inside_mpi() {
+    if (stage == Stage::starting || stage == Stage::finalizing) return true;
+    return this_thread->in_use && this_thread->current.inside;
+}
+
 Muted::Muted() {
     if (the_job.service != nullptr) the_job.service->mute(true);
 }

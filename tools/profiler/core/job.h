@@ -22,6 +22,9 @@ const Job& job();
 // From the end of MPI_Init to the start of MPI_Finalize. MPI_T is initialised meanwhile.
 bool is_running();
 
+// Whether the calling thread is doing MPI's work, as far as the shim can tell.
+bool is_inside_mpi();
+
 // While one exists, the calling thread's traffic is not counted, and a communicator that it makes
 // is never counted.
 class Muted {

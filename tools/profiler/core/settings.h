@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "common/text.h"
 #include "tools/profiler/core/routine.h"
 
 namespace peerscope::shim {
@@ -25,6 +26,17 @@ std::optional<std::uint64_t> parse_count(const char* text);
 // A routine's name in any case, with or without MPI_. If there is none, it says so for `setting`,
 // with the nearest one.
 std::optional<Routine> parse_routine(const char* text, const char* setting);
+
+// Calls visit(word) for each word of a list.
+template <typename Visit>
+void for_each_word(const char* list, const char* separators, Visit visit) {
+    while (*(list += std::strspn(list, separators)) != '\0') {
+        Text word;
+        const std::size_t length = std::strcspn(list, separators);
+        visit(word.append(list, length).c_str());
+        list += length;
+    }
+}
 
 // Names each PEERSCOPE_* variable that looks like a misspelt setting.
 void check_setting_names();

@@ -1,4 +1,4 @@
-"""Writes the wrappers. Each tries the fast path of core/wrapper.h, or else takes the general one."""
+"""Writes the wrappers. Each tries the fast path of core/wrapper.h before the general one."""
 
 import re
 
@@ -11,7 +11,7 @@ _C_ONLY = re.compile(r"T_.*|.*_(c2f|f2c|c2f08|f082c)")
 _FORTRAN_PARAMETERS = {"Init": 0, "Init_thread": 2, "Info_create_env": 1}
 _WITH_CPTR_TWIN = ("Alloc_mem", "Win_allocate", "Win_allocate_shared", "Win_shared_query")
 
-# A program's own function may be called mpi_init. Passing on all argument registers keeps it working.
+# A program's own function may be called mpi_init. It must get all its argument registers.
 _REGISTER_ARGUMENTS = 6
 
 

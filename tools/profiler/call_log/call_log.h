@@ -1,0 +1,10 @@
+// One row for each call of the chosen routines, up to a limit.
+#pragma once
+
+#include "tools/profiler/core/listener.h"
+
+namespace peerscope::shim {
+
+Listener* make_call_log();
+
+}  // namespace peerscope::shim

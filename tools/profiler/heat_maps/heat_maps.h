@@ -1,0 +1,10 @@
+// The monitoring_*.mat files of Open MPI's own shim, from the components' performance variables.
+#pragma once
+
+#include "tools/profiler/core/listener.h"
+
+namespace peerscope::shim {
+
+Listener* make_heat_maps();
+
+}  // namespace peerscope::shim

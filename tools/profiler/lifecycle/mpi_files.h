@@ -1,0 +1,10 @@
+// Times checkpoint files that are opened through MPI-IO.
+#pragma once
+
+#include "tools/profiler/core/listener.h"
+
+namespace peerscope::shim {
+
+Listener* make_mpi_files();
+
+}  // namespace peerscope::shim

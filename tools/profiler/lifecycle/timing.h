@@ -1,0 +1,10 @@
+// Prints and stores the events in the life of a process.
+#pragma once
+
+#include "tools/profiler/core/listener.h"
+
+namespace peerscope::shim {
+
+Listener* make_timing();
+
+}  // namespace peerscope::shim

@@ -1,0 +1,10 @@
+// Starts a new phase after every so many calls of one routine.
+#pragma once
+
+#include "tools/profiler/core/listener.h"
+
+namespace peerscope::shim {
+
+Listener* make_phase_every();
+
+}  // namespace peerscope::shim
