@@ -29,6 +29,8 @@ common_sources += \
 	common/snapshot.h \
 	common/snapshot_writer.cpp \
 	common/snapshot_writer.h \
+	common/tag_log.cpp \
+	common/tag_log.h \
 	common/text.cpp \
 	common/text.h \
 	common/vector.h

@@ -100,7 +100,7 @@ void say(const char* pattern, ...) {
 }
 
 bool first_to_say(const char* meeting_folder, const char* topic) {
-    if (meeting_folder == nullptr) return true;
+    if (meeting_folder == nullptr || meeting_folder[0] == '\0') return true;
     Text marker;
     marker.format("%s/peerscope-said-%016" PRIx64, meeting_folder, hash_text(topic));
     return mkdir(marker.c_str(), 0700) == 0 || errno != EEXIST;

@@ -1,1 +1,4 @@
-component_sources +=
+component_sources += \
+	osc_monitoring/component.cpp \
+	osc_monitoring/operations.cpp \
+	osc_monitoring/window.h

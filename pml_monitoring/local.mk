@@ -1,1 +1,7 @@
-component_sources +=
+component_sources += \
+	pml_monitoring/component.cpp \
+	pml_monitoring/origin.cpp \
+	pml_monitoring/partitioned_sends.cpp \
+	pml_monitoring/persistent_sends.cpp \
+	pml_monitoring/pml.h \
+	pml_monitoring/sends.cpp

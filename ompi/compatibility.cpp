@@ -1,0 +1,51 @@
+#include "ompi/compatibility.h"
+
+#include <array>
+
+#include "common/output.h"
+#include "ompi/openmpi.h"
+
+namespace peerscope {
+namespace {
+
+// Nothing of Open MPI's own can be trusted yet, so the rank comes from the launcher.
+bool speaks_for_job() {
+    const char* rank = std::getenv("PMIX_RANK");
+    return rank == nullptr || same_text(rank, "0");
+}
+
+// Options such as --enable-debug change the layouts without changing the version.
+bool same_layouts() {
+    return ompi_communicator_t_class.cls_sizeof == sizeof(ompi_communicator_t) &&
+           ompi_datatype_t_class.cls_sizeof == sizeof(ompi_datatype_t) &&
+           ompi_group_t_class.cls_sizeof == sizeof(ompi_group_t) &&
+           ompi_proc_t_class.cls_sizeof == sizeof(ompi_proc_t) &&
+           ompi_request_t_class.cls_sizeof == sizeof(ompi_request_t) &&
+           ompi_win_t_class.cls_sizeof == sizeof(ompi_win_t) &&
+           mca_coll_base_module_t_class.cls_sizeof == sizeof(mca_coll_base_module_t);
+}
+
+}  // namespace
+
+bool check_compatibility() {
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> running{};
+    int length = 0;
+    PMPI_Get_library_version(running.data(), &length);
+    running[std::strcspn(running.data(), ",")] = '\0';
+
+    Text built;
+    built.format("Open MPI v%d.%d.%d", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION,
+                 OMPI_RELEASE_VERSION);
+    const char after_version = running[built.size()];
+    const bool same_version =
+        starts_with(running.data(), built.c_str()) && (after_version < '0' || after_version > '9');
+    if (same_version && same_layouts()) return true;
+    if (speaks_for_job()) {
+        say("this library was built for %s, but the job uses %s%s, so it refuses to load. The job "
+            "continues without peerscope; build peerscope against the job's Open MPI.",
+            built.c_str(), running.data(), same_version ? " configured differently" : "");
+    }
+    return false;
+}
+
+}  // namespace peerscope

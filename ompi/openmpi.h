@@ -1,0 +1,146 @@
+// Open MPI's internal headers, made fit for C++, and every difference between 4.1 and 5.0.
+// No other file includes one of them or tests the version.
+#pragma once
+
+#include <climits>
+#include <cstddef>
+#include <cstdint>
+
+#define OMPI_SKIP_MPICXX 1
+#include <ompi_config.h>
+
+#include <mpi.h>
+
+#if OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1
+#define PEERSCOPE_OPENMPI_5 0
+#include <opal/threads/thread_usage.h>
+#elif OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0
+#define PEERSCOPE_OPENMPI_5 1
+#include <opal/mca/threads/thread_usage.h>
+#else
+#error "peerscope supports Open MPI 4.1 and 5.0"
+#endif
+
+// Its arguments rely on C's conversions from void*. Only inline functions that we never call use
+// it.
+#undef OPAL_THREAD_COMPARE_EXCHANGE_STRONG_PTR
+#define OPAL_THREAD_COMPARE_EXCHANGE_STRONG_PTR(address, expected, desired) \
+    (__builtin_trap(), false)
+
+#if PEERSCOPE_OPENMPI_5
+// This header opens extern "C" twice and closes it once.
+#include <event2/event.h>
+#include <event2/event_struct.h>
+#include <event2/thread.h>
+#pragma push_macro("BEGIN_C_DECLS")
+#pragma push_macro("END_C_DECLS")
+#undef BEGIN_C_DECLS
+#undef END_C_DECLS
+#define BEGIN_C_DECLS
+#define END_C_DECLS
+extern "C" {
+#include <opal/util/event.h>
+}
+#pragma pop_macro("BEGIN_C_DECLS")
+#pragma pop_macro("END_C_DECLS")
+
+// communicator.h passes a void* as this function's last argument.
+#include <opal/class/opal_hash_table.h>
+#define opal_hash_table_get_value_ptr(table, key, size, value) \
+    opal_hash_table_get_value_ptr(table, key, size, static_cast<void**>(value))
+#endif
+
+#include <ompi/communicator/communicator.h>
+#undef opal_hash_table_get_value_ptr
+
+#include <ompi/datatype/ompi_datatype.h>
+#include <ompi/mca/coll/base/coll_tags.h>
+#include <ompi/mca/coll/coll.h>
+#include <ompi/mca/hook/hook.h>
+#include <ompi/mca/osc/osc.h>
+#include <ompi/mca/pml/base/base.h>
+#include <ompi/mca/pml/pml.h>
+#include <ompi/mca/topo/topo.h>
+#include <ompi/runtime/mpiruntime.h>
+#include <ompi/win/win.h>
+#include <opal/mca/base/base.h>
+#include <opal/mca/base/mca_base_pvar.h>
+
+// Their own headers lead to files that Open MPI does not install.
+extern "C" {
+OMPI_DECLSPEC extern mca_base_framework_t ompi_coll_base_framework;
+OMPI_DECLSPEC extern mca_base_framework_t ompi_io_base_framework;
+OMPI_DECLSPEC extern mca_base_framework_t ompi_osc_base_framework;
+}
+
+// What only one version has is weak, so that the other can load us far enough to be told why not.
+#if PEERSCOPE_OPENMPI_5
+#include <ompi/mca/part/part.h>
+#pragma weak mca_part
+#define PEERSCOPE_HAS_PARTITIONED 1
+#else
+#pragma weak orte_process_info
+#define PEERSCOPE_HAS_PARTITIONED 0
+#endif
+
+static_assert(!MCA_ompi_pml_DIRECT_CALL, "--enable-mca-direct leaves no PML calls to wrap");
+
+namespace peerscope {
+
+using Comm = ompi_communicator_t*;
+using Type = ompi_datatype_t*;
+using Request = ompi_request_t*;
+
+struct InterfaceVersion {
+    const char* framework;
+    int major;
+    int minor;
+};
+constexpr InterfaceVersion hook_interface{"hook", 1, 0};
+constexpr InterfaceVersion pml_interface{"pml", 2, PEERSCOPE_OPENMPI_5 ? 1 : 0};
+constexpr InterfaceVersion coll_interface{"coll", 2, PEERSCOPE_OPENMPI_5 ? 4 : 0};
+constexpr InterfaceVersion osc_interface{"osc", 3, 0};
+
+// How an entry of a communicator's list of collective modules begins.
+struct EnabledCollective {
+    opal_list_item_t item;
+    int priority;
+    mca_coll_base_module_t* module;
+    const char* component_name;
+};
+
+// Calls visit(item) for each item of a list whose items begin with an opal_list_item_t.
+template <typename Item, typename Visit>
+void for_each_item(opal_list_t& list, Visit visit) {
+    for (opal_list_item_t* item = opal_list_get_first(&list); item != opal_list_get_end(&list);
+         item = opal_list_get_next(item)) {
+        visit(*reinterpret_cast<Item*>(item));
+    }
+}
+
+inline std::uint64_t bytes_of(std::size_t count, const ompi_datatype_t* type) {
+    return count * type->super.size;
+}
+
+constexpr int first_nonblocking_tag = MCA_COLL_BASE_TAG_NONBLOCKING_BASE;
+
+// Each nonblocking collective draws its own tags from this range, counting down.
+constexpr bool is_nonblocking_tag(int tag) {
+    return tag <= first_nonblocking_tag && tag >= MCA_COLL_BASE_TAG_NONBLOCKING_END;
+}
+
+// 4.1 sets up communicators with fixed tags from the middle of that range.
+constexpr bool may_be_set_up_tag([[maybe_unused]] int tag) {
+#if PEERSCOPE_OPENMPI_5
+    return false;
+#else
+    return tag <= OMPI_COMM_ALLGATHER_TAG && tag >= OMPI_COMM_ALLREDUCE_TAG;
+#endif
+}
+
+inline const char* name_of(const ompi_communicator_t* comm) {
+    const char* name = comm->c_name;  // an array in 4.1, a pointer in 5.0
+    return name == nullptr ? "" : name;
+}
+
+}  // namespace peerscope

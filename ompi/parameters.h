@@ -1,0 +1,26 @@
+// The MCA parameters.
+#pragma once
+
+namespace peerscope {
+
+// The values of pml_monitoring_enable and pml_monitoring_enable_output that have a meaning.
+enum Enable : int { off = 0, together = 1, apart = 2 };
+enum Output : int { no_output = 0, to_stdout = 1, to_stderr = 2, to_files = 3 };
+
+// Open MPI owns the strings, and frees them when MPI ends.
+struct Parameters {
+    int enable;
+    int output;
+    char* filename;
+    char* run_folder;
+};
+extern Parameters parameters;
+
+void register_parameters();
+
+// Names each value that makes no sense, and what happens instead.
+void report_bad_parameters();
+
+inline bool is_set(const char* parameter) { return parameter != nullptr && parameter[0] != '\0'; }
+
+}  // namespace peerscope

@@ -1,0 +1,96 @@
+#include "ompi/results.h"
+
+#include <cstdio>
+
+#include "common/output.h"
+#include "common/run_folder.h"
+#include "common/snapshot_writer.h"
+#include "ompi/openmpi.h"
+#include "ompi/parameters.h"
+
+namespace peerscope {
+namespace {
+
+void add_command_line(Text& facts) {
+    std::FILE* file = std::fopen("/proc/self/cmdline", "re");
+    if (file == nullptr) return;
+    char* word = nullptr;
+    std::size_t capacity = 0;
+    while (getdelim(&word, &capacity, '\0', file) > 0) add_fact(facts, "argument", word);
+    std::free(word);
+    static_cast<void>(std::fclose(file));
+}
+
+// Through stdio, so that it follows what the application has printed.
+void print(const Text& text, std::FILE* stream) {
+    static_cast<void>(std::fwrite(text.c_str(), 1, text.size(), stream));
+    static_cast<void>(std::fflush(stream));
+}
+
+}  // namespace
+
+Results::Results()
+    : origin_{static_cast<WorldRank>(ompi_proc_local()->super.proc_name.vpid),
+              ompi_proc_world_size(), wall_clock()},
+      internal_(parameters.enable == together ? Internal::with_user : Internal::apart),
+      output_(parameters.output) {
+    if (is_set(parameters.filename)) prefix_.append(parameters.filename);
+    if (is_set(parameters.run_folder)) {
+        run_folder_.append(parameters.run_folder);
+        job_folder_ = job_folder_in(parameters.run_folder);
+    }
+    if (is_set(opal_process_info.job_session_dir)) {
+        meeting_folder_.append(opal_process_info.job_session_dir);
+    }
+    add_fact(facts_, "node", host_name().c_str());
+    if (std::getenv("OMPI_PARENT_PORT") != nullptr) {
+        // The low half of a job id numbers the jobs of one mpirun from 1.
+        job_suffix_.format(".job%u", ompi_proc_local()->super.proc_name.jobid & 0xffffU);
+        add_fact(facts_, "spawned", "1");
+    }
+    if (origin_.rank == 0) {
+        add_command_line(facts_);
+        Text version;
+        version.format("%d.%d.%d", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION);
+        add_fact(facts_, "openmpi", version.c_str());
+    }
+}
+
+void Results::store(const Text& frames) const {
+    const int error = append_to_node_file(job_folder_.c_str(), frames);
+    if (error != 0 && first_to_say(meeting_folder_.c_str(), job_folder_.c_str())) {
+        say("cannot write to %s: %s. The job continues; choose another folder with -o or "
+            "pml_monitoring_run_folder.",
+            run_folder_.c_str(), std::strerror(error));
+    }
+}
+
+void Results::store_totals(const Snapshot& totals, FrameType type) const {
+    if (!job_folder_.empty()) store(encode_totals(totals, type, origin_, facts_));
+}
+
+void Results::store_phases(const Snapshot& phases) const {
+    if (job_folder_.empty()) return;
+    const Text frames = encode_phases(phases, origin_, facts_);
+    if (!frames.empty()) store(frames);
+}
+
+void Results::write_prof(const Snapshot& snapshot, const char* prefix) const {
+    Text path;
+    path.format("%s%s.%d.prof", prefix, job_suffix_.c_str(), origin_.rank);
+    const int error = write_file(path.c_str(), format_prof(snapshot, origin_.rank, internal_));
+    if (error != 0 && first_to_say(meeting_folder_.c_str(), prefix)) {
+        say("cannot write %s: %s. The job continues; choose another name for the .prof files.",
+            path.c_str(), std::strerror(error));
+    }
+}
+
+void Results::write_final_prof(const Snapshot& totals) const {
+    if (output_ == to_stdout || output_ == to_stderr) {
+        print(format_prof(totals, origin_.rank, internal_), output_ == to_stdout ? stdout : stderr);
+    } else if (output_ >= to_files && !prefix_.empty()) {
+        write_prof(totals, prefix_.c_str());
+    }
+}
+
+}  // namespace peerscope

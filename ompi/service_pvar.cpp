@@ -1,0 +1,37 @@
+// pml_monitoring_service: how the profiler shim reaches the components. See common/service.h.
+#include "common/service.h"
+#include "ompi/components.h"
+#include "ompi/monitor.h"
+#include "ompi/pvars.h"
+#include "ompi/thread.h"
+
+namespace peerscope {
+namespace {
+
+constexpr Service service{
+    Service::current_version,
+    job_folder,
+    [](bool on) { this_thread.context = on ? context_of(muted) : 0; },
+    cut_profiler_phase,
+    [](const char* sentence) { ledger().add_caveat(sentence); },
+};
+
+int get(const mca_base_pvar_t* /*pvar*/, void* value, void* /*object*/) {
+    *static_cast<unsigned long long*>(value) =
+        is_monitoring() ? reinterpret_cast<std::uintptr_t>(&service) : 0;
+    return OMPI_SUCCESS;
+}
+
+}  // namespace
+
+void register_service_pvar() {
+    mca_base_pvar_register("ompi", "pml", component_name, "service",
+                           "For peerscope's profiler library only", OPAL_INFO_LVL_9,
+                           MPI_T_PVAR_CLASS_GENERIC, MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG, nullptr,
+                           MPI_T_BIND_NO_OBJECT,
+                           static_cast<mca_base_pvar_flag_t>(MCA_BASE_PVAR_FLAG_READONLY |
+                                                             MCA_BASE_PVAR_FLAG_CONTINUOUS),
+                           get, nullptr, nullptr, nullptr);
+}
+
+}  // namespace peerscope

@@ -1,0 +1,42 @@
+#include "ompi/thread.h"
+
+#include "ompi/monitor.h"
+
+namespace peerscope {
+
+__thread ThreadState this_thread [[gnu::tls_model("initial-exec")]];
+
+namespace {
+
+pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+pthread_key_t exit_key;
+bool have_exit_key = false;
+
+// The next new thread takes over the recorder, so memory follows the threads alive at one time.
+void on_thread_exit(void* recorder) {
+    this_thread = {};
+    ledger().return_recorder(static_cast<Recorder*>(recorder));
+}
+
+Recorder* own_recorder() {
+    if (this_thread.recorder != nullptr) return this_thread.recorder;
+    this_thread.recorder = ledger().borrow_recorder();
+    pthread_once(&exit_key_once,
+                 [] { have_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0; });
+    if (have_exit_key) pthread_setspecific(exit_key, this_thread.recorder);
+    return this_thread.recorder;
+}
+
+}  // namespace
+
+Route* add_route(Account& account, const RouteKey& key, Subject subject) {
+    Recorder* recorder = own_recorder();
+    if (recorder == nullptr) return nullptr;
+    // A recorder that was taken over may have the route already.
+    Route* route = recorder->routes().find(key);
+    if (route == nullptr) route = ledger().add_route(*recorder, account, key, subject);
+    this_thread.routes = recorder->routes();
+    return route;
+}
+
+}  // namespace peerscope

@@ -1,0 +1,43 @@
+// What we know about each of Open MPI's communicators.
+#pragma once
+
+#include "common/tag_log.h"
+#include "ompi/caller.h"
+#include "ompi/openmpi.h"
+
+namespace peerscope {
+
+// Outlives its communicator for as long as a window, request or pvar handle holds it.
+struct Watch {
+    Account& account;
+    Family made_by;                 // the kind of call that made the communicator
+    bool is_muted;                  // it is peerscope's own
+    std::atomic<bool> library_own;  // the application never sees it
+    Watch* outer = nullptr;         // the intercommunicator whose local half this is
+    TagLog tags{};
+    std::atomic<int> holders{1};
+    bool freed = false;
+
+    [[nodiscard]] bool has_peer(int position) const {
+        return position >= 0 && position < account.peers().size();
+    }
+};
+
+// From the PML, which hears of every communicator.
+void start_watching(Comm comm);
+void stop_watching(Comm comm);
+void stop_watching_all();
+
+// Null only if memory ran out. After a thread's first use of a communicator this takes no lock.
+Watch* watch_of(Comm comm);
+
+Watch& hold(Watch& watch);
+void release(Watch& watch);
+
+// Open MPI does not tell components when a name changes.
+void refresh_names();
+
+// The cause of a message or a collective that the library began on a communicator.
+Cause cause_of(const Caller& caller, const Watch& watch);
+
+}  // namespace peerscope

@@ -1,0 +1,124 @@
+// The one-sided component. It never offers a module of its own. It lets Open MPI choose as it
+// would, then wraps the chosen module in place, so that the module is still the type its component
+// expects.
+#include "ompi/components.h"
+#include "ompi/monitor.h"
+#include "osc_monitoring/window.h"
+
+namespace peerscope {
+namespace {
+
+Mutex windows_mutex;
+HashMap<ompi_win_t*, Window*>* windows = nullptr;
+
+bool remember(ompi_win_t* win, Window* window) {
+    const Lock lock(windows_mutex);
+    if (windows == nullptr) windows = create<HashMap<ompi_win_t*, Window*>>();
+    return windows != nullptr && windows->set(win, window);
+}
+
+Window& look_up(ompi_win_t* win) {
+    const Lock lock(windows_mutex);
+    return **windows->find(win);
+}
+
+int free_window(ompi_win_t* win) {
+    Window& window = look_up(win);
+    const int status = window.next.osc_free(win);
+    if (status != OMPI_SUCCESS) return status;
+    ledger().drop_routes(window.watch.account, win);
+    release(window.watch);
+    destroy(&window);
+    const Lock lock(windows_mutex);
+    windows->erase(win);
+    return status;
+}
+
+// Only a short cut: the stack would give the same cause, but fences are frequent.
+int fence(int assertions, ompi_win_t* win) {
+    const Inside inside(fence_cause);
+    return window_of(win).next.osc_fence(assertions, win);
+}
+
+void wrap_window(ompi_win_t* win, Comm comm) {
+    Watch* watch = watch_of(comm);
+    if (watch == nullptr || watch->is_muted || this_thread.cause() == muted) return;
+    ompi_osc_base_module_t& module = *win->w_osc_module;
+    auto* window = create<Window>(*watch, module);
+    if (window == nullptr || !remember(win, window)) return destroy(window);
+    hold(*watch);
+    module.osc_free = free_window;
+    module.osc_fence = fence;
+    wrap_operations(module);
+}
+
+template <typename Visit>
+void for_each_other_component(Visit visit) {
+    for_each_item<mca_base_component_list_item_t>(
+        ompi_osc_base_framework.framework_components, [&](const auto& item) {
+            const auto* component =
+                reinterpret_cast<const ompi_osc_base_component_t*>(item.cli_component);
+            if (component != &osc_component) visit(*component);
+        });
+}
+
+struct Choice {
+    const ompi_osc_base_component_t* component = nullptr;
+    int priority = -1;
+};
+
+// Open MPI's own rule: the highest priority wins, and of equals the first.
+Choice choose(ompi_win_t* win, void** base, std::size_t size, int unit, Comm comm,
+              opal_info_t* info, int flavor) {
+    Choice best;
+    for_each_other_component([&](const ompi_osc_base_component_t& component) {
+        const int priority = component.osc_query(win, base, size, unit, comm, info, flavor);
+        if (priority > best.priority) best = {&component, priority};
+    });
+    return best;
+}
+
+int query(ompi_win_t* /*win*/, void** /*base*/, std::size_t /*size*/, int /*unit*/, Comm /*comm*/,
+          opal_info_t* /*info*/, int /*flavor*/) {
+    return INT_MAX;
+}
+
+int select(ompi_win_t* win, void** base, std::size_t size, int unit, Comm comm, opal_info_t* info,
+           int flavor, int* model) {
+    const Choice choice = choose(win, base, size, unit, comm, info, flavor);
+    if (choice.component == nullptr) return OMPI_ERR_NOT_SUPPORTED;
+    const int status =
+        choice.component->osc_select(win, base, size, unit, comm, info, flavor, model);
+    if (status == OMPI_SUCCESS) wrap_window(win, comm);
+    return status;
+}
+
+constexpr ompi_osc_base_component_t describe() {
+    ompi_osc_base_component_t component{};
+    component.osc_version = describe_component(osc_interface, component_name);
+    component.osc_init = [](bool /*progress_threads*/, bool /*mpi_threads*/) -> int {
+        if (is_monitoring()) return OMPI_SUCCESS;
+        return OMPI_ERR_NOT_AVAILABLE;
+    };
+    component.osc_query = query;
+    component.osc_select = select;
+    component.osc_finalize = []() -> int { return OMPI_SUCCESS; };
+    return component;
+}
+
+}  // namespace
+
+Window& window_of(ompi_win_t* win) {
+    const RouteKey key{win, 0, nobody};
+    if (const Route* route = this_thread.routes.find(key))
+        return *static_cast<Window*>(route->payload);
+    Window& window = look_up(win);
+    if (Route* route = add_route(window.watch.account, key, {Kind::uncounted, no_cause, nobody})) {
+        route->payload = &window;
+    }
+    return window;
+}
+
+ompi_osc_base_component_t osc_component = describe();
+
+}  // namespace peerscope

@@ -1,0 +1,148 @@
+// One-sided operations: what each carries and fetches, and the hot path that counts it.
+#include <tuple>
+
+#include "osc_monitoring/window.h"
+
+namespace peerscope {
+namespace {
+
+using Module = ompi_osc_base_module_t;
+using Op = ompi_op_t*;
+using Offset = std::ptrdiff_t;
+
+struct Transfer {
+    int target;
+    Bytes carried;
+    Bytes fetched;
+};
+
+// A rule names the arguments it needs. Those left over end with the window, and for the
+// request-based form a request.
+
+struct Put {  // also MPI_Accumulate
+    static constexpr Kind kind = Kind::rma_sent;
+    template <typename... Rest>
+    static Transfer of(const void* /*origin*/, int count, Type type, int target, Rest... /*rest*/) {
+        return {target, bytes_of(count, type), 0};
+    }
+};
+
+struct Get {
+    static constexpr Kind kind = Kind::rma_get;
+    template <typename... Rest>
+    static Transfer of(void* /*origin*/, int /*room*/, Type /*origin_type*/, int target,
+                       Offset /*offset*/, int count, Type type, Rest... /*rest*/) {
+        return {target, 0, bytes_of(count, type)};
+    }
+};
+
+struct GetAccumulate {
+    static constexpr Kind kind = Kind::rma_get;
+    template <typename... Rest>
+    static Transfer of(const void* /*origin*/, int origin_count, Type origin_type, void* /*result*/,
+                       int /*room*/, Type /*result_type*/, int target, Offset /*offset*/, int count,
+                       Type type, Op op, Rest... /*rest*/) {
+        return {target, op == MPI_NO_OP ? 0 : bytes_of(origin_count, origin_type),
+                bytes_of(count, type)};
+    }
+};
+
+struct FetchAndOp {
+    static constexpr Kind kind = Kind::rma_get;
+    static Transfer of(const void* /*origin*/, void* /*result*/, Type type, int target,
+                       Offset /*offset*/, Op op, ompi_win_t* /*win*/) {
+        return {target, op == MPI_NO_OP ? 0 : bytes_of(1, type), bytes_of(1, type)};
+    }
+};
+
+struct CompareAndSwap {
+    static constexpr Kind kind = Kind::rma_get;
+    static Transfer of(const void* /*origin*/, const void* /*compare*/, void* /*result*/, Type type,
+                       int target, Offset /*offset*/, ompi_win_t* /*win*/) {
+        return {target, bytes_of(1, type), bytes_of(1, type)};
+    }
+};
+
+// A fetch counts as an empty sent message by itself. This adds the bytes of one that is not empty.
+[[gnu::noinline]] void count_carried(ompi_win_t* win, int target, Bytes bytes) {
+    if (const Route* route =
+            route_for(window_of(win).watch.account, {Kind::rma_sent, no_cause, target})) {
+        route->amount->add({0, bytes});
+    }
+}
+
+template <typename Rule, auto Member, int Number, typename Function>
+struct Operation;
+
+// The route's payload is the module's own function, so the hot path needs nothing else.
+template <typename Rule, auto Member, int Number, typename... Arguments>
+struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
+    using Function = int (*)(Arguments...);
+
+    static int hot(Arguments... arguments) {
+        const RouteKey key = key_of(arguments...);
+        const Route* route = this_thread.routes.first_probe(key);
+        if (unlikely(!RouteIndex::matches(*route, key))) return cold(arguments...);
+        count(*route, arguments...);
+        return reinterpret_cast<Function>(route->payload)(arguments...);
+    }
+
+    [[gnu::noinline]] static int cold(Arguments... arguments) {
+        const RouteKey key = key_of(arguments...);
+        const Window& window = window_of(win_in(arguments...));
+        const Function next = window.next.*Member;
+        Route* route = this_thread.routes.find(key);
+        if (route == nullptr && window.watch.has_peer(key.peer)) {
+            route = add_route(window.watch.account, key, {Rule::kind, no_cause, key.peer});
+        }
+        if (route != nullptr) {
+            route->payload = reinterpret_cast<void*>(next);
+            count(*route, arguments...);
+        }
+        return next(arguments...);
+    }
+
+    static ompi_win_t* win_in(Arguments... arguments) {
+        return std::get<ompi_win_t*>(std::tuple{arguments...});
+    }
+
+    static RouteKey key_of(Arguments... arguments) {
+        constexpr std::uint64_t spread = 4099;
+        return {win_in(arguments...), Number * spread, Rule::of(arguments...).target};
+    }
+
+    static void count(const Route& route, Arguments... arguments) {
+        const Transfer transfer = Rule::of(arguments...);
+        if constexpr (Rule::kind == Kind::rma_sent) {
+            route.amount->add({1, transfer.carried});
+        } else {
+            route.amount->add({1, transfer.fetched});
+            if (transfer.carried != 0)
+                count_carried(win_in(arguments...), transfer.target, transfer.carried);
+        }
+    }
+};
+
+// `Number` keeps the routes of the operations apart.
+template <int Number, typename Rule, auto Member>
+void wrap(Module& module) {
+    using Function = std::remove_reference_t<decltype(module.*Member)>;
+    if (module.*Member != nullptr) module.*Member = Operation<Rule, Member, Number, Function>::hot;
+}
+
+}  // namespace
+
+void wrap_operations(Module& module) {
+    wrap<1, Put, &Module::osc_put>(module);
+    wrap<2, Put, &Module::osc_rput>(module);
+    wrap<3, Put, &Module::osc_accumulate>(module);
+    wrap<4, Put, &Module::osc_raccumulate>(module);
+    wrap<5, Get, &Module::osc_get>(module);
+    wrap<6, Get, &Module::osc_rget>(module);
+    wrap<7, GetAccumulate, &Module::osc_get_accumulate>(module);
+    wrap<8, GetAccumulate, &Module::osc_rget_accumulate>(module);
+    wrap<9, FetchAndOp, &Module::osc_fetch_and_op>(module);
+    wrap<10, CompareAndSwap, &Module::osc_compare_and_swap>(module);
+}
+
+}  // namespace peerscope

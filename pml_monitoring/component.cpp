@@ -1,0 +1,58 @@
+// The PML component. It never offers a module of its own. Open MPI closes it after choosing the
+// real PML, and that is when it wraps the few functions that matter; receives are left as they are.
+#include "ompi/components.h"
+#include "ompi/monitor.h"
+#include "pml_monitoring/pml.h"
+
+namespace peerscope {
+
+mca_pml_base_module_t next_pml;
+
+namespace {
+
+mca_pml_base_component_finalize_fn_t next_finalize = nullptr;
+
+int add_comm(Comm comm) {
+    // Open MPI has chosen how to do partitioned sends by now, and nobody has made one yet.
+    wrap_partitioned_sends();
+    const int status = next_pml.pml_add_comm(comm);
+    if (status == OMPI_SUCCESS) start_watching(comm);
+    return status;
+}
+
+int del_comm(Comm comm) {
+    stop_watching(comm);
+    return next_pml.pml_del_comm(comm);
+}
+
+int finalize() {
+    finish_monitor();
+    mca_pml = next_pml;
+    mca_pml_base_selected_component.pmlm_finalize = next_finalize;
+    return next_finalize();
+}
+
+int wrap_chosen_pml() {
+    const bool chosen = mca_pml_base_selected_component.pmlm_finalize != nullptr;
+    if (!chosen || !start_monitor()) return OMPI_SUCCESS;
+    next_pml = mca_pml;
+    next_finalize = std::exchange(mca_pml_base_selected_component.pmlm_finalize, finalize);
+    mca_pml.pml_add_comm = add_comm;
+    mca_pml.pml_del_comm = del_comm;
+    wrap_sends();
+    wrap_persistent_sends();
+    return OMPI_SUCCESS;
+}
+
+constexpr mca_pml_base_component_t describe() {
+    mca_pml_base_component_t component{};
+    component.pmlm_version = describe_component(pml_interface, component_name);
+    component.pmlm_version.mca_close_component = wrap_chosen_pml;
+    return component;
+}
+
+}  // namespace
+
+mca_pml_base_component_t pml_component = describe();
+
+}  // namespace peerscope

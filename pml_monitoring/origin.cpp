@@ -1,0 +1,62 @@
+// Tells the application's messages from the library's, and finds the call that caused the latter.
+#include "ompi/monitor.h"
+#include "pml_monitoring/pml.h"
+
+namespace peerscope {
+namespace {
+
+Origin internal(Cause cause, bool lasting) {
+    return {cause == muted ? Kind::uncounted : Kind::internal, cause, lasting};
+}
+
+// An intercommunicator's collectives also send on its local half, with the same tags.
+Cause cause_of_tag(const Watch& watch, int tag) {
+    const Cause forgotten = other_causes.unidentified_nonblocking;
+    const bool for_outer = watch.outer != nullptr && this_thread.context == 0;
+    const Cause outer = for_outer ? watch.outer->tags.cause_of(tag, no_cause) : no_cause;
+    const Cause cause = outer != no_cause ? outer : watch.tags.cause_of(tag, forgotten);
+    return cause == no_cause && watch.outer != nullptr ? watch.outer->tags.cause_of(tag, forgotten)
+                                                       : cause;
+}
+
+Cause cause_of_nonblocking(Site site, const Watch& watch, int tag) {
+    const Cause logged = cause_of_tag(watch, tag);
+    if (logged != no_cause && !may_be_set_up_tag(tag)) return logged;
+    // Some blocking collectives draw tags too.
+    if (logged == no_cause && this_thread.context != 0) return this_thread.cause();
+    const Caller caller = caller_of(site);
+    return logged != no_cause && !caller.constructing ? logged : cause_of(caller, watch);
+}
+
+Origin origin_from_stack(Site site, Watch& watch, int tag) {
+    const Caller caller = caller_of(site);
+    if (caller.direct && caller.family == Family::send) {
+        return {this_thread.cause() == muted ? Kind::uncounted : Kind::user, no_cause, true};
+    }
+    if (caller.routine >= first_collective_cause && caller.routine < Ledger::first_numbered_cause &&
+        this_thread.context == 0 && !caller.in_progress) {
+        ledger().add_caveat(
+            "Another collective component took precedence over peerscope's on a communicator, so "
+            "collective traffic is too low. Internal traffic is exact.");
+    }
+    // The receiver of a partitioned send answers its set-up whenever it makes progress.
+    if (PEERSCOPE_HAS_PARTITIONED && caller.deferred() && tag >= 0 &&
+        watch.made_by != Family::file) {
+        watch.library_own = true;
+        return internal(other_causes.partitioned_set_up, false);
+    }
+    return internal(cause_of(caller, watch), false);
+}
+
+}  // namespace
+
+Origin origin_of(Site site, Watch& watch, int tag) {
+    if (watch.is_muted) return internal(muted, true);
+    if (is_nonblocking_tag(tag)) return internal(cause_of_nonblocking(site, watch, tag), false);
+    if (tag < 0 && this_thread.context != 0) return internal(this_thread.cause(), true);
+    // These carry batches of operations, and answers to other ranks', so no one call causes them.
+    if (tag >= 0 && watch.made_by == Family::window) return internal(other_causes.emulation, true);
+    return origin_from_stack(site, watch, tag);
+}
+
+}  // namespace peerscope

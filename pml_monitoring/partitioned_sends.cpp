@@ -1,0 +1,37 @@
+// Partitioned sends, which have a framework of their own on top of the PML.
+#include "pml_monitoring/pml.h"
+
+namespace peerscope {
+
+#if PEERSCOPE_HAS_PARTITIONED
+
+namespace {
+
+mca_part_base_module_psend_init_fn_t next_psend_init = nullptr;
+
+int psend_init(const void* buffer, std::size_t partitions, std::size_t count, Type type, int peer,
+               int tag, Comm comm, ompi_info_t* info, Request* request) {
+    const int status =
+        next_psend_init(buffer, partitions, count, type, peer, tag, comm, info, request);
+    Watch* watch = status == OMPI_SUCCESS ? watch_of(comm) : nullptr;
+    if (watch != nullptr && watch->has_peer(peer) && !watch->is_muted) {
+        count_at_each_start(*request, *watch, peer, bytes_of(partitions * count, type));
+    }
+    return status;
+}
+
+}  // namespace
+
+void wrap_partitioned_sends() {
+    if (mca_part.part_psend_init != psend_init) {
+        next_psend_init = std::exchange(mca_part.part_psend_init, psend_init);
+    }
+}
+
+#else
+
+void wrap_partitioned_sends() {}
+
+#endif
+
+}  // namespace peerscope

@@ -1,0 +1,63 @@
+// Persistent sends.
+#include "ompi/persistent.h"
+#include "pml_monitoring/pml.h"
+
+namespace peerscope {
+namespace {
+
+class Message {
+public:
+    Message(int peer, Bytes bytes) : peer_(peer), bytes_(bytes) {}
+
+    void count(Watch& watch) {
+        if (unlikely(this_thread.recorder != recorder_)) return count_on_new_thread(watch);
+        route_->count_message(bytes_);
+    }
+
+private:
+    [[gnu::noinline]] void count_on_new_thread(Watch& watch) {
+        const Route* route = route_for(watch.account, {Kind::user, no_cause, peer_});
+        if (route == nullptr) return;
+        route->count_message(bytes_);
+        route_ = route;
+        recorder_ = this_thread.recorder;
+    }
+
+    int peer_;
+    Bytes bytes_;
+    const void* recorder_ = &no_route;  // of the thread that started it last; at first, no thread's
+    const Route* route_ = nullptr;
+};
+
+int isend_init(const void* buffer, std::size_t count, Type type, int peer, int tag,
+               mca_pml_base_send_mode_t mode, Comm comm, Request* request) {
+    const Site site = PEERSCOPE_SITE();
+    const int status = next_pml.pml_isend_init(buffer, count, type, peer, tag, mode, comm, request);
+    if (status != OMPI_SUCCESS) return status;
+    const Bytes bytes = bytes_of(count, type);
+    if (tag < 0) {
+        // Collectives start such a request once, straight away.
+        count_send(site, comm, peer, tag, bytes);
+        return status;
+    }
+    Watch* watch = watch_of(comm);
+    if (watch == nullptr || !watch->has_peer(peer)) return status;
+    if (watch->made_by == Family::window) {
+        count_send(site, comm, peer, tag, bytes);  // so does one-sided emulation
+    } else if (!is_in_binding(site)) {
+        watch->library_own = true;  // it carries a partitioned send, which is counted as a whole
+    } else if (origin_of(site, *watch, tag).kind == Kind::user) {
+        count_at_each_start(*request, *watch, peer, bytes);
+    }
+    return status;
+}
+
+}  // namespace
+
+void count_at_each_start(Request request, Watch& watch, int peer, Bytes bytes) {
+    Persistent<Message>::wrap(request, watch, {peer, bytes});
+}
+
+void wrap_persistent_sends() { mca_pml.pml_isend_init = isend_init; }
+
+}  // namespace peerscope
