@@ -58,7 +58,7 @@ def _busiest(pairs: Pairs, width: int) -> Pairs:
     starts = run_starts(cell)
     winners: list[Ints] = []
     for value in VALUES:
-        values = pairs.values(value)[order]
+        values = np.abs(pairs.values(value)[order])
         most = np.repeat(np.maximum.reduceat(values, starts), np.diff(starts, append=len(cell)))
         tied = np.flatnonzero(values == most)
         winners.append(order[tied[run_starts(cell[tied])]])

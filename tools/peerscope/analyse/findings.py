@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from peerscope.analyse import summary
+from peerscope.analyse import placement, scotch, summary
 from peerscope.model import SENT_KINDS, Job, Pairs
 from peerscope.model.arrays import Ints, sum_by
 from peerscope.model.tables import USER_AND_INTERNAL, Flow
@@ -24,6 +24,8 @@ _FLOOD_MESSAGES = 10_000
 _FLOOD_PER_SECOND = 100
 _AMPLIFIED_RATIO = 2.5
 _AMPLIFIED_SHARE = 0.1
+_PLACEMENT_SAVING = 0.2
+_PLACEMENT_TRIES = 4
 
 
 def findings(job: Job) -> list[str]:
@@ -46,9 +48,9 @@ def hot_spots(job: Job) -> Iterator[str]:
     hot_pair = most >= max(NOTABLE_BYTES, _HOT_PAIR_RATIO * usual)
     if hot_pair:
         yield (
-            f"Hot pair: rank {ends[0]} sends {size(most)} to rank {ends[1]}, {percent(most, total)} "
-            f"of all bytes between ranks; most other ranks' busiest link carries at most "
-            f"{size(usual)}. Keep the two on one node, or spread that exchange."
+            f"Hot pair: rank {ends[0]} sends {size(most)} to rank {ends[1]}, "
+            f"{percent(most, total)} of all bytes between ranks; most other ranks' busiest link "
+            f"carries at most {size(usual)}. Keep the two on one node, or spread that exchange."
         )
 
     sent = sum_by(pairs.source, pairs.bytes, job.ranks)
@@ -112,8 +114,38 @@ def amplified_collectives(job: Job) -> Iterator[str]:
             )
 
 
+def poor_placement(job: Job) -> Iterator[str]:
+    """Another placement on the same nodes would save much of the traffic between them."""
+    if not _spans_nodes(job) or not scotch.program():
+        return
+    pairs = job.traffic(*SENT_KINDS).pairs
+    nodes = placement.equal_nodes(job, len(job.nodes))
+    before = placement.bytes_between_nodes(pairs, nodes.present)
+    worthwhile = max(NOTABLE_BYTES, _PLACEMENT_SAVING * before)
+    if min(before, placement.most_saving(pairs, nodes)) < worthwhile:
+        return
+    after = placement.place(pairs, nodes, most_tries=_PLACEMENT_TRIES).after_bytes
+    if before - after >= worthwhile:
+        yield (
+            f"Placement: {size(before)} crosses between the {len(job.nodes):,} nodes; placing the "
+            f"ranks otherwise would leave {size(after)}, {percent(before - after, before)} less. "
+            "`peerscope place RUN -o RANKFILE` writes a rankfile."
+        )
+
+
+def _spans_nodes(job: Job) -> bool:
+    return len(job.nodes) > 1 and placement.knows_nodes(job)
+
+
+def unchecked(job: Job) -> Iterator[str]:
+    """Caveats on findings that could not be looked for."""
+    if _spans_nodes(job) and not scotch.program():
+        yield f"Placement was not checked: {scotch.MISSING}."
+
+
 FINDERS: tuple[Callable[[Job], Iterator[str]], ...] = (
     hot_spots,
     tiny_messages,
     amplified_collectives,
+    poor_placement,
 )

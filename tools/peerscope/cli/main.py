@@ -20,6 +20,9 @@ COMMANDS = {
     "report": "summarise a run: findings, traffic, communicators and phases",
     "matrix": "print who sent how much to whom, as CSV",
     "plot": "draw the traffic as a heat map",
+    "diff": "show what changed between two runs",
+    "place": "map ranks to nodes so that fewer bytes cross between nodes",
+    "export": "write a run in another tool's format",
     "doctor": "check that monitoring works on this machine",
 }
 
@@ -32,10 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def guarded(program: str, action: Callable[[], int]) -> int:
     """Run `action`, and report what the user can mend as one line instead of a traceback."""
-    progress.terminal.set(sys.stderr if sys.stderr.isatty() else None)
+    progress.terminal.set(sys.stderr if sys.stderr and sys.stderr.isatty() else None)
     try:
         status = action()
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
         return status
     except BrokenPipeError:
         # Python flushes stdout again at exit, and would complain of the same pipe.

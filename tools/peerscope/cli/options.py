@@ -10,7 +10,6 @@ from typing import TextIO
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Job, Kind
 from peerscope.read import load
-from peerscope.read.prof import NOT_TURNED
 from peerscope.wording import choices, printable
 
 RUN_HELP = "a run folder, or .prof files as a prefix, a list or a folder"
@@ -91,6 +90,4 @@ def warn(sentences: Iterable[str], program: str = "peerscope") -> None:
 
 def selection_caveats(job: Job, kinds: Sequence[Kind]) -> list[str]:
     absent = [f"This run holds no record of {k} traffic." for k in kinds if k not in job.kinds]
-    # The one caveat that is about a single kind would be noise under every other matrix.
-    caveats = [one for one in job.caveats if one != NOT_TURNED or "collective" in kinds]
-    return caveats + absent
+    return job.caveats_on(kinds) + absent

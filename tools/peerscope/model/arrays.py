@@ -74,4 +74,4 @@ def largest(values: Ints, count: int) -> Ints:
     if len(values) > count:
         least = np.partition(values, -count)[-count]
         rows = np.concatenate([rows[values > least], rows[values == least][:count]])
-    return rows[np.argsort(-values[rows], kind="stable")[:count]]
+    return rows.take(np.argsort(-values[rows], kind="stable")[:count])

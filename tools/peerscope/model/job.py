@@ -16,6 +16,10 @@ from peerscope.wording import choices
 
 MAX_RANKS = 2**20
 UNKNOWN_NODE = "(unknown)"
+NOT_TURNED = (
+    "In .prof files gathers and reductions cannot be turned round: "
+    "in the collective matrix they run from the root."
+)
 
 By = Literal["rank", "node"]
 
@@ -70,6 +74,10 @@ class Job:
     def splits_communicators(self) -> bool:
         """Whether each message's communicator is known. .prof files do not tell."""
         return self.folder is not None
+
+    def caveats_on(self, kinds: Sequence[Kind]) -> list[str]:
+        """The caveats that bear on matrices of these kinds."""
+        return [one for one in self.caveats if one != NOT_TURNED or "collective" in kinds]
 
     def record(self, phase: str | None = None) -> Record:
         """The tables of the whole job, or of one phase."""

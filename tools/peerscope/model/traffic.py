@@ -126,7 +126,7 @@ class Traffic:
         total = csr_array((2 * self.size, self.size), dtype=np.int64)
         for level, rows, blocks in _aligned_blocks(spreads.start, spreads.stop):
             count = (len(self.members) >> level) + 1
-            used = places[np.isin(places >> level, blocks, kind="table")]
+            used = places[np.bincount(blocks, minlength=count)[places >> level] > 0]
             holds = (np.ones(len(used), np.int64), (used >> level, self.members[used]))
             reaches = (weights[rows], (line[rows], blocks))
             total += csr_array(reaches, (2 * self.size, count)) @ csr_array(

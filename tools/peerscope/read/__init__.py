@@ -13,7 +13,7 @@ def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None 
     """Read a run folder, or .prof files given as a prefix, a folder or a list.
 
     `job` chooses among the launches of a run folder, counting from 1 in the order they started.
-    Raises PeerscopeError if the input is ambiguous or holds no run, and OSError if it is unreadable.
+    Raises PeerscopeError if the input is ambiguous or holds no run, OSError if it is unreadable.
     """
     paths = [Path(one) for one in (path, *more)]
     if folders := [one for one in paths if is_run_folder(one)]:

@@ -10,6 +10,7 @@ import numpy as np
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, MAX_RANKS, Job, Kind, Launch, Record
 from peerscope.model.arrays import Ints, Mask, run_starts, sum_by
+from peerscope.model.job import NOT_TURNED
 from peerscope.model.tables import (
     BUCKETS,
     COLLECTIVE_FLOWS,
@@ -35,10 +36,6 @@ FLOW_OF_LETTER = {
 }
 ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 RANK_FILE = re.compile(r"(?P<prefix>.*)\.(?P<rank>[0-9]+)\.prof", re.DOTALL)
-NOT_TURNED = (
-    "In .prof files gathers and reductions cannot be turned round: "
-    "in the collective matrix they run from the root."
-)
 
 _PREDEFINED = (b"MPI_COMM_WORLD", b"MPI_COMM_SELF")
 
@@ -55,7 +52,7 @@ def find_prof_files(path: Path) -> list[Path]:
         return files
     if path.exists() and not path.is_dir() and not _has_rank_files(path):
         return [path]
-    if files := _rank_files(path):
+    if files := rank_files(path):
         return files
     if path.is_dir():
         raise PeerscopeError(f"{path} is not a run folder, and holds no .prof files")
@@ -64,10 +61,11 @@ def find_prof_files(path: Path) -> list[Path]:
 
 def _has_rank_files(path: Path) -> bool:
     """An application and its prefix often share a name: `./melt` and `melt.0.prof`."""
-    return path.suffix != ".prof" and bool(_rank_files(path))
+    return path.suffix != ".prof" and bool(rank_files(path))
 
 
-def _rank_files(prefix: Path) -> list[Path]:
+def rank_files(prefix: Path) -> list[Path]:
+    """The files PREFIX.RANK.prof."""
     names = ((RANK_FILE.fullmatch(file.name), file) for file in prefix.parent.glob("*.prof"))
     return sorted(file for named, file in names if named and named["prefix"] == prefix.name)
 
@@ -220,7 +218,7 @@ def _single_descriptions(text: ProfText, copies: Ints) -> list[Description]:
     counts = Counter(map(key, text.descriptions))
     kept = []
     for one in reversed(text.descriptions):
-        wanted = copies[one.rank]
+        wanted = int(copies[one.rank])
         if counts[key(one)] % wanted:
             raise _twice(text, one.rank, one.place, "the other copy differs in this communicator")
         if counts[key(one)]:

@@ -115,7 +115,7 @@ class ProfText:
         self._buckets: list[Buckets] = []
         for path in progress.track(paths, "reading"):
             with progress.Meter(f"reading {path.name}") as meter:
-                self._read_file(_text(path), meter)
+                self._read_file(read_text(path), meter)
         self._read_batch()
         self.pairs = PairLines.join(self._pairs)
         self.buckets = Buckets.join(self._buckets)
@@ -127,7 +127,7 @@ class ProfText:
     def where(self, place: int) -> str:
         """FILE:LINE."""
         file = self.file_of(place)
-        line = _text(self.paths[file]).count(b"\n", 0, place - self.file_starts[file]) + 1
+        line = read_text(self.paths[file]).count(b"\n", 0, place - self.file_starts[file]) + 1
         return f"{self.paths[file]}:{line}"
 
     def fault(self, place: int, cause: str) -> PeerscopeError:
@@ -264,7 +264,8 @@ class ProfText:
         self._rows += len(line_starts)
 
 
-def _text(path: Path) -> bytes:
+def read_text(path: Path) -> bytes:
+    """The file, with every line ended by a newline."""
     text = path.read_bytes()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -1,15 +1,18 @@
 """What the pictures of a job, or of .mat files, show."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
 
 from peerscope import progress
 from peerscope.analyse.binning import to_side
+from peerscope.analyse.diff import Runs
 from peerscope.errors import PeerscopeError
-from peerscope.model import Job, Kind, Value
+from peerscope.model import Job, Kind, Traffic, Value
 from peerscope.model.job import By
+from peerscope.model.traffic import Spreads
 from peerscope.render.picture import SIDE, Grid, Panel, Picture, grid
 from peerscope.wording import counted, size
 
@@ -34,8 +37,7 @@ def of_job(
         total = job.total(kind, phase=phase, comm=comm)
         amount = f"{size(total.bytes)} in {counted(total.messages, 'message')}"
         subtitle = amount if kind in job.kinds else "not recorded"
-        name = "RMA" if kind == "rma" else kind.capitalize()
-        panels.append(Panel(name, subtitle, grid(binned, value), binned.width))
+        panels.append(Panel(_heading(kind), subtitle, grid(binned, value), binned.width))
         averaged |= binned.averaged
 
     notes = [binning_note(panels[0].width, by)]
@@ -70,3 +72,33 @@ def of_matrices(
         panels.append(Panel(name, "", np.where(cells > 0, cells, np.nan), width))
     note = binning_note(max(panel.width for panel in panels))
     return Picture(panels, units.pop(), title or "", note, ("rank", "rank"))
+
+
+def of_changes(runs: Runs, before: str, after: str) -> Picture:
+    """The bytes that each pair gained or lost; or, if the ranks differ, both runs side by side."""
+    if not runs.same_ranks:
+        panels = [
+            replace(of_job(job, runs.kinds[:1]).panels[0], title=f"{when}: {runs.kinds[0]}")
+            for when, job in (("Before", runs.before), ("After", runs.after))
+        ]
+        note = binning_note(max(panel.width for panel in panels))
+        return Picture(panels, "bytes", f"{before} → {after}", note)
+    panels = []
+    for kind in runs.kinds:
+        old, new, _ = runs.changed_pairs(kind)
+        change = replace(new, bytes=new.bytes - old.bytes)
+        change = change.take((change.bytes != 0) & (change.destination < runs.after.ranks))
+        binned = to_side(
+            Traffic(runs.after.ranks, change, Spreads.empty(), change.source[:0]), SIDE
+        )
+        totals = " → ".join(size(job.total(kind).bytes) for job in (runs.before, runs.after))
+        if len(old) or kind == runs.kinds[0]:
+            panels.append(Panel(_heading(kind), totals, grid(binned, "bytes"), binned.width))
+    notes = [binning_note(panels[0].width).replace("busiest", "most changed")]
+    if "collective" in runs.kinds and runs.by_rank("collective"):
+        notes.append("Uniform collectives are left out.")
+    return Picture(panels, "bytes", f"{before} → {after}", " ".join(notes), signed=True)
+
+
+def _heading(kind: Kind) -> str:
+    return "RMA" if kind == "rma" else kind.capitalize()

@@ -127,7 +127,7 @@ def _formatter(picture: Picture) -> Callable[[float], str]:
 def _draw_panel(ax: Axes, panel: Panel, picture: Picture, scale: ScalarMappable) -> None:
     # Empty messages are traffic too: they take the lowest colour, which a logarithm would deny.
     shown = panel.cells if picture.signed else np.maximum(panel.cells, scale.norm.vmin)
-    colours = scale.to_rgba(np.ma.masked_invalid(shown))
+    colours = scale.to_rgba(shown)
     side = len(panel.cells)
     edge = side * panel.width - 0.5
     ax.imshow(colours, extent=(-0.5, edge, edge, -0.5), interpolation="none")

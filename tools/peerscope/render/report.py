@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 
 from peerscope import progress
 from peerscope.model import Job
+from peerscope.render.html import render_html
 from peerscope.render.sections import SECTIONS
 from peerscope.render.text import render_text
+from peerscope.wording import counted
 
 SCHEMA = 1
 
@@ -23,8 +25,14 @@ def as_json(job: Job) -> str:
     return dump_json(report)
 
 
+def as_html(job: Job) -> str:
+    sections = progress.track(SECTIONS, "analysing")
+    title = job.launch.command or counted(job.ranks, "rank")
+    return render_html(title, ((section.title, section.blocks(job)) for section in sections))
+
+
 def dump_json(document: Mapping[str, object]) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-FORMATS: dict[str, Callable[[Job], str]] = {"text": as_text, "json": as_json}
+FORMATS: dict[str, Callable[[Job], str]] = {"text": as_text, "json": as_json, "html": as_html}

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
+from peerscope.analyse.findings import unchecked
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Section, Sentences
 
 
+def _caveats(job: Job) -> list[str]:
+    return [*job.caveats, *unchecked(job)]
+
+
 def _blocks(job: Job) -> Iterator[Block]:
-    if job.caveats:
-        yield Sentences(job.caveats, "caveat")
+    if caveats := _caveats(job):
+        yield Sentences(caveats, "caveat")
 
 
-SECTION = Section("Caveats", _blocks, lambda job: {"caveats": list(job.caveats)})
+SECTION = Section("Caveats", _blocks, lambda job: {"caveats": _caveats(job)})

@@ -15,7 +15,7 @@ _MEANINGS = {
 
 
 def _row(name: str, amount: Amount, meaning: str) -> list[Cell]:
-    mean = size_cell(amount.bytes // amount.messages) if amount.messages else ""
+    mean: Cell = size_cell(amount.bytes // amount.messages) if amount.messages else ""
     return [name, size_cell(amount.bytes), count_cell(amount.messages), mean, meaning]
 
 

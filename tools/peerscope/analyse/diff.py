@@ -1,0 +1,197 @@
+"""What changed between two runs.
+
+A topic of comparison is a function from `Runs` to a `Comparison`, listed in TOPICS.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from peerscope.analyse import summary
+from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs, Traffic
+from peerscope.model.arrays import Mask, largest, sum_by
+from peerscope.model.traffic import VALUES
+
+LISTED_PAIRS = 1000
+
+# Beyond this many cells, uniform collectives are compared rank by rank.
+_EXPANDED_CELLS = 2048 * 2048
+
+Labels = tuple[str | int, ...]
+# Named quantities, such as {"bytes": 8, "messages": 1}. One that is absent is 0.
+Measures = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Change:
+    labels: Labels
+    before: Measures
+    after: Measures
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The items of one topic that changed by more than the tolerance."""
+
+    key: str  # in the JSON
+    title: str
+    columns: Sequence[str]  # what the labels of a change are
+    changes: Sequence[Change]  # largest first
+    changed: int  # may exceed len(changes)
+    compared: int
+
+
+@dataclass(frozen=True)
+class Runs:
+    """What to compare, and how closely."""
+
+    before: Job
+    after: Job
+    kinds: Sequence[Kind]
+    tolerance: float  # percent of the value before
+
+    @property
+    def same_ranks(self) -> bool:
+        return self.before.ranks == self.after.ranks
+
+    def compare(
+        self,
+        key: str,
+        title: str,
+        columns: Sequence[str],
+        measure: Callable[[Job], Mapping[Labels, Measures]],
+    ) -> Comparison:
+        """Measure both runs, and keep the items that differ."""
+        before, after = measure(self.before), measure(self.after)
+        changes = []
+        for labels in (items := {**before, **after}):
+            zeros = dict.fromkeys(items[labels], 0)
+            old, new = {**zeros, **before.get(labels, {})}, {**zeros, **after.get(labels, {})}
+            if any(abs(new[q] - old[q]) * 100 > self.tolerance * old[q] for q in zeros):
+                changes.append(Change(labels, old, new))
+        changes.sort(key=lambda one: [-abs(one.after[q] - one.before[q]) for q in one.before])
+        return Comparison(key, title, columns, changes, len(changes), len(items))
+
+    def changed_pairs(self, kind: Kind) -> tuple[Pairs, Pairs, int]:
+        """The pairs that differ, as they were and as they are, and how many were compared."""
+        traffics = self.before.traffic(kind), self.after.traffic(kind)
+        old, new = (_by_rank(t) if self.by_rank(kind) else t.expanded() for t in traffics)
+        if not all(map(np.array_equal, old.columns()[:2], new.columns()[:2])):
+            old, new = _with_cells(old, new), _with_cells(new, old)
+        changed: Mask = np.zeros(len(old), np.bool_)
+        for value in VALUES:
+            was = old.values(value)
+            changed |= np.abs(new.values(value) - was) * 100.0 > self.tolerance * was
+        return old.take(changed), new.take(changed), len(old)
+
+    def by_rank(self, kind: Kind) -> bool:
+        jobs = (self.before, self.after)
+        return any(job.traffic(kind).spread_cells > _EXPANDED_CELLS for job in jobs)
+
+
+def _with_cells(pairs: Pairs, of: Pairs) -> Pairs:
+    zeros = np.zeros(len(of), np.int64)
+    return Pairs.join([pairs, replace(of, bytes=zeros, messages=zeros)]).merged()
+
+
+def _by_rank(traffic: Traffic) -> Pairs:
+    """The single pairs, and each rank's uniform collectives as one pair with all its peers."""
+    spreads = traffic.spreads
+    length = spreads.stop - spreads.start
+    rank, peers = np.arange(traffic.size), np.full(traffic.size, traffic.size)
+    sums = (
+        sum_by(spreads.rank, c * length, traffic.size) for c in (spreads.bytes, spreads.messages)
+    )
+    return Pairs.join([traffic.pairs, Pairs(rank, peers, *sums)]).merged()
+
+
+def _measures(amount: Amount) -> Measures:
+    return {"bytes": amount.bytes, "messages": amount.messages}
+
+
+def _named(runs: Runs, traffics: Mapping[str, Mapping[Kind, Amount]]) -> dict[Labels, Measures]:
+    return {
+        (name, kind): _measures(amounts[kind])
+        for name, amounts in traffics.items()
+        for kind in runs.kinds
+        if amounts.get(kind)
+    }
+
+
+def kinds(runs: Runs) -> Comparison:
+    def measure(job: Job) -> dict[Labels, Measures]:
+        return {(kind,): _measures(job.total(kind)) for kind in runs.kinds}
+
+    return runs.compare("kinds", "Totals", ["kind"], measure)
+
+
+def pairs(runs: Runs) -> Comparison | None:
+    if not runs.same_ranks:
+        return None
+    changes, changed, compared = [], 0, 0
+    for kind in runs.kinds:
+        old, new, count = runs.changed_pairs(kind)
+        changed, compared = changed + len(old), compared + count
+        for row in largest(np.abs(new.bytes - old.bytes), LISTED_PAIRS):
+            destination = int(old.destination[row])
+            ends = int(old.source[row]), destination if destination < runs.after.ranks else "all"
+            was, now = ({str(v): int(p.values(v)[row]) for v in VALUES} for p in (old, new))
+            changes.append(Change((kind, *ends), was, now))
+    changes.sort(key=lambda one: -abs(one.after["bytes"] - one.before["bytes"]))
+    columns = ["kind", "source", "destination"]
+    return Comparison("pairs", "Pairs", columns, changes[:LISTED_PAIRS], changed, compared)
+
+
+def communicators(runs: Runs) -> Comparison | None:
+    def traffic(job: Job) -> dict[Labels, Measures]:
+        return _named(runs, {one.name: one.traffic for one in summary.communicators(job)})
+
+    def collectives(job: Job) -> dict[Labels, Measures]:
+        return {
+            (one.name, "collective"): {"bytes": one.collective_bytes, "calls": one.collective_calls}
+            for one in summary.communicators(job)
+            if one.collective_calls and "collective" in runs.kinds
+        }
+
+    jobs = (runs.before, runs.after)
+    if not runs.same_ranks or not all(len(job.totals.seats) for job in jobs):
+        return None
+    measure = traffic if all(job.splits_communicators for job in jobs) else collectives
+    return runs.compare("communicators", "Communicators", ["name", "kind"], measure)
+
+
+def phases(runs: Runs) -> Comparison | None:
+    def measure(job: Job) -> dict[Labels, Measures]:
+        return _named(runs, {name: summary.traffic(job, name) for name in job.phases})
+
+    if not (runs.same_ranks and runs.before.folder and runs.after.folder):
+        return None
+    return runs.compare("phases", "Phases", ["name", "kind"], measure)
+
+
+TOPICS: tuple[Callable[[Runs], Comparison | None], ...] = (kinds, pairs, communicators, phases)
+
+
+def comparisons(runs: Runs) -> list[Comparison]:
+    return [found for topic in TOPICS if (found := topic(runs)) is not None]
+
+
+def caveats(runs: Runs) -> Iterator[str]:
+    if not runs.same_ranks:
+        yield (
+            f"The runs have different rank counts, {runs.before.ranks:,} and "
+            f"{runs.after.ranks:,}, so only totals are compared."
+        )
+    elif "collective" in runs.kinds and runs.by_rank("collective"):
+        yield "At this size, uniform collectives are compared for each rank and not for each pair."
+    for name, job, other in (
+        ("first", runs.before, runs.after),
+        ("second", runs.after, runs.before),
+    ):
+        for kind in job.kinds:
+            if kind not in other.kinds:
+                yield f"Only the {name} run records {kind} traffic, so it is not compared."
+        if job.phases and not other.folder:
+            yield f"Only the {name} run can hold phases, so they are not compared."
+        yield from (f"In the {name} run: {caveat}" for caveat in job.caveats_on(SENT_KINDS))

@@ -1,0 +1,53 @@
+"""Partition a graph with Scotch's `gmap` program."""
+
+import shutil
+import subprocess
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from peerscope.errors import PeerscopeError
+from peerscope.model.arrays import Ints
+
+# Debian's name, then Scotch's own.
+_PROGRAMS = ("scotch_gmap", "gmap")
+# Scotch adds weights up in 32 bits.
+_TOTAL_WEIGHT = 2**28
+
+MISSING = "Scotch's program scotch_gmap is not on PATH (on Debian, install scotch)"
+
+
+def program() -> str | None:
+    return next(filter(None, map(shutil.which, _PROGRAMS)), None)
+
+
+def partition(graph: csr_array, sizes: Ints, imbalance: float) -> Ints:
+    """The part of each vertex of a symmetric graph. Parts may miss `sizes` by `imbalance`."""
+    if (gmap := program()) is None:
+        raise PeerscopeError(MISSING)
+    target = f"cmpltw {len(sizes)} {' '.join(map(str, sizes))}\n"
+    done = subprocess.run(
+        [gmap, "-Cd", "-cq", f"-b{imbalance}"],
+        input=_source(graph) + target,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    words = done.stdout.split()
+    if done.returncode or len(words) != 1 + 2 * graph.shape[0]:
+        raise PeerscopeError(f"{gmap} failed: {done.stderr.strip() or done.returncode}")
+    vertices, parts = np.array(words[1:], np.int64).reshape(-1, 2).T
+    part_of: Ints = parts[np.argsort(vertices)]
+    return part_of
+
+
+def _source(graph: csr_array) -> str:
+    """Scotch's source graph format, with edge weights. Edges too light to weigh are left out."""
+    scaled = graph.copy()
+    scaled.data = np.rint(graph.data * (_TOTAL_WEIGHT / graph.data.sum(dtype=float))).astype(int)
+    scaled.eliminate_zeros()
+    edges = np.column_stack([scaled.data, scaled.indices]).ravel()
+    numbers = np.insert(edges, 2 * scaled.indptr[:-1], np.diff(scaled.indptr))
+    pieces = np.array_split(numbers, len(numbers) // 100_000 + 1)
+    body = "".join(("%d " * len(piece)) % tuple(piece.tolist()) for piece in pieces)
+    return f"0\n{scaled.shape[0]} {scaled.nnz}\n0 010\n{body}\n"

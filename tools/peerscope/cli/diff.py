@@ -1,0 +1,68 @@
+"""`peerscope diff`."""
+
+import argparse
+import math
+from pathlib import Path
+
+from peerscope.analyse import diff
+from peerscope.cli import options
+from peerscope.errors import PeerscopeError
+from peerscope.model import KINDS
+from peerscope.read import load
+from peerscope.render.diff import as_json, as_text, differs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0 the same, 1 different, 2 trouble."
+    where = "a run folder, or .prof files as a prefix, a folder or one file"
+    parser.add_argument("before", metavar="RUN1", type=Path, help=where)
+    parser.add_argument("after", metavar="RUN2", type=Path, help="the run to compare with it")
+    parser.add_argument(
+        "--job", metavar="N", type=int, nargs="+", help="which launch of both runs, or of each"
+    )
+    parser.add_argument(
+        "--tolerance",
+        metavar="PERCENT",
+        type=percentage,
+        default=0.0,
+        help="ignore changes up to this share of the first run's value (default: 0)",
+    )
+    parser.add_argument(
+        "--kind",
+        metavar="K",
+        type=options.kind_list,
+        help="compare only these kinds (default: all)",
+    )
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "-o", "--plot", metavar="FILE", type=Path, help="draw the changes: FILE.png, .svg or .pdf"
+    )
+
+
+def percentage(text: str) -> float:
+    value = float(text.removesuffix("%"))
+    if not (math.isfinite(value) and value >= 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage of 0 or more")
+    return value
+
+
+def run(args: argparse.Namespace) -> int:
+    numbers = args.job or [None]
+    if len(numbers) > 2:
+        raise PeerscopeError("--job takes one number, or one for each run")
+    before, after = load(args.before, job=numbers[0]), load(args.after, job=numbers[-1])
+    kinds = [kind for kind in args.kind or KINDS if kind in before.kinds and kind in after.kinds]
+    if not kinds:
+        raise PeerscopeError(f"the runs do not both record {' or '.join(args.kind)} traffic")
+    runs = diff.Runs(before, after, kinds, args.tolerance)
+    if args.plot:
+        # Only a picture needs matplotlib, which is slow to import.
+        from peerscope.render import heat_maps, picture
+
+        picture.check_format(args.plot)
+        options.protect([args.plot], [*before.inputs, *after.inputs])
+        picture.save(heat_maps.of_changes(runs, str(args.before), str(args.after)), args.plot)
+    comparisons = diff.comparisons(runs)
+    render = as_json if args.format == "json" else as_text
+    print(render(comparisons, list(diff.caveats(runs)), args.tolerance), end="")
+    return int(differs(comparisons))

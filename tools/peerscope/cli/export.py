@@ -1,0 +1,57 @@
+"""`peerscope export`."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from peerscope import progress
+from peerscope.cli import options
+from peerscope.errors import PeerscopeError
+from peerscope.model import SENT_KINDS, Job
+from peerscope.read.prof import rank_files
+from peerscope.render.prof import ProfFiles
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument("--format", choices=EXPORTERS, required=True)
+    parser.add_argument("--phase", metavar="P", help="prof: only this phase")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        required=True,
+        help="prof: the PREFIX of PREFIX.<rank>.prof, a folder for them, or one FILE.prof for all",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    job = options.load_run(args)
+    EXPORTERS[args.format](job, args)
+    options.warn(job.caveats_on(SENT_KINDS))
+    return 0
+
+
+def _export_prof(job: Job, args: argparse.Namespace) -> None:
+    files = ProfFiles(job, args.phase)
+    ranks = np.flatnonzero(job.recorded).tolist()
+    output = Path(args.output)
+    if output.is_dir() or args.output.endswith("/"):
+        output /= "monitoring"
+    targets = {Path(f"{output}.{rank}.prof"): [rank] for rank in ranks}
+    if output.suffix == ".prof":
+        targets = {output: ranks}
+    options.protect(targets, job.inputs)
+    if stale := [path for path in rank_files(output) if path not in targets]:
+        raise PeerscopeError(
+            f"{stale[0]} would be taken for part of this run: remove it, or choose another prefix"
+        )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    for path in progress.track(list(targets), "writing"):
+        with path.open("w", encoding="utf-8") as stream:
+            stream.writelines(map(files.text, targets[path]))
+
+
+EXPORTERS: dict[str, Callable[[Job, argparse.Namespace], None]] = {"prof": _export_prof}

@@ -1,0 +1,72 @@
+"""`peerscope place`."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from peerscope.analyse import placement
+from peerscope.cli import options
+from peerscope.errors import PeerscopeError
+from peerscope.model import SENT_KINDS, Job
+from peerscope.read.hostfile import read_hostfile
+from peerscope.render.placement import as_json, as_rankfile, as_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_run(parser)
+    target = parser.add_mutually_exclusive_group()
+    target.add_argument(
+        "--nodes", metavar="N", type=int, help="how many nodes (default: as many as the run had)"
+    )
+    target.add_argument("--hostfile", metavar="FILE", type=Path, help="the nodes and their slots")
+    parser.add_argument(
+        "--kind",
+        metavar="K",
+        type=options.kind_list,
+        default=SENT_KINDS,
+        help=f"the traffic to weigh (default: {','.join(SENT_KINDS)})",
+    )
+    parser.add_argument("--phase", metavar="P", help="weigh only this phase")
+    parser.add_argument(
+        "--cores",
+        metavar="N",
+        type=int,
+        help="cores on a node, if it has fewer than ranks: the rankfile then shares them",
+    )
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    options.add_output(parser, "write a rankfile for mpirun --rankfile")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.cores is not None and args.cores < 1:
+        raise PeerscopeError("--cores must be 1 or more")
+    job = options.load_run(args)
+    inputs = [*job.inputs, *filter(None, [args.hostfile])]
+    options.protect([args.output], inputs)
+    hosts, nodes = _nodes(job, args.nodes, args.hostfile)
+    pairs = job.traffic(*args.kind, phase=args.phase).expanded()
+    found = placement.place(pairs, nodes)
+    options.warn(job.caveats_on(args.kind))
+    if args.output:
+        with options.open_output(args.output, inputs) as stream:
+            stream.write(as_rankfile(found, hosts, args.cores))
+    if args.format == "json":
+        print(as_json(found, nodes, hosts), end="")
+    else:
+        print(as_text(found, nodes, int(pairs.bytes.sum()), args.output, args.hostfile), end="")
+    return 0
+
+
+def _nodes(job: Job, count: int | None, path: Path | None) -> tuple[list[str], placement.Nodes]:
+    if path:
+        hostfile = read_hostfile(path)
+        if hostfile.slots:
+            slots = np.array(hostfile.slots)
+            return hostfile.names, placement.listed_nodes(job, hostfile.names, slots)
+        return hostfile.names, placement.equal_nodes(job, min(len(hostfile.names), job.ranks))
+    if count is None and not placement.knows_nodes(job):
+        raise PeerscopeError("this run does not tell each rank's node: give --nodes or --hostfile")
+    nodes = placement.equal_nodes(job, len(job.nodes) if count is None else count)
+    # Relative names, because a batch system gives the next job other hosts.
+    return [f"+n{node}" for node in range(len(nodes.slots))], nodes

@@ -1,0 +1,66 @@
+"""A placement as a rankfile, as text and as JSON."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from peerscope.analyse.placement import Nodes, Placement, slot_of_rank
+from peerscope.render.blocks import Note, Number, Table, count_cell, size_cell
+from peerscope.render.report import dump_json
+from peerscope.render.text import render_text
+from peerscope.wording import counted, percent
+
+
+def as_rankfile(found: Placement, hosts: Sequence[str], cores: int | None) -> str:
+    slots = slot_of_rank(found.node_of_rank)
+    places = zip(found.node_of_rank, slots % cores if cores else slots, strict=True)
+    return "".join(
+        f"rank {rank}={hosts[node]} slot={slot}\n" for rank, (node, slot) in enumerate(places)
+    )
+
+
+def as_json(found: Placement, nodes: Nodes, hosts: Sequence[str]) -> str:
+    return dump_json(
+        {
+            "before": "recorded" if nodes.recorded else "block",
+            "before_bytes": found.before_bytes,
+            "after_bytes": found.after_bytes,
+            "nodes": list(hosts),
+            "node_of_rank": found.node_of_rank.tolist(),
+        }
+    )
+
+
+def as_text(
+    found: Placement, nodes: Nodes, total: int, rankfile: Path | None, hostfile: Path | None
+) -> str:
+    rows = {
+        f"before ({'as recorded' if nodes.recorded else 'block placement'})": found.before_bytes,
+        "after": found.after_bytes,
+    }
+    table = Table(
+        ["", "between nodes", "bytes", "of all"],
+        [
+            [name, size_cell(count), count_cell(count), Number(percent(count, total))]
+            for name, count in rows.items()
+        ],
+    )
+    saved = found.before_bytes - found.after_bytes
+    verdict = "No better placement was found."
+    if saved:
+        verdict = f"This saves {percent(saved, found.before_bytes)}."
+    if rankfile:
+        hosts = ["--hostfile", str(hostfile)] if hostfile else []
+        command = [
+            "mpirun",
+            "-n",
+            str(len(found.node_of_rank)),
+            *hosts,
+            "--rankfile",
+            str(rankfile),
+        ]
+        verdict += f" Launch with: {shlex.join(command)} ..."
+    elif saved:
+        verdict += " Write the rankfile with -o FILE."
+    title = f"{counted(len(found.node_of_rank), 'rank')} on {counted(len(nodes.slots), 'node')}"
+    return render_text([(title, [table, Note(verdict)])])

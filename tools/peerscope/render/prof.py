@@ -1,0 +1,95 @@
+"""A job as the .prof files of Open MPI's built-in monitoring."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from peerscope.model import Job, Pairs, Record
+from peerscope.model.arrays import Ints, sum_by
+from peerscope.model.tables import (
+    BUCKETS,
+    COLLECTIVE_FLOWS,
+    LIBRARY,
+    NOBODY,
+    UNKNOWN,
+    Flow,
+    Sizes,
+)
+from peerscope.read.prof import ESCAPES, FLOW_OF_LETTER
+from peerscope.read.prof_lines import PATTERNS
+
+
+class ProfFiles:
+    """The text of each rank's file. Counts stay at the rank that recorded them."""
+
+    def __init__(self, job: Job, phase: str | None = None) -> None:
+        self._kinds = job.kinds
+        self._record = record = job.record(phase)
+        self._pairs: dict[str, Pairs] = {}
+        for letter, flow in FLOW_OF_LETTER.items():
+            flows = COLLECTIVE_FLOWS if flow in COLLECTIVE_FLOWS else (flow,)
+            self._pairs[letter] = record.traffic_of(np.isin(record.tallies.flow, flows)).expanded()
+        self._sizes: Sizes = record.sizes.take(np.argsort(record.sizes.rank, kind="stable"))
+        self._seats = np.argsort(record.seats.rank, kind="stable")
+        self._seat_ranks = record.seats.rank[self._seats]
+        self._bytes, self._calls = _collective_totals(record)
+        self._procs = cache(lambda group: ",".join(str(r) for r in record.groups[group] if r >= 0))
+
+    def text(self, rank: int) -> str:
+        histograms = self._histograms(rank)
+        lines = ["# POINT TO POINT"]
+        for letter in "EI":
+            # The first line for a peer takes its histogram.
+            lines += [line + histograms.pop(peer, "") for peer, line in self._lines(letter, rank)]
+        if "rma" in self._kinds:
+            one_sided = [*self._lines("S", rank), *self._lines("R", rank)]
+            lines += ["# OSC", *(line for _, line in sorted(one_sided, key=lambda one: one[0]))]
+        if "collective" in self._kinds:
+            lines += ["# COLLECTIVES", *(line for _, line in self._lines("C", rank))]
+        return "\n".join([*lines, *self._descriptions(rank), ""])
+
+    def _lines(self, letter: str, rank: int) -> Iterator[tuple[int, str]]:
+        pairs = self._pairs[letter].take(_rows(self._pairs[letter].source, rank))
+        for _, peer, size, count in zip(*(c.tolist() for c in pairs.columns()), strict=True):
+            yield peer, f"{letter}\t{rank}\t{peer}\t{size} bytes\t{count} msgs sent"
+
+    def _histograms(self, rank: int) -> dict[int, str]:
+        sizes = self._sizes.take(_rows(self._sizes.rank, rank))
+        peers, row = np.unique(sizes.peer, return_inverse=True)
+        counts = sum_by(row * BUCKETS + sizes.bucket, sizes.messages, len(peers) * BUCKETS)
+        rows = zip(peers.tolist(), counts.reshape(-1, BUCKETS).tolist(), strict=True)
+        return {peer: "\t" + ",".join(map(str, buckets)) for peer, buckets in rows}
+
+    def _descriptions(self, rank: int) -> Iterator[str]:
+        seats = self._record.seats
+        for seat in self._seats[_rows(self._seat_ranks, rank)]:
+            if seats.flags[seat] & LIBRARY:
+                continue
+            name = self._record.names[seats.name[seat]].translate(str.maketrans(ESCAPES))
+            known = seats.local[seat] != UNKNOWN and self._procs(seats.local[seat])
+            yield f"D\t{name}\tprocs: {known or rank}"
+            for pattern, size, calls in zip(
+                PATTERNS, self._bytes[seat], self._calls[seat], strict=True
+            ):
+                yield f"{pattern.decode()}\t{rank}\t{size} bytes\t{calls} msgs sent"
+
+
+def _rows(ranks: Ints, rank: int) -> slice:
+    return slice(*np.searchsorted(ranks, np.array([rank, rank + 1], ranks.dtype)))
+
+
+def _collective_totals(record: Record) -> tuple[Ints, Ints]:
+    """Bytes and calls, for each seat and pattern."""
+    tallies = record.tallies
+    tallies = tallies.take(np.isin(tallies.flow, COLLECTIVE_FLOWS) & (tallies.seat != UNKNOWN))
+    uniform = (tallies.peer < 0) & (tallies.peer >= NOBODY)
+    own, others = record.fan_out(tallies.take(uniform))
+    peers = np.ones(len(tallies), np.int64)
+    peers[uniform] = np.where(tallies.peer[uniform] == NOBODY, 1, own + others)
+    cell = tallies.seat.astype(np.int64) * len(PATTERNS) + tallies.flow - Flow.ONE_TO_ALL
+    size, calls = (
+        sum_by(cell, values, len(record.seats) * len(PATTERNS)).reshape(-1, len(PATTERNS))
+        for values in (tallies.bytes * peers, tallies.messages * uniform)
+    )
+    return size, calls

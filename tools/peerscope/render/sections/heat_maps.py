@@ -1,0 +1,110 @@
+"""Heat maps that zoom, by kind, phase, communicator and node. templates/heat_map.js draws them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from peerscope import progress
+from peerscope.analyse import summary
+from peerscope.analyse.binning import Binned, to_count
+from peerscope.model import Amount, Job, Kind
+from peerscope.model.arrays import Ints
+from peerscope.render.blocks import Block, Note, Section, Widget
+from peerscope.wording import counted, size
+
+# A pair takes 40 characters at the very most, so this keeps the page under 10 MB.
+_PAIRS_IN_PAGE = 200_000
+_WHOLE_RUN_WEIGHT = 8
+# Each phase and communicator costs a pass over its tallies, so a large run gets fewer.
+_FEWEST_SCOPES, _MOST_SCOPES, _TALLIES_IN_ALL_SCOPES = 4, 50, 20_000_000
+_EXACT_IN_JAVASCRIPT = 2**53
+
+
+@dataclass(frozen=True)
+class _Scope:
+    label: str
+    traffic: dict[Kind, Amount]
+    phase: str | None = None
+    comm: str | None = None
+
+
+def _scopes(job: Job) -> tuple[list[_Scope], int]:
+    """The whole run, then the busiest phases and communicators; and how many are left out."""
+    phases = [_Scope(f"phase {name}", summary.traffic(job, name), name) for name in job.phases]
+    comms = [
+        _Scope(f"communicator {one.name}", one.traffic, comm=one.name)
+        for one in summary.communicators(job)
+        if any(one.traffic.values())
+    ]
+    affordable = _TALLIES_IN_ALL_SCOPES // max(len(job.totals.tallies), 1)
+    limit = min(max(affordable, _FEWEST_SCOPES), _MOST_SCOPES)
+    busiest = sorted(phases, key=lambda scope: -summary.sent_bytes(scope.traffic))[:limit]
+    kept = {scope.phase for scope in busiest}
+    shown = [scope for scope in phases if scope.phase in kept] + comms[:limit]
+    left_out = len(phases) + len(comms) - len(shown)
+    return [_Scope("whole run", summary.traffic(job)), *shown], left_out
+
+
+def _numbers(column: Ints) -> list[int | str]:
+    return [n if n <= _EXACT_IN_JAVASCRIPT else str(n) for n in column.tolist()]
+
+
+def _matrix(binned: Binned) -> dict[str, object]:
+    names = ("source", "destination", "bytes", "messages")
+    columns = dict(zip(names, map(_numbers, binned.pairs.columns()), strict=True))
+    return {"size": binned.size, "width": binned.width, "averaged": binned.averaged, **columns}
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    scopes, left_out = _scopes(job)
+    whole = scopes[0]
+    groupings = ["rank", "node"] if job.nodes else ["rank"]
+
+    def origin(scope: _Scope, kind: Kind) -> _Scope:
+        """A scope that holds all of a kind's traffic shares the whole run's matrix."""
+        return whole if scope.traffic[kind] == whole.traffic[kind] else scope
+
+    # The whole run comes last, and so gets whatever room the others did not need.
+    wanted = [
+        (scope, kind, _WHOLE_RUN_WEIGHT if scope is whole else 1)
+        for scope in reversed(scopes)
+        for kind in sorted(job.kinds, key=lambda kind: kind == "user")
+        if scope.traffic[kind] and origin(scope, kind) is scope
+    ]
+    room, weights = _PAIRS_IN_PAGE, sum(weight for *_, weight in wanted) * len(groupings)
+    matrices, index = [], {}
+    for scope, kind, weight in progress.track(wanted, "heat maps"):
+        traffic = job.traffic(kind, phase=scope.phase, comm=scope.comm)
+        for by in reversed(groupings):
+            grouped = job.by_node(traffic) if by == "node" else traffic
+            binned = to_count(grouped, room * weight // weights)
+            room, weights = room - len(binned.pairs), weights - weight
+            index[scope.label, kind, by] = len(matrices)
+            matrices.append(_matrix(binned))
+
+    def view(scope: _Scope, kind: Kind) -> dict[str, object]:
+        amount = scope.traffic[kind]
+        total = f"{size(amount.bytes)} in {counted(amount.messages, 'message')}"
+        return {"total": total} | {
+            by: index.get((origin(scope, kind).label, kind, by)) for by in groupings
+        }
+
+    data = {
+        "kinds": list(job.kinds),
+        "groupings": groupings,
+        "ranks": job.ranks,
+        "nodes": job.node_labels,
+        "scopes": [
+            {"label": scope.label, "views": {kind: view(scope, kind) for kind in job.kinds}}
+            for scope in scopes
+        ],
+        "matrices": matrices,
+    }
+    yield Widget("heat_map.html", data)
+    if left_out:
+        yield Note(
+            f"{left_out:,} quieter phases and communicators have no map here; "
+            "peerscope plot draws any of them."
+        )
+
+
+SECTION = Section("Heat maps", _blocks, in_text=False)
