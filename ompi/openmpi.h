@@ -50,6 +50,8 @@ extern "C" {
     opal_hash_table_get_value_ptr(table, key, size, static_cast<void**>(value))
 #endif
 
+// A few of the headers forget to say that they are C.
+extern "C" {
 #include <ompi/communicator/communicator.h>
 #undef opal_hash_table_get_value_ptr
 
@@ -67,7 +69,6 @@ extern "C" {
 #include <opal/mca/base/mca_base_pvar.h>
 
 // Their own headers lead to files that Open MPI does not install.
-extern "C" {
 OMPI_DECLSPEC extern mca_base_framework_t ompi_coll_base_framework;
 OMPI_DECLSPEC extern mca_base_framework_t ompi_io_base_framework;
 OMPI_DECLSPEC extern mca_base_framework_t ompi_osc_base_framework;
