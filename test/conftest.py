@@ -15,6 +15,8 @@ from support.launch import Launcher
 from support.openmpi import OpenMpi
 from support.programs import Programs
 
+pytest.register_assert_rewrite("support.claims")
+
 
 @pytest.fixture(scope="session")
 def prefix():

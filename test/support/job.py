@@ -3,7 +3,7 @@
 import csv
 import json
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Job:
     status: int
     stdout: str
     stderr: str
+    _profs: dict = field(default_factory=dict, repr=False)
 
     @property
     def run_folder(self):
@@ -46,12 +47,15 @@ class Job:
         return self.launch.traffic(kind, **selection)
 
     def prof(self, prefix="out", ranks=None):
-        return read_prof(self.folder / prefix, ranks or self.ranks)
+        if prefix not in self._profs:
+            self._profs[prefix] = read_prof(self.folder / prefix, ranks or self.ranks)
+        return self._profs[prefix]
 
-    def printed(self, key):
-        """{rank: [integers]} from the lines "KEY RANK N N ..." that the program printed."""
-        rows = [line.split() for line in self.stdout.splitlines()]
-        return {int(row[1]): [int(n) for n in row[2:]] for row in rows if row[:1] == [key]}
+    def shown(self, rank=0):
+        """{key: [integers]}: what the rank passed to show() and show_all() of testing.h."""
+        lines = (self.folder / f"shown.{rank}").read_text().splitlines()
+        rows = [line.split("\t") for line in lines]
+        return {key: [int(value) for value in values] for key, *values in rows}
 
     def cli(self, subcommand, *args):
         """The standard output of `peerscope SUBCOMMAND RUN ARGS`, which must succeed."""

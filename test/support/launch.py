@@ -12,6 +12,7 @@ import pytest
 
 from support.job import Job
 from support.programs import Programs
+from support.scenario import Scenario
 
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
 ENVIRONMENT = {
@@ -67,13 +68,15 @@ class Launcher:
         """The words that start `program`, which is compiled if need be."""
         if isinstance(program, list):
             return program
+        if isinstance(program, Scenario):
+            program = self.programs.save(program.source())
         source = program if isinstance(program, Path) else Programs.find(program, self.sources)
         return self.programs.command(source, flags)
 
     def __call__(
         self,
         program,
-        ranks=2,
+        ranks=None,
         args=(),
         *,
         options=(),
@@ -91,7 +94,8 @@ class Launcher:
         """Runs one job in a folder of its own and returns the Job.
 
         program  the name of a source in programs/ beside the test or in test/mpi/programs,
-                 the Path of a source, or a ready command as a list
+                 the Path of a source, a Scenario, or a ready command as a list
+        ranks    2 unless given, or those of the Scenario
         options  for `peerscope run` or `peerscope env`
         mca      MCA parameters, given on mpirun's command line
         env      environment variables for the whole command
@@ -103,6 +107,7 @@ class Launcher:
         folder   the working folder, if the test has prepared one; the run folder is its run/
         check    fail unless the job exits with 0
         """
+        ranks = ranks or getattr(program, "ranks", 2)
         folder = folder or self.new_folder()
         settings = {**(PROF_FILES if prof else {}), **(mca or {})}
         command = [*MPIRUN, "-n", ranks, *mpirun]

@@ -1,5 +1,6 @@
 """Compiles each test program once."""
 
+import hashlib
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,12 @@ class Programs:
                 if (source := place / f"{name}{suffix}").exists():
                     return source
         raise FileNotFoundError(f"no program {name} in {folder} or {SHARED_SOURCES}")
+
+    def save(self, text):
+        """Stores generated C, which stays in pytest's folder as the reproducer of a failure."""
+        source = self._folder / f"generated_{hashlib.sha256(text.encode()).hexdigest()[:12]}.c"
+        source.write_text(text)
+        return source
 
     def build(self, source, flags=()):
         """Returns the executable. The flags follow the source, so they may name libraries."""
