@@ -52,3 +52,11 @@ def choices(names: Iterable[str], limit: int = 10) -> str:
     known = list(names)
     rest = f" and {len(known) - limit:,} more" if len(known) > limit else ""
     return (", ".join(map(repr, known[:limit])) + rest) or "none"
+
+
+def duration(seconds: float) -> str:
+    """Three figures or more, in the unit that suits: 850 ns, 12.3 ms, 4,210 s."""
+    for unit, length in (("s", 1), ("ms", 1e-3), ("us", 1e-6)):
+        if (value := abs(float(seconds)) / length) >= 0.9995:
+            return f"{seconds / length:,.{(value < 9.995) + (value < 99.95)}f} {unit}"
+    return f"{seconds * 1e9:.0f} ns" if seconds else "0 s"

@@ -23,11 +23,16 @@ tools/profiler/generated/stamp: $(profiler_generator) tools/profiler/core/instal
 	$(CXX) -E -dD -I$(srcdir) $(MPI_CPPFLAGS) $(CPPFLAGS) -x c++ - >$(@D)/mpi.ii && \
 	$(PYTHON) -B $(srcdir)/tools/profiler/generate/generate.py $(@D) <$(@D)/mpi.ii && touch $@
 
-$(profiler_generated): tools/profiler/generated/stamp
+# For `peerscope run`, which checks the names in its options.
+routine_listdir = $(pkglibdir)
+nodist_routine_list_DATA = tools/profiler/generated/routines.txt
+
+$(profiler_generated) $(nodist_routine_list_DATA): tools/profiler/generated/stamp
 	@test -f $@
 
 BUILT_SOURCES += $(profiler_generated)
-CLEANFILES += $(profiler_generated) tools/profiler/generated/stamp tools/profiler/generated/mpi.ii
+CLEANFILES += $(profiler_generated) $(nodist_routine_list_DATA) \
+	tools/profiler/generated/stamp tools/profiler/generated/mpi.ii
 
 # It names no MPI library: see core/library.h. -z defs makes sure that it needs none.
 pkglib_LTLIBRARIES += libpeerscope_profiler.la

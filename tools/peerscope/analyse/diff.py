@@ -19,7 +19,7 @@ LISTED_PAIRS = 1000
 _EXPANDED_CELLS = 2048 * 2048
 
 Labels = tuple[str | int, ...]
-# Named quantities, such as {"bytes": 8, "messages": 1}. One that is absent is 0.
+# Named quantities, such as {"bytes": 8, "messages": 1}.
 Measures = Mapping[str, float]
 
 
@@ -40,6 +40,7 @@ class Comparison:
     changes: Sequence[Change]  # largest first
     changed: int  # may exceed len(changes)
     compared: int
+    decides: bool = True  # False if its changes are shown, but do not make the runs differ
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ class Runs:
         before, after = measure(self.before), measure(self.after)
         changes = []
         for labels in (items := {**before, **after}):
-            zeros = dict.fromkeys(items[labels], 0)
-            old, new = {**zeros, **before.get(labels, {})}, {**zeros, **after.get(labels, {})}
+            zeros: Measures = dict.fromkeys(items[labels], 0)
+            old, new = before.get(labels, zeros), after.get(labels, zeros)
             if any(abs(new[q] - old[q]) * 100 > self.tolerance * old[q] for q in zeros):
                 changes.append(Change(labels, old, new))
         changes.sort(key=lambda one: [-abs(one.after[q] - one.before[q]) for q in one.before])
@@ -135,7 +136,10 @@ def pairs(runs: Runs) -> Comparison | None:
         changed, compared = changed + len(old), compared + count
         for row in largest(np.abs(new.bytes - old.bytes), LISTED_PAIRS):
             destination = int(old.destination[row])
-            ends = int(old.source[row]), destination if destination < runs.after.ranks else "all"
+            ends: Labels = (
+                int(old.source[row]),
+                destination if destination < runs.after.ranks else "all",
+            )
             was, now = ({str(v): int(p.values(v)[row]) for v in VALUES} for p in (old, new))
             changes.append(Change((kind, *ends), was, now))
     changes.sort(key=lambda one: -abs(one.after["bytes"] - one.before["bytes"]))

@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from peerscope.analyse import diff
+from peerscope.analyse import diff, diff_times
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS
@@ -33,6 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.kind_list,
         help="compare only these kinds (default: all)",
     )
+    parser.add_argument(
+        "--time-tolerance",
+        metavar="PERCENT",
+        type=percentage,
+        help="times that change by more than this make the runs differ (default: none do)",
+    )
     parser.add_argument("--format", choices=("text", "json"), default="text")
     parser.add_argument(
         "-o", "--plot", metavar="FILE", type=Path, help="draw the changes: FILE.png, .svg or .pdf"
@@ -52,8 +58,10 @@ def run(args: argparse.Namespace) -> int:
         raise PeerscopeError("--job takes one number, or one for each run")
     before, after = load(args.before, job=numbers[0]), load(args.after, job=numbers[-1])
     kinds = [kind for kind in args.kind or KINDS if kind in before.kinds and kind in after.kinds]
-    if not kinds:
-        raise PeerscopeError(f"the runs do not both record {' or '.join(args.kind)} traffic")
+    if not kinds and (args.kind or not (before.profile and after.profile)):
+        raise PeerscopeError(
+            f"the runs do not both record {' or '.join(args.kind or ['any'])} traffic"
+        )
     runs = diff.Runs(before, after, kinds, args.tolerance)
     if args.plot:
         # Only a picture needs matplotlib, which is slow to import.
@@ -62,7 +70,10 @@ def run(args: argparse.Namespace) -> int:
         picture.check_format(args.plot)
         options.protect([args.plot], [*before.inputs, *after.inputs])
         picture.save(heat_maps.of_changes(runs, str(args.before), str(args.after)), args.plot)
-    comparisons = diff.comparisons(runs)
+    comparisons, caveats = diff.comparisons(runs), list(diff.caveats(runs))
+    if not args.kind:
+        comparisons += diff_times.comparisons(runs, args.time_tolerance)
+        caveats += diff_times.caveats(runs)
     render = as_json if args.format == "json" else as_text
-    print(render(comparisons, list(diff.caveats(runs)), args.tolerance), end="")
+    print(render(comparisons, caveats, args.tolerance), end="")
     return int(differs(comparisons))

@@ -1,7 +1,9 @@
 """Dispatch to a subcommand, and turn its faults into a message and an exit status."""
 
 import argparse
+import difflib
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -70,6 +72,11 @@ def _dispatch(words: list[str]) -> int:
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
             import_module(f"peerscope.cli.{name}").add_arguments(subparser)
-    args = parser.parse_args(words)
+    args, unknown = parser.parse_known_args(words)
+    if unknown:
+        known = re.findall(r"--\w[\w-]*", subparsers.choices[args.subcommand].format_help())
+        nearest = difflib.get_close_matches(unknown[0].partition("=")[0], known, n=1)
+        hint = f". Did you mean {nearest[0]}?" if nearest else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     status: int = import_module(f"peerscope.cli.{args.subcommand}").run(args)
     return status

@@ -3,7 +3,9 @@
 import argparse
 
 from peerscope.cli import options
+from peerscope.render import one_rank
 from peerscope.render.report import FORMATS
+from peerscope.render.sections import SECTIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=FORMATS, help="default: text, or what the name given to -o ends in"
     )
+    parser.add_argument("--rank", metavar="N", type=int, help="the time profile of this rank alone")
     options.add_output(parser, "write the report here instead of to standard output")
 
 
@@ -18,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     suffix = args.output.suffix[1:].lower() if args.output else ""
     render = FORMATS.get(args.format or suffix, FORMATS["text"])
     job = options.load_run(args)
-    report = render(job)
+    report = render(*((job, SECTIONS) if args.rank is None else one_rank.narrowed(job, args.rank)))
     with options.open_output(args.output, job.inputs) as stream:
         stream.write(report)
     return 0

@@ -5,6 +5,7 @@ import contextlib
 import shlex
 import sys
 
+from peerscope.cli import after_profile
 from peerscope.errors import PeerscopeError
 from peerscope.launch.diagnose import why_nothing
 from peerscope.launch.folder import progress_of
@@ -40,6 +41,9 @@ def run(args: argparse.Namespace) -> int:
         return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE
     # The job's status outranks any trouble of ours, such as a closed stderr.
     with contextlib.suppress(OSError):
+        if launch.folder.jobs() and any(option.summary for option in launch.options):
+            for line in after_profile.summary(launch.folder):
+                _say(line)
         _say(_outcome(launch, status))
     return end_like(status)
 
@@ -54,6 +58,8 @@ def _outcome(launch: Launch, status: int) -> str:
     if ranks == 0:
         return f"nothing was recorded: the job could not write to {name}. Is the disk full?"
     see = f"See: peerscope report {name}"
+    if launch.folder.earlier_jobs:
+        see += f" --job {len(launch.folder.earlier_jobs) + 1}"
     if finished < ranks:
         return (
             f"the record is incomplete: {ranks - finished} of {ranks} ranks never reached "

@@ -101,7 +101,7 @@ def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> F
     # Only this host can see the scratch folder.
     command = ["mpirun", "-n", "2", "--host", "localhost:2", "--oversubscribe", *program]
     user = UserParameters(command, os.environ, installation.openmpi_sysconfdir)
-    folder = claim_folder(str(scratch / "run"), command)
+    folder = claim_folder(str(scratch / "run"), command, {})
     plan = plan_job(installation, {}, user, folder.path)
     environment = {
         **os.environ,

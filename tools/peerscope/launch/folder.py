@@ -6,7 +6,7 @@ import json
 import os
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,19 +21,26 @@ class RunFolder:
     name: str
     path: Path
     made_by_us: bool
+    resumed: bool = False
+    earlier_jobs: frozenset[Path] = frozenset()
 
     def jobs(self) -> list[Path]:
-        return sorted(self.path.glob("job-*/"))
+        """Those of this launch."""
+        return sorted(set(self.path.glob("job-*/")) - self.earlier_jobs)
 
     def release(self) -> None:
         """Frees the name of a run that recorded nothing, so that the user can try again."""
+        if self.resumed:
+            return
         with contextlib.suppress(OSError):
             (self.path / DESCRIPTION).unlink()
             if self.made_by_us:
                 self.path.rmdir()
 
 
-def claim_folder(name: str | None, command: Sequence[str]) -> RunFolder:
+def claim_folder(
+    name: str | None, command: Sequence[str], settings: Mapping[str, str]
+) -> RunFolder:
     """Creates the folder and its run.json. Of two runs that want one name, only one gets it."""
     if name == "":
         raise PeerscopeError("the name after -o is empty.")
@@ -41,7 +48,7 @@ def claim_folder(name: str | None, command: Sequence[str]) -> RunFolder:
         folder = _make_new() if name is None else _make(name)
         if any(folder.path.glob("job-*/*.snap")):
             raise FileExistsError
-        _describe(folder, command)
+        _describe(folder, command, settings)
     except FileExistsError:
         raise PeerscopeError(
             f"{name} already holds a run. Choose another folder with -o, or remove it."
@@ -76,11 +83,11 @@ def _make_new() -> RunFolder:
             return RunFolder(name, Path(name).absolute(), made_by_us=True)
 
 
-def _describe(folder: RunFolder, command: Sequence[str]) -> None:
+def _describe(folder: RunFolder, command: Sequence[str], settings: Mapping[str, str]) -> None:
     description = {"format": 1, "command": list(command)} if command else {"format": 1}
     try:
         with open(folder.path / DESCRIPTION, "x") as file:
-            print(json.dumps(description), file=file)
+            print(json.dumps(description | ({"settings": settings} if settings else {})), file=file)
     except FileExistsError:
         raise
     except OSError:

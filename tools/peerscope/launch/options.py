@@ -1,9 +1,11 @@
 """The options of `peerscope run` and `peerscope env`, one row each."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+from peerscope.launch import profiler_values
 
 
 @dataclass(frozen=True)
@@ -13,27 +15,107 @@ class Option:
     flag: str
     variable: str
     help: str
-    # An option with a metavar takes a value, which `parse` checks. Any other sets "1".
+    # An option with a metavar takes a value, which `parse` checks. Any other sets `value`.
     metavar: str | None = None
     parse: Callable[[str], str] = str
+    value: str = "1"
     # Whether the profiler shim must be preloaded.
     shim: bool = False
     # Whether --all implies it.
     in_all: bool = False
+    # Whether `run` ends with a summary and a heat map.
+    summary: bool = False
 
 
-OPTIONS: tuple[Option, ...] = ()
+_SHIM = "OMPI_MCA_peerscope_"
+_OFF = ("0", "no", "false", "off")
+
+OPTIONS: tuple[Option, ...] = (
+    Option(
+        "--profile",
+        _SHIM + "profile",
+        "measure the time in each MPI routine and phase",
+        shim=True,
+        in_all=True,
+        summary=True,
+    ),
+    Option(
+        "--call-sites",
+        _SHIM + "call_sites",
+        "profile by function, file and line",
+        shim=True,
+        summary=True,
+    ),
+    Option(
+        "--log-calls",
+        _SHIM + "log_calls",
+        "profile, and log each call of these routines, such as MPI_Send,MPI_Wait",
+        metavar="ROUTINES",
+        parse=profiler_values.routine_list,
+        shim=True,
+        summary=True,
+    ),
+    Option(
+        "--log-limit",
+        _SHIM + "log_limit",
+        "log at most this many calls on each rank (default: 10000)",
+        metavar="N",
+        parse=profiler_values.log_limit,
+    ),
+    Option(
+        "--start-stopped",
+        _SHIM + "start_stopped",
+        "profile only from MPI_Pcontrol(1) on",
+        shim=True,
+        summary=True,
+    ),
+    Option(
+        "--phase-every",
+        _SHIM + "phase_every",
+        "profile, and start a new phase after every N calls of a routine",
+        metavar="ROUTINE:N",
+        parse=profiler_values.routine_and_period,
+        shim=True,
+        summary=True,
+    ),
+    Option(
+        "--timing",
+        "PEERSCOPE_TIMING",
+        "print and record init, checkpoints, restarts, suspends and the end",
+        shim=True,
+        in_all=True,
+    ),
+    Option(
+        "--timing-all-ranks",
+        "PEERSCOPE_TIMING",
+        "the same, with every rank printing even above 16 ranks",
+        value="all",
+        shim=True,
+    ),
+    Option(
+        "--checkpoint-files",
+        _SHIM + "checkpoint_files",
+        "as --timing, and time the writing and reading of the files that match",
+        metavar="GLOB",
+        parse=profiler_values.patterns,
+        shim=True,
+    ),
+)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    folder = parser.add_mutually_exclusive_group()
+    folder.add_argument(
         "-o",
         "--output",
         metavar="RUN",
         help="the run folder to create (default: peerscope-DATE-TIME)",
     )
+    folder.add_argument(
+        "--resume", metavar="RUN", help="add to this run after a restart, with its first settings"
+    )
     for option in OPTIONS:
-        how: dict[str, Any] = {"action": "store_const", "const": "1"}
+        how: dict[str, Any] = {"action": "store_const", "const": option.value}
         if option.metavar:
             how = {"metavar": option.metavar, "type": option.parse}
         parser.add_argument(option.flag, dest=option.variable, help=option.help, **how)
@@ -41,13 +123,25 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--all", action="store_true", help="the same as " + " ".join(implied))
 
 
-def chosen_options(args: argparse.Namespace) -> dict[Option, str]:
-    """The options that the user gave, with the values of their variables."""
+def chosen_options(
+    args: argparse.Namespace, environment: Mapping[str, str], earlier: Mapping[str, str]
+) -> dict[Option, str]:
+    """The options that the user gave, with the values of their variables.
+
+    A flag outranks a variable, which outranks the `earlier` settings of a run that is resumed.
+    """
     chosen = {}
     for option in OPTIONS:
         value = getattr(args, option.variable)
         if value is None and option.in_all and args.all:
             value = "1"
-        if value is not None:
+        if value is None:
+            value = _from_environment(option, environment) or earlier.get(option.variable)
+        if value is not None and (option.metavar or value.lower() not in _OFF):
             chosen[option] = value
     return chosen
+
+
+def _from_environment(option: Option, environment: Mapping[str, str]) -> str | None:
+    short = "PEERSCOPE_" + option.variable.removeprefix(_SHIM).upper()
+    return environment.get(option.variable) or environment.get(short)

@@ -1,16 +1,17 @@
 """What `peerscope run` and `peerscope env` both do before a job can start."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from peerscope.errors import PeerscopeError
 from peerscope.launch.folder import RunFolder, claim_folder
 from peerscope.launch.installation import Installation, find_installation
-from peerscope.launch.options import chosen_options
+from peerscope.launch.options import Option, chosen_options
 from peerscope.launch.parameters import UserParameters
 from peerscope.launch.plan import Plan, plan_job
 from peerscope.launch.process import original_environment
+from peerscope.launch.resume import reopen_folder
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,22 @@ class Launch:
     user: UserParameters
     folder: RunFolder
     plan: Plan
+    options: Mapping[Option, str]
 
 
 def prepare(args: argparse.Namespace, command: Sequence[str]) -> Launch:
     installation = find_installation()
     user = UserParameters(command, original_environment(), installation.openmpi_sysconfdir)
-    folder = claim_folder(args.output, command)
+    if args.resume is None:
+        options = chosen_options(args, user.environment, {})
+        settings = {option.variable: value for option, value in options.items()}
+        folder = claim_folder(args.output, command, settings)
+    else:
+        folder, settings = reopen_folder(args.resume)
+        options = chosen_options(args, user.environment, settings)
     try:
-        plan = plan_job(installation, chosen_options(args), user, folder.path)
+        plan = plan_job(installation, options, user, folder.path)
     except PeerscopeError:
         folder.release()
         raise
-    return Launch(installation, user, folder, plan)
+    return Launch(installation, user, folder, plan, options)

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints, Mask
+from peerscope.model.profile import Event, Profile, ProfilerRecord, Segment
 from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.traffic import VALUES, Traffic, Value
@@ -55,6 +56,10 @@ class Job:
     phases: Mapping[str, Record] = field(default_factory=dict)  # in the order they first ended
     facts: Mapping[int, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # by rank
     folder: Path | None = None  # the job's folder inside the run folder
+    profile: Profile | None = None
+    lifecycle: Sequence[Event] = ()  # by rank, then in order
+    segments: Sequence[Segment] = ()  # of the whole run, if several of its launches were timed
+    profiler_records: Sequence[ProfilerRecord] = ()  # all that the profiler stored
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Amount, Job, Launch, Record
 from peerscope.model.arrays import Mask
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
+from peerscope.read import profiler
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, read_node_file
 from peerscope.wording import counted, rank_list, size
@@ -26,6 +27,8 @@ class _Scan:
     first: dict[int, Snapshot] = field(default_factory=dict)
     totals: dict[int, Snapshot] = field(default_factory=dict)
     phases: dict[tuple[int, int, int], Snapshot] = field(default_factory=dict)
+    profiler: list[Snapshot] = field(default_factory=list)
+    has_traffic: bool = True
     damage: list[tuple[Path, int]] = field(default_factory=list)
     fault: str | None = None
 
@@ -34,6 +37,9 @@ class _Scan:
         return next(iter(self.first.values())).ranks
 
     def add(self, snapshot: Snapshot) -> None:
+        if snapshot.state == State.PROFILER:
+            self.profiler.append(snapshot)
+            return
         rank = snapshot.rank
         earlier = self.first.setdefault(rank, snapshot)
         if earlier.started != snapshot.started:
@@ -85,8 +91,10 @@ def read_run_folder(run: Path, number: int | None) -> Job:
     folders = _job_folders(run)
     found: list[tuple[int, Path, Launch]] = []
     caveats = []
+    lives = {}
     for folder in folders:
         scan = _scan(folder)
+        lives[folder] = profiler.segment_of(scan.profiler) if len(folders) > 1 else None
         if scan.first:
             found.append((min(s.started for s in scan.first.values()), folder, scan.launch()))
         else:
@@ -109,7 +117,13 @@ def read_run_folder(run: Path, number: int | None) -> Job:
     if scan.folder != found[number - 1][1]:
         scan = _scan(found[number - 1][1])
     inputs = [*run.glob("run.json"), *(path for folder in folders for path in folder.iterdir())]
-    return _job(scan, launches[number - 1], launches, caveats, inputs)
+    segments = [
+        replace(life, job=launch.number)
+        for (_, folder, _), launch in zip(found, launches, strict=True)
+        if (life := lives[folder]) and not launch.spawned
+    ]
+    job = _job(scan, launches[number - 1], launches, caveats, inputs)
+    return replace(job, segments=segments) if len(segments) > 1 else job
 
 
 def _job_folders(run: Path) -> list[Path]:
@@ -140,6 +154,10 @@ def _scan(folder: Path) -> _Scan:
             scan.add(snapshot)
         if damaged:
             scan.damage.append((path, damaged))
+    if scan.profiler and not scan.first:
+        scan.has_traffic = False
+        for snapshot in profiler.as_totals(scan.profiler):
+            scan.add(snapshot)
     return scan
 
 
@@ -167,10 +185,13 @@ def _job(
         if (node := snapshot.fact("node")) is not None:
             node_of_rank[rank] = nodes.setdefault(node, len(nodes))
 
+    records = profiler.records_of(scan.profiler)
+    measured = profiler.read_measurements(records, scan.folder, scan.ranks)
+
     return Job(
         launch=launch,
         launches=launches,
-        kinds=KINDS,
+        kinds=KINDS if scan.has_traffic else (),
         totals=record,
         recorded=recorded,
         completed=completed,
@@ -178,7 +199,8 @@ def _job(
         caveats=[
             *_gaps(scan, recorded, completed),
             *_omissions(record),
-            *_ranks_caveats(everything, scan.ranks),
+            *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
+            *measured.caveats,
             *caveats,
         ],
         inputs=inputs,
@@ -186,6 +208,9 @@ def _job(
         phases=phases,
         facts={rank: snapshot.facts for rank, snapshot in latest.items()},
         folder=scan.folder,
+        profile=measured.profile,
+        lifecycle=measured.lifecycle,
+        profiler_records=records,
     )
 
 

@@ -23,6 +23,7 @@ class State(IntEnum):
     RUNNING = 0
     FINAL = 1
     PHASE = 2
+    PROFILER = 3
 
 
 # The sections that the model interprets. Others reach `Record.sections` as bytes.

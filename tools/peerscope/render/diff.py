@@ -6,13 +6,13 @@ from peerscope.analyse.diff import Change, Comparison
 from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table
 from peerscope.render.report import SCHEMA, dump_json
 from peerscope.render.text import render_text
-from peerscope.wording import size
+from peerscope.wording import duration, size
 
 _TEXT_ROWS = 8
 
 
 def differs(comparisons: Sequence[Comparison]) -> bool:
-    return any(comparison.changed for comparison in comparisons)
+    return any(comparison.changed and comparison.decides for comparison in comparisons)
 
 
 def as_text(comparisons: Sequence[Comparison], caveats: Sequence[str], tolerance: float) -> str:
@@ -20,7 +20,10 @@ def as_text(comparisons: Sequence[Comparison], caveats: Sequence[str], tolerance
     same = f"The runs are the same{f', within {tolerance:g}%' if tolerance else ''}."
     verdict = f"The runs differ{margin}." if differs(comparisons) else same
     parts: list[tuple[str, list[Block]]] = [
-        (f"{one.title}: {one.changed:,} of {one.compared:,} changed", list(_blocks(one)))
+        (
+            f"{one.title}: {one.changed:,} of {one.compared:,} changed{_aside(one)}",
+            list(_blocks(one)),
+        )
         for one in comparisons
         if one.changed
     ]
@@ -34,6 +37,7 @@ def as_json(comparisons: Sequence[Comparison], caveats: Sequence[str], tolerance
         one.key: {
             "compared": one.compared,
             "changed": one.changed,
+            **({} if one.decides else {"decides": False}),
             "changes": [
                 dict(zip(one.columns, change.labels, strict=True))
                 | {"before": change.before, "after": change.after}
@@ -45,13 +49,17 @@ def as_json(comparisons: Sequence[Comparison], caveats: Sequence[str], tolerance
     return dump_json({**document, **topics, "caveats": list(caveats)})
 
 
+def _aside(comparison: Comparison) -> str:
+    return "" if comparison.decides else " (for information)"
+
+
 def _blocks(comparison: Comparison) -> Iterator[Block]:
     shown = comparison.changes[:_TEXT_ROWS]
     quantities = list(shown[0].before)
     headings = [text for name in quantities for text in (name, "now", "change")]
     rows = [
         [
-            *(label if isinstance(label, str) else Number(str(label)) for label in change.labels),
+            *map(_label, change.labels),
             *(cell for name in quantities for cell in _cells(change, name)),
         ]
         for change in shown
@@ -61,10 +69,16 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
         yield Note(f"... and {comparison.changed - len(shown):,} more")
 
 
+def _label(label: str | int) -> Cell:
+    return label if isinstance(label, str) else Number(str(label))
+
+
 def _cells(change: Change, quantity: str) -> list[Cell]:
     old, new = change.before[quantity], change.after[quantity]
     if quantity == "bytes":
         texts = [size(old), size(new)]
+    elif quantity == "seconds":
+        texts = [duration(old), duration(new)]
     else:
         texts = [
             f"{value:,}" if isinstance(value, int) else f"{value:,.3f}" for value in (old, new)

@@ -54,8 +54,8 @@ const char* without_prefix(const char* routine) {
 }  // namespace
 
 const char* text_setting(const char* name) {
-    for (const char* value : {std::getenv(variable_of(name).c_str()),
-                              std::getenv(Text("OMPI_MCA_peerscope_").append(name).c_str())}) {
+    for (const char* value : {std::getenv(Text("OMPI_MCA_peerscope_").append(name).c_str()),
+                              std::getenv(variable_of(name).c_str())}) {
         if (value != nullptr && value[0] != '\0') return value;
     }
     return nullptr;

@@ -1,5 +1,5 @@
-// The shim's settings. `call_sites` is read from PEERSCOPE_CALL_SITES, or else from
-// OMPI_MCA_peerscope_call_sites, the form that mpirun carries to other hosts by itself.
+// The shim's settings. `call_sites` is read from OMPI_MCA_peerscope_call_sites, the form that
+// mpirun carries to other hosts by itself, or else from PEERSCOPE_CALL_SITES.
 //
 // A bad value is named in a message and then ignored: the job goes on.
 #pragma once

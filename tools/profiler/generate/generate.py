@@ -70,6 +70,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(_NOTICE + text)
+    (folder / "routines.txt").write_text("".join(f"{routine.name}\n" for routine, _ in present))
 
 
 if __name__ == "__main__":

@@ -2,23 +2,44 @@
 
 from peerscope.render.blocks import Section
 from peerscope.render.sections import (
+    call_log,
+    call_sites,
     causes,
     caveats,
     communicators,
     findings,
     heat_maps,
     job,
+    lifecycle,
     pairs,
+    phase_times,
     phases,
     ranks,
+    routines,
     sizes,
+    time,
     traffic,
+)
+
+# These are also the report on one rank.
+PROFILER_SECTIONS: tuple[Section, ...] = (
+    time.SECTION,
+    routines.SECTION,
+    routines.SPREAD,
+    time.BY_RANK,
+    phase_times.SECTION,
+    call_sites.SECTION,
+    call_log.SECTION,
+    phase_times.COMMENTS,
+    lifecycle.SECTION,
+    lifecycle.SEGMENTS,
 )
 
 SECTIONS: tuple[Section, ...] = (
     job.SECTION,
     findings.SECTION,
     caveats.SECTION,
+    *PROFILER_SECTIONS,
     traffic.SECTION,
     heat_maps.SECTION,
     causes.SECTION,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from peerscope.analyse.summary import traffic
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Section, Table, amount_cells, amounts_json
+from peerscope.render.sections import phase_times
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -14,7 +15,9 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _json(job: Job) -> dict[str, object]:
-    phases = [{"name": name, "traffic": amounts_json(traffic(job, name))} for name in job.phases]
+    amounts = {name: {"traffic": amounts_json(traffic(job, name))} for name in job.phases}
+    times = phase_times.json_by_name(job)
+    phases = [{"name": n, **amounts.get(n, {}), **times.get(n, {})} for n in {**amounts, **times}]
     return {"phases": phases} if job.folder else {}
 
 

@@ -1,0 +1,143 @@
+"""What changed between the time profiles of two runs.
+
+Counts decide whether the runs differ. No two runs take the same time, so times decide only if the
+user has given a tolerance for them.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from peerscope.analyse import lifecycle, times
+from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
+from peerscope.model import Job
+from peerscope.model.profile import Profile
+
+# How often these are called depends on timing.
+_POLLING = (
+    "MPI_Test",
+    "MPI_Testall",
+    "MPI_Testany",
+    "MPI_Testsome",
+    "MPI_Waitsome",
+    "MPI_Iprobe",
+    "MPI_Improbe",
+    "MPI_Request_get_status",
+    "MPI_Win_test",
+    "MPI_Parrived",
+    "MPI_Wtime",
+)
+
+_SHOWN_PERCENT = 10.0
+# A change of less than this share of the run is noise, however large a share of itself.
+_NOISE = 0.01
+
+Seconds = Mapping[Labels, float]
+
+
+def comparisons(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
+    jobs = (runs.before, runs.after)
+    scale = max(job.launch.seconds or 0 for job in jobs)
+
+    def timed(
+        key: str, title: str, columns: Sequence[str], measure: Callable[[Job], Seconds]
+    ) -> Comparison:
+        loose = replace(
+            runs, tolerance=_SHOWN_PERCENT if time_tolerance is None else time_tolerance
+        )
+        found = loose.compare(
+            key, title, columns, lambda job: {k: {"seconds": s} for k, s in measure(job).items()}
+        )
+        changes = [
+            change
+            for change in found.changes
+            if abs(change.after["seconds"] - change.before["seconds"]) > _NOISE * scale
+        ]
+        decides = time_tolerance is not None
+        return replace(found, changes=changes, changed=len(changes), decides=decides)
+
+    if all(job.profile for job in jobs):
+        yield runs.compare("routines", "Calls", ["name"], _counts)
+        yield timed("time", "Mean time of a rank", ["name"], _rank_seconds)
+        yield timed("routine_times", "Mean time by routine", ["name"], _routine_seconds)
+        yield timed("phase_times", "Mean time by phase", ["name"], _phase_seconds)
+    if all(job.profile and job.profile.sites for job in jobs):
+        columns = ["routine", "function", "line"]
+        yield timed("call_sites", "Mean time by call site", columns, _site_seconds)
+    if all(job.profile and job.profile.log for job in jobs):
+        logged = runs.compare("call_log", "Logged calls", ["routine", "peer", "tag"], _logged)
+        # Which calls fit under the limit, and whom a wildcard matches, depends on timing.
+        yield replace(logged, decides=False)
+    if all(job.lifecycle for job in jobs):
+        yield timed("lifecycle", "Lifecycle, on the slowest rank", ["event"], _step_seconds)
+
+
+def caveats(runs: Runs) -> Iterator[str]:
+    for what, has in (
+        ("a time profile", lambda job: job.profile is not None),
+        ("call sites", lambda job: bool(job.profile and job.profile.sites)),
+        ("lifecycle timing", lambda job: bool(job.lifecycle)),
+    ):
+        if has(runs.before) != has(runs.after):
+            which = "first" if has(runs.before) else "second"
+            yield f"Only the {which} run has {what}, so there is nothing to compare it with."
+
+
+def _profile(job: Job) -> Profile:
+    assert job.profile is not None
+    return job.profile
+
+
+def _counts(job: Job) -> dict[Labels, Measures]:
+    return {
+        (one.routine,): {"calls": one.calls, "bytes": one.bytes}
+        for one in times.routines(_profile(job))
+        if one.routine not in _POLLING
+    }
+
+
+def _rank_seconds(job: Job) -> Seconds:
+    each = times.rank_times(_profile(job))
+    parts = {"elapsed": each.elapsed, "MPI": each.mpi, "compute": each.compute}
+    return {(name,): float(seconds.mean()) for name, seconds in parts.items()}
+
+
+def _routine_seconds(job: Job) -> Seconds:
+    return {(one.routine,): one.spread.mean for one in times.routines(_profile(job))}
+
+
+def _phase_seconds(job: Job) -> Seconds:
+    return {(one.name,): one.with_nested for one in times.phases(_profile(job)) if one.name}
+
+
+def _site_seconds(job: Job) -> Seconds:
+    seconds: dict[Labels, float] = {}
+    for site, total in times.sites(_profile(job)):
+        # Without folders and addresses, which differ between two builds of one source.
+        line = (
+            f"{PurePath(site.file).name}:{site.line}" if site.file else PurePath(site.module).name
+        )
+        labels = (total.routine, site.function or "", line)
+        seconds[labels] = seconds.get(labels, 0) + total.spread.mean
+    return seconds
+
+
+def _logged(job: Job) -> dict[Labels, Measures]:
+    profile = _profile(job)
+    assert profile.log is not None
+    calls = profile.log.calls
+    sums: dict[Labels, Measures] = {}
+    columns = (calls.routine, calls.peer, calls.tag, calls.bytes)
+    for routine, peer, tag, size in zip(*(column.tolist() for column in columns), strict=True):
+        labels = (profile.names[routine], *(value if value >= 0 else "" for value in (peer, tag)))
+        before = sums.get(labels, {"calls": 0, "bytes": 0})
+        sums[labels] = {"calls": before["calls"] + 1, "bytes": before["bytes"] + max(size, 0)}
+    return sums
+
+
+def _step_seconds(job: Job) -> Seconds:
+    return {
+        (f"{step.name} {step.number}",): step.seconds
+        for step in lifecycle.steps(job.lifecycle)
+        if step.seconds is not None
+    }

@@ -1,0 +1,69 @@
+"""Time by MPI routine."""
+
+from collections.abc import Iterator
+
+from peerscope.analyse import times
+from peerscope.model import Job
+from peerscope.render.blocks import Block, Section, Table
+from peerscope.render.time_cells import (
+    SPREAD_COLUMNS,
+    calls_json,
+    share_cell,
+    spread_cells,
+    text_rows,
+    time_cell,
+    volume_cells,
+)
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    if job.profile is None or not (routines := times.routines(job.profile)):
+        return
+    in_mpi = sum(one.seconds for one in routines)
+    elapsed = float(times.rank_times(job.profile).elapsed.sum())
+    yield Table(
+        ["routine", "time", "of MPI", "of run", "calls", "bytes", "shortest", "mean", "longest"],
+        [
+            [
+                one.routine,
+                time_cell(one.seconds),
+                share_cell(one.seconds, in_mpi),
+                share_cell(one.seconds, elapsed),
+                *volume_cells(one),
+                *map(time_cell, (one.shortest, one.seconds / max(one.calls, 1), one.longest)),
+            ]
+            for one in routines
+        ],
+        text_rows(job.profile, 8),
+    )
+
+
+def _spread_blocks(job: Job) -> Iterator[Block]:
+    if job.profile is None or len(times.rank_times(job.profile).ranks) == 1:
+        return
+    if routines := times.routines(job.profile):
+        rows = [[one.routine, *spread_cells(one.spread)] for one in routines]
+        yield Table(["routine", *SPREAD_COLUMNS], rows, text_rows=4)
+
+
+def _json(job: Job) -> dict[str, object]:
+    if job.profile is None:
+        return {}
+    routines = times.routines(job.profile)
+    in_mpi = sum(one.seconds for one in routines) or 1
+    elapsed = float(times.rank_times(job.profile).elapsed.sum()) or 1
+    return {
+        "routines": [
+            {
+                "name": one.routine,
+                **calls_json(one),
+                "percent_of_mpi": 100 * one.seconds / in_mpi,
+                "percent_of_elapsed": 100 * one.seconds / elapsed,
+            }
+            for one in routines
+        ]
+    }
+
+
+SECTION = Section("Time by routine", _blocks, _json)
+SPREAD = Section("A routine's time over the ranks", _spread_blocks)

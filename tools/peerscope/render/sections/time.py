@@ -1,0 +1,74 @@
+"""Elapsed, MPI and compute time, and their spread over ranks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from peerscope.analyse.times import RankTimes, Spread, rank_times
+from peerscope.model import Job
+from peerscope.render.blocks import Block, Cell, Number, Section, Table
+from peerscope.render.time_cells import (
+    SPREAD_COLUMNS,
+    share_cell,
+    spread_cells,
+    spread_json,
+    time_cell,
+    times_json,
+)
+
+_LISTED_RANKS = 1024
+
+
+def _spreads(times: RankTimes) -> dict[str, Spread]:
+    parts = {"elapsed": times.elapsed, "MPI": times.mpi, "compute": times.compute}
+    return {name: Spread.of(seconds, times.ranks) for name, seconds in parts.items()}
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    if job.profile is None:
+        return
+    times = rank_times(job.profile)
+    spreads, several = _spreads(times), len(times.ranks) > 1
+    rows: list[list[Cell]] = [
+        [
+            name,
+            share_cell(spread.mean, spreads["elapsed"].mean),
+            *(spread_cells(spread) if several else [time_cell(spread.mean)]),
+        ]
+        for name, spread in spreads.items()
+    ]
+    yield Table(["", "share", *(SPREAD_COLUMNS if several else ["time"])], rows)
+
+
+def _rank_blocks(job: Job) -> Iterator[Block]:
+    if job.profile is None or job.profile.only_rank is not None:
+        return
+    times = rank_times(job.profile)
+    compute = times.compute
+    rows: list[list[Cell]] = [
+        [
+            Number(str(times.ranks[row])),
+            *(time_cell(seconds[row]) for seconds in (times.elapsed, compute, times.mpi)),
+            share_cell(times.mpi[row], times.elapsed[row]),
+        ]
+        for row in np.argsort(-times.mpi, kind="stable")[:_LISTED_RANKS]
+    ]
+    yield Table(["rank", "elapsed", "compute", "MPI", "MPI share"], rows)
+
+
+def _json(job: Job) -> dict[str, object]:
+    if job.profile is None:
+        return {}
+    times = rank_times(job.profile)
+    keys = ("rank", "elapsed_seconds", "mpi_seconds", "compute_seconds")
+    columns = (times.ranks, times.elapsed, times.mpi, times.compute)
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    details = {
+        "over_ranks": {name.lower(): spread_json(one) for name, one in _spreads(times).items()},
+        "ranks": [dict(zip(keys, row, strict=True)) for row in rows],
+    }
+    return {"time": times_json(times) | details}
+
+
+SECTION = Section("Time from MPI_Init to MPI_Finalize", _blocks, _json)
+BY_RANK = Section("Time by rank", _rank_blocks, in_text=False)
