@@ -17,7 +17,7 @@ lammps = "lmp -in /usr/share/lammps/examples/melt/in.melt -screen none"
 for command in (
     f"peerscope run -o melt -- {mpirun} {lammps}",
     "peerscope report melt",
-    "peerscope plot melt --kind user,internal -o melt.png",
+    "peerscope plot melt --kind user,internal --title 'LAMMPS melt' -o melt.png",
 ):
     print(f"\n$ {command}", flush=True)
     if status := subprocess.call(shlex.split(command), cwd=folder):
