@@ -39,22 +39,23 @@ inline Route no_route{};
 
 // What a lookup needs of a table, small enough to keep in thread-local storage. Adding a route to
 // the table outdates it.
-class RouteIndex {
-public:
-    constexpr RouteIndex() = default;
-    RouteIndex(Route* const* buckets, std::size_t count) : buckets_(buckets), mask_(count - 1) {}
+struct RouteIndex {
+    static constexpr std::uint64_t multiplier = 0x61c88647;  // 2^32 over the golden ratio squared
+    static constexpr unsigned shift = 16;
+    static constexpr Route* only_bucket = &no_route;
+
+    Route* const* buckets = &only_bucket;
+    std::size_t mask = 0;
 
     [[nodiscard]] std::size_t bucket_of(const RouteKey& key) const {
-        constexpr std::uint64_t multiplier = 0x61c88647;  // 2^32 over the golden ratio, squared
-        const std::uint64_t sum = reinterpret_cast<std::uintptr_t>(key.object) + key.call;
-        // The peer goes in with 32-bit arithmetic, which spares widening it.
-        const std::uint32_t mixed =
-            static_cast<std::uint32_t>(sum) + static_cast<std::uint32_t>(key.peer);
-        return (mixed * multiplier >> 16U) & mask_;
+        const auto sum =
+            static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(key.object) + key.call +
+                                       static_cast<std::uint32_t>(key.peer));
+        return (sum * multiplier >> shift) & mask;
     }
 
     // The newest route of the key's bucket, which is nearly always the one wanted.
-    [[nodiscard]] Route* first_probe(const RouteKey& key) const { return buckets_[bucket_of(key)]; }
+    [[nodiscard]] Route* first_probe(const RouteKey& key) const { return buckets[bucket_of(key)]; }
 
     static bool matches(const Route& route, const RouteKey& key) {
         return route.object.load(std::memory_order_relaxed) == key.object &&
@@ -67,12 +68,6 @@ public:
         }
         return nullptr;
     }
-
-private:
-    static constexpr Route* only_bucket = &no_route;
-
-    Route* const* buckets_ = &only_bucket;
-    std::size_t mask_ = 0;
 };
 
 // One thread's routes. Only that thread adds or looks up.
@@ -87,7 +82,7 @@ public:
     Route* add(const RouteKey& key);
 
     [[nodiscard]] RouteIndex index() const {
-        return buckets_.empty() ? RouteIndex{} : RouteIndex{buckets_.data(), buckets_.size()};
+        return buckets_.empty() ? RouteIndex{} : RouteIndex{buckets_.data(), buckets_.size() - 1};
     }
 
 private:

@@ -5,6 +5,7 @@ component_sources += \
 	ompi/compatibility.h \
 	ompi/components.h \
 	ompi/count_pvars.cpp \
+	ompi/first_probe.h \
 	ompi/flush_pvar.cpp \
 	ompi/hook_component.cpp \
 	ompi/monitor.cpp \

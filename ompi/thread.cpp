@@ -4,7 +4,7 @@
 
 namespace peerscope {
 
-__thread ThreadState this_thread [[gnu::tls_model("initial-exec")]];
+[[gnu::tls_model("initial-exec")]] __thread ThreadState this_thread;
 
 namespace {
 

@@ -32,8 +32,10 @@ struct ThreadState {
     [[nodiscard]] Cause cause() const { return static_cast<Cause>(context >> cause_shift); }
 };
 
-// Initial-exec, because the general model costs a function call for each access.
-extern __thread ThreadState this_thread [[gnu::tls_model("initial-exec")]];
+// Initial-exec, because the general model costs a function call for each access. The plain
+// name is for first_probe.h.
+[[gnu::tls_model("initial-exec"),
+  gnu::visibility("hidden")]] extern __thread ThreadState this_thread asm("peerscope_this_thread");
 
 // Makes the thread's sends the work of `cause` for a while, unless a call further out claims them.
 class Inside {

@@ -1,6 +1,7 @@
 // One-sided operations: what each carries and fetches, and the hot path that counts it.
 #include <tuple>
 
+#include "ompi/first_probe.h"
 #include "osc_monitoring/window.h"
 
 namespace peerscope {
@@ -78,6 +79,14 @@ struct Operation;
 template <typename Rule, auto Member, int Number, typename... Arguments>
 struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
     using Function = int (*)(Arguments...);
+    static constexpr std::uint64_t call = Number * std::uint64_t{4099};
+
+    static constexpr Function entry() {
+#if PEERSCOPE_SHORT_CUTS
+        if constexpr (std::is_same_v<Rule, Put> || std::is_same_v<Rule, Get>) return short_cut;
+#endif
+        return hot;
+    }
 
     static int hot(Arguments... arguments) {
         const RouteKey key = key_of(arguments...);
@@ -102,13 +111,48 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
         return next(arguments...);
     }
 
+#if PEERSCOPE_SHORT_CUTS
+    static inline const Function on_miss = hot;
+
+    // The window is the last argument, or the last before a request; six go in registers.
+    static constexpr std::size_t window_on_stack =
+        8 * (sizeof...(Arguments) - 6 - (0 + ... + std::is_same_v<Arguments, Request*>));
+
+    // ecx is the target. A put's count and type are in esi and rdx, a get's in r9d and on the
+    // stack.
+    [[gnu::naked]] static int short_cut(Arguments... /*arguments*/) {
+        // clang-format off
+        asm(PEERSCOPE_FIND_THREAD
+            "movq %c[window](%%rsp), %%r10\n"
+            "leal %c[own_call](%%r10,%%rcx), %%eax\n"
+            PEERSCOPE_FIRST_PROBE
+            "cmpq %[own_call], %c[call](%%rax)\n"
+            "jne 1f\n"
+            PEERSCOPE_MATCH_OR_MISS
+            ".if %c[is_put]\n"
+            "movslq %%esi, %%r10\n"
+            "imulq %c[type_size](%%rdx), %%r10\n"
+            ".else\n"
+            "movslq %%r9d, %%r10\n"
+            "movq 8(%%rsp), %%r11\n"
+            "imulq %c[type_size](%%r11), %%r10\n"
+            ".endif\n"
+            PEERSCOPE_ADD_MESSAGE
+            "jmp *%c[payload](%%rax)\n"
+            "1: jmp *%[miss]\n"
+            :
+            : PEERSCOPE_PROBE_OPERANDS, [window] "i"(window_on_stack), [own_call] "i"(call),
+              [is_put] "i"(int{std::is_same_v<Rule, Put>}), [miss] "m"(on_miss));
+        // clang-format on
+    }
+#endif
+
     static ompi_win_t* win_in(Arguments... arguments) {
         return std::get<ompi_win_t*>(std::tuple{arguments...});
     }
 
     static RouteKey key_of(Arguments... arguments) {
-        constexpr std::uint64_t spread = 4099;
-        return {win_in(arguments...), Number * spread, Rule::of(arguments...).target};
+        return {win_in(arguments...), call, Rule::of(arguments...).target};
     }
 
     static void count(const Route& route, Arguments... arguments) {
@@ -127,7 +171,8 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
 template <int Number, typename Rule, auto Member>
 void wrap(Module& module) {
     using Function = std::remove_reference_t<decltype(module.*Member)>;
-    if (module.*Member != nullptr) module.*Member = Operation<Rule, Member, Number, Function>::hot;
+    if (module.*Member != nullptr)
+        module.*Member = Operation<Rule, Member, Number, Function>::entry();
 }
 
 }  // namespace

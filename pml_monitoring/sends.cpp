@@ -1,4 +1,5 @@
 // Blocking and nonblocking sends: the hot path.
+#include "ompi/first_probe.h"
 #include "pml_monitoring/pml.h"
 
 namespace peerscope {
@@ -6,9 +7,12 @@ namespace {
 
 using Mode = mca_pml_base_send_mode_t;
 
-// `Next` is the PML's send or isend, and `Rest` is the request that isend takes besides.
-template <auto Next, typename... Rest>
+// `Rest` is nothing for send, and the request for isend.
+template <typename... Rest>
 struct Send {
+    static inline int (*next)(const void*, std::size_t, Type, int, int, Mode, Comm,
+                              Rest...) = nullptr;
+
     static int hot(const void* buffer, std::size_t count, Type type, int peer, int tag, Mode mode,
                    Comm comm, Rest... rest) {
         const RouteKey key{comm, PEERSCOPE_SITE() + this_thread.context, peer};
@@ -18,7 +22,7 @@ struct Send {
             return cold(buffer, count, type, peer, tag, mode, comm, rest...);
         }
         route->count_message(bytes_of(count, type));
-        return (next_pml.*Next)(buffer, count, type, peer, tag, mode, comm, rest...);
+        return next(buffer, count, type, peer, tag, mode, comm, rest...);
     }
 
     [[gnu::noinline]] static int cold(const void* buffer, std::size_t count, Type type, int peer,
@@ -27,14 +31,51 @@ struct Send {
         const Bytes bytes = bytes_of(count, type);
         if (mode != MCA_PML_BASE_SEND_BUFFERED) {
             count_send(site, comm, peer, tag, bytes);
-            return (next_pml.*Next)(buffer, count, type, peer, tag, mode, comm, rest...);
+            return next(buffer, count, type, peer, tag, mode, comm, rest...);
         }
         // This is the one send that a correct program may see fail: its buffer can be full. It is
         // counted afterwards, under a site that the hot path never asks for.
-        const int status = (next_pml.*Next)(buffer, count, type, peer, tag, mode, comm, rest...);
+        const int status = next(buffer, count, type, peer, tag, mode, comm, rest...);
         if (status == OMPI_SUCCESS) count_send(site - 1, comm, peer, tag, bytes);
         return status;
     }
+
+#if PEERSCOPE_SHORT_CUTS
+    static inline auto* const on_miss = hot;
+
+    // rsi is the count, rdx the type, ecx the peer; the stack holds the site, then the
+    // communicator.
+    [[gnu::naked]] static int entry(const void* /*buffer*/, std::size_t /*count*/, Type /*type*/,
+                                    int /*peer*/, int /*tag*/, Mode /*mode*/, Comm /*comm*/,
+                                    Rest... /*rest*/) {
+        // clang-format off
+        asm(PEERSCOPE_FIND_THREAD
+            "movq (%%rsp), %%r10\n"
+            "addq %%fs:%c[context](%%r11), %%r10\n"
+            "leal (%%r10,%%rcx), %%eax\n"
+            "addl 8(%%rsp), %%eax\n"
+            PEERSCOPE_FIRST_PROBE
+            "cmpq %%r10, %c[call](%%rax)\n"
+            "jne 1f\n"
+            "movq 8(%%rsp), %%r10\n"
+            PEERSCOPE_MATCH_OR_MISS
+            "movq %c[type_size](%%rdx), %%r10\n"
+            "imulq %%rsi, %%r10\n"
+            PEERSCOPE_ADD_MESSAGE
+            "leaq 1(%%r10,%%r10), %%r10\n"
+            "bsrq %%r10, %%r10\n"
+            "movq %c[payload](%%rax), %%r11\n"
+            "addq $1, (%%r11,%%r10,8)\n"
+            "jmp *%[next]\n"
+            "1: jmp *%[miss]\n"
+            :
+            : PEERSCOPE_PROBE_OPERANDS, [context] "i"(offsetof(ThreadState, context)),
+              [next] "m"(next), [miss] "m"(on_miss));
+        // clang-format on
+    }
+#else
+    static constexpr auto entry = hot;
+#endif
 };
 
 const Route* make_route(Site site, const RouteKey& key, Comm comm, int tag) {
@@ -56,8 +97,8 @@ void count_send(Site site, Comm comm, int peer, int tag, Bytes bytes) {
 }
 
 void wrap_sends() {
-    mca_pml.pml_send = Send<&mca_pml_base_module_t::pml_send>::hot;
-    mca_pml.pml_isend = Send<&mca_pml_base_module_t::pml_isend, Request*>::hot;
+    Send<>::next = std::exchange(mca_pml.pml_send, Send<>::entry);
+    Send<Request*>::next = std::exchange(mca_pml.pml_isend, Send<Request*>::entry);
 }
 
 }  // namespace peerscope

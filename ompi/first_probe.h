@@ -1,0 +1,55 @@
+// The first probe of the thread's routes in x86-64 assembly, for the hottest wrappers.
+//
+// Their C++ is complete without this. But sends and one-sided calls use all six argument registers,
+// and compilers then spend a third of the wrapper on saving registers and copying stack arguments.
+// So each has a short cut in front that needs only rax, r10 and r11, and on a miss jumps to the C++
+// with the stack as it was.
+#pragma once
+
+#include <cstddef>
+
+#include "ompi/openmpi.h"
+#include "ompi/thread.h"
+
+// Without optimisation, a compiler may load an operand into a register that holds an argument.
+#if defined(__x86_64__) && defined(__LP64__) && defined(__OPTIMIZE__)
+#define PEERSCOPE_SHORT_CUTS 1
+
+// r11 = where this_thread is, relative to fs.
+#define PEERSCOPE_FIND_THREAD "movq peerscope_this_thread@gottpoff(%%rip), %%r11\n"
+
+// RouteIndex::first_probe(). Takes the sum of the key's parts in eax and leaves the route in rax.
+#define PEERSCOPE_FIRST_PROBE               \
+    "imulq %[multiplier], %%rax\n"          \
+    "shrq %[shift], %%rax\n"                \
+    "andq %%fs:%c[mask](%%r11), %%rax\n"    \
+    "movq %%fs:%c[buckets](%%r11), %%r11\n" \
+    "movq (%%r11,%%rax,8), %%rax\n"
+
+// The rest of RouteIndex::matches() after the call: the object is in r10 and the peer in ecx.
+#define PEERSCOPE_MATCH_OR_MISS       \
+    "cmpl %%ecx, %c[peer](%%rax)\n"   \
+    "jne 1f\n"                        \
+    "cmpq %%r10, %c[object](%%rax)\n" \
+    "jne 1f\n"
+
+// Adds one message of r10 bytes to the route's amount.
+#define PEERSCOPE_ADD_MESSAGE         \
+    "movq %c[amount](%%rax), %%r11\n" \
+    "addq $1, %c[messages](%%r11)\n"  \
+    "addq %%r10, %c[bytes](%%r11)\n"
+
+// The operands that these need, and a few that their users do.
+#define PEERSCOPE_PROBE_OPERANDS                                                             \
+    [multiplier] "i"(RouteIndex::multiplier), [shift] "i"(RouteIndex::shift),                \
+        [buckets] "i"(offsetof(ThreadState, routes) + offsetof(RouteIndex, buckets)),        \
+        [mask] "i"(offsetof(ThreadState, routes) + offsetof(RouteIndex, mask)),              \
+        [object] "i"(offsetof(Route, object)), [call] "i"(offsetof(Route, call)),            \
+        [peer] "i"(offsetof(Route, peer)), [amount] "i"(offsetof(Route, amount)),            \
+        [payload] "i"(offsetof(Route, payload)), [messages] "i"(offsetof(Amount, messages)), \
+        [bytes] "i"(offsetof(Amount, bytes)),                                                \
+        [type_size] "i"(offsetof(ompi_datatype_t, super.size))
+
+#else
+#define PEERSCOPE_SHORT_CUTS 0
+#endif
