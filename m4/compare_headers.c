@@ -36,7 +36,10 @@ static int version_differs(void) {
 }
 
 int main(void) {
-    return version_differs() + SIZE_DIFFERS(ompi_communicator_t) + SIZE_DIFFERS(ompi_datatype_t) +
-           SIZE_DIFFERS(ompi_group_t) + SIZE_DIFFERS(ompi_proc_t) + SIZE_DIFFERS(ompi_request_t) +
-           SIZE_DIFFERS(ompi_win_t) + SIZE_DIFFERS(mca_coll_base_module_t);
+    // The rest of ompi_proc_t depends on which networks were built, and peerscope never reads it.
+    const int proc_differs = size_differs(ompi_proc_t_class.cls_parent, sizeof(opal_proc_t));
+    return version_differs() + proc_differs + SIZE_DIFFERS(ompi_communicator_t) +
+           SIZE_DIFFERS(ompi_datatype_t) + SIZE_DIFFERS(ompi_group_t) +
+           SIZE_DIFFERS(ompi_request_t) + SIZE_DIFFERS(ompi_win_t) +
+           SIZE_DIFFERS(mca_coll_base_module_t);
 }

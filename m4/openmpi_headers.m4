@@ -54,7 +54,7 @@ for peerscope_dir in "$peerscope_build" "$peerscope_source"; do
 done
 # Where that build found hwloc, libevent and PMIx.
 for peerscope_flag in `sed -n 's/^CPPFLAGS = //p' "$peerscope_build/Makefile" 2>/dev/null |
-        sed -e "s|\$(top_srcdir)|$peerscope_source|g" -e "s|\$(top_builddir)|$peerscope_build|g"`; do
+        sed -e "s|.(top_srcdir)|$peerscope_source|g" -e "s|.(top_builddir)|$peerscope_build|g"`; do
     AS_CASE([$peerscope_flag], [-I/*], [PEERSCOPE_ADD_INCLUDE([OMPI_CPPFLAGS], [${peerscope_flag@%:@-I}])])
 done
 ])
