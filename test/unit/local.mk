@@ -1,1 +1,6 @@
-unit_sources +=
+unit_sources += \
+	test/unit/containers_test.cpp \
+	test/unit/ledger_test.cpp \
+	test/unit/support.h \
+	test/unit/tag_log_test.cpp \
+	test/unit/writers_test.cpp
