@@ -19,7 +19,7 @@ bool same_layouts() {
     return ompi_communicator_t_class.cls_sizeof == sizeof(ompi_communicator_t) &&
            ompi_datatype_t_class.cls_sizeof == sizeof(ompi_datatype_t) &&
            ompi_group_t_class.cls_sizeof == sizeof(ompi_group_t) &&
-           ompi_proc_t_class.cls_sizeof == sizeof(ompi_proc_t) &&
+           ompi_proc_t_class.cls_parent->cls_sizeof == sizeof(opal_proc_t) &&
            ompi_request_t_class.cls_sizeof == sizeof(ompi_request_t) &&
            ompi_win_t_class.cls_sizeof == sizeof(ompi_win_t) &&
            mca_coll_base_module_t_class.cls_sizeof == sizeof(mca_coll_base_module_t);
