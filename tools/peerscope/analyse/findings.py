@@ -26,7 +26,6 @@ _FLOOD_PER_SECOND = 100
 _AMPLIFIED_RATIO = 2.5
 _AMPLIFIED_SHARE = 0.1
 _PLACEMENT_SAVING = 0.2
-_PLACEMENT_TRIES = 4
 
 
 def findings(job: Job) -> list[str]:
@@ -125,7 +124,7 @@ def poor_placement(job: Job) -> Iterator[str]:
     worthwhile = max(NOTABLE_BYTES, _PLACEMENT_SAVING * before)
     if min(before, placement.most_saving(pairs, nodes)) < worthwhile:
         return
-    after = placement.place(pairs, nodes, most_tries=_PLACEMENT_TRIES).after_bytes
+    after = placement.place(pairs, nodes, quick=True).after_bytes
     if before - after >= worthwhile:
         yield (
             f"Placement: {size(before)} crosses between the {len(job.nodes):,} nodes; placing the "

@@ -16,9 +16,11 @@ from peerscope.wording import counted
 
 # Held to exact sizes, Scotch cannot move a boundary and leaves ragged ones. With a little slack
 # it finds flat ones, and the few ranks too many are cheap to move afterwards.
-_IMBALANCES = (0.01, 0.03, 0.1, 0.0)
-_MOST_TRIES = 32
-_EDGES_IN_ALL_TRIES = 4_000_000
+_STRATEGIES = (scotch.QUICK, *map(scotch.thorough, (0.01, 0.03, 0.1, 0)))
+# The fewest tries, the most, and the edges in all of them together.
+_THOROUGH = (2, 40, 4_000_000)
+_QUICK = (1, 5, 500_000)
+_SWAPPED_VERTICES = 256
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def most_saving(pairs: Pairs, nodes: Nodes) -> int:
     return int(local.sum()) - int(pairs.bytes.sum()) + bytes_between_nodes(pairs, nodes.present)
 
 
-def place(pairs: Pairs, nodes: Nodes, most_tries: int = _MOST_TRIES) -> Placement:
+def place(pairs: Pairs, nodes: Nodes, quick: bool = False) -> Placement:
     """The best of several tries, or the present placement if none beats it."""
     before = bytes_between_nodes(pairs, nodes.present)
     best = Placement(before, before, nodes.present)
@@ -94,20 +96,24 @@ def place(pairs: Pairs, nodes: Nodes, most_tries: int = _MOST_TRIES) -> Placemen
     # The fewest nodes that hold the job. Vertices without edges stand for their spare slots.
     ranks = len(nodes.present)
     by_size = np.argsort(-nodes.slots, kind="stable")
-    chosen = np.sort(by_size[: np.searchsorted(np.cumsum(nodes.slots[by_size]), ranks) + 1])
+    chosen = np.sort(by_size[: int(np.searchsorted(np.cumsum(nodes.slots[by_size]), ranks)) + 1])
     sizes = np.minimum(nodes.slots[chosen], ranks)
     graph = pairs.take(pairs.source != pairs.destination).matrix(int(sizes.sum()))
     graph = graph + graph.T
 
     shuffle = np.random.default_rng(0)
-    tries = min(max(_EDGES_IN_ALL_TRIES // graph.nnz, 1), most_tries)
+    fewest, most, edges = _QUICK if quick else _THOROUGH
+    tries = min(max(edges // graph.nnz, fewest), most)
     for attempt in progress.track(range(tries), "placing"):
-        imbalance = _IMBALANCES[attempt % len(_IMBALANCES)]
+        strategy = _STRATEGIES[attempt % len(_STRATEGIES)]
         # Scotch is run deterministically, so another try needs the vertices in another order.
         order = shuffle.permutation(graph.shape[0]) if attempt else np.arange(graph.shape[0])
         shuffled = graph[order][:, order] if attempt else graph
-        part = scotch.partition(shuffled, sizes, imbalance)[np.argsort(order)]
-        node_of_rank = chosen[_fit(graph, part, sizes)[:ranks]]
+        part = scotch.partition(shuffled, sizes, strategy)[np.argsort(order)]
+        part = _fit(graph, part, sizes)
+        if len(part) <= _SWAPPED_VERTICES:
+            part = _swap(graph, part)
+        node_of_rank = chosen[part[:ranks]]
         if (after := bytes_between_nodes(pairs, node_of_rank)) < best.after_bytes:
             best = Placement(before, after, node_of_rank)
     return best
@@ -142,10 +148,27 @@ def _fit(graph: csr_array, part: Ints, sizes: Ints) -> Ints:
         targets = np.append(ties.col[room], np.full(len(movable), spare.argmax()))
         losses = at_home[rows] - np.append(ties.data[room], np.zeros_like(at_home))
         # Each move changes the losses of the next, so only half are made on these figures.
-        cheapest = np.argsort(losses, kind="stable")[: (1 - spare[spare < 0].sum()) // 2]
+        moves = (1 - spare[spare < 0].sum()) // 2
+        cheapest = np.argsort(losses, kind="stable")
         for vertex, target in zip(movable[rows[cheapest]], targets[cheapest], strict=True):
             if spare[part[vertex]] < 0 < spare[target]:
                 spare[part[vertex]] += 1
                 spare[target] -= 1
                 part[vertex] = target
+                if not (moves := moves - 1):
+                    break
     return part
+
+
+def _swap(graph: csr_array, part: Ints) -> Ints:
+    """Swap two vertices for as long as that helps. Scotch halves, which suits few parts badly."""
+    weights = graph.toarray().astype(float)
+    while True:
+        ties = weights @ (part[:, None] == part)
+        moving = ties - ties.diagonal()[:, None]
+        gains = moving + moving.T - 2 * weights
+        # Anything smaller may be a rounding error, and be swapped back for ever.
+        if gains.max() <= 1e-12 * weights.sum():
+            return part
+        one, other = np.unravel_index(gains.argmax(), gains.shape)
+        part[[one, other]] = part[[other, one]]

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,6 +15,12 @@ _PROGRAMS = ("scotch_gmap", "gmap")
 # Scotch adds weights up in 32 bits.
 _TOTAL_WEIGHT = 2**28
 
+# Recursive bisection without diffusion: a tenth of the time, for a slightly larger cut.
+QUICK = (
+    "-mr{job=t,map=t,poli=S,bal=0.01,"
+    "sep=m{vert=120,low=h{pass=4}f{bal=0.01,move=60},asc=f{bal=0.01,move=60}}}",
+)
+
 MISSING = "Scotch's program scotch_gmap is not on PATH (on Debian, install scotch)"
 
 
@@ -21,13 +28,18 @@ def program() -> str | None:
     return next(filter(None, map(shutil.which, _PROGRAMS)), None)
 
 
-def partition(graph: csr_array, sizes: Ints, imbalance: float) -> Ints:
-    """The part of each vertex of a symmetric graph. Parts may miss `sizes` by `imbalance`."""
+def thorough(imbalance: float) -> Sequence[str]:
+    """Scotch's own strategy for quality."""
+    return "-cq", f"-b{imbalance}"
+
+
+def partition(graph: csr_array, sizes: Ints, strategy: Sequence[str]) -> Ints:
+    """The part of each vertex of a symmetric graph. The parts may miss their sizes a little."""
     if (gmap := program()) is None:
         raise PeerscopeError(MISSING)
     target = f"cmpltw {len(sizes)} {' '.join(map(str, sizes))}\n"
     done = subprocess.run(
-        [gmap, "-Cd", "-cq", f"-b{imbalance}"],
+        [gmap, "-Cd", *strategy],
         input=_source(graph) + target,
         capture_output=True,
         text=True,

@@ -49,4 +49,5 @@ def _divide(top: Ints, bottom: Ints) -> Ints:
     whole, rest = np.divmod(top.astype(np.uint64), divisor)
     lacking = divisor - rest
     rounded: Ints = whole.astype(np.int64)
-    return rounded + ((rest > lacking) | ((rest == lacking) & (rounded % 2 == 1)))
+    rounded += (rest > lacking) | ((rest == lacking) & (rounded % 2 == 1))
+    return rounded

@@ -1,6 +1,7 @@
 """Make a job of .prof files. docs/prof-files.md gives the rules."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -154,11 +155,12 @@ def _cut_ranks(
 
     most = max(map(len, text.headings))
     short = [text.file_starts[f + 1] - 1 for f, h in enumerate(text.headings) if 0 < len(h) < most]
+    starts = text.block_starts
     for place in text.cuts + short:
         file, before = text.file_of(place), int(np.searchsorted(places, place)) - 1
         if file in named:
             yield named[file]
-        elif before >= 0 and text.file_of(places[before]) == file:
+        elif before >= 0 and places[before] >= starts[bisect_right(starts, place) - 1]:
             yield ranks[before]
 
 
@@ -203,7 +205,7 @@ def _first_copies(text: ProfText, copies: Ints) -> Mask:
                 raise _twice(text, pairs.source[row], pairs.place[row], detail)
     if len(lone := order[starts][repeats < copies[pairs.source[order[starts]]]]):
         detail = "the other copy lacks this line"
-        raise _twice(text, pairs.source[lone[0]], pairs.place[lone[0]], detail)
+        raise _twice(text, pairs.source[lone.min()], pairs.place[lone.min()], detail)
     keep = np.zeros(len(key), np.bool_)
     keep[order[starts]] = True
     return keep

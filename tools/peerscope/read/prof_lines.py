@@ -4,6 +4,7 @@ A regular expression finds runs of well-formed lines, and NumPy reads their numb
 """
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,7 +104,7 @@ class ProfText:
         self.cuts: list[int] = []  # the places of lines that end too early
         self.interleaved = False
         self.file_starts = [0]
-        self._block = 0
+        self.block_starts: list[int] = []
         self._waiting: list[Description] = []
         self._open: dict[int, Description] = {}
         self._last_heard: dict[int, int] = {}
@@ -121,8 +122,12 @@ class ProfText:
         self.buckets = Buckets.join(self._buckets)
         del self._pairs, self._buckets
 
+    @property
+    def _block(self) -> int:
+        return len(self.block_starts)
+
     def file_of(self, place: int) -> int:
-        return int(np.searchsorted(self.file_starts, place, side="right")) - 1
+        return bisect_right(self.file_starts, place) - 1
 
     def where(self, place: int) -> str:
         """FILE:LINE."""
@@ -137,7 +142,7 @@ class ProfText:
         start = self.file_starts[-1]
         self.file_starts.append(start + len(text))
         self.headings.append(set())
-        self._block += 1
+        self.block_starts.append(start)
         done = 0
         for token in _TOKEN.finditer(text):
             if token.start() > done:
@@ -160,7 +165,8 @@ class ProfText:
             elif token.lastgroup == "heading":
                 heading = b" ".join(token["heading"].split())
                 self.headings[-1].add(heading)
-                self._block += heading == FIRST_HEADING
+                if heading == FIRST_HEADING:
+                    self.block_starts.append(place)
         self._check_gap(text, done, len(text), start)
         self.cuts += [description.place for description in self._waiting]
         self._waiting.clear()

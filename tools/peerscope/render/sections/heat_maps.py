@@ -71,7 +71,8 @@ def _blocks(job: Job) -> Iterator[Block]:
         if scope.traffic[kind] and origin(scope, kind) is scope
     ]
     room, weights = _PAIRS_IN_PAGE, sum(weight for *_, weight in wanted) * len(groupings)
-    matrices, index = [], {}
+    matrices: list[dict[str, object]] = []
+    index = {}
     for scope, kind, weight in progress.track(wanted, "heat maps"):
         traffic = job.traffic(kind, phase=scope.phase, comm=scope.comm)
         for by in reversed(groupings):

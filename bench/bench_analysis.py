@@ -1,0 +1,152 @@
+"""Time and memory of the analysis commands on synthetic runs, and the quality of placement.
+
+PROFILE2MAT_PL names the Perl script of Open MPI's built-in monitoring, to run beside ours. By
+default it is looked for in the sources that `./dev --openmpi` keeps. Exits with 1 if a target is
+missed.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import synthetic
+
+SOURCE = str(Path(__file__).parents[1] / "tools")
+sys.path.insert(0, SOURCE)
+
+from peerscope.analyse import placement, scotch  # noqa: E402
+from peerscope.model import Pairs  # noqa: E402
+
+MOST_SECONDS, MOST_BYTES, MOST_PAGE_BYTES = 20, 2 * 10**9, 10**7
+MOST_GROWTH = 15
+LEAST_SPEED_UP = 5
+MOST_CUT_RATIO = 1.4
+
+PEERSCOPE = (sys.executable, "-m", "peerscope")
+
+# Each line of results, and whether it meets its target.
+Results = Iterator[tuple[str, bool]]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    processor_seconds: float
+    peak_bytes: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.seconds:6.2f} s ({self.processor_seconds:5.2f} s of processor)"
+            f"{self.peak_bytes / 1e6:6.0f} MB"
+        )
+
+
+def measure(*command: str | Path) -> Cost:
+    source = {"PYTHONPATH": SOURCE}
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | source) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    seconds = time.perf_counter() - start
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def scale(folder: Path) -> Results:
+    synthetic.write_stencil(folder / "stencil of 10,000", (20, 20, 25))
+    synthetic.write_stencil(folder / "stencil of 100,000", (40, 50, 50))
+    synthetic.write_all_to_all(folder / "all-to-all of 2,048", 2048)
+    seconds = []
+    for name in ("stencil of 10,000", "stencil of 100,000", "all-to-all of 2,048"):
+        for form in ("text", "json", "html"):
+            report = folder / "report"
+            cost = measure(*PEERSCOPE, "report", folder / name, "--format", form, "-o", report)
+            written = report.stat().st_size
+            yield (
+                f"report, {name:20} {form:5}{cost}, writes {written / 1e6:5.2f} MB",
+                cost.seconds < MOST_SECONDS
+                and cost.peak_bytes < MOST_BYTES
+                and (form != "html" or written < MOST_PAGE_BYTES),
+            )
+            if form == "text":
+                seconds.append(cost.seconds)
+        shutil.rmtree(folder / name)
+    growth = seconds[1] / seconds[0]
+    yield f"ten times the ranks takes {growth:.1f} times as long", growth < MOST_GROWTH
+
+
+def perl_script() -> Path | None:
+    if named := os.environ.get("PROFILE2MAT_PL"):
+        return Path(named)
+    caches = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    cache = Path(os.environ.get("PEERSCOPE_CACHE", caches / "peerscope"))
+    return next(cache.glob("openmpi-*/*/ompi/mca/common/monitoring/profile2mat.pl"), None)
+
+
+def prof_files(folder: Path) -> Results:
+    synthetic.write_all_to_all(folder / "dense", 768)
+    prof = folder / "dense.prof"
+    measure(*PEERSCOPE, "export", folder / "dense", "--format", "prof", "-o", prof)
+    python = (sys.executable, "-c")
+    reading = measure(*python, "import peerscope, sys; peerscope.load(sys.argv[1])", prof)
+    converting = measure(*python, "from peerscope.cli.profile2mat import main; main()", prof)
+    yield f".prof of 768 ranks, {prof.stat().st_size / 1e6:.0f} MB: reading {reading}", True
+    yield f"  profile2mat    {converting}", True
+    if (script := perl_script()) is None:
+        yield "  the Perl script was NOT run: set PROFILE2MAT_PL to it", True
+        return
+    ours = {path: path.read_bytes() for path in folder.glob("*.mat")}
+    for path in ours:
+        path.unlink()
+    perl = measure("perl", script, prof)
+    same = ours == {path: path.read_bytes() for path in folder.glob("*.mat")}
+    yield f"  profile2mat.pl {perl}, {'the same' if same else 'DIFFERENT'} output", same
+    yield (
+        f"  reading is {perl.seconds / reading.seconds:.1f} times as fast as the script, "
+        f"and profile2mat {perl.seconds / converting.seconds:.1f} times",
+        perl.seconds >= LEAST_SPEED_UP * reading.seconds,
+    )
+
+
+def placements() -> Results:
+    """Shuffled 16 x 16 x 16 stencils on 64 nodes, against blocks of 4 x 4 x 4."""
+    slots = np.full(64, 64)
+    nodes = placement.Nodes(slots, np.arange(4096) // 64, recorded=False)
+    blocks = 64 * 6 * 16
+    for seed in range(3):
+        neighbours = synthetic.stencil((16, 16, 16), reach=1, seed=seed)
+        ones = np.ones(neighbours.size, np.int64)
+        pairs = Pairs(np.repeat(np.arange(4096), 6), neighbours.ravel(), ones, ones)
+        start = time.perf_counter()
+        ours = placement.place(pairs, nodes).after_bytes / blocks
+        seconds = time.perf_counter() - start
+        parts = scotch.partition(pairs.matrix(4096), slots, scotch.thorough(imbalance=0))
+        plain = placement.bytes_between_nodes(pairs, parts)
+        yield (
+            f"place, shuffle {seed}: {ours:.3f} of the blocks' bytes in {seconds:.1f} s; "
+            f"Scotch alone, with nodes as full, {plain / blocks:.3f}",
+            ours < MOST_CUT_RATIO,
+        )
+
+
+def main() -> int:
+    missed = False
+    with tempfile.TemporaryDirectory() as folder:
+        for results in (scale(Path(folder)), prof_files(Path(folder)), placements()):
+            for line, met in results:
+                print(line + ("" if met else "  MISSED"), flush=True)
+                missed |= not met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,138 @@
+"""Write run folders without MPI, from docs/run-folder.md. The analysis tests use this too."""
+
+import itertools
+import struct
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+RUNNING, FINAL, PHASE = range(3)
+FACTS, NAMES, GROUPS, COMMUNICATORS, TALLIES, SIZES = range(1, 7)
+USER, INTERNAL, ONE_TO_ALL, ALL_TO_ONE, ALL_TO_ALL, RMA_SENT, RMA_FETCHED = range(7)
+EVERY_PEER, LATER_PEERS, NOBODY, OTHER_JOB = -1, -2, -3, -16
+
+STARTED = 1_700_000_000 * 10**9
+
+_NAMES = ("", "MPI_COMM_WORLD", "MPI_COMM_SELF", "MPI_Allreduce", "MPI_Bcast", "MPI_Alltoallv")
+_ALLREDUCE, _BCAST, _ALLTOALLV = 3, 4, 5
+_STEPS = 1000
+
+
+def snapshot(
+    rank: int,
+    ranks: int,
+    sections: Iterable[tuple[int, bytes]],
+    state: int = FINAL,
+    started: int = STARTED,
+    seconds: float = 2,
+    version: int = 1,
+) -> bytes:
+    body = struct.pack("<Iiiqq", state, rank, ranks, started, started + int(seconds * 1e9))
+    body += b"".join(
+        struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+        for kind, data in sections
+        if data
+    )
+    return b"PEERSNAP" + struct.pack("<III", version, 20 + len(body), zlib.crc32(body)) + body
+
+
+def strings(texts: Iterable[str]) -> bytes:
+    return b"".join(text.encode(errors="surrogateescape") + b"\0" for text in texts)
+
+
+def group_run(group: int, first: int, count: int = 1, stride: int = 0) -> bytes:
+    return struct.pack("<Qiii4x", group, first, count, stride)
+
+
+def communicator(local: int, remote: int, name: int, flags: int, position: int) -> bytes:
+    return struct.pack("<QQIIIi", local, remote, name, flags, 1, position)
+
+
+def tallies(
+    messages: ArrayLike, size: ArrayLike, peer: ArrayLike, comm: int, cause: int, kind: int
+) -> bytes:
+    return _records("<u8,<u8,<i4,<u4,<u4,<u4", peer, (messages, size, peer, comm, cause, kind))
+
+
+def sizes(messages: ArrayLike, size: ArrayLike, peer: ArrayLike, kind: int) -> bytes:
+    """The histogram of messages that are each of `size` bytes."""
+    bucket = np.frexp(np.asarray(size, float))[1]
+    return _records("<u8,<i4,<u2,<u2", peer, (messages, peer, kind, bucket))
+
+
+def _records(layout: str, like: ArrayLike, columns: Sequence[ArrayLike]) -> bytes:
+    records = np.zeros(np.size(like), layout)
+    for index, column in enumerate(columns):
+        records[f"f{index}"] = column
+    return records.tobytes()
+
+
+def stencil(shape: Sequence[int], reach: int = 3, seed: int | None = None) -> NDArray[np.int64]:
+    """Each rank's neighbours on a periodic grid, faces first: 6 for reach 1, 26 for reach 3."""
+    count = int(np.prod(shape))
+    order = np.arange(count) if seed is None else np.random.default_rng(seed).permutation(count)
+    steps = sorted(itertools.product((-1, 0, 1), repeat=3), key=np.count_nonzero)[1:]
+    steps = [step for step in steps if np.count_nonzero(step) <= reach]
+    neighbours = np.zeros((count, len(steps)), np.int64)
+    for column, step in enumerate(steps):
+        neighbours[order, column] = np.roll(order.reshape(shape), step, (0, 1, 2)).ravel()
+    return neighbours
+
+
+def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128) -> None:
+    """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling."""
+    neighbours = stencil(shape)
+    ranks = len(neighbours)
+    halo = np.repeat([80_000, 800, 8], [6, 12, 8])
+    bits = 1 << np.arange((ranks - 1).bit_length())
+
+    def counts(rank: int) -> tuple[bytes, bytes]:
+        partners = (rank ^ bits)[rank ^ bits < ranks]
+        size = halo + rank % 97 * 8
+        return (
+            tallies(_STEPS, size * _STEPS, neighbours[rank], 0, 0, USER)
+            + tallies(_STEPS, 8 * _STEPS, partners, 0, _ALLREDUCE, INTERNAL)
+            + tallies(_STEPS, 8 * _STEPS, EVERY_PEER, 0, _ALLREDUCE, ALL_TO_ALL)
+            + (b"" if rank else tallies(1, 10**6, EVERY_PEER, 0, _BCAST, ONE_TO_ALL)),
+            sizes(_STEPS, size, neighbours[rank], USER) + sizes(_STEPS, 8, partners, INTERNAL),
+        )
+
+    _write(run, ranks, per_node, map(counts, range(ranks)))
+
+
+def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
+    """Every pair has user traffic, and an Alltoallv block with the internal traffic for it."""
+    random = np.random.default_rng(0)
+
+    def counts(rank: int) -> tuple[bytes, bytes]:
+        peers = random.permutation(np.delete(np.arange(ranks), rank))
+        size = random.integers(4096, 8192, len(peers))
+        return (
+            tallies(_STEPS, size * _STEPS, peers, 0, 0, USER)
+            + tallies(10, size * 10, peers, 0, _ALLTOALLV, INTERNAL)
+            + tallies(0, size * 10, peers, 0, _ALLTOALLV, ALL_TO_ALL)
+            + tallies(10, 0, EVERY_PEER, 0, _ALLTOALLV, ALL_TO_ALL),
+            sizes(_STEPS, size, peers, USER) + sizes(10, size, peers, INTERNAL),
+        )
+
+    _write(run, ranks, per_node, map(counts, range(ranks)))
+
+
+def _write(run: Path, ranks: int, per_node: int, counts: Iterable[tuple[bytes, bytes]]) -> None:
+    folder = run / "job-0000000000000001"
+    folder.mkdir(parents=True)
+    for rank, (tallied, histogram) in enumerate(counts):
+        node = f"cn{rank // per_node:04}"
+        sections = {
+            FACTS: strings([f"node={node}"]),
+            NAMES: strings(_NAMES),
+            GROUPS: group_run(1, 0, ranks, 1) + group_run(2 + rank, rank),
+            COMMUNICATORS: communicator(1, 0, 1, 0, rank) + communicator(2 + rank, 0, 2, 0, 0),
+            TALLIES: tallied,
+            SIZES: histogram,
+        }
+        with (folder / f"node-{node}.snap").open("ab") as file:
+            file.write(snapshot(rank, ranks, sections.items()))

@@ -1,0 +1,101 @@
+"""Placement, hostfiles and rankfiles."""
+
+import itertools
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from made_up import MadeUp
+
+from peerscope.analyse import placement
+from peerscope.model import Pairs
+from synthetic import ALL_TO_ALL, INTERNAL, RMA_FETCHED, stencil
+
+
+@pytest.fixture
+def place(cli):
+    return lambda *words: cli("place", *words, "--format", "json").json
+
+
+def test_a_cyclic_ring_becomes_two_arcs(place):
+    found = place(MadeUp(8, ["a", "b"] * 4).ring(10).write(), "--nodes", 2, "-o", "ranks")
+    assert (found["before"], found["before_bytes"], found["after_bytes"]) == ("recorded", 80, 20)
+    lines = re.findall(r"(?m)^rank (\d)=\+n(\d) slot=(\d)$", Path("ranks").read_text())
+    assert [int(node) for _, node, _ in lines] == found["node_of_rank"]
+    assert {line[1:] for line in lines} == set(itertools.product("01", "0123"))
+
+
+def test_what_was_really_sent_is_weighed_against_block_placement(place):
+    job = MadeUp(4).add(0, 2, 1).add(1, 3, 10, kind=INTERNAL).add(0, 2, 100, kind=RMA_FETCHED)
+    found = place(job.collective("MPI_Alltoall", ALL_TO_ALL, 1000).write(), "--nodes", 2)
+    assert (found["before"], found["before_bytes"], found["after_bytes"]) == ("block", 111, 0)
+
+
+def test_the_present_placement_stays_unless_beaten(place):
+    found = place(MadeUp(4, ["b", "a", "a", "b"]).ring(10).write())
+    assert (found["after_bytes"], found["node_of_rank"]) == (20, [0, 1, 1, 0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_small_jobs_on_unequal_nodes_get_the_best_of_all_placements(seed):
+    random = np.random.default_rng(seed)
+    slots = np.array([[4, 3, 1], [2, 2, 4], [5, 4, 3], [3, 3, 3]][seed])
+    pairs = Pairs(*random.integers(8, size=(2, 20)), *random.integers(2**50, size=(2, 20)))
+    every = np.array(list(itertools.product(range(3), repeat=8)))
+    every = every[((every[:, :, None] == np.arange(3)).sum(axis=1) <= slots).all(axis=1)]
+    cuts = (every[:, pairs.source] != every[:, pairs.destination]) @ pairs.bytes
+    found = placement.place(pairs, placement.Nodes(slots, every[0], recorded=False))
+    assert (np.bincount(found.node_of_rank, minlength=3) <= slots).all()
+    assert (found.before_bytes, found.after_bytes) == (cuts[0], cuts.min())
+
+
+def test_a_shuffled_stencil_is_cut_into_blocks():
+    neighbours = stencil((16, 16, 16), reach=1, seed=5)
+    ones = np.ones(neighbours.size, np.int64)
+    pairs = Pairs(np.repeat(np.arange(4096), 6), neighbours.ravel(), ones, ones)
+    nodes = placement.Nodes(np.full(64, 64), np.arange(4096) // 64, recorded=False)
+    found = placement.place(pairs, nodes, quick=True)
+    assert (np.bincount(found.node_of_rank) == 64).all()
+    assert found.after_bytes <= 1.05 * 64 * 6 * 4 * 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "small slots=2\nbig slots=4\n",
+        "\ufeff# ours\r\n\r\nsmall\tSLOTS = 2 max_slots=9 # old\r\nme@big slots=4",
+        "small:2\nbig:4\n",
+        "small\nbig\nbig\nsmall\nbig\nbig\n",
+    ],
+)
+def test_a_hostfile_gives_names_and_unequal_slots(place, text):
+    Path("hosts").write_text(text)
+    job = MadeUp(6).add(0, 5, 100).add(1, 2, 50).add(2, 3, 50).add(3, 4, 50).write()
+    found = place(job, "--hostfile", "hosts", "-o", "ranks")
+    assert (found["before_bytes"], found["after_bytes"]) == (150, 0)
+    assert Counter(re.findall(r"=(\w+) ", Path("ranks").read_text())) == {"small": 2, "big": 4}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a slots=2\nb slots=two\n", "hosts:2: slots must be"),
+        ("a slots=2\nb slots=99999999999\n", "hosts:2: slots must be"),
+        ("a slots=2\na slots=2\n", "hosts:2: a is already on line 1"),
+        ("a slots=2\nb\n", "hosts:2: b needs slots=N"),
+        ("a 4\n", "hosts:1: cannot read '4'"),
+        ("a,b\n", "hosts:1: 'a,b' is not a host name"),
+        ("a slots=1\nb slots=2\n", "3 slots, too few for 4 ranks"),
+        ("\n", "names no host"),
+    ],
+)
+def test_a_bad_hostfile_is_explained(cli, text, cause):
+    Path("hosts").write_text(text)
+    assert cli("place", MadeUp(4).ring(1).write(), "--hostfile", "hosts").refused(cause)
+
+
+@pytest.mark.parametrize("nodes", [0, 5, 10**12])
+def test_an_impossible_node_count_is_refused(cli, nodes):
+    assert cli("place", MadeUp(4).write(), "--nodes", nodes).refused("from 1 to 4")
