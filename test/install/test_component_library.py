@@ -39,10 +39,3 @@ def test_the_objects_link_as_c(component, build, succeed, tmp_path):
     link = ["gcc", "-shared", "-Wl,--no-undefined", *whole, f"{libdir}/libmpi.so", *libraries]
     succeed([*link, "-ldl"], tmp_path)
     assert "mca_hook_peerscope_component" in succeed(["nm", "-D", "a.out"], tmp_path)
-
-
-def test_c_programs_get_no_cxx_runtime_from_libmpi(programs, source, succeed):
-    program = programs.build(source / "test/launch/programs/pair.c")
-    listing = succeed(["ldd", program], ".")
-    assert "libmpi" in listing
-    assert "libstdc++" not in listing

@@ -30,3 +30,9 @@ def test_plain_mpirun_monitors(programs, source, succeed, tmp_path):
     program = programs.build(source / "test/launch/programs/pair.c")
     succeed([*MPIRUN, "-n", 2, *flags, program], tmp_path)
     assert "E\t0\t1\t100 bytes\t1 msgs sent" in (tmp_path / "out.0.prof").read_text()
+
+
+def test_c_programs_get_no_cxx_runtime_from_libmpi(programs, source, succeed):
+    listing = succeed(["ldd", programs.build(source / "test/launch/programs/pair.c")], ".")
+    assert "libmpi" in listing
+    assert "libstdc++" not in listing

@@ -1,5 +1,8 @@
 """What `peerscope run` says after real jobs, and why nothing was recorded."""
 
+import json
+import os
+
 import pytest
 
 from support.launch import MPIRUN
@@ -17,6 +20,30 @@ def with_flags(command, *flags):
 def test_a_recorded_job_gets_one_line(peerscope, pair):
     done = peerscope("run", "-o", "my run", "--", *pair)
     assert done.stderr == "peerscope: recorded 2 ranks. See: peerscope report 'my run'\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--profile"]])
+def test_settings_reach_another_host(peerscope, pair, tmp_path, options):
+    """The other host is this one, behind an ssh that passes on no environment."""
+    ssh = tmp_path / "ssh"
+    ssh.write_text(
+        '#!/bin/sh\ntouch "$0-called"\nwhile [ "$1" != 127.0.0.2 ]; do shift; done; shift\n'
+        'exec env -i HOME="$HOME" PATH="$PATH" sh -c "$*"\n'
+    )
+    ssh.chmod(0o755)
+    env = {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "OMPI_MCA_plm_rsh_agent": ssh,
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+    }
+    command = with_flags(pair, "--host", "127.0.0.2:2")
+    done = peerscope("run", "-o", "r", *options, "--", *command, env=env)
+    assert (tmp_path / "ssh-called").exists(), done.stderr
+    assert "recorded 2 ranks" in done.stderr
+    assert "PMIx" not in done.stderr
+    report = json.loads(peerscope("report", "r", "--format", "json").stdout)
+    assert report["traffic"]["user"] == {"bytes": 100, "messages": 1}
+    assert ("routines" in report) == bool(options)
 
 
 def test_a_script_may_launch_several_jobs(peerscope, pair):

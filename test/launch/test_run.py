@@ -41,7 +41,7 @@ def test_environment_gains_only_mca_parameters(prefix, tmp_path):
     done = execute(
         ["env", "-i", "A=b", prefix / "bin/peerscope", "run", "--", "/usr/bin/env"], tmp_path
     )
-    assert [line for line in done.stdout.split() if not line.startswith("OMPI_MCA_")] == ["A=b"]
+    assert [line for line in done.stdout.split() if "_MCA_" not in line] == ["A=b"]
 
 
 def test_arguments_stay_words(peerscope, tmp_path):

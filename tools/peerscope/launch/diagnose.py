@@ -34,7 +34,7 @@ def launcher_fault(installation: Installation, launcher: Launcher) -> str | None
 
 
 def _causes(installation: Installation, user: UserParameters, status: int) -> Iterator[str]:
-    yield from _parameter_causes(installation, user)
+    yield from setting_faults(installation, user)
     mpirun = next(filter(is_mpirun, user.command), None)
     if mpirun and (fault := launcher_fault(installation, Launcher.ask(mpirun))):
         yield fault
@@ -64,7 +64,7 @@ def _causes(installation: Installation, user: UserParameters, status: int) -> It
     yield f"the command names no program linked with MPI. If it starts one itself, {otherwise}"
 
 
-def _parameter_causes(installation: Installation, user: UserParameters) -> Iterator[str]:
+def setting_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
     # A parameter file cannot switch monitoring off: peerscope's variable outranks it.
     given = UserParameters(
         user.command, {PREFIX + ENABLE: "2", **user.environment}, user.sysconfdir

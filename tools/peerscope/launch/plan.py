@@ -1,12 +1,13 @@
-"""Works out the environment and command line that monitor a job. It changes nothing itself."""
+"""Works out the environment and command line that monitor a job."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
 from peerscope.launch.installation import COMPONENT, SHIM, Installation
-from peerscope.launch.openmpi import is_mpirun
+from peerscope.launch.openmpi import Launcher, is_mpirun
 from peerscope.launch.options import Option
 from peerscope.launch.parameters import (
     COMPONENT_PATH,
@@ -18,6 +19,7 @@ from peerscope.launch.parameters import (
 )
 
 ENV_LIST = "mca_base_env_list"
+PMIX_PATH = "PMIX_MCA_" + COMPONENT_PATH
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,15 @@ def plan_job(
         # The command line outranks the environment.
         for position in positions(command, COMPONENT_PATH):
             command[position] = _put_first(ours, command[position])
+        # Unless PMIx has a path of its own, 5.0's mpirun gives it ours, and every rank complains.
+        # An empty value breaks the start of remote daemons, so this is a folder without files. The
+        # PMIx of 4.1 may then look nowhere else, hence the question which mpirun will start.
+        if PMIX_PATH not in user.environment and _mpirun_is_5(installation, command):
+            variables[PMIX_PATH] = str(ours / "python")
 
     variables.update({option.variable: value for option, value in options.items()})
-    # mpirun passes OMPI_* to other hosts unasked.
-    to_forward = [name for name in variables if not name.startswith("OMPI_")]
+    # mpirun passes these to other hosts unasked.
+    to_forward = [name for name in variables if not name.startswith(("OMPI_", "PMIX_MCA_"))]
     if any(option.shim for option in options):
         shim = installation.library(SHIM)
         if " " in str(shim):
@@ -75,6 +82,14 @@ def plan_job(
     if inherited := user.inherited(ENV_LIST):
         variables[PREFIX + ENV_LIST] = inherited.value + more
     return Plan(command, variables, [])
+
+
+def _mpirun_is_5(installation: Installation, command: Sequence[str]) -> bool:
+    mpirun = shutil.which(next(filter(is_mpirun, command), "mpirun"))
+    version: str | None = installation.openmpi_version
+    if mpirun and Path(mpirun).parent != installation.openmpi_bindir:
+        version = Launcher.ask(mpirun).openmpi_version
+    return version is not None and version.startswith("5.")
 
 
 def _put_first(path: Path, search_path: str) -> str:
