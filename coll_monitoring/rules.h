@@ -148,8 +148,8 @@ struct ReduceScatter : AllToAll {
 struct ReduceScatterBlock : AllToAll {
     // On an intercommunicator both sides give vectors of one length, which the peers share equally.
     PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type, Op, Comm comm) {
-        if (OMPI_COMM_IS_INTRA(comm)) return to.operation(bytes_of(count, type));
-        spread_evenly(to, comm, bytes_of(count, type) * ompi_comm_size(comm));
+        const Bytes block = bytes_of(count, type);
+        to.operation(OMPI_COMM_IS_INTRA(comm) ? block : block * ompi_comm_size(comm) / ompi_comm_remote_size(comm));
     }
 };
 struct NeighborAlltoall : ToNeighbours {  // also Neighbor_allgather
