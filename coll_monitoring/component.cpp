@@ -35,7 +35,8 @@ void note_bypassing_components(mca_coll_base_comm_coll_t& table) {
 }
 
 void join_local_half(Comm comm, Watch& watch) {
-    Watch* local = comm->c_local_comm == nullptr ? nullptr : watch_of(comm->c_local_comm);
+    // An intracommunicator leaves c_local_comm uninitialised.
+    Watch* local = OMPI_COMM_IS_INTER(comm) ? watch_of(comm->c_local_comm) : nullptr;
     if (local == nullptr) return;
     local->outer = &watch;
     local->library_own = true;

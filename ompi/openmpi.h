@@ -11,6 +11,9 @@
 
 #include <mpi.h>
 
+// A few of the headers forget to say that they are C.
+extern "C" {
+
 #if OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1
 #define PEERSCOPE_OPENMPI_5 0
 #include <opal/threads/thread_usage.h>
@@ -38,9 +41,7 @@
 #undef END_C_DECLS
 #define BEGIN_C_DECLS
 #define END_C_DECLS
-extern "C" {
 #include <opal/util/event.h>
-}
 #pragma pop_macro("BEGIN_C_DECLS")
 #pragma pop_macro("END_C_DECLS")
 
@@ -50,8 +51,6 @@ extern "C" {
     opal_hash_table_get_value_ptr(table, key, size, static_cast<void**>(value))
 #endif
 
-// A few of the headers forget to say that they are C.
-extern "C" {
 #include <ompi/communicator/communicator.h>
 #undef opal_hash_table_get_value_ptr
 

@@ -81,6 +81,7 @@ void stop_watching_all() {
 }
 
 Watch* watch_of(Comm comm) {
+    if (comm == nullptr) return nullptr;
     const RouteKey key{comm, 0, nobody};
     if (const Route* route = this_thread.routes.find(key))
         return static_cast<Watch*>(route->payload);
