@@ -152,7 +152,7 @@ def test_a_library_for_another_open_mpi_refuses_to_load(run, openmpi):
     folder, tools = run.new_folder(), Path(other) / "bin"
     source = run.programs.find("one_message")
     assert execute([tools / "mpicc", source, "-o", "app"], folder).returncode == 0
-    script = 'eval "$("$0" env -o run)"; exec "$@"'
+    script = 'eval "$("$0" env -o run 2>/dev/null)"; exec "$@"'
     job = [tools / MPIRUN[0], *MPIRUN[1:], "-n", 2, "./app"]
     done = execute(["sh", "-ec", script, run.peerscope, *job], folder)
     assert (done.returncode, done.stdout) == (0, "finished\n"), done.stderr

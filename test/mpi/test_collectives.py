@@ -165,4 +165,4 @@ def test_reduce_scatter_between_groups_has_an_exact_total_and_a_caveat(run):
     assert sorted(traffic[0, peer] for peer in (1, 2, 3)) == [(9, 1), (9, 1), (10, 1)]
     assert [traffic[peer, 0] for peer in (1, 2, 3)] == [(28, 1)] * 3
     assert job.prof().named("inter", 0)[0].operations["A2A"] == (28, 1)
-    assert any("Reduce_scatter" in caveat for caveat in job.report()["caveats"])
+    assert any("split evenly" in caveat for caveat in job.report()["caveats"])

@@ -63,7 +63,7 @@ def test_the_report_sets_what_was_sent_beside_what_was_asked_for(known_algorithm
     (line,) = [
         x for x in known_algorithms.cli("report").splitlines() if "2.4 MB" in x and "Allr" in x
     ]
-    assert "4.8 MB" in line
+    assert "1.6 MB" in line, "four ranks gave 400,000 bytes each"
 
 
 def test_a_collective_inside_another_is_only_internal_traffic(run):
@@ -145,7 +145,8 @@ SET_UP = [
 
 @pytest.fixture(scope="module")
 def set_up(run):
-    return run("set_up", ranks=4)
+    # The other component, topo/treematch, can hang in MPI_Dist_graph_create by itself.
+    return run("set_up", ranks=4, mca={"topo": "basic"})
 
 
 def test_set_up_is_internal_whatever_its_tag(set_up):

@@ -39,7 +39,8 @@ def scenario():
     send(s, s.world, (1, 0), 50_000, mode="Send_init", times=2)
     for comm in (s.world, part):
         for routine in INTRA:
-            collective(s, comm, routine, count=9, root=2)
+            # coll/han itself reads the arguments that it should ignore.
+            collective(s, comm, routine, count=9, root=2, plain=True)
         for routine in ("Bcast", "Reduce"):
             collective(s, comm, routine, "nonblocking", count=9)
     window = Window(s, s.comm("pair", [1, 0]), "allocate_shared")

@@ -56,7 +56,7 @@ def test_a_spawned_job_does_not_overwrite_its_parents_files(job):
     assert len(list(job.folder.glob("*.prof"))) == 2 + 3 + 1
 
 
-def test_spawning_and_disconnecting_are_internal(job):
+def test_spawning_is_internal(job):
+    """Jobs disconnect through PMIx, without a message."""
     causes = set(job.launch.by_cause())
-    assert {"MPI_Comm_spawn", "MPI_Comm_disconnect"} <= causes
-    assert causes <= {"MPI_Comm_spawn", "MPI_Comm_disconnect", "MPI_Intercomm_merge", "MPI_Bcast"}
+    assert causes == {"MPI_Comm_spawn", "MPI_Intercomm_merge", "MPI_Bcast"}

@@ -81,6 +81,8 @@ class Call:
     count: int
     root: int
     in_place: bool
+    # One type on both sides, and no null argument.
+    plain: bool = False
 
     @cached_property
     def rule(self):
@@ -132,12 +134,14 @@ class Call:
 
     def _side(self, shape, blocks, sending):
         """One side's arguments. `blocks` is None if this rank's side is ignored."""
+        if blocks is None and self.plain and shape == "1":
+            return f"NULL, {self.count}, {STRIDED.handle}"
         if blocks is None:
             # Open MPI's own Ialltoall reads the ignored type.
             no_type = "MPI_DATATYPE_NULL" if self.routine == "Alltoall" else "NULL"
             return f"NULL, 0, {no_type}" if shape == "1" else "NULL, NULL, NULL, NULL"
         # Between groups, Open MPI's own routines with varying counts need one type on both sides.
-        one_type = self.comm.is_inter and self.rule.shape in ("v1", "1v")
+        one_type = self.plain or (self.comm.is_inter and self.rule.shape in ("v1", "1v"))
         types = [STRIDED if sending or one_type else INT] * max(len(blocks), 1)
         if shape == "w":
             types = [(INT, STRIDED)[(i + sending) % 2] for i in range(len(blocks))]
@@ -224,11 +228,12 @@ def collective(
     count=1,
     root=None,
     in_place=False,
+    plain=False,
     times=1,
     wait_later=False,
 ):
     """Calls it `times` times; a persistent one is made once and started that often."""
-    call = Call(comm, routine, count, comm.members[-1] if root is None else root, in_place)
+    call = Call(comm, routine, count, comm.members[-1] if root is None else root, in_place, plain)
     name = routine_name(routine, form)
 
     def emit(function, last_arguments=""):

@@ -29,7 +29,7 @@ ENVIRONMENT = {
 PROF_FILES = {"pml_monitoring_enable_output": 3, "pml_monitoring_filename": "out"}
 
 
-def execute(command, folder, env=None, timeout=120):
+def execute(command, folder, env=None, timeout=60):
     """Runs a command in the tests' environment. A hang fails the test and leaves no process."""
     with subprocess.Popen(
         [str(word) for word in command],
@@ -89,7 +89,7 @@ class Launcher:
         prof=False,
         folder=None,
         check=True,
-        timeout=120,
+        timeout=60,
     ):
         """Runs one job in a folder of its own and returns the Job.
 
@@ -119,8 +119,10 @@ class Launcher:
         if via == "run":
             command = [self.peerscope, "run", *choices, "--", *command]
         elif via == "env":
-            ask = shlex.join([str(self.peerscope), "env", *choices])
-            command = ["sh", "-ec", f'exports=$({ask}); eval "$exports"; exec "$@"', "sh", *command]
+            # Asked apart, so that the job's stderr holds only what the job said.
+            exports = execute([self.peerscope, "env", *choices], folder, env)
+            assert exports.returncode == 0, exports.stderr
+            command = ["sh", "-ec", f'{exports.stdout}\nexec "$@"', "sh", *command]
 
         done = execute([*wrapper, *command], folder, env, timeout)
         if check and done.returncode:

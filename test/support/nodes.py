@@ -7,8 +7,12 @@ import pytest
 
 UNSHARE = ["unshare", "--map-root-user"]
 AGENT = Path(__file__).with_name("enter-node")
-# Open MPI does not use 127.0.0.1 between nodes. This range is reserved for documentation.
+# Open MPI does not use the loopback device between nodes. This range is reserved for documentation.
 NETWORK = "192.0.2.0/24"
+LINK = (
+    "ip link add near type veth peer name far; ip address add 192.0.2.1/24 dev near; "
+    "for device in lo near far; do ip link set $device up; done"
+)
 
 
 def in_namespaces(kinds, set_up):
@@ -25,7 +29,7 @@ def on_nodes(**slots):
     return {
         "ranks": sum(slots.values()),
         "wrapper": in_namespaces(
-            ["--net"], "ip link set lo up; ip address add 192.0.2.1/24 dev lo"
+            ["--net"], LINK
         ),
         "mpirun": ["--host", hosts, "--mca", "btl_tcp_if_include", NETWORK],
         "env": {

@@ -19,18 +19,19 @@ class Access(NamedTuple):
 
 
 IGNORED = "NULL, 0, MPI_DATATYPE_NULL"
+# Sums use plain ints: osc/rdma itself gets a strided origin or result wrong.
 ACCESSES = {
     "Put": Access("Put", "{data}, {target}, {span}", True, False),
     "Get": Access("Get", "{data}, {target}, {span}", False, True),
-    "Accumulate": Access("Accumulate", "{data}, {target}, {span}, MPI_SUM", True, False),
+    "Accumulate": Access("Accumulate", "{ints}, {target}, {span}, MPI_SUM", True, False),
     "Get_accumulate": Access(
-        "Get_accumulate", "{data}, {result}, {target}, {span}, MPI_SUM", True, True
+        "Get_accumulate", "{ints}, {ints}, {target}, {span}, MPI_SUM", True, True
     ),
     "Get_accumulate of no op": Access(
-        "Get_accumulate", "{data}, {result}, {target}, {span}, MPI_NO_OP", False, True
+        "Get_accumulate", "{data}, {ints}, {target}, {span}, MPI_NO_OP", False, True
     ),
     "Get_accumulate of null": Access(
-        "Get_accumulate", IGNORED + ", {result}, {target}, {span}, MPI_NO_OP", False, True
+        "Get_accumulate", IGNORED + ", {ints}, {target}, {span}, MPI_NO_OP", False, True
     ),
 }
 ACCESSES |= {
@@ -91,7 +92,7 @@ class Window:
             place += f" + {self._addresses}[{self.comm.position(target)}]"
         arguments = access.arguments.format(
             data=data(count, STRIDED),
-            result=data(3 * count, INT),
+            ints=data(3 * count, INT),
             word=f"buffer({INT.size})",
             target=f"{self.comm.position(target)}, {place}",
             span=f"{3 * count}, MPI_INT",
