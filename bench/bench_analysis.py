@@ -89,7 +89,9 @@ def perl_script() -> Path | None:
         return Path(named)
     caches = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     cache = Path(os.environ.get("PEERSCOPE_CACHE", caches / "peerscope"))
-    return next(cache.glob("openmpi-*/*/ompi/mca/common/monitoring/profile2mat.pl"), None)
+    script = "ompi/mca/common/monitoring/profile2mat.pl"
+    sources = ("openmpi-?.?/source", "openmpi-*/source/.peerscope-replaced")
+    return next((path for source in sources for path in cache.glob(f"{source}/{script}")), None)
 
 
 def prof_files(folder: Path) -> Results:

@@ -1,4 +1,4 @@
-"""These tests need no MPI: they write run folders and .prof files themselves."""
+"""These tests need no MPI job: they write run folders and .prof files themselves."""
 
 import json
 import sys

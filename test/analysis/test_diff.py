@@ -6,7 +6,7 @@ import pytest
 from made_up import Comm, MadeUp, write_prof
 
 from peerscope.analyse import diff
-from synthetic import ALL_TO_ALL, INTERNAL
+from synthetic import ALL_TO_ALL, ALL_TO_ONE, INTERNAL, STARTED
 
 
 @pytest.fixture
@@ -29,6 +29,13 @@ def changes(cli):
 def test_equal_runs_are_the_same(cli):
     done = cli("diff", MadeUp(3).ring(5).write("a"), MadeUp(3).ring(5).write("b", seconds=9))
     assert (done.status, done.out) == (0, "The runs are the same.\n")
+
+
+def test_two_launches_of_one_run_can_be_compared(cli):
+    MadeUp(2).ring(5).write()
+    MadeUp(2).ring(6).write(job="job-2", started=STARTED + 1)
+    assert cli("diff", "--job", "2", "run", "run").status == 0
+    assert cli("diff", "--job", "1,2", "run", "run").status == 1
 
 
 def test_one_byte_in_a_huge_count_differs(changes):
@@ -78,6 +85,12 @@ def test_large_uniform_collectives_are_compared_by_rank(changes, monkeypatch):
     before, after = (MadeUp(4).collective("MPI_Allreduce", ALL_TO_ALL, 8) for _ in range(2))
     after.add(2, -1, 1, 1, ALL_TO_ALL)
     assert changes(before, after, "-o", "d.svg")["pairs"] == [("collective", 2, "all")]
+
+
+def test_a_run_equals_its_own_prof_files(cli):
+    MadeUp(3).ring(5, kind=INTERNAL).add(1, -1, 8, kind=ALL_TO_ONE).write()
+    cli("export", "run", "--format", "prof", "-o", "out")
+    assert cli("diff", "run", "out").status == 0
 
 
 def test_prof_files_are_compared_and_trouble_is_status_2(cli):

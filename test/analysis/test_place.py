@@ -1,13 +1,15 @@
 """Placement, hostfiles and rankfiles."""
 
 import itertools
+import os
 import re
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
-from made_up import MadeUp
+from made_up import MadeUp, write_prof
 
 from peerscope.analyse import placement
 from peerscope.model import Pairs
@@ -22,9 +24,30 @@ def place(cli):
 def test_a_cyclic_ring_becomes_two_arcs(place):
     found = place(MadeUp(8, ["a", "b"] * 4).ring(10).write(), "--nodes", 2, "-o", "ranks")
     assert (found["before"], found["before_bytes"], found["after_bytes"]) == ("recorded", 80, 20)
-    lines = re.findall(r"(?m)^rank (\d)=\+n(\d) slot=(\d)$", Path("ranks").read_text())
-    assert [int(node) for _, node, _ in lines] == found["node_of_rank"]
-    assert {line[1:] for line in lines} == set(itertools.product("01", "0123"))
+    lines = re.findall(r"(?m)^rank (\d)=([ab]) slot=(\d)$", Path("ranks").read_text())
+    assert ["ab".index(node) for _, node, _ in lines] == found["node_of_rank"]
+    assert {line[1:] for line in lines} == set(itertools.product("ab", "0123"))
+
+
+def test_hosts_are_relative_on_request_or_if_unknown(cli, place):
+    assert place(MadeUp(4, ["a", "b"] * 2).write(), "--relative")["nodes"] == ["+n0", "+n1"]
+    assert "allocation" in cli("place", "run", "--nodes", 4, "-o", "ranks").out
+    assert Path("ranks").read_text().splitlines()[3] == "rank 3=+n3 slot=0"
+
+
+@pytest.mark.parametrize("target", [["--nodes", 1], ["--hostfile", "hosts"]])
+def test_mpirun_accepts_the_rankfile(cli, target):
+    Path("hosts").write_text("localhost slots=2\n")
+    cli("place", write_prof("app", 2), *target, "-o", "ranks")
+    command = ["mpirun", "-n", "2", "--rankfile", "ranks", "printenv", "OMPI_COMM_WORLD_RANK"]
+    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    ranks = subprocess.check_output(command, env=os.environ | as_root, text=True, timeout=60)
+    assert sorted(ranks.split()) == ["0", "1"]
+
+
+def test_ranks_share_cores_if_there_are_too_few(cli):
+    cli("place", MadeUp(3).write(), "--cores", 2, "-o", "ranks")
+    assert re.findall(r"slot=(\d)", Path("ranks").read_text()) == ["0", "1", "0"]
 
 
 def test_what_was_really_sent_is_weighed_against_block_placement(place):

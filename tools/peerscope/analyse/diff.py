@@ -11,6 +11,7 @@ import numpy as np
 from peerscope.analyse import summary
 from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs, Traffic
 from peerscope.model.arrays import Mask, largest, sum_by
+from peerscope.model.tables import COLLECTIVE_FLOWS
 from peerscope.model.traffic import VALUES
 
 LISTED_PAIRS = 1000
@@ -76,7 +77,7 @@ class Runs:
 
     def changed_pairs(self, kind: Kind) -> tuple[Pairs, Pairs, int]:
         """The pairs that differ, as they were and as they are, and how many were compared."""
-        traffics = self.before.traffic(kind), self.after.traffic(kind)
+        traffics = self._traffic(self.before, kind), self._traffic(self.after, kind)
         old, new = (_by_rank(t) if self.by_rank(kind) else t.expanded() for t in traffics)
         if not all(map(np.array_equal, old.columns()[:2], new.columns()[:2])):
             old, new = _with_cells(old, new), _with_cells(new, old)
@@ -85,6 +86,12 @@ class Runs:
             was = old.values(value)
             changed |= np.abs(new.values(value) - was) * 100.0 > self.tolerance * was
         return old.take(changed), new.take(changed), len(old)
+
+    def _traffic(self, job: Job, kind: Kind) -> Traffic:
+        # .prof files keep gathers at the root, so a run folder compared with them must too.
+        if kind == "collective" and not (self.before.folder and self.after.folder):
+            return job.totals.as_recorded(COLLECTIVE_FLOWS)
+        return job.traffic(kind)
 
     def by_rank(self, kind: Kind) -> bool:
         jobs = (self.before, self.after)

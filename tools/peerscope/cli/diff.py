@@ -18,7 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", metavar="RUN1", type=Path, help=where)
     parser.add_argument("after", metavar="RUN2", type=Path, help="the run to compare with it")
     parser.add_argument(
-        "--job", metavar="N", type=int, nargs="+", help="which launch of both runs, or of each"
+        "--job",
+        metavar="N[,M]",
+        type=job_numbers,
+        default=[None],
+        help="which launch of both runs, or of each",
     )
     parser.add_argument(
         "--tolerance",
@@ -45,6 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def job_numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",", 1)]
+
+
 def percentage(text: str) -> float:
     value = float(text.removesuffix("%"))
     if not (math.isfinite(value) and value >= 0):
@@ -53,10 +61,7 @@ def percentage(text: str) -> float:
 
 
 def run(args: argparse.Namespace) -> int:
-    numbers = args.job or [None]
-    if len(numbers) > 2:
-        raise PeerscopeError("--job takes one number, or one for each run")
-    before, after = load(args.before, job=numbers[0]), load(args.after, job=numbers[-1])
+    before, after = load(args.before, job=args.job[0]), load(args.after, job=args.job[-1])
     kinds = [kind for kind in args.kind or KINDS if kind in before.kinds and kind in after.kinds]
     if not kinds and (args.kind or not (before.profile and after.profile)):
         raise PeerscopeError(

@@ -1,6 +1,8 @@
 """`peerscope place`."""
 
 import argparse
+import os
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         help="cores on a node, if it has fewer than ranks: the rankfile then shares them",
     )
+    parser.add_argument(
+        "--relative",
+        action="store_true",
+        help="name the hosts +n0, +n1, ..., for a batch job that will get other nodes",
+    )
     parser.add_argument("--format", choices=("text", "json"), default="text")
     options.add_output(parser, "write a rankfile for mpirun --rankfile")
 
@@ -45,16 +52,17 @@ def run(args: argparse.Namespace) -> int:
     inputs = [*job.inputs, *filter(None, [args.hostfile])]
     options.protect([args.output], inputs)
     hosts, nodes = _nodes(job, args.nodes, args.hostfile)
+    hosts = _relative(len(hosts)) if args.relative else hosts
     pairs = job.traffic(*args.kind, phase=args.phase).expanded()
     found = placement.place(pairs, nodes)
     options.warn(job.caveats_on(args.kind))
     if args.output:
         with options.open_output(args.output, inputs) as stream:
-            stream.write(as_rankfile(found, hosts, args.cores))
+            stream.write(as_rankfile(found, hosts, _cores(hosts, args.cores)))
     if args.format == "json":
         print(as_json(found, nodes, hosts), end="")
     else:
-        print(as_text(found, nodes, int(pairs.bytes.sum()), args.output, args.hostfile), end="")
+        print(as_text(found, nodes, hosts, int(pairs.bytes.sum()), args.output), end="")
     return 0
 
 
@@ -68,5 +76,17 @@ def _nodes(job: Job, count: int | None, path: Path | None) -> tuple[list[str], p
     if count is None and not placement.knows_nodes(job):
         raise PeerscopeError("this run does not tell each rank's node: give --nodes or --hostfile")
     nodes = placement.equal_nodes(job, len(job.nodes) if count is None else count)
-    # Relative names, because a batch system gives the next job other hosts.
-    return [f"+n{node}" for node in range(len(nodes.slots))], nodes
+    if nodes.recorded:
+        return list(job.nodes), nodes
+    return ["localhost"] if count == 1 else _relative(len(nodes.slots)), nodes
+
+
+def _relative(count: int) -> list[str]:
+    """The hosts of whatever allocation a batch system makes. mpirun takes them nowhere else."""
+    return [f"+n{node}" for node in range(count)]
+
+
+def _cores(hosts: list[str], given: int | None) -> list[int | None]:
+    """mpirun refuses a rankfile that names a core which the host lacks."""
+    here = dict.fromkeys(("localhost", socket.gethostname()), os.cpu_count())
+    return [given or here.get(host) for host in hosts]

@@ -113,9 +113,13 @@ class Record:
             names, of_seat = self.communicators
             wanted = np.array([name == communicator for name in names], np.bool_)[of_seat]
             chosen &= np.append(wanted, False)[self.tallies.seat]
-        return self.traffic_of(chosen, INCOMING_FLOWS)
+        return self._traffic(chosen, INCOMING_FLOWS)
 
-    def traffic_of(self, chosen: Mask, turned: Sequence[Flow] = ()) -> Traffic:
+    def as_recorded(self, flows: Sequence[Flow]) -> Traffic:
+        """The sum of these flows, with rows running from the rank that recorded them."""
+        return self._traffic(_among(self.tallies.flow, flows), ())
+
+    def _traffic(self, chosen: Mask, turned: Sequence[Flow]) -> Traffic:
         """The chosen tallies as a matrix, with the flows in `turned` running to their rank."""
         tallies = self.tallies
         rows = chosen & (tallies.peer >= 0) & ((tallies.bytes > 0) | (tallies.messages > 0))

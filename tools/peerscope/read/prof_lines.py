@@ -21,7 +21,7 @@ from peerscope.model.tables import BUCKETS
 PATTERNS = (b"O2A", b"A2O", b"A2A")
 FIRST_HEADING = b"POINT TO POINT"
 
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 1 << 19
 _MAX_DIGITS = len(str(MAX_COUNT))
 _PAIR_NUMBERS = 4
 
@@ -33,8 +33,11 @@ def _expression(pattern: bytes) -> re.Pattern[bytes]:
 
 _AMOUNT = rb"[0-9]+ bytes [0-9]+ msgs sent"
 _PAIR = rb"[EISRC] [0-9]+ [0-9]+ " + _AMOUNT + rb"(?: [0-9][0-9,]*)?~"
+# The line exactly as it is written, which matches much faster.
+_TIDY_PAIR = rb"[EISRC]\t[0-9]+\t[0-9]+\t[0-9]+\x20bytes\t[0-9]+\x20msgs\x20sent(?:\n|\t[0-9,]+\n)"
 _TOKEN = _expression(
-    rb"(?<!\w)(?P<pairs>(?:" + _PAIR + rb"\n){1,2000}|" + _PAIR + rb"(?=#))"
+    rb"(?<!\w)(?P<pairs>(?:" + _TIDY_PAIR + rb"){1,200}"
+    rb"|(?:" + _PAIR + rb"\n){1,200}|" + _PAIR + rb"(?=#))"
     rb"|(?<!\w)(?P<pattern>O2A|A2O|A2A) (?P<rank>[0-9]{1,99}) "
     rb"(?P<bytes>[0-9]{1,99}) bytes (?P<calls>[0-9]{1,99}) msgs sent~(?:\n|(?=#))"
     rb"|(?<!\w)D[\t\x20](?P<name>[^\n]{0,1024})[\t\x20]procs:~"
@@ -236,7 +239,8 @@ class ProfText:
 
         starts, filled, values = _numbers(text)
         firsts = np.searchsorted(starts, line_starts)
-        line = np.searchsorted(firsts, filled, side="right") - 1
+        filled_in_line = np.diff(np.searchsorted(filled, firsts), append=len(filled))
+        line = np.repeat(np.arange(len(firsts)), filled_in_line)
         column = filled - firsts[line]
         buckets = np.diff(firsts, append=len(starts)) - _PAIR_NUMBERS
         if (values < 0).any():
@@ -283,17 +287,17 @@ def _numbers(text: NDArray[np.uint8]) -> tuple[Ints, Ints, Ints]:
     digits = text - np.uint8(ord("0"))
     is_digit = digits < 10
     starts = np.flatnonzero(is_digit[1:] > is_digit[:-1]) + 1
-    filled = np.flatnonzero(((digits[:-1] > 0) | is_digit[1:])[starts])
-    at = starts[filled]
-    values = digits[at].astype(np.uint64)
-    longer = np.arange(len(at))
+    filled = np.flatnonzero(((digits[:-1] > 0) | is_digit[1:]).take(starts))
+    at = starts.take(filled)
+    values = digits.take(at).astype(np.uint64)
+    longer, so_far = np.arange(len(at)), values
     for length in range(1, _MAX_DIGITS + 1):
         at += 1
-        more = is_digit[at]
-        longer, at = longer[more], at[more]
-        if not len(longer):
+        digit = digits.take(at)
+        more = np.flatnonzero(digit < 10)
+        if not len(more):
             break
-        values[longer] = (
-            values[longer] * np.uint64(10) + digits[at] if length < _MAX_DIGITS else MAX_COUNT + 1
-        )
+        longer, at = longer.take(more), at.take(more)
+        so_far = so_far.take(more) * np.uint64(10) + digit.take(more)
+        values[longer] = so_far if length < _MAX_DIGITS else MAX_COUNT + 1
     return starts, filled, values.astype(np.int64)

@@ -27,6 +27,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     text_rows: int = 5
+    complete: bool = True  # if not, counting the rows left out would mislead
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from peerscope.render.text import render_text
 from peerscope.wording import counted, percent
 
 
-def as_rankfile(found: Placement, hosts: Sequence[str], cores: int | None) -> str:
-    slots = slot_of_rank(found.node_of_rank)
-    places = zip(found.node_of_rank, slots % cores if cores else slots, strict=True)
+def as_rankfile(found: Placement, hosts: Sequence[str], cores: Sequence[int | None]) -> str:
+    places = zip(found.node_of_rank, slot_of_rank(found.node_of_rank), strict=True)
     return "".join(
-        f"rank {rank}={hosts[node]} slot={slot}\n" for rank, (node, slot) in enumerate(places)
+        f"rank {rank}={hosts[node]} slot={slot % (cores[node] or slot + 1)}\n"
+        for rank, (node, slot) in enumerate(places)
     )
 
 
@@ -32,7 +32,7 @@ def as_json(found: Placement, nodes: Nodes, hosts: Sequence[str]) -> str:
 
 
 def as_text(
-    found: Placement, nodes: Nodes, total: int, rankfile: Path | None, hostfile: Path | None
+    found: Placement, nodes: Nodes, hosts: Sequence[str], total: int, rankfile: Path | None
 ) -> str:
     rows = {
         f"before ({'as recorded' if nodes.recorded else 'block placement'})": found.before_bytes,
@@ -50,16 +50,13 @@ def as_text(
     if saved:
         verdict = f"This saves {percent(saved, found.before_bytes)}."
     if rankfile:
-        hosts = ["--hostfile", str(hostfile)] if hostfile else []
-        command = [
-            "mpirun",
-            "-n",
-            str(len(found.node_of_rank)),
-            *hosts,
-            "--rankfile",
-            str(rankfile),
-        ]
-        verdict += f" Launch with: {shlex.join(command)} ..."
+        path = shlex.quote(str(rankfile))
+        verdict += f" Give mpirun --rankfile {path} (in Open MPI 5, --map-by rankfile:file={path})."
+        if hosts[0].startswith("+"):
+            verdict += (
+                " Its hosts are +n0, +n1, ..., which mpirun accepts only inside a batch system's"
+                " allocation; elsewhere, place again with --hostfile."
+            )
     elif saved:
         verdict += " Write the rankfile with -o FILE."
     title = f"{counted(len(found.node_of_rank), 'rank')} on {counted(len(nodes.slots), 'node')}"

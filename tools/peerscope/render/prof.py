@@ -29,7 +29,7 @@ class ProfFiles:
         self._pairs: dict[str, Pairs] = {}
         for letter, flow in FLOW_OF_LETTER.items():
             flows = COLLECTIVE_FLOWS if flow in COLLECTIVE_FLOWS else (flow,)
-            self._pairs[letter] = record.traffic_of(np.isin(record.tallies.flow, flows)).expanded()
+            self._pairs[letter] = record.as_recorded(flows).expanded()
         self._sizes: Sizes = record.sizes.take(np.argsort(record.sizes.rank, kind="stable"))
         self._seats = np.argsort(record.seats.rank, kind="stable")
         self._seat_ranks = record.seats.rank[self._seats]

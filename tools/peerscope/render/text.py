@@ -55,7 +55,7 @@ def _table(table: Table) -> Iterator[str]:
             for text, width, number in zip(line, widths, right, strict=True)
         )
         yield (_INDENT + "  ".join(cells)).rstrip()
-    if hidden > 1:
+    if hidden > 1 and table.complete:
         yield f"{_INDENT}... and {hidden:,} more"
 
 

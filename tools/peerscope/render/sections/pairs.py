@@ -34,6 +34,7 @@ def _blocks(job: Job) -> Iterator[Block]:
                 for source, destination, size, messages in top
             ],
             text_rows=3,
+            complete=False,
         )
 
 
