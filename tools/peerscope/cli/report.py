@@ -5,7 +5,7 @@ import argparse
 from peerscope.cli import options
 from peerscope.render import one_rank
 from peerscope.render.report import FORMATS
-from peerscope.render.sections import SECTIONS
+from peerscope.render.sections import SECTIONS, WITHOUT_TRAFFIC
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,10 @@ def run(args: argparse.Namespace) -> int:
     suffix = args.output.suffix[1:].lower() if args.output else ""
     render = FORMATS.get(args.format or suffix, FORMATS["text"])
     job = options.load_run(args)
-    report = render(*((job, SECTIONS) if args.rank is None else one_rank.narrowed(job, args.rank)))
+    if args.rank is None:
+        report = render(job, SECTIONS if job.kinds else WITHOUT_TRAFFIC)
+    else:
+        report = render(*one_rank.narrowed(job, args.rank))
     with options.open_output(args.output, job.inputs) as stream:
         stream.write(report)
     return 0

@@ -1,12 +1,11 @@
 #include "tools/profiler/core/clock.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <array>
 #include <ctime>
 #include <limits>
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
 
 namespace peerscope::shim {
 namespace {
@@ -19,14 +18,16 @@ struct Reading {
 bool counter_chosen = false;
 Reading first_reading;
 
+// The kernel tests whether the counter runs evenly and alike on all cores, and else drops it here.
 bool counter_is_steady() {
 #if defined(__x86_64__)
-    constexpr unsigned power_management_leaf = 0x80000007;
-    constexpr unsigned invariant_counter = 1U << 8U;
-    std::array<unsigned, 4> registers{};
-    auto& [eax, ebx, ecx, edx] = registers;
-    return __get_cpuid(power_management_leaf, &eax, &ebx, &ecx, &edx) != 0 &&
-           (edx & invariant_counter) != 0;
+    std::array<char, 256> sources{};
+    const int file = open("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                          O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    const bool whole = read(file, sources.data(), sources.size() - 1) > 0;
+    close(file);
+    return whole && std::strstr(sources.data(), "tsc ") != nullptr;
 #else
     return true;
 #endif

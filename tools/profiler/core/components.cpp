@@ -66,16 +66,15 @@ void prepare_environment() {
     job_folder = checked(strdup(job_folder_in(run_folder == nullptr ? "." : run_folder).c_str()));
 }
 
+void start_tool_interface() {
+    int level = MPI_THREAD_SINGLE;
+    if (PMPI_T_init_thread(level, &level) == MPI_SUCCESS) PMPI_T_pvar_session_create(&session);
+}
+
 void connect_to_components(Job& job) {
     job.on_its_own = folder_is_ours;
     job.folder = job_folder != nullptr ? job_folder : ".";
-    // Open MPI takes the level that MPI_T asks for as that of the whole library.
-    int level = MPI_THREAD_SINGLE;
-    PMPI_Query_thread(&level);
-    if (PMPI_T_init_thread(level, &level) == MPI_SUCCESS) {
-        PMPI_T_pvar_session_create(&session);
-        job.service = find_service();
-    }
+    job.service = find_service();
     if (job.service == nullptr) {
         warn(
             "Traffic is missing: peerscope's components are not loaded, or are switched off. "

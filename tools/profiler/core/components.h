@@ -9,7 +9,11 @@ namespace peerscope::shim {
 // the user has done so.
 void prepare_environment();
 
-// After MPI_Init: starts MPI_T, and fills in the job's service and folder.
+// Just before MPI_Init. Afterwards it would load every unused component a second time, which takes
+// 0.2 s, and replace the application's thread level with its own.
+void start_tool_interface();
+
+// After MPI_Init: fills in the job's service and folder.
 void connect_to_components(Job& job);
 
 // Before MPI_Finalize, which MPI_T must not outlive in Open MPI 4.1.

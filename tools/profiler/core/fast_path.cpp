@@ -4,7 +4,7 @@
 
 namespace peerscope::shim {
 
-std::array<std::array<std::atomic<void*>, routine_count>, language_count> gates;
+std::array<std::array<Gate, routine_count>, language_count> gates;
 std::array<std::atomic<Bytes>, 4096> fortran_type_sizes;
 
 namespace {
@@ -54,7 +54,7 @@ void forbid_fast_path() {
     const Lock lock(mutex);
     allowed = false;
     for (auto& language : gates) {
-        for (std::atomic<void*>& gate : language) gate = nullptr;
+        for (Gate& gate : language) gate.open = 0;
     }
 }
 
@@ -65,9 +65,11 @@ void prepare_fast_path(const Call& call, void* next) {
     if (volume == Volume::exchanged || volume == Volume::shares) remember_comm_size(call);
 
     auto& gate = gates[static_cast<std::size_t>(call.language())][index_of(call.routine())];
-    if (gate.load(std::memory_order_relaxed) != nullptr) return;
+    if (gate.open.load(std::memory_order_relaxed) != 0) return;
     const Lock lock(mutex);
-    if (allowed) gate = next;
+    if (!allowed || gate.open != 0) return;
+    gate.next = next;
+    gate.open = 1;
 }
 
 void forget_handles(const Call& call) {

@@ -5,9 +5,14 @@
 
 namespace peerscope::shim {
 
-// The function that a wrapper forwards to, or null while its calls must take the general path.
-// One load thus stands for: MPI is running, the function is found, and no listener watches it.
-extern std::array<std::array<std::atomic<void*>, routine_count>, language_count> gates
+struct Gate {
+    // 1 stands for: MPI is running, `next` is found, and no listener watches the routine.
+    std::atomic<std::uint8_t> open;
+    // The function that the wrapper forwards to. It is set before the gate first opens, and stays.
+    void* next;
+};
+
+extern std::array<std::array<Gate, routine_count>, language_count> gates
     __attribute__((visibility("hidden")));
 
 // The sizes of datatypes by their Fortran handle; 0 if not known.

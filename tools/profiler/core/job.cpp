@@ -111,6 +111,7 @@ void before_init() {
     Stage expected = Stage::before;
     if (!stage.compare_exchange_strong(expected, Stage::starting)) return;
     step_began = monotonic_clock();
+    start_tool_interface();
     check_setting_names();
     make_listeners();
     bool monotonic = false;

@@ -11,6 +11,19 @@
 #include "tools/profiler/core/immortal.h"
 #include "tools/profiler/core/routine.h"
 
+// Fortran passes MPI_IN_PLACE and its like as the addresses of common blocks, which the application
+// must share with libmpi. If it links the shim with --as-needed, the linker may drop libmpi, and
+// then exports the blocks only because these lines ask for them.
+#define PEERSCOPE_SENTINELS(X)                                                                    \
+    X(bottom)                                                                                     \
+    X(in_place) X(argv_null) X(argvs_null) X(errcodes_ignore) X(status_ignore) X(statuses_ignore) \
+        X(unweighted) X(weights_empty)
+#define PEERSCOPE_DECLARE(name) \
+    extern "C" [[gnu::weak]] PEERSCOPE_EXPORT char mpi_fortran_##name##_;
+#define PEERSCOPE_MENTION(name) &mpi_fortran_##name##_,
+PEERSCOPE_SENTINELS(PEERSCOPE_DECLARE)
+[[gnu::used]] static const std::array sentinels{PEERSCOPE_SENTINELS(PEERSCOPE_MENTION)};
+
 namespace peerscope::shim {
 
 Library library;

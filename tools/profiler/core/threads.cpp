@@ -5,7 +5,8 @@
 namespace peerscope::shim {
 namespace {
 
-Thread no_record{{Routine{}, Language::c, true, 0, 0, 0, 0}, {}, {}, 0, {}, 0, false, {}, {}};
+Thread no_record{
+    {Routine{}, Language::c, true, 0, 0, 0, 0}, {}, {}, 0, 0, {}, {}, 0, false, {}, {}};
 
 Mutex mutex;
 Thread* newest = nullptr;

@@ -61,6 +61,10 @@ struct Thread {
     // The intracommunicator whose size the fast path knows, as in CurrentCall::handle.
     std::atomic<std::uint64_t> sized_comm;
     Bytes comm_size;
+
+    // Kept here across the call, which is cheaper than saving a register.
+    Bytes bytes;
+    const void* status;
     MPI_Status spare_status;
 
     // From 0, which started MPI. A new thread takes over the record of one that has ended.

@@ -28,12 +28,19 @@ Bytes sum_of_blocks(const Call& call, bool receiving, int blocks) {
     const auto size = [&](int at) {
         return receiving ? call.receive_bytes(at) : call.send_bytes(at);
     };
-    if (!call.has(receiving ? Role::receive_counts : Role::send_counts)) {
-        return static_cast<Bytes>(blocks) * size(0);
-    }
+    const Role counts = receiving ? Role::receive_counts : Role::send_counts;
+    if (!call.has(counts)) return static_cast<Bytes>(blocks) * size(0);
     Bytes sum = 0;
-    for (int block = 0; block < blocks; ++block) sum += size(block);
-    return sum;
+    if (call.has(Role::send_types)) {
+        for (int block = 0; block < blocks; ++block) sum += size(block);
+        return sum;
+    }
+    for (int block = 0; block < blocks; ++block)
+        sum += static_cast<Bytes>(call.integer(counts, block));
+    MPI_Count element = 0;
+    if (sum > 0)
+        PMPI_Type_size_x(call.datatype(receiving ? Role::receive_type : Role::send_type), &element);
+    return sum * static_cast<Bytes>(element);
 }
 
 bool addresses_nobody(const Call& call) {

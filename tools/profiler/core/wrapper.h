@@ -12,6 +12,8 @@
 #include "tools/profiler/core/general_call.h"
 
 #define PEERSCOPE_LIKELY(condition) __builtin_expect((condition), true)
+// The empty statement keeps each test a branch. Merged, they take more instructions.
+#define PEERSCOPE_HOLDS(condition) (PEERSCOPE_LIKELY(condition) && ::peerscope::shim::barrier())
 #define PEERSCOPE_ALIAS(name, original) \
     PEERSCOPE_EXPORT decltype(original) name __attribute__((alias(#original)))
 
@@ -24,6 +26,11 @@
 
 namespace peerscope::shim {
 
+[[gnu::always_inline]] inline bool barrier() {
+    __asm__ volatile("");
+    return true;
+}
+
 // A Fortran argument: an address, or the hidden length of a string.
 using Word = void*;
 
@@ -33,10 +40,10 @@ public:
     [[gnu::always_inline]] explicit FastCall(Routine routine) : routine_(routine) {}
 
     [[gnu::always_inline]] bool open() {
-        next_ = gates[static_cast<std::size_t>(language)][index_of(routine_)].load(
-            std::memory_order_relaxed);
         thread_ = this_thread;
-        return PEERSCOPE_LIKELY(next_ != nullptr) && PEERSCOPE_LIKELY(!thread_->current.inside);
+        // One comparison for "open, and not inside another call".
+        return gate().open.load(std::memory_order_acquire) >
+               static_cast<std::uint8_t>(thread_->current.inside);
     }
 
     static int integer(int value) { return value; }
@@ -47,16 +54,18 @@ public:
     }
 
     [[gnu::always_inline]] bool measure(int count, MPI_Datatype type) {
-        if (type == nullptr) return false;
+        if (!PEERSCOPE_LIKELY(type != nullptr)) return false;
         bytes_ = static_cast<Bytes>(count) * stored_size_of(type);
+        measured_ = true;
         return true;
     }
 
     [[gnu::always_inline]] bool measure(int count, Word type) {
         const auto handle = static_cast<std::uint32_t>(integer(type));
-        if (handle >= fortran_type_sizes.size()) return false;
+        if (!PEERSCOPE_LIKELY(handle < fortran_type_sizes.size())) return false;
         const Bytes size = fortran_type_sizes[handle].load(std::memory_order_relaxed);
         bytes_ = static_cast<Bytes>(count) * size;
+        measured_ = true;
         return size != 0;
     }
 
@@ -70,7 +79,7 @@ public:
     [[gnu::always_inline]] void measure_by_status(Status*& status) {
         const void* ignored = language == Language::c ? nullptr : library.fortran_status_ignore;
         if (status == ignored) status = &thread_->spare_status;
-        status_ = status;
+        thread_->status = status;
         by_status_ = true;
     }
 
@@ -88,15 +97,16 @@ public:
     }
 
     [[gnu::always_inline]] void start() {
+        if (measured_) thread_->bytes = bytes_;
         thread_->current.routine = routine_;
         thread_->current.language = language;
         thread_->current.inside = true;
-        thread_->current.since = read_counter();
+        thread_->current.since = read_counter_before_call();
     }
 
     template <typename Function>
     [[gnu::always_inline]] Function* next() const {
-        return reinterpret_cast<Function*>(next_);
+        return reinterpret_cast<Function*>(gate().next);
     }
 
     template <typename Result, typename... Words>
@@ -129,6 +139,10 @@ public:
     }
 
 private:
+    [[nodiscard, gnu::always_inline]] const Gate& gate() const {
+        return gates[static_cast<std::size_t>(language)][index_of(routine_)];
+    }
+
     static std::uint64_t raw(Word handle) { return static_cast<std::uint32_t>(integer(handle)); }
     static std::uint64_t raw(MPI_Comm comm) { return reinterpret_cast<std::uintptr_t>(comm); }
     static std::uint64_t raw(MPI_Win window) { return reinterpret_cast<std::uintptr_t>(window); }
@@ -142,17 +156,19 @@ private:
     }
 
     [[nodiscard, gnu::always_inline]] Bytes bytes() const {
-        if (!by_status_) return bytes_;
-        MPI_Status status;
-        std::memcpy(&status, status_, sizeof status);
-        return bytes_of(status);
+        if (!by_status_) return thread_->bytes;
+        // Fortran aligns a status only as an integer.
+        decltype(MPI_Status::_ucount) count = 0;
+        std::memcpy(&count,
+                    static_cast<const char*>(thread_->status) + offsetof(MPI_Status, _ucount),
+                    sizeof count);
+        return count;
     }
 
     Routine routine_;
-    void* next_ = nullptr;
     Thread* thread_ = nullptr;
     Bytes bytes_ = 0;
-    const void* status_ = nullptr;
+    bool measured_ = false;
     bool by_status_ = false;
 };
 

@@ -120,7 +120,7 @@ def _fast_path(routine: Routine, conditions: list[str], last_steps: list[str]) -
     if routine.volume == "received":
         steps.append(f"call.measure_by_status(a{routine.roles['statuses']});")
     steps += ["call.start();", *last_steps]
-    test = " && ".join(f"PEERSCOPE_LIKELY({each})" for each in ["call.open()", *conditions])
+    test = " && ".join(f"PEERSCOPE_HOLDS({each})" for each in ["call.open()", *conditions])
     return [f"if ({test}) {{", *(f"    {step}" for step in steps), "}"]
 
 

@@ -49,3 +49,13 @@ SECTIONS: tuple[Section, ...] = (
     phases.SECTION,
     ranks.SECTION,
 )
+
+# For a job that ran with the profiler but without the components.
+WITHOUT_TRAFFIC: tuple[Section, ...] = (
+    job.SECTION,
+    findings.SECTION,
+    caveats.SECTION,
+    *PROFILER_SECTIONS,
+    phases.SECTION,
+    ranks.SECTION,
+)
