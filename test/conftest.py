@@ -49,3 +49,12 @@ def run(request, prefix, programs, tmp_path_factory):
         new_folder=lambda: tmp_path_factory.mktemp("job"),
         options=shlex.split(os.environ.get("PEERSCOPE_TEST_RUN_OPTIONS", "")),
     )
+
+
+@pytest.fixture(scope="session")
+def library(prefix):
+    """The shared object that holds the components."""
+    found = list(prefix.rglob("mca_hook_peerscope.so"))
+    if not found:
+        pytest.skip("the components are built into this Open MPI")
+    return found[0]

@@ -99,7 +99,7 @@ def test_run_refuses_an_unwritable_folder_before_the_job_starts(run):
 
 def test_a_failure_is_said_once_on_each_node(run):
     job = troubled(run, mca={"pml_monitoring_run_folder": "/dev/null/run"}, **on_nodes(a=2, b=2))
-    assert len(job.messages) == 2
+    assert len(job.messages) == 2, job.stderr
 
 
 def test_a_full_disk_under_the_run_folder_is_named(run):
@@ -144,6 +144,16 @@ def test_a_job_that_changes_folder_writes_where_it_started(run):
     assert job.traffic() == {(0, 1): (100, 1)}
 
 
+@pytest.mark.usefixtures("library")
+def test_a_library_that_finds_another_version_refuses_to_load(run, openmpi):
+    disguise = run.programs.library(run.programs.find("another_version"))
+    job = run(["env", f"LD_PRELOAD={disguise}", *run.command("one_message")], via="env")
+    assert job.stdout == "finished\n"
+    assert_said_once(job, "3.1.6", ".".join(map(str, openmpi.version)))
+    assert job.launches == []
+
+
+@pytest.mark.usefixtures("library")
 def test_a_library_for_another_open_mpi_refuses_to_load(run, openmpi):
     """PEERSCOPE_TEST_OTHER_OPENMPI is the prefix of an Open MPI of another series."""
     other = os.environ.get("PEERSCOPE_TEST_OTHER_OPENMPI")

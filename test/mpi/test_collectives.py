@@ -137,6 +137,12 @@ def test_the_peers_on_an_intercommunicator_are_the_remote_group(job):
     )
 
 
+def test_a_uniform_collective_is_stored_once_for_all_its_peers(job):
+    for routine in ("Allreduce", "Alltoall", "Barrier", "Scan"):
+        ranks = [rank for rank, _ in job.launch.tallies("collective", comm=f"intra {routine}")]
+        assert sorted(ranks) == sorted(MEMBERS)
+
+
 def test_only_the_documented_empty_calls_are_unseen(job, form):
     unseen = {r for r in INTRA if not job.traffic("collective", comm=f"empty {r}")}
     documented = {r for r in INTRA if routine_name(r, form) in collectives.UNSEEN_WITHOUT_DATA}

@@ -9,8 +9,8 @@ RING = [(rank, (rank + 1) % 4) for rank in range(4)]
 
 
 def test_read_pvars_prints_the_traffic_as_it_grows(run):
-    job = run(EXAMPLES / "read_pvars.c", ranks=4)
-    assert sorted(job.stdout.splitlines()) == [
+    job = run(EXAMPLES / "read_pvars.c", ranks=4, apart=True)
+    assert sorted("".join(job.output("stdout")).splitlines()) == [
         f"step {step}: rank {rank} to {peer}: bytes {8000 * step}, messages {step}"
         for step in (1, 2, 3)
         for rank, peer in RING

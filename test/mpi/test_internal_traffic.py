@@ -173,7 +173,9 @@ def test_what_a_callback_sends_inside_the_library_is_user_traffic(run):
 def test_mpi_io_traffic_is_internal(run, openmpi, io):
     name = next((c[3:] for c in openmpi.components if c.startswith(f"io/{io}")), io)
     openmpi.need_components(f"io/{name}")
-    job = run("files", ranks=4, mca={"io": name}, prof=True)
+    # ROMIO itself crashes in a nonblocking collective write.
+    args = ["nonblocking"] if io == "ompio" else []
+    job = run("files", ranks=4, args=args, mca={"io": name}, prof=True)
     assert job.traffic("user") == {}
     assert job.traffic("collective") == {}
     assert job.traffic("rma") == {}
@@ -181,4 +183,5 @@ def test_mpi_io_traffic_is_internal(run, openmpi, io):
         assert set(job.launch.by_cause(phase=routine)) == {routine}
     # Blocks of all ranks interleave, so at least three ranks' data goes to an aggregator.
     assert job.launch.by_cause()["MPI_File_write_all"].bytes >= 3 * 4096 * 4
-    assert all(cause.startswith("MPI_File_") for cause in job.launch.by_cause())
+    others = {cause for cause in job.launch.by_cause() if not cause.startswith("MPI_File_")}
+    assert others <= {"nonblocking MPI-IO"}

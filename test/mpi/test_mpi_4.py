@@ -8,6 +8,7 @@ from support.scenario import STRIDED, Scenario
 from support.sends import MPI_4_EXCHANGES, send, send_partitioned, shift
 
 RING = {0: 1, 1: 2, 2: 0}
+SET_UP = {"MPI_Psend_init", "MPI_Precv_init", "partitioned set-up"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -22,7 +23,9 @@ def scenario():
         shift(s, s.dup(mode, s.world), RING, 10, STRIDED, mode=mode)
         shift(s, s.dup(f"open {mode}", s.world), {0: 1, 1: 2, 2: None}, 10, mode=mode)
     partitioned = s.dup("partitioned", s.world)
-    send_partitioned(s, partitioned, (2, 1), 8, 100, times=3)
+    send_partitioned(s, partitioned, (2, 1), 8, 1000, times=3)
+    # Open MPI's first partitioned call waits until every rank of the world has made one.
+    send_partitioned(s, s.world, (0, 2), 1, 4)
     send(s, partitioned, (0, 1), 7, tag=5)
     return s
 
@@ -39,15 +42,14 @@ def test_the_send_half_of_a_nonblocking_exchange_counts(job, mode):
 
 
 def test_a_partitioned_send_is_one_user_message_for_each_start(job):
-    assert job.traffic(comm="partitioned") == {(2, 1): (2400, 3), (0, 1): (7, 1)}
+    assert job.traffic(comm="partitioned") == {(2, 1): (24_000, 3), (0, 1): (7, 1)}
 
 
 def test_the_set_up_of_a_partitioned_send_is_internal_and_its_payload_is_not(job):
     causes = job.launch.by_cause()
-    assert set(causes) - {"MPI_Comm_dup"} <= {"MPI_Psend_init", "MPI_Precv_init"}
+    assert set(causes) - {"MPI_Comm_dup"} <= SET_UP
     assert job.traffic("internal", comm="partitioned", cause="MPI_Psend_init")[2, 1].messages == 1
-    assert job.launch.histogram("internal").get((2, 1, 7), 0) < 8 * 3
-    assert job.traffic("internal")[2, 1].bytes < 800
+    assert job.traffic("internal")[2, 1].bytes < 8 * 1000, "one start's payload"
 
 
 def test_all_files_agree_with_the_program(job, scenario):

@@ -4,6 +4,7 @@ grammar, in all tests."""
 import pytest
 
 from support.collectives import collective
+from support.prof import GRAMMAR
 from support.scenario import Scenario
 from support.sends import send
 from support.windows import Window
@@ -65,10 +66,10 @@ def test_enable_1_puts_user_and_internal_together(run, scenario):
     ("output", "stream", "quiet"), [(1, "stdout", "stderr"), (2, "stderr", "stdout")]
 )
 def test_output_1_and_2_print_the_lines(run, scenario, output, stream, quiet):
-    job = run(scenario, mca={**LINEAR, "pml_monitoring_enable_output": output})
-    assert APART in getattr(job, stream)
-    assert getattr(job, stream).count("# POINT TO POINT\n") == 3
-    assert "msgs sent" not in getattr(job, quiet)
+    job = run(scenario, mca={**LINEAR, "pml_monitoring_enable_output": output}, apart=True)
+    assert job.output(stream)[0].startswith(APART)
+    assert all(GRAMMAR.fullmatch(text) for text in job.output(stream))
+    assert job.output(quiet) == [""] * 3
     assert list(job.folder.glob("*.prof")) == []
 
 

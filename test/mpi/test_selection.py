@@ -8,7 +8,7 @@ import pytest
 from support.claims import assert_exact
 from support.collectives import FORMS, INTRA, collective, routine_name
 from support.launch import execute
-from support.nodes import on_nodes
+from support.nodes import LINK, in_namespaces, on_nodes
 from support.scenario import Scenario
 from support.sends import send
 from support.windows import Window
@@ -66,6 +66,14 @@ def test_counts_do_not_depend_on_the_components(run, openmpi, scenario, selectio
     assert {record.name for record in job.prof().records} == {*scenario.comms, "MPI_COMM_SELF"}
 
 
+def test_pml_cm_counts_alike(run, openmpi, scenario):
+    openmpi.need_components("pml/cm", "mtl/ofi")
+    mca = {"pml": "cm", "mtl": "ofi", "mtl_ofi_provider_include": "tcp;ofi_rxm"}
+    job = run(scenario, mca=mca, prof=True, wrapper=in_namespaces(["--net"], LINK))
+    assert_exact(job, scenario)
+    assert_causes_are_the_programs_calls(job)
+
+
 def test_the_report_says_when_shared_memory_collectives_hide_traffic(run, openmpi, scenario):
     openmpi.need_components("coll/sm")
     job = run(scenario, mca={"coll_sm_priority": 100}, prof=True)
@@ -115,20 +123,12 @@ def test_a_program_started_without_mpirun_is_counted(run):
     assert matrix.splitlines()[1:] == ["0,0,100,1"]
 
 
-@pytest.fixture(scope="module")
-def component(prefix):
-    found = list(prefix.rglob("mca_hook_peerscope.so"))
-    if not found:
-        pytest.skip("the components are built into this Open MPI")
-    return found[0]
-
-
-def test_the_library_exports_only_what_mca_needs(component):
-    listing = subprocess.check_output(["nm", "-Dj", "--defined-only", component], text=True)
+def test_the_library_exports_only_what_mca_needs(library):
+    listing = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
     assert listing.split() == ["mca_hook_peerscope_component"]
 
 
-def test_the_library_needs_no_cpp_runtime(component):
-    assert "libstdc++" not in subprocess.check_output(["readelf", "-d", component], text=True)
-    wanted = subprocess.check_output(["nm", "-Dj", "--undefined-only", component], text=True)
+def test_the_library_needs_no_cpp_runtime(library):
+    assert "libstdc++" not in subprocess.check_output(["readelf", "-d", library], text=True)
+    wanted = subprocess.check_output(["nm", "-Dj", "--undefined-only", library], text=True)
     assert re.findall(r"^(?:_Z|__gxx|__cxa_(?!finalize|atexit)).*", wanted, re.M) == []

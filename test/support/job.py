@@ -51,6 +51,10 @@ class Job:
             self._profs[prefix] = read_prof(self.folder / prefix, ranks or self.ranks)
         return self._profs[prefix]
 
+    def output(self, stream):
+        """Each rank's "stdout" or "stderr", of a job that ran with apart=True."""
+        return [(self.folder / f"{stream}.{rank}").read_text() for rank in range(self.ranks)]
+
     def shown(self, rank=0):
         """{key: [integers]}: what the rank passed to show() and show_all() of testing.h."""
         lines = (self.folder / f"shown.{rank}").read_text().splitlines()

@@ -26,6 +26,7 @@ ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
+OUTPUT_APART = ["sh", "-c", 'exec "$@" >stdout.$PMIX_RANK 2>stderr.$PMIX_RANK', "sh"]
 PROF_FILES = {"pml_monitoring_enable_output": 3, "pml_monitoring_filename": "out"}
 
 
@@ -87,6 +88,7 @@ class Launcher:
         wrapper=(),
         via="run",
         prof=False,
+        apart=False,
         folder=None,
         check=True,
         timeout=60,
@@ -104,6 +106,7 @@ class Launcher:
         wrapper  words in front of the whole command
         via      "run", "env", or None for a job without peerscope
         prof     also write out.RANK.prof
+        apart    keep each rank's output in stdout.RANK and stderr.RANK, as mpirun splices lines
         folder   the working folder, if the test has prepared one; the run folder is its run/
         check    fail unless the job exits with 0
         """
@@ -113,7 +116,7 @@ class Launcher:
         command = [*MPIRUN, "-n", ranks, *mpirun]
         for name, value in settings.items():
             command += ["--mca", name, value]
-        command += [*self.command(program, flags), *args]
+        command += [*(OUTPUT_APART if apart else []), *self.command(program, flags), *args]
 
         choices = ["-o", "run", *self.options, *map(str, options)]
         if via == "run":

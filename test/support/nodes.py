@@ -28,16 +28,12 @@ def on_nodes(**slots):
     hosts = ",".join(f"{name}:{count}" for name, count in slots.items())
     return {
         "ranks": sum(slots.values()),
-        "wrapper": in_namespaces(
-            ["--net"], LINK
-        ),
+        "wrapper": in_namespaces(["--net"], LINK),
         "mpirun": ["--host", hosts, "--mca", "btl_tcp_if_include", NETWORK],
         "env": {
             "OMPI_MCA_plm_rsh_agent": AGENT,
-            "OMPI_MCA_oob_tcp_if_include": NETWORK,
             # Daemons that share a machine would fight over one address for its topology.
             "OMPI_MCA_rtc": "^hwloc",
             "PRTE_MCA_plm_ssh_agent": AGENT,
-            "PRTE_MCA_prte_if_include": NETWORK,
         },
     }

@@ -1,9 +1,11 @@
-/* Writes and reads a file collectively, in blocks that interleave. */
+/* files [nonblocking]: writes and reads a file collectively, in blocks that interleave. */
+#include <string.h>
+
 #include "phases.h"
 
 enum { WORDS = 4096, BLOCK = 16 };
 
-int main(void) {
+int main(int argc, char** argv) {
     static int written[WORDS];
     static int read[WORDS];
     MPI_Init(NULL, NULL);
@@ -26,6 +28,11 @@ int main(void) {
     PHASE(flush, MPI_File_seek, file, 0, MPI_SEEK_SET);
     PHASE(flush, MPI_File_read_all, file, read, WORDS, MPI_INT, MPI_STATUS_IGNORE);
     for (int i = 0; i < WORDS; i++) CHECK(read[i] == written[i]);
+    if (argc > 1 && strcmp(argv[1], "nonblocking") == 0) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_File_iwrite_at_all(file, 0, written, WORDS, MPI_INT, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
     PHASE(flush, MPI_File_set_view, file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
     PHASE(flush, MPI_File_write_ordered, file, written, BLOCK, MPI_INT, MPI_STATUS_IGNORE);
     PHASE(flush, MPI_File_close, &file);

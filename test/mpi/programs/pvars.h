@@ -3,7 +3,7 @@
 
 #include "testing.h"
 
-typedef struct {
+typedef struct { /* NOLINT(modernize-use-using): C programs include this too */
     MPI_T_pvar_handle handle;
     int count;
 } Pvar;

@@ -6,10 +6,13 @@ int main(void) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     CHECK(MPI_Send(data, 1, MPI_BYTE, 99, 0, WORLD) == MPI_ERR_RANK);
     CHECK(MPI_Send(data, -1, MPI_BYTE, 0, 0, WORLD) == MPI_ERR_COUNT);
     CHECK(MPI_Send_init(data, 1, MPI_BYTE, 0, -5, WORLD, &request) == MPI_ERR_TAG);
     CHECK(MPI_Bcast(data, 1, MPI_BYTE, 99, WORLD) == MPI_ERR_ROOT);
+    static char unbuffered[1 << 20];
+    CHECK(MPI_Bsend(unbuffered, sizeof unbuffered, MPI_BYTE, 0, 0, MPI_COMM_SELF) != MPI_SUCCESS);
     transfer(WORLD, 0, 1, sizeof data);
     MPI_Finalize();
     return 0;

@@ -18,7 +18,7 @@ static inline void check(int holds, const char* condition, const char* file, int
 /* Asks the launcher, so that it also works before MPI_Init and after MPI_Finalize. */
 static inline int world_rank(void) {
     const char* rank = getenv("OMPI_COMM_WORLD_RANK");
-    return rank ? (int)strtol(rank, NULL, 10) : 0;
+    return rank ? atoi(rank) : 0;
 }
 
 /* Hands values to the test, which reads them with Job.shown. It uses a file for each rank because
@@ -27,7 +27,7 @@ static inline void show_all(const char* key, const long long* values, int count)
     char name[32];
     snprintf(name, sizeof name, "shown.%d", world_rank());
     FILE* file = fopen(name, "a");
-    CHECK(file != NULL);
+    CHECK(!!file);
     fputs(key, file);
     for (int i = 0; i < count; i++) fprintf(file, "\t%lld", values[i]);
     fputc('\n', file);
