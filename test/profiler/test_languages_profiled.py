@@ -117,3 +117,8 @@ def test_marks_do_nothing_in_an_unmonitored_job(run, with_marks):
     steps = "init begin a comment b checkpoint checkpointed restart restarted end end"
     job = run("script", args=steps.split(), flags=with_marks, via=None)
     assert (job.stdout, job.messages, list(job.folder.iterdir())) == ("", [], [])
+
+
+def test_marks_without_the_profiler_say_what_they_need(run, with_marks):
+    job = run("script", args=["init", "begin", "a", "end"], flags=with_marks)
+    assert sum("recorded only with --profile" in line for line in job.messages) == 1

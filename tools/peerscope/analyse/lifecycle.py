@@ -13,7 +13,7 @@ class Step:
     name: str
     number: int  # among the steps of this name, from 1
     ranks: int
-    first: Event  # on the rank that began it first
+    first: Event  # on the lowest rank
     slowest_rank: int
     seconds: float | None  # on the slowest rank, if the event lasts
     mean_seconds: float | None
@@ -46,7 +46,7 @@ def _together(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
 
 
 def _step(group: Sequence[Event], number: int) -> Step:
-    first = min(group, key=lambda event: event.time)
+    first = min(group, key=lambda event: (event.rank, event.time))
     spent: dict[int, float] = {}
     for event in group:
         spent[event.rank] = spent.get(event.rank, 0) + (event.duration or 0) / 1e9

@@ -17,9 +17,9 @@ def time_cell(seconds: float) -> Number:
     return Number(duration(seconds), f"{seconds:,.9f} s")
 
 
-def share_cell(part: float, whole: float) -> Number:
+def share_cell(part: float, whole: float, bar: bool = True) -> Number:
     share = part / whole if whole else 0.0
-    return Number(f"{100 * share:.1f}%", share=min(share, 1.0))
+    return Number(f"{100 * share:.1f}%", share=min(share, 1.0) if bar else None)
 
 
 def volume_cells(total: CallSum) -> list[Cell]:

@@ -1,16 +1,34 @@
 /* libpeerscope. The profiler holds a copy, so that an application may link to either. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
 #pragma GCC visibility push(default)
 #include "tools/profiler/api/peerscope.h"
-
-#include <string.h>
 
 #include "tools/profiler/api/mark.h"
 
 /* Null unless the profiler is loaded. */
 #pragma weak peerscope_profiler_mark
 
+/* A user who monitors a job and finds no phases in it should learn why. */
+static void explain_once(void) {
+    static atomic_flag explained = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&explained)) return;
+    const char* rank = getenv("PMIX_RANK");
+    if (getenv("OMPI_MCA_pml_monitoring_run_folder") == NULL) return;
+    if (rank != NULL && strcmp(rank, "0") != 0) return;
+    fputs("peerscope: the marks of peerscope.h are recorded only with --profile or --timing.\n",
+          stderr);
+}
+
 static void mark(int what, const char* text, size_t length) {
-    if (peerscope_profiler_mark != NULL) peerscope_profiler_mark(what, text, length);
+    if (peerscope_profiler_mark != NULL) {
+        peerscope_profiler_mark(what, text, length);
+    } else {
+        explain_once();
+    }
 }
 
 static size_t c_length(const char* text) { return text == NULL ? 0 : strlen(text); }

@@ -33,6 +33,9 @@ public:
     [[nodiscard]] Language language() const { return language_; }
     [[nodiscard]] bool has(Role role) const { return info_.has(role); }
 
+    // Whether the application passed a null pointer, which MPI may ignore or refuse.
+    [[nodiscard]] bool is_null(Role role) const { return has(role) && address_of(role) == nullptr; }
+
     // The return address in the application.
     [[nodiscard]] const void* site() const { return site_; }
     [[nodiscard]] Thread& thread() const { return *thread_; }

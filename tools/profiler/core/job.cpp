@@ -92,6 +92,14 @@ MPI_Comm private_copy_of(MPI_Comm comm) {
     return copy;
 }
 
+void set_aside(Ticks duration) {
+    if (!is_running()) {
+        step_began += TickRate().nanoseconds(duration);
+        return;
+    }
+    for (Listener* listener : listeners()) listener->time_set_aside(duration);
+}
+
 void announce(const LifecycleEvent& event) {
     {
         const Lock lock(early_mutex);

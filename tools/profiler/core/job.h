@@ -40,6 +40,10 @@ public:
 // all_ranks_have() first.
 MPI_Comm private_copy_of(MPI_Comm comm);
 
+// Takes a listener's own work, which has just ended, out of the elapsed time, or out of the length
+// of MPI_Init or MPI_Finalize. Within Listener::before, also use Call::exclude.
+void set_aside(Ticks duration);
+
 // Tells the listeners, unless MPI has not started yet: then it waits for that.
 void announce(const LifecycleEvent& event);
 

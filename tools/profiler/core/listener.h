@@ -61,6 +61,9 @@ public:
 
     virtual void comment(const char* /*text*/, Ticks /*when*/) {}
 
+    // The calling thread has just spent this long on peerscope's own work: see set_aside().
+    virtual void time_set_aside(Ticks /*duration*/) {}
+
     // When the event is over. Suspend and resume come from a thread that must not call MPI.
     virtual void mark(const LifecycleEvent& /*event*/) {}
 

@@ -61,6 +61,11 @@ public:
         }
     }
 
+    void time_set_aside(Ticks duration) override {
+        const Lock lock(mutex_);
+        since_ += duration;
+    }
+
     void stop(Ticks when) override {
         const Lock lock(mutex_);
         close_span(when);

@@ -37,7 +37,7 @@ def _blocks(job: Job) -> Iterator[Block]:
             time_cell(one.with_nested),
             time_cell(float(one.own.elapsed.mean())),
             share_cell(float(one.own.elapsed.mean()), whole),
-            share_cell(one.own.mpi_share, 1),
+            share_cell(one.own.mpi_share, 1, bar=False),
             one.routines[0].routine if one.routines else "",
         ]
         for one in sorted(phases, key=lambda one: -one.with_nested)
@@ -64,5 +64,5 @@ def _comment_json(job: Job) -> dict[str, object]:
     return {"comments": comments} if comments else {}
 
 
-SECTION = Section("Time by phase, as the mean of a rank", _blocks)
+SECTION = Section("Mean time by phase", _blocks)
 COMMENTS = Section("Comments", _comment_blocks, _comment_json)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from peerscope.analyse import times
 from peerscope.model import Job
-from peerscope.render.blocks import Block, Section, Table
+from peerscope.render.blocks import Block, Note, Section, Table
 from peerscope.render.time_cells import (
     SPREAD_COLUMNS,
     calls_json,
@@ -14,6 +14,8 @@ from peerscope.render.time_cells import (
     time_cell,
     volume_cells,
 )
+
+_POSTED_RECEIVES = ("MPI_Irecv", "MPI_Imrecv", "MPI_Recv_init")
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -28,7 +30,7 @@ def _blocks(job: Job) -> Iterator[Block]:
                 one.routine,
                 time_cell(one.seconds),
                 share_cell(one.seconds, in_mpi),
-                share_cell(one.seconds, elapsed),
+                share_cell(one.seconds, elapsed, bar=False),
                 *volume_cells(one),
                 *map(time_cell, (one.shortest, one.seconds / max(one.calls, 1), one.longest)),
             ]
@@ -36,6 +38,8 @@ def _blocks(job: Job) -> Iterator[Block]:
         ],
         text_rows(job.profile, 8),
     )
+    if posted := [one.routine for one in routines if one.routine in _POSTED_RECEIVES]:
+        yield Note(f"The bytes of {' and '.join(posted)} are buffer sizes; less may have arrived.")
 
 
 def _spread_blocks(job: Job) -> Iterator[Block]:
@@ -66,4 +70,4 @@ def _json(job: Job) -> dict[str, object]:
 
 
 SECTION = Section("Time by routine", _blocks, _json)
-SPREAD = Section("A routine's time over the ranks", _spread_blocks)
+SPREAD = Section("Spread over ranks", _spread_blocks)

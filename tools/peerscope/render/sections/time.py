@@ -70,5 +70,5 @@ def _json(job: Job) -> dict[str, object]:
     return {"time": times_json(times) | details}
 
 
-SECTION = Section("Time from MPI_Init to MPI_Finalize", _blocks, _json)
+SECTION = Section("Time", _blocks, _json)
 BY_RANK = Section("Time by rank", _rank_blocks, in_text=False)
