@@ -14,6 +14,7 @@ Verdict judge(Comm comm, Site site, Subject subject, Form form, bool on_top) {
     if (this_thread.context != 0 || !caller.direct || caller.routine != subject.cause) {
         return {cause_of(caller, watch), false};
     }
+    watch.library_own = false;
     hooks.covered = hooks.covered || !on_top;
     Slot& slot = hooks.slots[subject.cause - first_collective_cause];
     if (slot.operations == nullptr) slot.operations = ledger().add_counter(watch.account, subject);

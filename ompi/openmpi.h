@@ -79,7 +79,7 @@ OMPI_DECLSPEC extern mca_base_framework_t ompi_osc_base_framework;
 #pragma weak mca_part
 #define PEERSCOPE_HAS_PARTITIONED 1
 #else
-#pragma weak orte_process_info
+#pragma weak ompi_group_get_proc_ptr_raw
 #define PEERSCOPE_HAS_PARTITIONED 0
 #endif
 

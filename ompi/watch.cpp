@@ -53,8 +53,10 @@ void start_watching(Comm comm) {
     const Family made_by = caller.in_progress ? Family::constructor : caller.family;
     const Cause inside = caller.in_progress ? no_cause : this_thread.cause();
     const bool library_own =
-        !OMPI_COMM_IS_INTRINSIC(comm) &&
-        (inside != no_cause || made_by == Family::window || made_by == Family::file);
+        caller.in_progress
+            ? partitioned == Partitioned::setting_up
+            : !OMPI_COMM_IS_INTRINSIC(comm) &&
+                  (inside != no_cause || made_by == Family::window || made_by == Family::file);
     auto* watch = create<Watch>(*account, made_by, inside == muted, library_own);
     if (watch == nullptr) return;
     describe(*watch, comm);
@@ -112,6 +114,7 @@ void refresh_names() {
 
 Cause cause_of(const Caller& caller, const Watch& watch) {
     if (caller.deferred()) {
+        if (partitioned == Partitioned::setting_up) return other_causes.partitioned_set_up;
         return watch.made_by == Family::file ? other_causes.nonblocking_io
                                              : other_causes.deferred_set_up;
     }

@@ -37,6 +37,11 @@ void release(Watch& watch);
 // Open MPI does not tell components when a name changes.
 void refresh_names();
 
+// After the first partitioned call, Open MPI duplicates MPI_COMM_WORLD for itself in the
+// background. On the stack that looks like the application's MPI_Comm_idup.
+enum class Partitioned { unused, setting_up, ready };
+inline std::atomic<Partitioned> partitioned{Partitioned::unused};
+
 // The cause of a message or a collective that the library began on a communicator.
 Cause cause_of(const Caller& caller, const Watch& watch);
 

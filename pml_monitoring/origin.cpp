@@ -31,7 +31,9 @@ Cause cause_of_nonblocking(Site site, const Watch& watch, int tag) {
 Origin origin_from_stack(Site site, Watch& watch, int tag) {
     const Caller caller = caller_of(site);
     if (caller.direct && caller.family == Family::send) {
-        return {this_thread.cause() == muted ? Kind::uncounted : Kind::user, no_cause, true};
+        if (this_thread.cause() == muted) return internal(muted, true);
+        watch.library_own = false;
+        return {Kind::user, no_cause, true};
     }
     if (caller.routine >= first_collective_cause && caller.routine < Ledger::first_numbered_cause &&
         this_thread.context == 0 && !caller.in_progress) {
@@ -42,7 +44,7 @@ Origin origin_from_stack(Site site, Watch& watch, int tag) {
     // The receiver of a partitioned send answers its set-up whenever it makes progress.
     if (PEERSCOPE_HAS_PARTITIONED && caller.deferred() && tag >= 0 &&
         watch.made_by != Family::file) {
-        watch.library_own = true;
+        partitioned = Partitioned::ready;
         return internal(other_causes.partitioned_set_up, false);
     }
     return internal(cause_of(caller, watch), false);

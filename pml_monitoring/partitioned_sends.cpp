@@ -8,9 +8,22 @@ namespace peerscope {
 namespace {
 
 mca_part_base_module_psend_init_fn_t next_psend_init = nullptr;
+mca_part_base_module_precv_init_fn_t next_precv_init = nullptr;
+
+void note_first_use() {
+    Partitioned expected = Partitioned::unused;
+    partitioned.compare_exchange_strong(expected, Partitioned::setting_up);
+}
+
+int precv_init(void* buffer, std::size_t partitions, std::size_t count, Type type, int peer,
+               int tag, Comm comm, ompi_info_t* info, Request* request) {
+    note_first_use();
+    return next_precv_init(buffer, partitions, count, type, peer, tag, comm, info, request);
+}
 
 int psend_init(const void* buffer, std::size_t partitions, std::size_t count, Type type, int peer,
                int tag, Comm comm, ompi_info_t* info, Request* request) {
+    note_first_use();
     const int status =
         next_psend_init(buffer, partitions, count, type, peer, tag, comm, info, request);
     Watch* watch = status == OMPI_SUCCESS ? watch_of(comm) : nullptr;
@@ -25,6 +38,7 @@ int psend_init(const void* buffer, std::size_t partitions, std::size_t count, Ty
 void wrap_partitioned_sends() {
     if (mca_part.part_psend_init != psend_init) {
         next_psend_init = std::exchange(mca_part.part_psend_init, psend_init);
+        next_precv_init = std::exchange(mca_part.part_precv_init, precv_init);
     }
 }
 

@@ -45,7 +45,7 @@ int isend_init(const void* buffer, std::size_t count, Type type, int peer, int t
     if (watch->made_by == Family::window) {
         count_send(site, comm, peer, tag, bytes);  // so does one-sided emulation
     } else if (!is_in_binding(site)) {
-        watch->library_own = true;  // it carries a partitioned send, which is counted as a whole
+        partitioned = Partitioned::ready;  // this carries a partitioned send, counted as a whole
     } else if (origin_of(site, *watch, tag).kind == Kind::user) {
         count_at_each_start(*request, *watch, peer, bytes);
     }
