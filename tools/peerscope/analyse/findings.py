@@ -9,6 +9,7 @@ import numpy as np
 
 from peerscope.analyse import placement, scotch, summary
 from peerscope.analyse.times import time_in_mpi
+from peerscope.analyse.waits import causes_of_waiting
 from peerscope.model import SENT_KINDS, Job, Pairs
 from peerscope.model.arrays import Ints, sum_by
 from peerscope.model.tables import USER_AND_INTERNAL, Flow
@@ -144,6 +145,7 @@ def unchecked(job: Job) -> Iterator[str]:
 
 
 FINDERS: tuple[Callable[[Job], Iterator[str]], ...] = (
+    causes_of_waiting,
     time_in_mpi,
     hot_spots,
     tiny_messages,

@@ -22,6 +22,7 @@ COMMANDS = {
     "report": "summarise a run: findings, traffic, communicators and phases",
     "matrix": "print who sent how much to whom, as CSV",
     "plot": "draw the traffic as a heat map",
+    "waits": "show who waits for whom, and each rank's share of the critical path",
     "diff": "show what changed between two runs",
     "place": "map ranks to nodes so that fewer bytes cross between nodes",
     "export": "write a run in another tool's format",

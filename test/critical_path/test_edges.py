@@ -1,0 +1,133 @@
+"""One job on 6 ranks tries each kind of edge, and then random programs."""
+
+import random
+
+import pytest
+from answers import phases_of
+from edges import (
+    NOTHING,
+    PAIRS,
+    RANKS,
+    RECV,
+    SEND,
+    Operation,
+    Program,
+    between,
+    collectives,
+    handshakes,
+    messages,
+)
+
+MILLISECONDS = 50
+TOLERANCE = 0.02
+SEEDS = range(4)
+OPERATIONS = messages(4, 1) | handshakes(4, 1) | collectives(root=2)
+
+
+def trials():
+    """One rank works before the operation and another after it: an edge doubles the path."""
+    for name, operation in OPERATIONS.items():
+        edges = sorted(operation.edges, key=lambda pair: (pair[0] - pair[1], pair))
+        others = sorted(set(PAIRS) - operation.edges, key=lambda p: p[::-1] not in operation.edges)
+        chosen = edges if name in handshakes(4, 1) else edges[:1]
+        for a, b in chosen + ([] if name in messages(4, 1) and "Send" not in name else others[:1]):
+            yield f"{name}: {a} to {b}", (operation, a, b)
+
+
+TRIALS = dict(trials())
+
+
+def random_steps(seed):
+    chance = random.Random(seed)
+    for _ in range(40):
+        choices = messages(*chance.choice(PAIRS)) | collectives(chance.randrange(RANKS))
+        # A wildcard could take a later step's message.
+        choices.pop("wildcards")
+        workers = chance.sample(range(RANKS), 2)
+        yield {rank: chance.randrange(25) for rank in workers}, chance.choice([*choices.values()])
+
+
+def completed_in_reverse(source):
+    """Rank 1 waits for its second receive, and works. Only the second message is sent late."""
+    post = "".join(
+        f"MPI_Irecv(in + {at}, 1, MPI_INT, {source}, 7, WORLD, &requests[{at}]);" for at in (0, 1)
+    )
+    first = Operation(between(4, 1, SEND, post).code, frozenset())
+    second = between(4, 1, SEND, "MPI_Wait(&requests[1], &status);")
+    last = Operation("if (rank == 1) MPI_Wait(&requests[0], &status);", frozenset())
+    return [({}, first), ({4: MILLISECONDS}, second), ({1: MILLISECONDS}, last)]
+
+
+def after_a_cancelled_receive():
+    cancel = "MPI_Irecv(in, 1, MPI_INT, 4, 7, WORLD, &request); MPI_Cancel(&request);"
+    return [
+        ({}, Operation(f"if (rank == 1) {{ {cancel} }} MPI_Barrier(WORLD);", frozenset(PAIRS))),
+        ({}, Operation(between(4, 1, SEND, "").code, frozenset())),
+        ({4: MILLISECONDS}, Operation(between(4, 1, SEND, "").code, frozenset())),
+        # The cancelled receive has no claim to the first clock.
+        ({}, Operation(between(4, 1, "", RECV).code, frozenset())),
+        ({1: MILLISECONDS}, between(4, 1, "", RECV + "MPI_Wait(&request, &status);")),
+    ]
+
+
+ORDERS = {
+    "receives completed in reverse": completed_in_reverse(4),
+    "wildcards completed in reverse": completed_in_reverse("MPI_ANY_SOURCE"),
+    "a cancelled receive": after_a_cancelled_receive(),
+}
+
+
+@pytest.fixture(scope="module")
+def program():
+    program = Program()
+    for name, (operation, a, b) in TRIALS.items():
+        program.add_phase(name, [({a: MILLISECONDS}, operation), ({b: MILLISECONDS}, NOTHING)])
+    for name, steps in ORDERS.items():
+        program.add_phase(name, steps)
+    for seed in SEEDS:
+        program.add_phase(f"random {seed}", random_steps(seed))
+    return program
+
+
+@pytest.fixture(scope="module")
+def job(measure, programs, program):
+    return measure(programs.save(program.source()), RANKS, timeout=300)
+
+
+@pytest.fixture(scope="module")
+def report(job):
+    return job.report()
+
+
+@pytest.mark.parametrize("phase", [*TRIALS, *ORDERS, *(f"random {seed}" for seed in SEEDS)])
+def test_the_critical_path_is_the_longest_path_through_the_programs_own_times(
+    job, report, program, phase
+):
+    found = phases_of(report)[phase]["critical_path_seconds"]
+    assert found == pytest.approx(program.longest_path(job, phase), abs=TOLERANCE)
+
+
+WAITING = [name for name, (operation, a, b) in TRIALS.items() if (a, b) in operation.edges]
+
+
+@pytest.mark.parametrize("phase", [*WAITING, "large Send: 1 to 4"])
+def test_a_rank_waits_until_the_late_one_enters(job, report, program, phase):
+    _, late, waiting = TRIALS[phase]
+    number, line = next((at, step[2]) for at, step in enumerate(program.steps) if step[0] == phase)
+    delay = job.shown(late)["entered"][number] - job.shown(waiting)["entered"][number]
+    found = sum(
+        wait["seconds"]
+        for wait in report["wait_sites"]
+        if (wait["rank"], wait["on"], wait["line"]) == (waiting, late, line)
+    )
+    # Between two polls a rank is not in MPI, so it does not count as waiting.
+    polls = "!flag" in TRIALS[phase][0].code
+    assert (0 if polls else delay / 1e9 - TOLERANCE) < found <= max(delay / 1e9, 0) + TOLERANCE
+
+
+def test_every_clock_arrived(report):
+    assert not [caveat for caveat in report["caveats"] if "did not arrive" in caveat]
+
+
+def test_the_shares_of_the_ranks_add_up_to_the_critical_path(report):
+    assert sum(one["share"] for one in report["critical_path"]) == pytest.approx(1)

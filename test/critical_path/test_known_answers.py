@@ -1,0 +1,141 @@
+"""Factors, waits and commands, for one program on 4 ranks whose hosts' clocks may differ."""
+
+import csv
+import json
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from answers import UNIT, check_factors
+
+from support.nodes import in_namespaces
+
+RANKS = 4
+SOURCE = Path(__file__).with_name("programs") / "known_answers.c"
+
+
+@pytest.fixture(scope="module")
+def job(measure):
+    return measure("known_answers", RANKS, options=["--verbose", "--peak-memory"])
+
+
+@pytest.fixture(scope="module")
+def report(job):
+    return job.report()
+
+
+@pytest.mark.parametrize(
+    ("phase", "load_balance", "serialisation", "units"),
+    [
+        ("equal", 1, 1, 1),
+        ("uneven", RANKS / (2 * RANKS - 1), 1, 2 * RANKS - 1),
+        ("chain", 1, 1 / RANKS, RANKS),
+        ("root first", 1, 0.5, 2),
+        ("root last", 1, 1, 1),
+    ],
+)
+def test_factors(job, report, phase, load_balance, serialisation, units):
+    check_factors(job, report, phase, load_balance, serialisation, units)
+
+
+def test_the_whole_run_is_the_sum_of_its_phases(report):
+    whole = report["efficiency"]
+    assert whole["critical_path_seconds"] == pytest.approx(15 * UNIT, rel=0.1)
+    assert whole["load_balance"] == pytest.approx(8 / 11, abs=0.05)
+    assert "mpi" not in whole
+    assert report["critical_path"][0]["rank"] == RANKS - 1
+
+
+def check_waits(job, report):
+    arrived = [job.shown(rank)["arrived"][0] / 1e9 for rank in range(RANKS)]
+    found = {
+        (wait["rank"], wait["on"]): wait["seconds"]
+        for wait in report["waits"]
+        if wait["routine"] == "MPI_Allreduce"
+    }
+    expected = {(rank, RANKS - 1): arrived[-1] - arrived[rank] for rank in range(RANKS - 1)}
+    assert found == pytest.approx(expected, abs=0.03)
+
+
+def test_the_early_ranks_wait_for_the_last(job, report):
+    check_waits(job, report)
+    seconds = [wait["seconds"] for wait in report["waits"]]
+    assert seconds == sorted(seconds, reverse=True)
+    pattern = r"Waiting: ranks 0-2 wait 2\d% of the run for rank 3 in MPI_Allreduce\."
+    assert any(re.match(pattern, finding) for finding in report["findings"])
+
+
+def test_waits_are_right_when_the_clocks_differ(measure, job):
+    shift = 'exec unshare --time --monotonic $((OMPI_COMM_WORLD_RANK * 7 % 4 * 100)) "$0"'
+    wrapper = in_namespaces(["--time"], "true")
+    program = json.loads(job.cli("waits", "--format", "json"))["wait_sites"][0]["module"]
+    shifted = measure(["sh", "-c", shift, program], RANKS, wrapper=wrapper, options=["--verbose"])
+    assert re.search(r"rank 1: .* clock offset \+(299\.9|300\.0)", shifted.stderr)
+    check_waits(shifted, shifted.report())
+
+
+def test_calls_are_counted_by_family(report):
+    counted = {name: calls for name, calls in report["call_families"].items() if calls}
+    assert counted == {"send": RANKS - 1, "receive": RANKS - 1, "collective": 13 * RANKS}
+
+
+def test_peak_memory_is_printed_and_stored(job, report):
+    printed = dict(re.findall(r"rank (\d+): peak memory ([\d.]+) MB", job.stderr))
+    stored = {str(one["rank"]): one["bytes"] / 1e6 for one in report["peak_memory"]}
+    assert {rank: float(size) for rank, size in printed.items()} == pytest.approx(stored, abs=1)
+    assert len(stored) == RANKS
+    assert min(stored.values()) > 1
+
+
+def test_waits_names_the_call_site_and_draws_the_matrix(job):
+    line = next(n for n, text in enumerate(SOURCE.read_text().split("\n"), 1) if "late" in text)
+    text = job.cli("waits", "-o", "waits.png")
+    assert re.search(rf"\n +0 +3 +MPI_Allreduce +known_answers.c:{line} ", text)
+    assert re.search(r"\n +0 +\S +\S +\S +#\n", text)
+    assert "\x1b" not in text
+    assert (job.folder / "waits.png").read_bytes().startswith(b"\x89PNG")
+    first = next(csv.DictReader(job.cli("waits", "--format", "csv").splitlines()))
+    assert (first["rank"], first["on"], first["routine"]) == ("0", "3", "MPI_Allreduce")
+    assert re.search(
+        r'title="rank 0 waits \d+ ms for rank 3"', job.cli("report", "--format", "html")
+    )
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_a_terminal_gets_colour_unless_it_declines(job, no_color, coloured):
+    reader, terminal = pty.openpty()
+    command = [job.peerscope, "waits", "--rows", "1", job.run_folder]
+    subprocess.run(command, stdout=terminal, env={**os.environ, "NO_COLOR": no_color}, check=True)
+    os.write(terminal, b"end of output")
+    shown = b""
+    while b"end of output" not in shown:
+        shown += os.read(reader, 4096)
+    os.close(reader)
+    os.close(terminal)
+    assert (b"\x1b[" in shown) == coloured
+
+
+def test_only_recorded_stretches_count_and_diff_shows_the_change(measure, job):
+    stopped = measure("stopped", options=["--start-stopped"])
+    worked = [stopped.shown(rank)["work"] for rank in range(2)]
+    whole = stopped.report()["efficiency"]
+    assert whole["max_useful_seconds"] == pytest.approx(max(map(sum, worked)) / 1e9, abs=0.02)
+    longest = sum(map(max, *worked)) / 1e9
+    assert whole["critical_path_seconds"] == pytest.approx(longest, abs=0.02)
+
+    command = [job.peerscope, "diff", "--format", "json", job.run_folder, stopped.run_folder]
+    changes = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    after = {one["name"]: one["after"]["factor"] for one in changes["efficiency"]["changes"]}
+    assert after["load_balance"] == whole["load_balance"]
+
+
+def test_waits_says_how_to_measure_them(run):
+    plain = run("one_message")
+    done = subprocess.run(
+        [plain.peerscope, "waits", plain.run_folder], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--critical-path" in done.stderr

@@ -1,0 +1,78 @@
+"""`peerscope waits`."""
+
+import argparse
+import csv
+import os
+import sys
+
+from peerscope.analyse.waits import by_routine, causes_of_waiting
+from peerscope.cli import options
+from peerscope.errors import PeerscopeError
+from peerscope.model import Job
+from peerscope.model.critical_path import CriticalPath
+from peerscope.read.critical_path import critical_path_of, wait_sites
+from peerscope.render import wait_map
+from peerscope.render.blocks import Sentences
+from peerscope.render.report import as_json
+from peerscope.render.sections import caveats, efficiency, waits
+from peerscope.render.text import render_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_run(parser, "the folder of a run with --critical-path")
+    parser.add_argument("--format", choices=("text", "json", "csv"), default="text")
+    parser.add_argument(
+        "--rows", metavar="N", type=row_count, default=15, help="of each text table (default: 15)"
+    )
+    options.add_output(parser, "also draw the heat map: FILE.png, FILE.svg or FILE.pdf")
+
+
+def row_count(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    job = options.load_run(args)
+    if (path := critical_path_of(job)) is None:
+        options.warn(job.caveats)
+        raise PeerscopeError("this run has no waits. Measure them with `run --critical-path`.")
+    if args.output:
+        # Only a picture needs matplotlib, which is slow to import.
+        from peerscope.render import picture, wait_picture
+
+        picture.check_format(args.output)
+        options.protect([args.output], job.inputs)
+        wait_picture.save(path, job.ranks, args.output)
+
+    if args.format == "json":
+        print(
+            as_json(job, [efficiency.SECTION, waits.SECTION, waits.SHARES, caveats.SECTION]), end=""
+        )
+        return 0
+    if args.format == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(["rank", "on", "routine", "seconds"])
+        writer.writerows(
+            (wait.rank, wait.on, wait.routine, f"{wait.seconds:.9f}") for wait in by_routine(path)
+        )
+    else:
+        _print_text(job, path, args.rows)
+    options.warn(dict.fromkeys([*job.caveats, *efficiency.caveats(job), *wait_sites(job)[1]]))
+    return 0
+
+
+def _print_text(job: Job, path: CriticalPath, rows: int) -> None:
+    print(
+        render_text(
+            [
+                ("Findings", [Sentences(list(causes_of_waiting(job)))]),
+                (waits.SECTION.title, waits.wait_blocks(job, rows)),
+                (waits.SHARES.title, waits.share_blocks(job, rows)),
+            ]
+        )
+    )
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for line in wait_map.text_lines(path, job.ranks, coloured):
+        print(line)

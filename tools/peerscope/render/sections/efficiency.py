@@ -1,0 +1,79 @@
+"""The efficiency factors, for the whole run and by phase."""
+
+from collections.abc import Iterator
+
+from peerscope.analyse.efficiency import FACTORS, Efficiency, Factors, by_phase, whole_run
+from peerscope.model import Job
+from peerscope.read.critical_path import critical_path_of
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
+from peerscope.render.time_cells import time_cell
+from peerscope.wording import duration, rank_list, size
+
+_TEXT_ROWS = 10
+
+
+def caveats(job: Job) -> Iterator[str]:
+    if (path := critical_path_of(job)) is None:
+        return
+    if path.missing:
+        yield f"The efficiencies and waits leave out {rank_list(path.missing)}, which stored none."
+    if whole_run(path) is None:
+        yield (
+            "There are no efficiencies, because the critical path's clocks never ran: recording "
+            "was stopped throughout, or --skip-serial saw no OpenMP region."
+        )
+
+
+def _cells(factors: Factors) -> list[Cell]:
+    return [Number(f"{value:.2f}", f"{value:.4f}", value) for value in factors.by_name().values()]
+
+
+def _rows(label: str, one: Efficiency, is_hybrid: bool) -> Iterator[list[Cell]]:
+    yield [label, *_cells(one.factors), time_cell(one.elapsed_seconds)]
+    if is_hybrid:
+        yield ["  MPI", *_cells(one.mpi), ""]
+        yield ["  OpenMP", *_cells(one.openmp), ""]
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    path = critical_path_of(job)
+    if path is None or (whole := whole_run(path)) is None:
+        return
+    rows = list(_rows("whole run", whole, path.has_openmp))
+    for name, one in sorted(by_phase(path).items(), key=lambda item: -item[1].elapsed_seconds):
+        rows += _rows(name or "(outside phases)", one, path.has_openmp)
+    headings = ["", *(name.replace("_", " ") for name in FACTORS), "elapsed"]
+    yield Table(headings, rows, 9 if path.has_openmp else _TEXT_ROWS)
+    yield Note(
+        f"Useful time: mean {duration(whole.mean_useful_seconds)}, most "
+        f"{duration(whole.max_useful_seconds)}, critical path "
+        f"{duration(whole.critical_path_seconds)}. "
+        f"Peak memory of a rank: {size(max(path.peak_bytes.values()))}."
+    )
+    if calls := [f"{count:,} {family}" for family, count in path.calls.items() if count]:
+        yield Note(f"Calls: {', '.join(calls)}.")
+
+
+def _efficiency_json(one: Efficiency, is_hybrid: bool) -> dict[str, object]:
+    seconds = {name: value for name, value in vars(one).items() if name.endswith("_seconds")}
+    parts = {"mpi": one.mpi.by_name(), "openmp": one.openmp.by_name()} if is_hybrid else {}
+    return {**one.factors.by_name(), **seconds, **parts}
+
+
+def _json(job: Job) -> dict[str, object]:
+    path = critical_path_of(job)
+    if path is None or (whole := whole_run(path)) is None:
+        return {}
+    efficiency = _efficiency_json(whole, path.has_openmp)
+    if phases := by_phase(path):
+        efficiency["phases"] = [
+            {"name": name, **_efficiency_json(one, path.has_openmp)} for name, one in phases.items()
+        ]
+    return {
+        "efficiency": efficiency,
+        "call_families": dict(path.calls),
+        "peak_memory": [{"rank": rank, "bytes": peak} for rank, peak in path.peak_bytes.items()],
+    }
+
+
+SECTION = Section("Efficiency", _blocks, _json)

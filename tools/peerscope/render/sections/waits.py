@@ -1,0 +1,117 @@
+"""Who waits for whom, and each rank's share of the critical path."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import PurePath
+
+from peerscope.analyse import waits
+from peerscope.analyse.efficiency import whole_run
+from peerscope.model import Job
+from peerscope.model.critical_path import CriticalPath
+from peerscope.model.profile import Site
+from peerscope.read.critical_path import critical_path_of, wait_sites
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget
+from peerscope.render.time_cells import share_cell, time_cell
+from peerscope.render.wait_map import binning_note
+from peerscope.wording import duration
+
+_TABLE_ROWS = 500
+_PAGE_SIDE = 32
+# The shares of a path through few ranks add up to its length, but for rounding.
+_ROUNDING_SECONDS = 1e-6
+
+
+def _place(site: Site | None) -> str:
+    if site is None:
+        return ""
+    if site.file:
+        return f"{PurePath(site.file).name}:{site.line}"
+    return site.function or f"{PurePath(site.module).name}+{site.address:#x}"
+
+
+def _with_sites(job: Job, path: CriticalPath) -> Iterator[tuple[waits.Wait, Site | None]]:
+    rows = path.waits
+    columns = (column.tolist() for column in (rows.rank, rows.on, rows.routine, rows.time))
+    for rank, on, routine, time, site in zip(*columns, wait_sites(job)[0], strict=True):
+        yield waits.Wait(rank, on, path.names[routine], time / 1e9), site
+
+
+def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
+    path = critical_path_of(job)
+    if path is None or (whole := whole_run(path)) is None:
+        return
+    if not len(path.waits.time):
+        yield Note("No rank waited for another.")
+        return
+    rows: list[list[Cell]] = [
+        [
+            Number(str(wait.rank)),
+            Number(str(wait.on)),
+            wait.routine,
+            _place(site),
+            time_cell(wait.seconds),
+            share_cell(wait.seconds, whole.elapsed_seconds),
+        ]
+        for _, (wait, site) in zip(
+            range(max(text_rows, _TABLE_ROWS)), _with_sites(job, path), strict=False
+        )
+    ]
+    yield Table(["rank", "waits for", "in", "at", "time", "of the run"], rows, text_rows)
+    if len(rows) < len(path.waits.time):
+        yield Note(f"These are the longest {len(rows):,} of {len(path.waits.time):,}.")
+    cells, width = waits.matrix(path, job.ranks, _PAGE_SIDE)
+    shades = [
+        [(round(cell / (cells.max() or 1), 3), duration(cell)) for cell in row]
+        for row in cells.tolist()
+    ]
+    note = f"The darkest cell is {duration(cells.max())}. {binning_note(width)}"
+    yield Widget("waits.html", {"rows": shades, "width": width, "note": note})
+
+
+def share_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:
+    path = critical_path_of(job)
+    if path is None or (whole := whole_run(path)) is None:
+        return
+    length = whole.critical_path_seconds
+    yield Table(
+        ["rank", "time", "share"],
+        [
+            [Number(str(rank)), time_cell(seconds), share_cell(seconds, length)]
+            for rank, seconds in path.shares.items()
+        ],
+        text_rows,
+    )
+    if (rest := length - sum(path.shares.values())) > _ROUNDING_SECONDS:
+        yield Note(
+            f"These are lower bounds: the path crosses more ranks than it can name, and "
+            f"{duration(rest)} of it is not assigned."
+        )
+
+
+def _waits_json(job: Job) -> dict[str, object]:
+    if (path := critical_path_of(job)) is None:
+        return {}
+    return {
+        "waits": [vars(wait) for wait in waits.by_routine(path)],
+        "wait_sites": [
+            vars(wait) | {key: value for key, value in asdict(site).items() if value is not None}
+            for wait, site in _with_sites(job, path)
+            if site
+        ],
+    }
+
+
+def _shares_json(job: Job) -> dict[str, object]:
+    path = critical_path_of(job)
+    if path is None or (whole := whole_run(path)) is None:
+        return {}
+    return {
+        "critical_path": [
+            {"rank": rank, "seconds": seconds, "share": seconds / whole.critical_path_seconds}
+            for rank, seconds in path.shares.items()
+        ]
+    }
+
+
+SECTION = Section("Who waits for whom", wait_blocks, _waits_json)
+SHARES = Section("Critical path by rank", share_blocks, _shares_json)

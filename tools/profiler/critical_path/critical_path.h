@@ -1,0 +1,13 @@
+// The critical path, the efficiencies and who waits for whom. See docs/critical-path.md.
+#pragma once
+
+#include "tools/profiler/core/listener.h"
+
+namespace peerscope::shim {
+
+// Whether a setting asks for it. The OpenMP runtime may want to know before MPI starts.
+bool wants_critical_path();
+
+Listener* make_critical_path();
+
+}  // namespace peerscope::shim
