@@ -36,6 +36,7 @@ include pml_monitoring/local.mk
 include coll_monitoring/local.mk
 include osc_monitoring/local.mk
 include test/unit/local.mk
+include tools/collector/local.mk
 include tools/profiler/local.mk
 include examples/local.mk
 include packaging/local.mk

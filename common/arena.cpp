@@ -2,11 +2,12 @@
 
 #include <sys/mman.h>
 
+#include "common/shared_memory.h"
+
 namespace peerscope {
 namespace {
 
-constexpr std::size_t cache_line = 64;
-constexpr std::size_t chunk_step = std::size_t{64} << 10U;
+constexpr std::size_t chunk_step = SharedHeader::room;
 
 constexpr std::size_t round_up(std::size_t size, std::size_t step) {
     return (size + step - 1) / step * step;
@@ -29,7 +30,7 @@ Arena::~Arena() {
 
 BlockHeader* Arena::allocate(std::size_t payload_size) {
     const auto size =
-        static_cast<std::uint32_t>(round_up(sizeof(BlockHeader) + payload_size, cache_line));
+        static_cast<std::uint32_t>(round_up(sizeof(BlockHeader) + payload_size, block_alignment));
     if (BlockHeader** spare = spare_.find(size); spare != nullptr && *spare != nullptr) {
         return std::exchange(*spare, next_spare(*spare));
     }
@@ -38,7 +39,8 @@ BlockHeader* Arena::allocate(std::size_t payload_size) {
         // Later chunks are larger, to stay far below the kernel's limit on mappings.
         const std::size_t chunk_size =
             round_up(std::max<std::size_t>(size, chunks_.size() * chunk_step), chunk_step);
-        char* bytes = map_zeros(chunk_size);
+        char* bytes = shared_ == nullptr ? nullptr : shared_->add_chunk(chunk_size);
+        if (bytes == nullptr) bytes = map_zeros(chunk_size);
         if (bytes == nullptr) return nullptr;
         chunks_.push_back({bytes, chunk_size});
         used_ = 0;

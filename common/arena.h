@@ -7,6 +7,10 @@
 
 namespace peerscope {
 
+class SharedMemory;
+
+constexpr std::size_t block_alignment = 64;
+
 struct BlockHeader {
     BlockType type;
     std::uint32_t size;  // with this header; 0 after a chunk's last block
@@ -19,7 +23,8 @@ struct Chunk {
 
 class Arena {
 public:
-    Arena() = default;
+    // Chunks come from `shared` as long as it has any, and otherwise from private memory.
+    explicit Arena(SharedMemory* shared = nullptr) : shared_(shared) {}
     Arena(const Arena&) = delete;
     Arena& operator=(const Arena&) = delete;
     ~Arena();
@@ -43,6 +48,7 @@ public:
 private:
     BlockHeader* allocate(std::size_t payload_size);
 
+    SharedMemory* shared_;
     Vector<Chunk> chunks_;
     std::size_t used_ = 0;                        // of the last chunk
     HashMap<std::uint32_t, BlockHeader*> spare_;  // by size; linked through their first bytes

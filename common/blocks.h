@@ -4,10 +4,19 @@
 
 #include "common/counters.h"
 #include "common/group.h"
+#include "common/parcels.h"
 
 namespace peerscope {
 
-enum class BlockType : std::uint32_t { unused, tally, histogram, communicator, group, label };
+enum class BlockType : std::uint32_t {
+    unused,
+    tally,
+    histogram,
+    communicator,
+    group,
+    label,
+    parcel
+};
 
 using CommunicatorId = std::uint32_t;
 constexpr CommunicatorId no_communicator = 0;
@@ -41,8 +50,11 @@ struct CommunicatorInfo {
     std::int32_t own_position;
     GroupId local;
     GroupId remote;
-    std::array<char, 144>
-        name;  // MPI_MAX_OBJECT_NAME is 64 unless Open MPI was configured otherwise
+    // MPI_MAX_OBJECT_NAME is 64 unless Open MPI was configured otherwise.
+    std::array<char, 140> name;
+    // What the application calls it in Fortran and in C; the latter is 0 once it is gone.
+    std::int32_t fortran_handle = 0;
+    std::uint64_t handle = 0;
 };
 
 // Followed by its runs.
@@ -64,6 +76,13 @@ struct Label {
     std::uint32_t id;  // a Cause or a Layer
 
     [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+};
+
+// Followed by `size` bytes.
+struct Parcel {
+    static constexpr BlockType type = BlockType::parcel;
+    ParcelKind kind;
+    std::uint32_t size;
 };
 
 }  // namespace peerscope

@@ -23,6 +23,8 @@ struct Header {
 };
 static_assert(sizeof(Header) == 48);
 
+constexpr std::array<char, 8> magic{'P', 'E', 'E', 'R', 'S', 'N', 'A', 'P'};
+
 // zlib has this, but whatever we link is loaded into every application.
 constexpr std::array<std::uint32_t, 256> crc_table = [] {
     constexpr std::uint32_t polynomial = 0xedb88320;
@@ -36,13 +38,16 @@ constexpr std::array<std::uint32_t, 256> crc_table = [] {
     return table;
 }();
 
-}  // namespace
-
-Nanoseconds wall_clock() {
+Nanoseconds read_clock(clockid_t clock) {
     timespec now{};
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(clock, &now);
     return Nanoseconds{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
 }
+
+}  // namespace
+
+Nanoseconds wall_clock() { return read_clock(CLOCK_REALTIME); }
+Nanoseconds steady_clock() { return read_clock(CLOCK_MONOTONIC); }
 
 std::uint32_t crc32_of(const void* bytes, std::size_t size) {
     std::uint32_t remainder = ~0U;
@@ -54,8 +59,7 @@ std::uint32_t crc32_of(const void* bytes, std::size_t size) {
 }
 
 Frame::Frame(FrameType type, const FrameOrigin& origin, Nanoseconds taken) {
-    const Header header{
-        {'P', 'E', 'E', 'R', 'S', 'N', 'A', 'P'}, format_version, 0, 0, type, origin, taken};
+    const Header header{magic, format_version, 0, 0, type, origin, taken};
     bytes_.append(&header, sizeof header);
 }
 

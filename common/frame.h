@@ -13,7 +13,16 @@ using Nanoseconds = std::int64_t;
 // Time since 1970.
 Nanoseconds wall_clock();
 
-enum class FrameType : std::uint32_t { running = 0, final = 1, phase = 2, profiler = 3 };
+// CLOCK_MONOTONIC.
+Nanoseconds steady_clock();
+
+enum class FrameType : std::uint32_t {
+    running = 0,
+    final = 1,
+    phase = 2,
+    profiler = 3,
+    moment = 4
+};
 
 struct FrameOrigin {
     std::int32_t rank;

@@ -1,10 +1,20 @@
 #include "common/ledger.h"
 
+#include "common/shared_memory.h"
+
 namespace peerscope {
 
 Ledger::~Ledger() {
     for (Account* account : accounts_) destroy(account);
     for (Recorder* recorder : recorders_) destroy(recorder);
+}
+
+Ledger::Change::Change(Ledger& ledger) : lock_(ledger.mutex_), shared_(ledger.shared_) {
+    if (shared_ != nullptr) ++shared_->header().generation;
+}
+
+Ledger::Change::~Change() {
+    if (shared_ != nullptr) ++shared_->header().generation;
 }
 
 Recorder* Ledger::borrow_recorder() {
@@ -33,7 +43,7 @@ Group Ledger::store(const Group& group) {
 }
 
 Account* Ledger::open(const Group& local, const Group& remote, int own_position) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     const Group stored_local = store(local);
     const Group stored_remote = store(remote);
     if (stored_local.id() == no_group || stored_remote.id() != remote.id()) return nullptr;
@@ -54,14 +64,22 @@ Account* Ledger::open(const Group& local, const Group& remote, int own_position)
 }
 
 void Ledger::describe(Account& account, const char* name, bool library_own) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     CommunicatorInfo& info = *account.info_;
     std::strncpy(info.name.data(), name, info.name.size() - 1);
     info.flags = library_own ? CommunicatorInfo::library_own : 0;
 }
 
+void Ledger::follow(Account& account, Identify identify, void* communicator) {
+    const Change change(*this);
+    account.identify_ = identify;
+    account.communicator_ = communicator;
+    account.info_->handle = 0;
+    if (identify != nullptr) identify(communicator, *account.info_);
+}
+
 void Ledger::close(Account* account, bool freed) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     for (const Account::Live& live : account->live_) settle(*account, live);
     account->live_ = {};
     if (!freed) return;
@@ -87,6 +105,7 @@ void Ledger::merge(Account* from, Account& into) {
 }
 
 Tally* Ledger::add_tally(const Account& account, Subject subject) {
+    if (account.identify_ != nullptr) account.identify_(account.communicator_, *account.info_);
     if (subject.peer >= 0) {
         const WorldRank rank = account.peers_[subject.peer];
         subject.peer = rank == foreign ? other_job - subject.peer : rank;
@@ -108,7 +127,7 @@ Sizes* Ledger::sizes_for(Recorder& recorder, Subject subject) {
 
 Route* Ledger::add_route(Recorder& recorder, Account& account, const RouteKey& key,
                          Subject subject) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
     Route* route = recorder.routes_.add(key);
     if (route == nullptr) return nullptr;
@@ -121,7 +140,7 @@ Route* Ledger::add_route(Recorder& recorder, Account& account, const RouteKey& k
 }
 
 Amount* Ledger::add_counter(Account& account, Subject subject) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
     Tally* tally = add_tally(account, subject);
     if (tally == nullptr) return nullptr;
@@ -130,7 +149,7 @@ Amount* Ledger::add_counter(Account& account, Subject subject) {
 }
 
 void Ledger::drop_routes(Account& account, const void* object) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     account.live_.erase_if([&](const Account::Live& live) {
         if (live.route == nullptr || live.route->object.load(std::memory_order_relaxed) != object) {
             return false;
@@ -169,18 +188,24 @@ Amount* Ledger::settled(Account& account, Layer layer, Subject subject) {
 }
 
 void Ledger::define_cause(Cause cause, const char* name) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     causes_.define(cause, name);
 }
 
 Cause Ledger::cause_named(const char* name) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     return static_cast<Cause>(causes_.number_of(name));
 }
 
 void Ledger::add_caveat(const char* sentence) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     caveats_.number_of(sentence);
+}
+
+void* Ledger::add_parcel(ParcelKind kind, const void* bytes, std::size_t size) {
+    const Change change(*this);
+    Parcel* parcel = live_.add(Parcel{kind, static_cast<std::uint32_t>(size)}, bytes, size);
+    return parcel == nullptr ? nullptr : parcel + 1;
 }
 
 }  // namespace peerscope

@@ -29,6 +29,9 @@ private:
     Sizes discarded_sizes_{};
 };
 
+// Brings a communicator's name and handles up to date.
+using Identify = void (*)(void* communicator, CommunicatorInfo& info);
+
 // The ledger's record of one communicator, or of several freed ones.
 class Account {
 public:
@@ -50,6 +53,8 @@ private:
     };
 
     CommunicatorInfo* info_ = nullptr;
+    Identify identify_ = nullptr;
+    void* communicator_ = nullptr;
     Group peers_;
     Vector<Live> live_;
     HashMap<SettledKey, Tally*> settled_;  // written only under the ledger's lock
@@ -60,7 +65,9 @@ public:
     // Causes below this are for define_cause().
     static constexpr Cause first_numbered_cause = 128;
 
-    Ledger() = default;
+    // With `shared`, which must outlive it, another process can read the ledger.
+    explicit Ledger(SharedMemory* shared = nullptr)
+        : shared_(shared), live_(shared), history_(shared) {}
     Ledger(const Ledger&) = delete;
     Ledger& operator=(const Ledger&) = delete;
     ~Ledger();
@@ -72,6 +79,10 @@ public:
     // `remote` is empty for an intracommunicator.
     Account* open(const Group& local, const Group& remote, int own_position);
     void describe(Account& account, const char* name, bool library_own);
+
+    // Nobody can ask a killed rank for names, so the ledger asks now and whenever the account gets
+    // a new counter. Null ends that.
+    void follow(Account& account, Identify identify, void* communicator);
 
     // Ends the use of an account and of all its routes and counters. A freed one merges with any
     // earlier one of the same name and members.
@@ -89,6 +100,9 @@ public:
     void define_cause(Cause cause, const char* name);
     Cause cause_named(const char* name);
     void add_caveat(const char* sentence);
+
+    // Room that the collector can read, for as long as the ledger lives: a copy of `bytes`.
+    void* add_parcel(ParcelKind kind, const void* bytes, std::size_t size);
 
     Snapshot totals();
 
@@ -109,6 +123,19 @@ private:
         std::uint64_t name_and_flags;
     };
 
+    // Holds the lock, and tells readers in other processes that blocks are changing.
+    class Change {
+    public:
+        explicit Change(Ledger& ledger);
+        Change(const Change&) = delete;
+        Change& operator=(const Change&) = delete;
+        ~Change();
+
+    private:
+        Lock lock_;
+        SharedMemory* shared_;
+    };
+
     Group store(const Group& group);
     Tally* add_tally(const Account& account, Subject subject);
     Sizes* sizes_for(Recorder& recorder, Subject subject);
@@ -123,6 +150,7 @@ private:
     Snapshot read_live();
 
     Mutex mutex_;
+    SharedMemory* shared_;
     Arena live_;
     Arena history_;  // apart, so that reading the totals does not slow down as phases pile up
     Labels causes_{live_, LabelType::cause, first_numbered_cause};

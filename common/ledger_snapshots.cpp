@@ -1,5 +1,6 @@
 // The ledger's reading side: totals and phases.
 #include "common/ledger.h"
+#include "common/shared_memory.h"
 
 namespace peerscope {
 
@@ -19,7 +20,7 @@ Snapshot Ledger::totals() {
 }
 
 Snapshot Ledger::cut(Cursor cursor, const char* phase) {
-    const Lock lock(mutex_);
+    const Change change(*this);
     Snapshot snapshot = read_live();
     const Layer phase_layer = phase == nullptr ? 0 : phases_.number_of(phase);
     for (Tally& tally : snapshot.tallies) {
@@ -38,7 +39,7 @@ Snapshot Ledger::cut(Cursor cursor, const char* phase) {
 }
 
 Snapshot Ledger::take_phases() {
-    const Lock lock(mutex_);
+    const Change change(*this);
     Snapshot snapshot = read_live();
     for (const Chunk& chunk : history_.chunks()) snapshot.read(chunk);
     snapshot.tallies.erase_if([](const Tally& tally) { return tally.layer < first_phase_layer; });
@@ -51,6 +52,7 @@ Snapshot Ledger::take_phases() {
     }
     phase_tallies_ -= snapshot.tallies.size();
     phases_.clear();
+    if (shared_ != nullptr) ++shared_->header().phase_batch;
     return snapshot;
 }
 

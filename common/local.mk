@@ -2,15 +2,24 @@ common_sources += \
 	common/arena.cpp \
 	common/arena.h \
 	common/blocks.h \
+	common/collector.cpp \
+	common/collector.h \
+	common/collector_link.cpp \
+	common/collector_link.h \
 	common/counters.h \
+	common/descriptor.h \
 	common/frame.cpp \
 	common/frame.h \
 	common/group.cpp \
 	common/group.h \
 	common/hash.h \
 	common/hash_map.h \
+	common/history.cpp \
+	common/history.h \
 	common/labels.cpp \
 	common/labels.h \
+	common/last_calls.cpp \
+	common/last_calls.h \
 	common/ledger.cpp \
 	common/ledger.h \
 	common/ledger_snapshots.cpp \
@@ -18,6 +27,7 @@ common_sources += \
 	common/mutex.h \
 	common/output.cpp \
 	common/output.h \
+	common/parcels.h \
 	common/prof_writer.cpp \
 	common/prof_writer.h \
 	common/routes.cpp \
@@ -25,6 +35,8 @@ common_sources += \
 	common/run_folder.cpp \
 	common/run_folder.h \
 	common/service.h \
+	common/shared_memory.cpp \
+	common/shared_memory.h \
 	common/snapshot.cpp \
 	common/snapshot.h \
 	common/snapshot_writer.cpp \
@@ -33,4 +45,6 @@ common_sources += \
 	common/tag_log.h \
 	common/text.cpp \
 	common/text.h \
-	common/vector.h
+	common/vector.h \
+	common/watched_rank.cpp \
+	common/watched_rank.h

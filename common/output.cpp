@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cinttypes>
 #include <csignal>
@@ -78,6 +79,19 @@ int write_file(const char* path, const Text& bytes) {
     struct stat status {};
     if (error != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode)) unlink(path);
     return error;
+}
+
+Text read_part(int file, off_t offset, std::size_t size) {
+    Text bytes;
+    std::array<char, 16384> buffer{};
+    while (bytes.whole() && bytes.size() < size) {
+        const ssize_t count =
+            pread(file, buffer.data(), std::min(buffer.size(), size - bytes.size()),
+                  offset + static_cast<off_t>(bytes.size()));
+        if (count <= 0) return {};
+        bytes.append(buffer.data(), static_cast<std::size_t>(count));
+    }
+    return bytes.whole() ? std::move(bytes) : Text();
 }
 
 int make_folders(const char* path) {

@@ -2,6 +2,8 @@
 // failure comes back as an errno value (0 for success).
 #pragma once
 
+#include <sys/types.h>
+
 #include "common/text.h"
 
 namespace peerscope {
@@ -11,6 +13,9 @@ int append_file(const char* path, const Text& bytes);
 
 // Creates or overwrites a file. A file that could not be written whole is removed.
 int write_file(const char* path, const Text& bytes);
+
+// Exactly `size` bytes of an open file, or none.
+Text read_part(int file, off_t offset, std::size_t size);
 
 // Creates a folder and its missing parents.
 int make_folders(const char* path);

@@ -46,12 +46,17 @@ Text job_folder_in(const char* run_folder) {
     return path;
 }
 
-int append_to_node_file(const char* job_folder, const Text& frames) {
-    if (frames.empty()) return ENOMEM;
-    Text node = host_name();
+Text node_path(const char* job_folder, const char* host, const char* suffix) {
+    Text node(host);
     std::replace(node.data(), node.data() + node.size(), '/', '_');
     Text path;
-    path.format("%s/node-%s.snap", job_folder, node.c_str());
+    path.format("%s/node-%s.%s", job_folder, node.c_str(), suffix);
+    return path;
+}
+
+int append_to_node_file(const char* job_folder, const Text& frames) {
+    if (frames.empty()) return ENOMEM;
+    const Text path = node_path(job_folder, host_name().c_str(), "snap");
     const int error = append_file(path.c_str(), frames);
     if (error != ENOENT) return error;
     if (const int folder_error = make_folders(job_folder)) return folder_error;

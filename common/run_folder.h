@@ -13,6 +13,9 @@ Text host_name();
 // the launcher put in its environment, so no communication is needed.
 Text job_folder_in(const char* run_folder);
 
+// JOB_FOLDER/node-HOST.SUFFIX
+Text node_path(const char* job_folder, const char* host, const char* suffix);
+
 // Appends finished frames to this node's file, creating folders as needed. Returns an errno value.
 int append_to_node_file(const char* job_folder, const Text& frames);
 

@@ -5,12 +5,15 @@
 // applications: both sides must come from one build, which `version` lets the shim check.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+
+#include "common/parcels.h"
 
 namespace peerscope {
 
 struct Service {
-    static constexpr std::uint32_t current_version = 1;
+    static constexpr std::uint32_t current_version = 2;
     std::uint32_t version;
 
     // This launch's folder inside the run folder, or null if there is none. It already exists.
@@ -28,6 +31,9 @@ struct Service {
 
     // Adds a sentence to this rank's caveats. Repeats are dropped.
     void (*add_caveat)(const char* sentence);
+
+    // Zeros that the node's collector can read, aligned to 8 bytes and never freed; or null.
+    void* (*add_parcel)(ParcelKind kind, std::size_t size);
 };
 
 }  // namespace peerscope

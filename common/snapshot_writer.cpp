@@ -10,6 +10,7 @@ enum Section : std::uint32_t {
     communicators_section,
     tallies_section,
     sizes_section,
+    calls_section = 32,
 };
 
 // Longer groups are written by one of their members only.
@@ -69,7 +70,8 @@ public:
         }
     }
 
-    Text finish(FrameType type, const FrameOrigin& origin, const Text& facts) const {
+    Text finish(FrameType type, const FrameOrigin& origin, const Text& facts,
+                const Text& calls = {}) const {
         if (!whole_) return {};
         Frame frame(type, origin);
         frame.add_section(facts_section, facts);
@@ -78,6 +80,7 @@ public:
         frame.add_section(communicators_section, communicators_);
         frame.add_section(tallies_section, tallies_);
         frame.add_section(sizes_section, sizes_);
+        frame.add_section(calls_section, calls);
         return frame.finish();
     }
 
@@ -124,7 +127,7 @@ Text copy_of(const Text& text) {
 }  // namespace
 
 Text encode_totals(const Snapshot& totals, FrameType type, const FrameOrigin& origin,
-                   const Text& facts) {
+                   const Text& facts, const Text& calls) {
     Text all_facts = copy_of(facts);
     totals.for_each_label(LabelType::caveat, [&](std::uint32_t /*id*/, const char* sentence) {
         add_fact(all_facts, "caveat", sentence);
@@ -132,7 +135,7 @@ Text encode_totals(const Snapshot& totals, FrameType type, const FrameOrigin& or
     Encoder encoder(totals);
     for (const CommunicatorInfo& info : totals.communicators) encoder.add_communicator(info);
     encoder.add_tallies(totals_layer);
-    return encoder.finish(type, origin, all_facts);
+    return encoder.finish(type, origin, all_facts, calls);
 }
 
 Text encode_phases(const Snapshot& phases, const FrameOrigin& origin, const Text& facts) {
@@ -146,6 +149,12 @@ Text encode_phases(const Snapshot& phases, const FrameOrigin& origin, const Text
         frames.append(frame.c_str(), frame.size());
     });
     return frames;
+}
+
+Text with_phase_batch(const Text& facts, std::uint32_t batch) {
+    Text all_facts = copy_of(facts);
+    add_fact(all_facts, "batch", Text().format("%u", batch).c_str());
+    return all_facts;
 }
 
 }  // namespace peerscope

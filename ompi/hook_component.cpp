@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "ompi/compatibility.h"
 #include "ompi/components.h"
+#include "ompi/monitor.h"
 #include "ompi/parameters.h"
 #include "ompi/pvars.h"
 
@@ -85,6 +86,7 @@ constexpr ompi_hook_base_component_t describe_hook() {
     ompi_hook_base_component_t hook{};
     hook.hookm_version = describe_component(hook_interface, "peerscope");
     hook.hookm_version.mca_register_component_params = register_hook;
+    hook.hookm_mpi_init_bottom = [](int, char**, int, int*) { after_world_init(); };
     return hook;
 }
 

@@ -7,7 +7,11 @@ component_sources += \
 	ompi/count_pvars.cpp \
 	ompi/first_probe.h \
 	ompi/flush_pvar.cpp \
+	ompi/gather.cpp \
+	ompi/gather.h \
 	ompi/hook_component.cpp \
+	ompi/modex.cpp \
+	ompi/modex.h \
 	ompi/monitor.cpp \
 	ompi/monitor.h \
 	ompi/openmpi.h \
@@ -19,6 +23,8 @@ component_sources += \
 	ompi/results.cpp \
 	ompi/results.h \
 	ompi/service_pvar.cpp \
+	ompi/survival.cpp \
+	ompi/survival.h \
 	ompi/thread.cpp \
 	ompi/thread.h \
 	ompi/watch.cpp \

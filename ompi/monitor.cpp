@@ -1,8 +1,11 @@
 #include "ompi/monitor.h"
 
+#include "common/snapshot_writer.h"
 #include "ompi/caller.h"
+#include "ompi/gather.h"
 #include "ompi/parameters.h"
 #include "ompi/results.h"
+#include "ompi/survival.h"
 #include "ompi/watch.h"
 
 namespace peerscope {
@@ -16,14 +19,26 @@ Ledger* the_ledger = nullptr;
 Results* results = nullptr;
 std::atomic<bool> running{false};
 std::atomic<bool> final_prof_cancelled{false};
+Mutex phases_mutex;  // the ledger and the results must number the batches alike
+
+Text store_phases() {
+    const Lock lock(phases_mutex);
+    return results->store_phases(ledger().take_phases());
+}
 
 Snapshot cut(Cursor cursor, const char* phase) {
     refresh_names();
     Snapshot traffic = ledger().cut(cursor, phase);
-    if (!running || ledger().stored_phase_tallies() > most_phase_tallies) {
-        results->store_phases(ledger().take_phases());
-    }
+    if (!running || ledger().stored_phase_tallies() > most_phase_tallies) store_phases();
     return traffic;
+}
+
+Text last_frames() {
+    refresh_names();
+    Text frames = store_phases();
+    const Text totals =
+        encode_totals(ledger().totals(), FrameType::final, results->origin(), results->facts());
+    return std::move(frames.append(totals.c_str(), totals.size()));
 }
 
 }  // namespace
@@ -35,23 +50,35 @@ bool is_monitoring() { return running; }
 bool start_monitor() {
     if (ompi_proc_local()->super.proc_name.vpid == 0 && results == nullptr) report_bad_parameters();
     if (parameters.enable == off) return false;
-    if (the_ledger == nullptr) the_ledger = create<Ledger>();
-    if (the_ledger != nullptr && results == nullptr) results = create<Results>();
-    if (results == nullptr) return false;
+    if (results == nullptr) results = create<Results>();
+    if (results != nullptr && the_ledger == nullptr) the_ledger = create_ledger(*results);
+    if (the_ledger == nullptr) {
+        destroy(std::exchange(results, nullptr));
+        return false;
+    }
     start_identifying_callers();
     running = true;
     // One rank for each node finds out now, not hours later, whether the folder can be written.
-    if (opal_process_info.my_local_rank == 0) {
-        results->store_totals(ledger().totals(), FrameType::running);
+    if (opal_process_info.my_local_rank == 0 &&
+        results->store_totals(ledger().totals(), FrameType::running)) {
+        offer_to_gather(*results);
     }
+    join_collector(*results);
     return true;
 }
 
+void after_world_init() {
+    if (!running) return;
+    refresh_names();
+    prepare_to_gather(*results, last_frames);
+}
+
 void finish_monitor() {
+    stop_gathering();
     stop_watching_all();
     const Snapshot totals = ledger().totals();
-    results->store_phases(ledger().take_phases());
-    results->store_totals(totals, FrameType::final);
+    store_phases();
+    leave_collector(results->store_totals(totals, FrameType::final));
     if (!final_prof_cancelled) results->write_final_prof(totals);
     running = false;
 }

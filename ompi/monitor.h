@@ -8,6 +8,8 @@ namespace peerscope {
 
 // False if monitoring is off. Then nothing may be wrapped.
 bool start_monitor();
+// At the end of MPI_Init, which MPI sessions never reach.
+void after_world_init();
 void finish_monitor();
 bool is_monitoring();
 

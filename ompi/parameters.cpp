@@ -1,5 +1,8 @@
 #include "ompi/parameters.h"
 
+#include <clocale>
+#include <optional>
+
 #include "common/output.h"
 #include "ompi/components.h"
 
@@ -29,7 +32,27 @@ bool report_if_not_a_number(const char* name, const char* choices) {
     return true;
 }
 
+constexpr double default_seconds = 10;
+
+// Text, because Open MPI would read a number in the application's locale.
+std::optional<double> interval_seconds() {
+    if (!is_set(parameters.interval)) return default_seconds;
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    if (plain == nullptr) return default_seconds;
+    char* rest = nullptr;
+    const double seconds = strtod_l(parameters.interval, &rest, plain);
+    freelocale(plain);
+    const bool is_number =
+        rest != parameters.interval && rest[std::strspn(rest, " \t\r\n")] == '\0';
+    if (is_number && (seconds == 0 || (seconds >= 0.01 && seconds <= 1e6))) return seconds;
+    return std::nullopt;
+}
+
 }  // namespace
+
+std::int64_t snapshot_interval() {
+    return static_cast<std::int64_t>(interval_seconds().value_or(default_seconds) * 1e6) * 1000;
+}
 
 void register_parameters() {
     parameters = {};
@@ -44,6 +67,11 @@ void register_parameters() {
     add_parameter("run_folder", MCA_BASE_VAR_TYPE_STRING,
                   static_cast<void*>(&parameters.run_folder),
                   "The folder in which to store the run for the peerscope command");
+    add_parameter("interval", MCA_BASE_VAR_TYPE_STRING, static_cast<void*>(&parameters.interval),
+                  "Seconds between snapshots of a running job (default: 10). 0: none, and a job "
+                  "that does not finish leaves no counts");
+    add_parameter("collector", MCA_BASE_VAR_TYPE_STRING, static_cast<void*>(&parameters.collector),
+                  "The path of peerscope-collector (default: beside the component)");
 }
 
 void report_bad_parameters() {
@@ -53,6 +81,11 @@ void report_bad_parameters() {
         (parameters.enable < off || parameters.enable > apart)) {
         say("pml_monitoring_enable is %d, and counts as 2. The job continues; use %s.",
             parameters.enable, enable_choices);
+    }
+    if (parameters.enable != off && !interval_seconds()) {
+        say("pml_monitoring_interval is \"%s\", and counts as 10. The job continues; use seconds "
+            "from 0.01 to 1000000, or 0 for no snapshots.",
+            parameters.interval);
     }
     if (parameters.enable == off ||
         report_if_not_a_number("pml_monitoring_enable_output", output_choices)) {

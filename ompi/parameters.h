@@ -1,6 +1,8 @@
 // The MCA parameters.
 #pragma once
 
+#include <cstdint>
+
 namespace peerscope {
 
 // The values of pml_monitoring_enable and pml_monitoring_enable_output that have a meaning.
@@ -13,10 +15,15 @@ struct Parameters {
     int output;
     char* filename;
     char* run_folder;
+    char* interval;
+    char* collector;
 };
 extern Parameters parameters;
 
 void register_parameters();
+
+// Nanoseconds between snapshots; 0 for no snapshots and no collector.
+std::int64_t snapshot_interval();
 
 // Names each value that makes no sense, and what happens instead.
 void report_bad_parameters();

@@ -1,5 +1,6 @@
 #include "ompi/results.h"
 
+#include <cinttypes>
 #include <cstdio>
 
 #include "common/output.h"
@@ -48,6 +49,7 @@ Results::Results()
         job_suffix_.format(".job%u", ompi_proc_local()->super.proc_name.jobid & 0xffffU);
         add_fact(facts_, "spawned", "1");
     }
+    add_fact(facts_, "interval", Text().format("%" PRId64, snapshot_interval()).c_str());
     if (origin_.rank == 0) {
         add_command_line(facts_);
         Text version;
@@ -56,23 +58,25 @@ Results::Results()
     }
 }
 
-void Results::store(const Text& frames) const {
+bool Results::store(const Text& frames) const {
     const int error = append_to_node_file(job_folder_.c_str(), frames);
     if (error != 0 && first_to_say(meeting_folder_.c_str(), job_folder_.c_str())) {
         say("cannot write to %s: %s. The job continues; choose another folder with -o or "
             "pml_monitoring_run_folder.",
             run_folder_.c_str(), std::strerror(error));
     }
+    return error == 0;
 }
 
-void Results::store_totals(const Snapshot& totals, FrameType type) const {
-    if (!job_folder_.empty()) store(encode_totals(totals, type, origin_, facts_));
+bool Results::store_totals(const Snapshot& totals, FrameType type) const {
+    return !job_folder_.empty() && store(encode_totals(totals, type, origin_, facts_));
 }
 
-void Results::store_phases(const Snapshot& phases) const {
-    if (job_folder_.empty()) return;
-    const Text frames = encode_phases(phases, origin_, facts_);
+Text Results::store_phases(const Snapshot& phases) {
+    if (job_folder_.empty()) return {};
+    Text frames = encode_phases(phases, origin_, with_phase_batch(facts_, phase_batch_++));
     if (!frames.empty()) store(frames);
+    return frames;
 }
 
 void Results::write_prof(const Snapshot& snapshot, const char* prefix) const {

@@ -12,19 +12,24 @@ public:
     // Copies what it needs from Open MPI, so that it still works after MPI has ended.
     Results();
 
-    void store_totals(const Snapshot& totals, FrameType type) const;
-    void store_phases(const Snapshot& phases) const;
+    // True if the run folder now has them.
+    bool store_totals(const Snapshot& totals, FrameType type) const;
+
+    // For each result of Ledger::take_phases(), in order. Returns the frames.
+    Text store_phases(const Snapshot& phases);
 
     void write_prof(const Snapshot& snapshot, const char* prefix) const;
     void write_final_prof(const Snapshot& totals) const;
 
+    [[nodiscard]] const FrameOrigin& origin() const { return origin_; }
+    [[nodiscard]] const Text& facts() const { return facts_; }
     [[nodiscard]] const char* prefix() const { return prefix_.c_str(); }
     [[nodiscard]] const char* job_folder() const {
         return job_folder_.empty() ? nullptr : job_folder_.c_str();
     }
 
 private:
-    void store(const Text& frames) const;
+    bool store(const Text& frames) const;
 
     FrameOrigin origin_;
     Internal internal_;
@@ -35,6 +40,7 @@ private:
     Text job_folder_;
     Text meeting_folder_;
     Text facts_;
+    std::uint32_t phase_batch_ = 0;
 };
 
 }  // namespace peerscope

@@ -14,6 +14,10 @@ constexpr Service service{
     [](bool on) { this_thread.context = on ? context_of(muted) : 0; },
     cut_profiler_phase,
     [](const char* sentence) { ledger().add_caveat(sentence); },
+    [](ParcelKind kind, std::size_t size) {
+        Vector<char> zeros;
+        return zeros.resize(size) ? ledger().add_parcel(kind, zeros.data(), size) : nullptr;
+    },
 };
 
 int get(const mca_base_pvar_t* /*pvar*/, void* value, void* /*object*/) {

@@ -30,7 +30,15 @@ void describe(Watch& watch, Comm comm) {
     ledger().describe(watch.account, name_of(comm), watch.library_own || watch.is_muted);
 }
 
+void identify(void* communicator, CommunicatorInfo& info) {
+    const auto* comm = static_cast<Comm>(communicator);
+    std::strncpy(info.name.data(), name_of(comm), info.name.size() - 1);
+    info.handle = reinterpret_cast<std::uintptr_t>(comm);
+    info.fortran_handle = comm->c_f_to_c_index;
+}
+
 void let_go(Watch& watch, Comm comm, bool freed) {
+    ledger().follow(watch.account, nullptr, nullptr);
     describe(watch, comm);
     ledger().drop_routes(watch.account, comm);
     watch.freed = freed;
@@ -60,6 +68,7 @@ void start_watching(Comm comm) {
     auto* watch = create<Watch>(*account, made_by, inside == muted, library_own);
     if (watch == nullptr) return;
     describe(*watch, comm);
+    ledger().follow(*account, identify, comm);
 
     const Lock lock(registry_mutex);
     if (registry == nullptr) registry = create<HashMap<Comm, Watch*>>();

@@ -1,4 +1,5 @@
 unit_sources += \
+	test/unit/collector_test.cpp \
 	test/unit/containers_test.cpp \
 	test/unit/ledger_test.cpp \
 	test/unit/support.h \

@@ -57,6 +57,7 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/core/phases.cpp \
 	tools/profiler/core/record.cpp \
 	tools/profiler/core/settings.cpp \
+	tools/profiler/core/shared.cpp \
 	tools/profiler/core/threads.cpp \
 	tools/profiler/core/volume.cpp \
 	tools/profiler/heat_maps/heat_maps.cpp \

@@ -26,6 +26,8 @@ COMMANDS = {
     "diff": "show what changed between two runs",
     "place": "map ranks to nodes so that fewer bytes cross between nodes",
     "export": "write a run in another tool's format",
+    "postmortem": "show what each rank of a dead or hung job was doing",
+    "top": "watch a running job",
     "doctor": "check that monitoring works on this machine",
 }
 

@@ -4,7 +4,7 @@ import argparse
 import csv
 
 from peerscope import progress
-from peerscope.cli import options
+from peerscope.cli import options, window
 
 _ROWS_AT_ONCE = 100_000
 
@@ -12,12 +12,16 @@ _ROWS_AT_ONCE = 100_000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
     options.add_selection(parser, several="added up")
+    window.add_window(parser)
     options.add_output(parser, "write the CSV here instead of to standard output")
 
 
 def run(args: argparse.Namespace) -> int:
     job = options.load_run(args)
-    pairs = job.traffic(*args.kind, phase=args.phase, comm=args.comm, by=args.by).expanded()
+    if window.is_chosen(args):
+        pairs = window.pairs_in_window(job, args)
+    else:
+        pairs = job.traffic(*args.kind, phase=args.phase, comm=args.comm, by=args.by).expanded()
     options.warn(options.selection_caveats(job, args.kind))
     with options.open_output(args.output, job.inputs) as stream:
         writer = csv.writer(stream, lineterminator="\n")

@@ -7,6 +7,7 @@ import sys
 
 from peerscope.cli import after_profile
 from peerscope.errors import PeerscopeError
+from peerscope.launch import collector
 from peerscope.launch.diagnose import why_nothing
 from peerscope.launch.folder import progress_of
 from peerscope.launch.options import add_options
@@ -41,6 +42,8 @@ def run(args: argparse.Namespace) -> int:
         return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE
     # The job's status outranks any trouble of ours, such as a closed stderr.
     with contextlib.suppress(OSError):
+        for job in launch.folder.jobs():
+            collector.await_end(job)
         if launch.folder.jobs() and any(option.summary for option in launch.options):
             for line in after_profile.summary(launch.folder):
                 _say(line)

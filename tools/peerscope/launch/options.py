@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from peerscope.launch import profiler_values
+from peerscope.launch import collector, profiler_values
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,13 @@ _SHIM = "OMPI_MCA_peerscope_"
 _OFF = ("0", "no", "false", "off")
 
 OPTIONS: tuple[Option, ...] = (
+    Option(
+        "--interval",
+        "OMPI_MCA_pml_monitoring_interval",
+        "the time between snapshots of the running job (default: 10; 0 for none)",
+        metavar="SECONDS",
+        parse=collector.interval,
+    ),
     Option(
         "--profile",
         _SHIM + "profile",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
+from peerscope.launch import collector
 from peerscope.launch.installation import COMPONENT, SHIM, Installation
 from peerscope.launch.openmpi import Launcher, is_mpirun
 from peerscope.launch.options import Option
@@ -18,6 +19,7 @@ from peerscope.launch.parameters import (
     positions,
 )
 
+COLLECTOR = PREFIX + "pml_monitoring_collector"
 ENV_LIST = "mca_base_env_list"
 PMIX_PATH = "PMIX_MCA_" + COMPONENT_PATH
 
@@ -41,6 +43,10 @@ def plan_job(
         PREFIX + ENABLE: user.environment.get(PREFIX + ENABLE, "2"),
         PREFIX + RUN_FOLDER: str(folder),
     }
+
+    # Components that are built into Open MPI have no collector beside them.
+    if installation.in_tree and (program := installation.libraries / collector.PROGRAM).is_file():
+        variables[COLLECTOR] = user.environment.get(COLLECTOR, str(program))
 
     if not installation.in_tree:
         ours = installation.library(COMPONENT).parent

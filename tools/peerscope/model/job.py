@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.profile import Event, Profile, ProfilerRecord, Segment
+from peerscope.model.progress import LastSeen, Moment
 from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.traffic import VALUES, Traffic, Value
@@ -60,6 +61,8 @@ class Job:
     lifecycle: Sequence[Event] = ()  # by rank, then in order
     segments: Sequence[Segment] = ()  # of the whole run, if several of its launches were timed
     profiler_records: Sequence[ProfilerRecord] = ()  # all that the profiler stored
+    unfinished: Mapping[int, LastSeen] = field(default_factory=dict)  # those with a snapshot
+    history: Sequence[Sequence[Moment]] = ()  # of each node that has one
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:

@@ -1,8 +1,9 @@
 """Read a run folder: choose a job, and say what its snapshots lack."""
 
+import contextlib
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,8 +13,11 @@ from peerscope import progress
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Amount, Job, Launch, Record
 from peerscope.model.arrays import Mask
+from peerscope.model.progress import LastSeen
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
 from peerscope.read import profiler
+from peerscope.read.history import read_histories
+from peerscope.read.last_seen import last_seen, what_is_lost
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, read_node_file
 from peerscope.wording import counted, rank_list, size
@@ -26,7 +30,7 @@ class _Scan:
     folder: Path
     first: dict[int, Snapshot] = field(default_factory=dict)
     totals: dict[int, Snapshot] = field(default_factory=dict)
-    phases: dict[tuple[int, int, int], Snapshot] = field(default_factory=dict)
+    phases: dict[tuple[object, ...], Snapshot] = field(default_factory=dict)
     profiler: list[Snapshot] = field(default_factory=list)
     has_traffic: bool = True
     damage: list[tuple[Path, int]] = field(default_factory=list)
@@ -36,7 +40,8 @@ class _Scan:
     def ranks(self) -> int:
         return next(iter(self.first.values())).ranks
 
-    def add(self, snapshot: Snapshot) -> None:
+    def add(self, snapshot: Snapshot, live: bool = False) -> None:
+        """Those of live files come last."""
         if snapshot.state == State.PROFILER:
             self.profiler.append(snapshot)
             return
@@ -53,12 +58,22 @@ class _Scan:
                 f"another says {self.ranks}, so two launches wrote to this job's folder"
             )
         elif snapshot.state == State.PHASE:
-            # Keyed, so that a copy of a node file does not count a phase twice.
-            self.phases[snapshot.taken, rank, snapshot.checksum] = snapshot
+            # Keyed, so that the collector's copy, or a copied file, does not count a phase twice.
+            batch = snapshot.fact("batch") or (snapshot.taken, snapshot.checksum)
+            key = rank, batch, snapshot.fact("phase")
+            if not live or key not in self.phases:
+                self.phases[key] = snapshot
         elif snapshot.state == State.FINAL or (
-            snapshot.state == State.RUNNING and not self.finished(rank)
+            snapshot.state == State.RUNNING and self._is_news(snapshot, live)
         ):
             self.totals[rank] = snapshot
+
+    def _is_news(self, running: Snapshot, live: bool) -> bool:
+        known = self.totals.get(running.rank)
+        # With MPI sessions a rank may finish, start again and then die.
+        if known is None or (running.ended and not live):
+            return True
+        return known.state != State.FINAL and not known.ended
 
     def finished(self, rank: int) -> bool:
         return rank in self.totals and self.totals[rank].state == State.FINAL
@@ -148,12 +163,23 @@ def _launch_command(path: Path) -> str | None:
 
 def _scan(folder: Path) -> _Scan:
     scan = _Scan(folder)
-    for path in progress.track(sorted(folder.glob("node-*.snap")), "reading"):
+
+    def read(path: Path) -> list[Snapshot]:
         snapshots, damaged = read_node_file(path)
-        for snapshot in snapshots:
-            scan.add(snapshot)
         if damaged:
             scan.damage.append((path, damaged))
+        return snapshots
+
+    # First, because a live file goes away once the node file has all that it held.
+    live = []
+    for path in sorted(folder.glob("node-*.live")):
+        with contextlib.suppress(FileNotFoundError):
+            live += read(path)
+    for path in progress.track(sorted(folder.glob("node-*.snap")), "reading"):
+        for snapshot in read(path):
+            scan.add(snapshot)
+    for snapshot in live:
+        scan.add(snapshot, live=True)
     if scan.profiler and not scan.first:
         scan.has_traffic = False
         for snapshot in profiler.as_totals(scan.profiler):
@@ -188,6 +214,9 @@ def _job(
     records = profiler.records_of(scan.profiler)
     measured = profiler.read_measurements(records, scan.folder, scan.ranks)
 
+    unfinished = last_seen({r: s for r, s in scan.totals.items() if not completed[r]}, record)
+    history, history_caveats = read_histories(scan.folder)
+
     return Job(
         launch=launch,
         launches=launches,
@@ -197,7 +226,8 @@ def _job(
         completed=completed,
         node_of_rank=node_of_rank,
         caveats=[
-            *_gaps(scan, recorded, completed),
+            *_gaps(scan, recorded, unfinished),
+            *history_caveats,
             *_omissions(record),
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
             *measured.caveats,
@@ -208,23 +238,21 @@ def _job(
         phases=phases,
         facts={rank: snapshot.facts for rank, snapshot in latest.items()},
         folder=scan.folder,
+        unfinished=unfinished,
+        history=history,
         profile=measured.profile,
         lifecycle=measured.lifecycle,
         profiler_records=records,
     )
 
 
-def _gaps(scan: _Scan, recorded: Mask, completed: Mask) -> list[str]:
+def _gaps(scan: _Scan, recorded: Mask, unfinished: Mapping[int, LastSeen]) -> list[str]:
     caveats = []
     if len(missing := np.flatnonzero(~recorded)):
         caveats.append(
             f"No totals were recorded for {rank_list(missing)}: that traffic is missing."
         )
-    if len(unfinished := np.flatnonzero(recorded & ~completed)):
-        caveats.append(
-            f"The job is incomplete: {rank_list(unfinished)} did not finish, "
-            "and traffic after the last snapshot is missing."
-        )
+    caveats += what_is_lost(unfinished)
     if scan.damage:
         others = len(scan.damage) - 1
         caveats.append(

@@ -24,6 +24,7 @@ class State(IntEnum):
     FINAL = 1
     PHASE = 2
     PROFILER = 3
+    MOMENT = 4
 
 
 # The sections that the model interprets. Others reach `Record.sections` as bytes.
@@ -49,10 +50,19 @@ class Snapshot:
     def fact(self, key: str) -> str | None:
         return self.facts[key][-1] if key in self.facts else None
 
+    @property
+    def ended(self) -> bool:
+        """Whether the collector took it after the process had died."""
+        return self.fact("ended") == "1"
+
 
 def read_node_file(path: Path) -> tuple[list[Snapshot], int]:
     """The whole snapshots in a file, and how many of its bytes are damaged."""
-    data = path.read_bytes()
+    return split_snapshots(path, path.read_bytes())
+
+
+def split_snapshots(path: Path, data: bytes) -> tuple[list[Snapshot], int]:
+    """The same for some bytes of a file."""
     snapshots: list[Snapshot] = []
     whole = newest = 0
     at = data.find(_MAGIC)

@@ -11,6 +11,7 @@
 #include "tools/profiler/core/marks.h"
 #include "tools/profiler/core/phases.h"
 #include "tools/profiler/core/settings.h"
+#include "tools/profiler/core/shared.h"
 
 namespace peerscope::shim {
 namespace {
@@ -137,6 +138,7 @@ void after_init() {
     PMPI_Comm_size(MPI_COMM_WORLD, &the_job.ranks);
     the_job.started = wall_clock();
     connect_to_components(the_job);
+    share_routines();
     own_thread();
     start_listeners();
     {
@@ -159,6 +161,7 @@ void before_finalize() {
     const Ticks when = now();
     const Nanoseconds began = monotonic_clock();
     if (!end_recording()) return;
+    share_ending(Routine::Finalize);
     step_began = began;
     for (Listener* listener : listeners()) listener->stop(when);
     save();
@@ -173,6 +176,7 @@ void after_finalize() {
 
 void before_abort() {
     if (!end_recording()) return;
+    share_ending(Routine::Abort);
     save();
     tell_instant(Lifecycle::abort);
 }

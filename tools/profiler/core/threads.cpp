@@ -1,6 +1,7 @@
 #include "tools/profiler/core/threads.h"
 
 #include "common/mutex.h"
+#include "tools/profiler/core/shared.h"
 
 namespace peerscope::shim {
 namespace {
@@ -16,7 +17,7 @@ pthread_key_t end_of_thread;
 bool switch_to_current(Thread& thread) {
     Vector<Tallies*>& by_phase = *thread.tallies_by_phase;
     if (by_phase.size() <= current && !by_phase.resize(current + 1)) return false;
-    if (by_phase[current] == nullptr) by_phase[current] = create<Tallies>();
+    if (by_phase[current] == nullptr) by_phase[current] = create_tallies_of(thread);
     if (by_phase[current] == nullptr) return false;
     thread.tallies.store(by_phase[current], std::memory_order_release);
     return true;
@@ -30,17 +31,17 @@ void release(void* record) {
 }
 
 Thread* new_record() {
-    auto* thread = create<Thread>();
-    auto* by_phase = create<Vector<Tallies*>>();
-    if (thread != nullptr) thread->tallies_by_phase = by_phase;
-    if (thread == nullptr || by_phase == nullptr || !switch_to_current(*thread)) {
-        destroy(thread);
-        destroy(by_phase);
-        return nullptr;
-    }
+    // Shared memory cannot be given back, so a record that was left unfinished is used next time.
+    static Thread* unfinished = nullptr;
+    if (unfinished == nullptr) unfinished = create_shared_thread();
+    Thread* thread = unfinished;
+    if (thread == nullptr) return nullptr;
+    thread->number = newest == nullptr ? 0 : newest->number + 1;
+    if (thread->tallies_by_phase == nullptr) thread->tallies_by_phase = create<Vector<Tallies*>>();
+    if (thread->tallies_by_phase == nullptr || !switch_to_current(*thread)) return nullptr;
+    unfinished = nullptr;
     if (newest == nullptr) pthread_key_create(&end_of_thread, release);
     thread->sized_comm = no_comm;
-    thread->number = newest == nullptr ? 0 : newest->number + 1;
     thread->next = newest;
     newest = thread;
     return thread;

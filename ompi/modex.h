@@ -1,0 +1,20 @@
+// Short texts in the data that Open MPI's ranks exchange during MPI_Init.
+#pragma once
+
+#include "common/text.h"
+#include "ompi/openmpi.h"
+
+extern "C" {
+#include <ompi/runtime/params.h>
+#include <opal/runtime/opal_progress.h>
+}
+
+namespace peerscope {
+
+// Before the exchange.
+bool publish(const char* key, const char* text);
+
+// After it. Empty if the text has not arrived: this never waits, and asks no other node.
+Text published_by_rank_0(const char* key);
+
+}  // namespace peerscope

@@ -1,0 +1,61 @@
+#include "ompi/survival.h"
+
+#include <dlfcn.h>
+
+#include "common/collector_link.h"
+#include "ompi/parameters.h"
+
+namespace peerscope {
+namespace {
+
+// Never destroyed, like the ledger.
+SharedMemory* memory = nullptr;
+CollectorLink* collector = nullptr;
+
+void in_forked_child() {
+    memory->make_private();
+    collector->drop();
+}
+
+Text collector_program() {
+    if (is_set(parameters.collector)) return Text(parameters.collector);
+    Dl_info library{};
+    dladdr(&memory, &library);
+    const char* slash = is_set(library.dli_fname) ? std::strrchr(library.dli_fname, '/') : nullptr;
+    Text path;
+    if (slash == nullptr) return path;
+    path.append(library.dli_fname, static_cast<std::size_t>(slash - library.dli_fname));
+    return std::move(path.append("/peerscope-collector"));
+}
+
+}  // namespace
+
+Ledger* create_ledger(const Results& results) {
+    if (results.job_folder() == nullptr || snapshot_interval() == 0) return create<Ledger>();
+    memory = create<SharedMemory>();
+    collector = create<CollectorLink>();
+    if (memory == nullptr || collector == nullptr || !memory->open(results.origin())) {
+        destroy(std::exchange(memory, nullptr));
+        return create<Ledger>();
+    }
+    pthread_atfork(nullptr, nullptr, in_forked_child);
+    auto* ledger = create<Ledger>(memory);
+    const Text& facts = results.facts();
+    if (ledger != nullptr) ledger->add_parcel(ParcelKind::facts, facts.c_str(), facts.size());
+    return ledger;
+}
+
+void join_collector(const Results& results) {
+    if (memory == nullptr || snapshot_interval() == 0) return;
+    memory->header().finished = false;
+    collector->join({results.job_folder(), snapshot_interval(), collector_program().c_str()},
+                    *memory);
+}
+
+void leave_collector(bool stored) {
+    if (memory == nullptr) return;
+    memory->header().finished = stored;
+    collector->leave();
+}
+
+}  // namespace peerscope

@@ -1,0 +1,17 @@
+// Lets this rank's counts outlive it: they lie in shared memory, which the node's collector reads.
+#pragma once
+
+#include "common/ledger.h"
+#include "ompi/results.h"
+
+namespace peerscope {
+
+// The process's one ledger, in shared memory if the run is stored; null if memory ran out.
+Ledger* create_ledger(const Results& results);
+
+void join_collector(const Results& results);
+
+// Unless the final snapshot was `stored`, the collector tries to store the counts itself.
+void leave_collector(bool stored);
+
+}  // namespace peerscope

@@ -1,0 +1,163 @@
+"""Who waits for whom in a dead or hung job."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+from peerscope.model import Job
+from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, Meaning
+
+# A shorter wait is what any job shows when it is stopped at a random moment.
+STUCK_SECONDS = 1.0
+
+# No member can leave these before all have entered.
+_SYNCHRONISING = frozenset(
+    "MPI_" + name
+    for name in (
+        *("Barrier", "Allreduce", "Allgather", "Alltoall", "Reduce_scatter_block"),
+        *("Comm_dup", "Comm_split", "Comm_split_type", "Win_create", "Win_allocate", "File_open"),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """Each rank waits for the next, and the last for the first."""
+
+    ranks: Sequence[int]
+    certain: bool
+
+
+@dataclass(frozen=True)
+class Gathering:
+    """A collective that some members are stuck in, and others are not in."""
+
+    routine: str
+    communicator: str
+    inside: Sequence[int]
+    absent: Sequence[int]
+    # Otherwise some of the absent may have been in it, or be in it now.
+    never_entered: bool
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cycles: Sequence[Cycle]
+    gatherings: Sequence[Gathering]
+    # Ranks that are not stuck in a call that waits for anybody, and who waits for each.
+    holding_up: Mapping[int, Sequence[int]]
+
+
+def diagnose(job: Job) -> Diagnosis:
+    calls = {rank: seen.call for rank, seen in job.unfinished.items() if seen.call is not None}
+    inside = {rank: call for rank, call in calls.items() if call.inside}
+    stuck = {rank: call for rank, call in inside.items() if call.seconds >= STUCK_SECONDS}
+    gatherings = list(_gatherings(job, inside))
+    awaited = {
+        rank: peer
+        for rank, call in stuck.items()
+        if (peer := _awaited(call)) is not None and not _meet(rank, call, inside.get(peer))
+    }
+    waiting = {*awaited, *(rank for one in gatherings for rank in one.inside)}
+    holding_up: dict[int, list[int]] = {}
+    for rank, peer in awaited.items():
+        if peer not in waiting and stuck[rank].peer is not None:
+            holding_up.setdefault(peer, []).append(rank)
+    return Diagnosis(list(_cycles(job, stuck, awaited, gatherings)), gatherings, holding_up)
+
+
+def _awaited(call: Call) -> int | None:
+    peer = call.peer if call.meaning & (Meaning.SENDS | Meaning.RECEIVES) else call.earlier_peer
+    return None if peer == ANY_SOURCE else peer
+
+
+def _meet(rank: int, call: Call, other: Call | None) -> bool:
+    """Whether the call and that of its peer are the two ends of one message."""
+    if other is None or (other.group, other.communicator) != (call.group, call.communicator):
+        return False
+    ends = {one.meaning & (Meaning.SENDS | Meaning.RECEIVES) for one in (call, other)}
+    return (
+        ends == {Meaning.SENDS, Meaning.RECEIVES}
+        and other.peer in (rank, ANY_SOURCE)
+        and (call.tag == other.tag or ANY_TAG in (call.tag, other.tag))
+    )
+
+
+def _began(job: Job, rank: int, call: Call) -> float:
+    return job.unfinished[rank].seconds - call.seconds
+
+
+def _gatherings(job: Job, inside: Mapping[int, Call]) -> Iterator[Gathering]:
+    # Not by the communicator's name, which each rank may choose for itself.
+    ranks_in: dict[tuple[str, int], list[int]] = {}
+    for rank, call in inside.items():
+        if Meaning.COLLECTIVE in call.meaning and call.group is not None:
+            ranks_in.setdefault((call.routine, call.group), []).append(rank)
+    for (routine, group), ranks in ranks_in.items():
+        first = max(ranks, key=lambda rank: inside[rank].seconds)
+        members = job.totals.groups[group]
+        absent = np.setdiff1d(members[members >= 0], ranks).tolist()
+        if not absent or inside[first].seconds < STUCK_SECONDS:
+            continue
+        began = _began(job, first, inside[first])
+        seen = [job.unfinished.get(rank) for rank in absent]
+        known = all(one is not None and (one.ended or one.seconds > began) for one in seen)
+        name = inside[first].communicator or ""
+        yield Gathering(routine, name, ranks, absent, known and routine in _SYNCHRONISING)
+
+
+def _cycles(
+    job: Job,
+    stuck: Mapping[int, Call],
+    awaited: Mapping[int, int],
+    gatherings: Sequence[Gathering],
+) -> Iterator[Cycle]:
+    """One shortest cycle from each knot of waiting ranks."""
+    # A collective is a vertex of its own, so that the edges grow with the ranks, not their square.
+    edges = list(awaited.items())
+    for vertex, one in enumerate(gatherings, job.ranks):
+        edges += [(rank, vertex) for rank in one.inside if rank in stuck]
+        edges += [(vertex, rank) for rank in one.absent]
+    if not edges:
+        return
+    sources, targets = np.array(edges).T
+    count = job.ranks + len(gatherings)
+    graph = csr_array((np.ones(len(edges)), (sources, targets)), shape=(count, count))
+    _, knot_of = connected_components(graph, connection="strong")
+    knots: dict[int, list[tuple[int, int]]] = {}
+    for source, target in edges:
+        if knot_of[source] == knot_of[target]:
+            knots.setdefault(knot_of[source], []).append((source, target))
+    for cycle in sorted(map(_shortest_cycle, knots.values())):
+        ranks = [vertex for vertex in cycle if vertex < job.ranks]
+        # Snapshots of different times may show waits that never happened together.
+        last_began = max(_began(job, rank, stuck[rank]) for rank in ranks)
+        if last_began >= min(job.unfinished[rank].seconds for rank in ranks):
+            continue
+        certain = all(
+            gatherings[vertex - job.ranks].never_entered
+            if vertex >= job.ranks
+            else len(job.unfinished[vertex].calls) == 1 and _names_its_wait(stuck[vertex])
+            for vertex in cycle
+        )
+        yield Cycle(ranks, certain)
+
+
+def _names_its_wait(call: Call) -> bool:
+    both = Meaning.SENDS | Meaning.RECEIVES
+    return Meaning.WAITS not in call.meaning and both not in call.meaning
+
+
+def _shortest_cycle(edges: Sequence[tuple[int, int]]) -> list[int]:
+    """Through the lowest vertex of a strongly connected graph."""
+    vertices, ends = np.unique(edges, return_inverse=True)
+    sources, targets = ends.reshape(-1, 2).T
+    graph = csr_array((np.ones(len(edges)), (sources, targets)), shape=(len(vertices),) * 2)
+    order, before = breadth_first_order(graph, 0)
+    path = [order[np.isin(order, sources[targets == 0])][0]]
+    while path[-1] != 0:
+        path.append(before[path[-1]])
+    return [int(vertices[vertex]) for vertex in reversed(path)]

@@ -1,0 +1,75 @@
+"""How far a job had got: its unfinished ranks as last seen, and its traffic on the way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from pathlib import Path
+
+from peerscope.model.record import Amount, Kind
+
+ANY_SOURCE = -2
+ANY_TAG = -1
+
+
+class Meaning(IntFlag):
+    """The flags of a stored call."""
+
+    INSIDE = 1
+    HAS_PEER = 2
+    HAS_TAG = 4
+    HAS_COMMUNICATOR = 8
+    SENDS = 16
+    RECEIVES = 32
+    COLLECTIVE = 64
+    WAITS = 128
+
+
+@dataclass(frozen=True)
+class Call:
+    """The call that a thread is in, or was last in. None means that it has no such argument."""
+
+    routine: str
+    meaning: Meaning
+    seconds: float  # since it began
+    peer: int | None = None  # a world rank, or ANY_SOURCE
+    tag: int | None = None
+    communicator: str | None = None
+    group: int | None = None  # the communicator's local group, in `Record.groups`
+    # A wait does not tell its requests. This is the peer of the thread's last call that had one.
+    earlier_peer: int | None = None
+
+    @property
+    def inside(self) -> bool:
+        return Meaning.INSIDE in self.meaning
+
+
+@dataclass(frozen=True)
+class LastSeen:
+    """A rank that has not finished, at its last snapshot."""
+
+    seconds: float  # since it started MPI
+    taken: float  # seconds since 1970
+    ended: bool  # the process was gone, so these are its last counts
+    interval: float | None  # between snapshots; 0 if none were taken
+    mpi_seconds: float | None = None  # of the thread that started MPI
+    calls: Sequence[Call] = ()  # one for each thread
+
+    @property
+    def call(self) -> Call | None:
+        """The oldest call under way, or else the latest."""
+        return max(
+            self.calls,
+            key=lambda call: (call.inside, call.seconds if call.inside else -call.seconds),
+            default=None,
+        )
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The totals of one node's ranks at one time, and where their snapshots lie."""
+
+    seconds: float
+    sent: Mapping[Kind, Amount]
+    path: Path
+    offset: int
+    length: int

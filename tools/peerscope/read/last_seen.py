@@ -1,0 +1,87 @@
+"""What the collector noted of ranks that have not finished."""
+
+import struct
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from peerscope.errors import PeerscopeError
+from peerscope.model import Record
+from peerscope.model.progress import ANY_SOURCE, Call, LastSeen, Meaning
+from peerscope.model.tables import UNKNOWN
+from peerscope.read.snapshots import Snapshot
+from peerscope.wording import duration, rank_list
+
+CALLS = 32
+_CALL = struct.Struct("<40sqIiii")
+
+
+def last_seen(snapshots: Mapping[int, Snapshot], record: Record) -> dict[int, LastSeen]:
+    """`record` must be of the job's totals, in the order of their ranks."""
+    return {
+        rank: LastSeen(
+            seconds=(snapshot.taken - snapshot.started) / 1e9,
+            taken=snapshot.taken / 1e9,
+            ended=snapshot.ended,
+            interval=_seconds(snapshot, "interval"),
+            mpi_seconds=_seconds(snapshot, "in_mpi"),
+            calls=list(_calls(snapshot, record)),
+        )
+        for rank, snapshot in sorted(snapshots.items())
+    }
+
+
+def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
+    if ended := [rank for rank, seen in unfinished.items() if seen.ended]:
+        yield (
+            f"The job is incomplete: {rank_list(ended)} did not finish. "
+            "The counts run up to the moment at which each process ended."
+        )
+    if others := {rank: seen for rank, seen in unfinished.items() if not seen.ended}:
+        sentence = (
+            f"The job is incomplete: {rank_list(others)} did not finish, "
+            "and traffic after the last snapshot is missing."
+        )
+        oldest = min(others.values(), key=lambda seen: seen.seconds)
+        if oldest.interval:
+            sentence += (
+                f" Snapshots were taken every {oldest.interval:g} s, "
+                f"the last {duration(oldest.seconds)} into the job."
+            )
+        yield sentence
+
+
+def _seconds(snapshot: Snapshot, key: str) -> float | None:
+    text = snapshot.fact(key) or ""
+    return int(text) / 1e9 if text.isdecimal() and len(text) < 20 else None
+
+
+def _calls(snapshot: Snapshot, record: Record) -> Iterator[Call]:
+    data = b"".join(data for section, data in snapshot.others if section == CALLS)
+    if not data:
+        return
+    fault = f"{snapshot.path}: the snapshot of rank {snapshot.rank} has an impossible call"
+    if len(data) % _CALL.size:
+        raise PeerscopeError(fault)
+    # The searched values have the table's own type, or NumPy would convert the whole table.
+    bounds = np.array([snapshot.rank, snapshot.rank + 1], record.seats.rank.dtype)
+    first, stop = np.searchsorted(record.seats.rank, bounds)
+    for name, age, flags, position, peer, tag in _CALL.iter_unpack(data):
+        if position >= stop - first or peer >= record.ranks:
+            raise PeerscopeError(fault)
+        meaning = Meaning(flags & 0xFF)
+        communicator = group = None
+        if position >= 0 and Meaning.HAS_COMMUNICATOR in meaning:
+            communicator = record.names[record.seats.name[first + position]]
+            group = int(record.seats.local[first + position])
+        known = peer if peer >= 0 or peer == ANY_SOURCE else None
+        yield Call(
+            routine=name.partition(b"\0")[0].decode(errors="backslashreplace"),
+            meaning=meaning,
+            seconds=age / 1e9,
+            peer=known if Meaning.HAS_PEER in meaning else None,
+            tag=tag if Meaning.HAS_TAG in meaning else None,
+            communicator=communicator,
+            group=None if group == UNKNOWN else group,
+            earlier_peer=known if Meaning.WAITS in meaning else None,
+        )

@@ -1,0 +1,78 @@
+"""One screen of `peerscope top`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from peerscope.analyse.rates import Rates
+from peerscope.model import Job, Pairs
+from peerscope.render.blocks import Block, Cell, Note, Number, Table
+from peerscope.render.calls import call_table
+from peerscope.render.text import render_text
+from peerscope.wording import counted, duration, percent, rank_list, size
+
+_ROWS = 5
+
+
+def as_text(job: Job, rates: Rates, state: str, stalled_seconds: float) -> str:
+    every = Pairs.join(list(rates.sent.values())).merged()
+    heading = (
+        f"{counted(job.ranks, 'rank')}, {duration(job.launch.seconds or 0)} into the job, {state}. "
+        f"Rates are of the last {duration(rates.seconds.max())}."
+    )
+    totals = [
+        [kind, *_rate_cells(*rates.per_second(pairs).sum(axis=1))]
+        for kind, pairs in rates.sent.items()
+    ]
+    return render_text(
+        [
+            (heading, [Table(["traffic", "bytes/s", "messages/s"], totals)]),
+            ("Busiest pairs", [_busiest(rates, every)]),
+            ("Time in MPI", _share(job, rates)),
+            ("Stalled", _stalled(job, rates, every, stalled_seconds)),
+        ]
+    )
+
+
+def _rate_cells(sent: float, messages: float) -> list[Cell]:
+    return [Number(size(sent)), Number(f"{messages:,.{int(0 < messages < 10)}f}")]
+
+
+def _busiest(rates: Rates, pairs: Pairs) -> Table:
+    speeds = rates.per_second(pairs)
+    rows = [
+        [f"{pairs.source[row]} -> {pairs.destination[row]}", *_rate_cells(*speeds[:, row])]
+        for row in np.argsort(-speeds[0], kind="stable")[:_ROWS]
+    ]
+    return Table(["ranks", "bytes/s", "messages/s"], rows)
+
+
+def _share(job: Job, rates: Rates) -> Iterator[Block]:
+    if shares := rates.mpi_share:
+        least, most = (pick(shares, key=shares.__getitem__) for pick in (min, max))
+        yield Note(
+            f"{percent(sum(shares.values()), len(shares))} on average, from "
+            f"{percent(shares[least], 1)} at rank {least} to {percent(shares[most], 1)} at "
+            f"rank {most}"
+        )
+    elif job.unfinished:
+        yield Note("Not measured. It needs `peerscope run --profile`, and at most 128 phases.")
+
+
+def _stalled(job: Job, rates: Rates, pairs: Pairs, least: float) -> Iterator[Block]:
+    stalled = {
+        rank: seen
+        for rank, seen in job.unfinished.items()
+        if seen.call is not None and seen.call.seconds >= least
+    }
+    yield call_table(stalled, _ROWS)
+    sending = set(pairs.source.tolist())
+    quiet = [
+        rank
+        for rank, seen in job.unfinished.items()
+        if not seen.calls and rates.seconds[rank] > 0 and rank not in sending
+    ]
+    if quiet:
+        yield Note(f"Nothing was sent by {rank_list(quiet)}.")
+    if ended := [rank for rank, seen in job.unfinished.items() if seen.ended]:
+        yield Note(f"Ended without finishing: {rank_list(ended)}.")
