@@ -26,6 +26,14 @@ for peerscope_flag in `pkg-config --cflags-only-I pmix 2>/dev/null`; do
     OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter ${peerscope_flag@%:@-I}"
 done
 
+# Built by GCC, 5.0 names a type that older clangs lack. Nothing that peerscope reads has that type.
+AS_CASE([$OMPI_VERSION], [5.*], [
+    for peerscope_compiler in "$CC -x c" "$CXX -x c++"; do
+        echo '_Float16 half;' | $peerscope_compiler -fsyntax-only - 2>&AS_MESSAGE_LOG_FD ||
+            peerscope_half=-D_Float16=short
+    done
+    OMPI_CPPFLAGS="$OMPI_CPPFLAGS $peerscope_half"])
+
 AS_IF([test $IN_TREE = false], [_PEERSCOPE_OPENMPI_MATCH])
 AC_SUBST([OMPI_CPPFLAGS])
 ])
