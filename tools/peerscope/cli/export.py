@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from peerscope import progress
-from peerscope.cli import options
+from peerscope.cli import export_trace, options
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
 from peerscope.read.prof import rank_files
@@ -23,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         metavar="PATH",
         required=True,
-        help="prof: the PREFIX of PREFIX.<rank>.prof, a folder for them, or one FILE.prof for all",
+        help="otf2: a folder for traces.otf2, or NAME.otf2; perfetto: FILE.json or FILE.json.gz; "
+        "prof: the PREFIX of PREFIX.<rank>.prof, a folder for them, or one FILE.prof for all",
     )
 
 
@@ -54,4 +55,8 @@ def _export_prof(job: Job, args: argparse.Namespace) -> None:
             stream.writelines(map(files.text, targets[path]))
 
 
-EXPORTERS: dict[str, Callable[[Job, argparse.Namespace], None]] = {"prof": _export_prof}
+EXPORTERS: dict[str, Callable[[Job, argparse.Namespace], None]] = {
+    "otf2": export_trace.export_otf2,
+    "perfetto": export_trace.export_perfetto,
+    "prof": _export_prof,
+}

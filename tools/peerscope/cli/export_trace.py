@@ -1,0 +1,65 @@
+"""`peerscope export` in the formats that need a trace."""
+
+import argparse
+import gzip
+import shutil
+import tempfile
+from pathlib import Path
+
+from peerscope.analyse.clocks import fit_clocks
+from peerscope.analyse.replay import Replay
+from peerscope.cli import options
+from peerscope.errors import PeerscopeError
+from peerscope.model import Job
+from peerscope.read.trace import read_rounds, read_trace
+from peerscope.render import perfetto
+
+
+def export_perfetto(job: Job, args: argparse.Namespace) -> None:
+    output = Path(args.output)
+    if output.is_dir() or args.output.endswith("/"):
+        output /= "trace.json"
+    options.protect([output], job.inputs)
+    replay = _replay(job, args)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with gzip.open(output, "wt", 1) if output.suffix == ".gz" else output.open("w") as stream:
+        stream.writelines(perfetto.lines(replay, _nodes(job)))
+    options.warn(replay.notes())
+
+
+def export_otf2(job: Job, args: argparse.Namespace) -> None:
+    try:
+        from peerscope.render.otf2_archive import write_archive
+    except ImportError as error:
+        raise PeerscopeError(
+            "--format otf2 needs the OTF2 library, 3.0 or later, with its Python binding "
+            "(on Debian, python3-otf2). --format perfetto works without it."
+        ) from error
+    output = Path(args.output)
+    folder, name = (output.parent, output.stem) if output.suffix == ".otf2" else (output, "traces")
+    parts = [name, f"{name}.def", f"{name}.otf2"]
+    if taken := [part for part in parts if (folder / part).exists()]:
+        raise PeerscopeError(f"{folder / taken[0]} exists: remove it, or choose another with -o")
+    replay = _replay(job, args)
+    folder.mkdir(parents=True, exist_ok=True)
+    # Moved into place when whole, so that a failure leaves no half of an archive.
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        write_archive(replay, _nodes(job), Path(scratch), name)
+        for part in parts:
+            shutil.move(Path(scratch, part), folder / part)
+    options.warn([f"The archive is {folder / parts[-1]}.", *replay.notes()])
+
+
+def _replay(job: Job, args: argparse.Namespace) -> Replay:
+    if args.phase is not None:
+        raise PeerscopeError("--phase is for --format prof; a trace is exported whole")
+    if not (trace := read_trace(job)).tracks:
+        cause = trace.caveats[0] if trace.caveats else "Record one with `peerscope run --trace`."
+        raise PeerscopeError(f"this job has no trace. {cause}")
+    return Replay(trace, fit_clocks(read_rounds(job)))
+
+
+def _nodes(job: Job) -> list[str]:
+    """A killed rank may have left nothing but the profiler's records."""
+    known = {one.rank: one.facts["node"][0] for one in job.profiler_records if "node" in one.facts}
+    return [known.get(rank, "(unknown)") for rank in range(job.ranks)]

@@ -1,0 +1,76 @@
+"""How the ranks' clocks differ from rank 0's."""
+
+import math
+from collections.abc import Iterator
+
+from peerscope.analyse.clocks import UNMEASURED_DRIFT, Clock, fit_clocks
+from peerscope.model import Job
+from peerscope.read.trace import read_rounds
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
+from peerscope.wording import counted, duration, rank_list
+
+
+def trace_caveats(job: Job) -> list[str]:
+    if not (clocks := fit_clocks(read_rounds(job))):
+        return []
+    caveats = []
+    if unfinished := [rank for rank in range(job.ranks) if not job.completed[rank]]:
+        caveats.append(f"The trace is cut off on {rank_list(unfinished)}.")
+    if once := [rank for rank, clock in clocks.items() if clock.drift is None]:
+        caveats.append(
+            f"The clock of {rank_list(once)} was measured only once, so its drift is not corrected "
+            f"and the error may grow by {duration(UNMEASURED_DRIFT)} each second."
+        )
+    return caveats
+
+
+def _entry(rank: int, clock: Clock) -> dict[str, float]:
+    entry: dict[str, float] = {"rank": rank, "offset_seconds": 0.0, "error_seconds": 0.0}
+    if clock.fixes:
+        first = clock.fixes[0]
+        entry["offset_seconds"] = first.offset / 1e9
+        entry["error_seconds"] = clock.error / 1e9 + math.ulp(first.offset / 1e9)
+        entry["at_seconds"] = (first.time - first.offset) / 1e9
+    if clock.drift is not None:
+        entry["drift_ppm"] = 1e6 * clock.drift / (1 - clock.drift)
+        entry["drift_error_ppm"] = 1e6 * clock.drift_error / (1 - clock.drift) ** 2
+    return entry
+
+
+def _json(job: Job) -> dict[str, object]:
+    if not (rounds := read_rounds(job)):
+        return {}
+    return {
+        "clocks": [_entry(rank, clock) for rank, clock in fit_clocks(rounds).items()],
+        "clock_rounds": [{"seconds": one.duration / 1e9} for one in rounds if one.rank == 0],
+    }
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    if not (rounds := read_rounds(job)):
+        return
+    ranks_of: dict[Clock, list[int]] = {}
+    for rank, clock in fit_clocks(rounds).items():
+        ranks_of.setdefault(clock, []).append(rank)
+    lengths = [one.duration for one in rounds if one.rank == 0]
+    cost = f"{counted(len(lengths), 'round')} took {duration(sum(lengths) / 1e9)} on rank 0."
+    if len(ranks_of) == 1:
+        yield Note(f"One clock serves {rank_list(*ranks_of.values())}. {cost}")
+        return
+    yield Note(f"The trace corrects {len(ranks_of) - 1:,} of {len(ranks_of):,} clocks. {cost}")
+    rows: list[list[Cell]] = []
+    for clock in sorted(ranks_of, key=lambda clock: -clock.error)[:-1]:
+        entry = _entry(0, clock)
+        drift = "{drift_ppm:+,.1f} ± {drift_error_ppm:,.1f} ppm"
+        rows.append(
+            [
+                rank_list(ranks_of[clock]),
+                Number(f"{entry['offset_seconds']:+,.6f} s"),
+                Number(duration(entry["error_seconds"])),
+                Number("-" if clock.drift is None else drift.format(**entry)),
+            ]
+        )
+    yield Table(["clock of", "minus rank 0's", "error", "drift"], rows, 3)
+
+
+SECTION = Section("Clocks", _blocks, _json)

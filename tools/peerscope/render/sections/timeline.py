@@ -1,0 +1,93 @@
+"""When each call, phase and comment happened. HTML only, since it reads the whole trace."""
+
+from collections.abc import Iterator
+
+from peerscope.analyse.clocks import fit_clocks
+from peerscope.analyse.replay import Replay
+from peerscope.analyse.timeline import MOST_EVENTS, Timeline, build_timeline
+from peerscope.model import Job
+from peerscope.model.trace import Region
+from peerscope.read.critical_path import critical_path_of
+from peerscope.read.trace import COMMENT, read_rounds, read_trace
+from peerscope.render.blocks import Block, Note, Section, Widget
+from peerscope.wording import counted, duration
+
+MOST_RANKS = 64
+_MOST_STRETCHES = 20_000
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    if not (rounds := read_rounds(job)):
+        return
+    replay = Replay(read_trace(job), fit_clocks(rounds), MOST_RANKS)
+    shares = _shares_of_path(job)
+    timeline = build_timeline(replay, with_path=bool(shares) and job.ranks <= MOST_RANKS)
+    if not timeline.lanes:
+        yield Note("The job was traced, but its trace files are missing or damaged.")
+        return
+    if not timeline.whole or len(timeline.path) > _MOST_STRETCHES:
+        timeline.path = []
+    yield Widget("timeline.html", _data(timeline, shares))
+    yield Note(" ".join([*replay.notes(), *_omissions(timeline, job.ranks, bool(shares))]))
+
+
+def _shares_of_path(job: Job) -> dict[int, float]:
+    seconds = path.shares if (path := critical_path_of(job)) else {}
+    total = sum(seconds.values()) or 1
+    return {rank: own / total for rank, own in seconds.items()}
+
+
+def _omissions(timeline: Timeline, ranks: int, has_path: bool) -> Iterator[str]:
+    if ranks > MOST_RANKS:
+        yield f"This covers only the first {MOST_RANKS} ranks; peerscope export has all."
+    if not timeline.whole:
+        yield f"This covers only the first {MOST_EVENTS:,} events; peerscope export has all."
+    if timeline.resolution:
+        yield f"Calls within {duration(timeline.resolution / 1e9)} are drawn as one."
+    if timeline.arrow_stride > 1:
+        yield f"One message in {timeline.arrow_stride:,} is drawn."
+    if timeline.remarks_left_out:
+        yield f"Left out: {counted(timeline.remarks_left_out, 'later comment')}."
+    if has_path:
+        yield "Beside each rank stands its measured share of the critical path."
+    if timeline.path:
+        yield (
+            "The path's route is worked out from the trace's messages and collectives, without "
+            "neighbour, one-sided and OpenMP edges."
+        )
+
+
+def _data(timeline: Timeline, shares: dict[int, float]) -> dict[str, object]:
+    tracks = sorted(timeline.lanes, key=lambda track: track.order)
+    lane_of = {track: number for number, track in enumerate(tracks)}
+    regions: dict[Region, int] = {}
+    lanes = []
+    for track in tracks:
+        label = f"rank {track.rank}" if track.stream == 0 else track.name
+        if track.stream == 0 and shares:
+            label += f" · {shares.get(track.rank, 0):.0%}"
+        # Outer regions first, so that those nested in them are drawn on top.
+        bars = [
+            [b.start, b.end - b.start, regions.setdefault(b.region, len(regions)), b.calls, b.busy]
+            for b in sorted(timeline.lanes[track], key=lambda bar: (bar.start, -bar.end))
+        ]
+        lanes.append({"label": label, "rank": track.rank, "thread": track.stream, "bars": bars})
+    return {
+        "end": max(timeline.end, 1),
+        "lanes": lanes,
+        "regions": [[region.name, region.kind] for region in regions],
+        "arrows": [
+            [lane_of[one.source], one.sent, lane_of[one.destination], one.received]
+            for one in timeline.arrows
+            if one.source in lane_of and one.destination in lane_of
+        ],
+        "remarks": [
+            [lane_of[track], time, one.text if one.region == COMMENT else one.region.name]
+            for track, time, one in timeline.remarks
+            if one.region.name != "exit"
+        ],
+        "path": [[lane_of[one.track], one.start, one.end] for one in timeline.path],
+    }
+
+
+SECTION = Section("Timeline", _blocks, in_text=False)
