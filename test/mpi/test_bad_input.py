@@ -164,7 +164,8 @@ def test_a_library_for_another_open_mpi_refuses_to_load(run, openmpi):
     assert execute([tools / "mpicc", source, "-o", "app"], folder).returncode == 0
     script = 'eval "$("$0" env -o run 2>/dev/null)"; exec "$@"'
     job = [tools / MPIRUN[0], *MPIRUN[1:], "-n", 2, "./app"]
-    done = execute(["sh", "-ec", script, run.peerscope, *job], folder)
+    as_after_module_load = {"PATH": f"{tools}:{os.environ['PATH']}"}
+    done = execute(["sh", "-ec", script, run.peerscope, *job], folder, as_after_module_load)
     assert (done.returncode, done.stdout) == (0, "finished\n"), done.stderr
     (message,) = done.stderr.splitlines()
     assert message.startswith("peerscope: ")
