@@ -14,8 +14,8 @@ profiler_generator = \
 	tools/profiler/generate/table.py \
 	tools/profiler/generate/wrappers.py
 
-profiler_cppflags = $(PMIX_CPPFLAGS) -DPEERSCOPE_OMPI_LIBDIR=\"$(OMPI_LIBDIR)\"
-lint_cppflags += $(profiler_cppflags)
+profiler_cppflags = $(PMIX_CPPFLAGS) $(OMPT_CPPFLAGS) -DPEERSCOPE_OMPI_LIBDIR=\"$(OMPI_LIBDIR)\"
+lint_cppflags += $(profiler_cppflags) -Itools/profiler/api -Itest/mpi/programs
 
 tools/profiler/generated/stamp: $(profiler_generator) tools/profiler/core/installed_mpi.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
@@ -60,6 +60,16 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/core/shared.cpp \
 	tools/profiler/core/threads.cpp \
 	tools/profiler/core/volume.cpp \
+	tools/profiler/critical_path/calls.cpp \
+	tools/profiler/critical_path/clocks.cpp \
+	tools/profiler/critical_path/collectives.cpp \
+	tools/profiler/critical_path/communicators.cpp \
+	tools/profiler/critical_path/critical_path.cpp \
+	tools/profiler/critical_path/epochs.cpp \
+	tools/profiler/critical_path/gaps.cpp \
+	tools/profiler/critical_path/point_to_point.cpp \
+	tools/profiler/critical_path/post.cpp \
+	tools/profiler/critical_path/waits.cpp \
 	tools/profiler/heat_maps/heat_maps.cpp \
 	tools/profiler/heat_maps/mat_files.cpp \
 	tools/profiler/lifecycle/checkpoint_files.cpp \
@@ -67,8 +77,16 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/lifecycle/mpi_files.cpp \
 	tools/profiler/lifecycle/suspension.cpp \
 	tools/profiler/lifecycle/timing.cpp \
+	tools/profiler/ompt/callbacks.cpp \
+	tools/profiler/ompt/tool.cpp \
 	tools/profiler/phase_every/phase_every.cpp \
-	tools/profiler/profile/profile.cpp
+	tools/profiler/profile/profile.cpp \
+	tools/profiler/trace/clock_rounds.cpp \
+	tools/profiler/trace/definitions.cpp \
+	tools/profiler/trace/stream.cpp \
+	tools/profiler/trace/thread_trace.cpp \
+	tools/profiler/trace/trace.cpp \
+	tools/profiler/trace/trace_file.cpp
 libpeerscope_profiler_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(profiler_cppflags)
 libpeerscope_profiler_la_CXXFLAGS = $(loadable_cxxflags)
 libpeerscope_profiler_la_LIBADD = libcommon.la -ldl -lpthread

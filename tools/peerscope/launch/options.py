@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from peerscope.launch import collector, profiler_values
+from peerscope.launch import collector, profiler_values, trace_values
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,56 @@ OPTIONS: tuple[Option, ...] = (
         "profile, and start a new phase after every N calls of a routine",
         metavar="ROUTINE:N",
         parse=profiler_values.routine_and_period,
+        shim=True,
+        summary=True,
+    ),
+    Option(
+        "--trace",
+        _SHIM + "trace",
+        "record when each call and message happened, for export and the HTML timeline",
+        shim=True,
+        in_all=True,
+    ),
+    Option(
+        "--trace-limit",
+        _SHIM + "trace_limit",
+        "with --trace, stop a rank's trace at this size (default: 500MB)",
+        metavar="SIZE",
+        parse=trace_values.size,
+    ),
+    Option(
+        "--sync-interval",
+        _SHIM + "sync_interval",
+        "with --trace, compare the clocks again after this time (default: 120)",
+        metavar="SECONDS",
+        parse=trace_values.seconds,
+    ),
+    Option(
+        "--critical-path",
+        _SHIM + "critical_path",
+        "profile, and find the critical path, the efficiencies and who waits for whom",
+        shim=True,
+        in_all=True,
+        summary=True,
+    ),
+    Option(
+        "--skip-serial",
+        _SHIM + "skip_serial",
+        "as --critical-path, but only inside OpenMP's parallel regions",
+        shim=True,
+        summary=True,
+    ),
+    Option(
+        "--peak-memory",
+        _SHIM + "peak_memory",
+        "as --critical-path, and each rank prints its peak memory at the end",
+        shim=True,
+        summary=True,
+    ),
+    Option(
+        "--verbose",
+        _SHIM + "verbose",
+        "as --critical-path, and each rank prints its own figures at the end",
         shim=True,
         summary=True,
     ),

@@ -2,11 +2,13 @@
 
 #include "tools/profiler/call_log/call_log.h"
 #include "tools/profiler/call_sites/call_sites.h"
+#include "tools/profiler/critical_path/critical_path.h"
 #include "tools/profiler/heat_maps/heat_maps.h"
 #include "tools/profiler/lifecycle/mpi_files.h"
 #include "tools/profiler/lifecycle/timing.h"
 #include "tools/profiler/phase_every/phase_every.h"
 #include "tools/profiler/profile/profile.h"
+#include "tools/profiler/trace/trace.h"
 
 namespace peerscope::shim {
 namespace {
@@ -14,8 +16,8 @@ namespace {
 // Each returns its listener, or null if the settings do not ask for it.
 constexpr std::array makers{
     // First, so that its `after` comes last: the other listeners count the call in the old phase.
-    make_phase_every, make_profile,   make_call_sites, make_call_log,
-    make_timing,      make_mpi_files, make_heat_maps,
+    make_phase_every, make_profile,   make_call_sites,    make_call_log, make_timing,
+    make_mpi_files,   make_heat_maps, make_critical_path, make_trace,
 };
 
 std::array<Listener*, makers.size()> active;

@@ -16,6 +16,12 @@ enum class Section : std::uint32_t {
     call_log = 19,
     lifecycle = 20,
     comments = 21,
+    path_threads = 22,
+    path_phases = 23,
+    path_waits = 24,
+    path_shares = 25,
+    path_rank = 26,
+    clock_rounds = 27,
 };
 
 class Record {

@@ -14,8 +14,9 @@ namespace peerscope::shim {
 namespace {
 
 constexpr std::array setting_names{
-    "call_sites",   "checkpoint_files", "log_calls",     "log_limit",
-    "matrix_limit", "phase_every",      "start_stopped", "timing",
+    "call_sites",    "checkpoint_files", "critical_path", "log_calls",   "log_limit",
+    "matrix_limit",  "peak_memory",      "phase_every",   "skip_serial", "start_stopped",
+    "sync_interval", "timing",           "trace",         "trace_limit", "verbose",
 };
 
 constexpr const char* variable_prefix = "PEERSCOPE_";

@@ -6,7 +6,9 @@ from peerscope.render.sections import (
     call_sites,
     causes,
     caveats,
+    clocks,
     communicators,
+    efficiency,
     findings,
     heat_maps,
     job,
@@ -19,7 +21,9 @@ from peerscope.render.sections import (
     routines,
     sizes,
     time,
+    timeline,
     traffic,
+    waits,
 )
 
 # These are also the report on one rank.
@@ -36,11 +40,16 @@ PROFILER_SECTIONS: tuple[Section, ...] = (
     lifecycle.SEGMENTS,
 )
 
+CRITICAL_PATH_SECTIONS: tuple[Section, ...] = (efficiency.SECTION, waits.SECTION, waits.SHARES)
+
 SECTIONS: tuple[Section, ...] = (
     job.SECTION,
     findings.SECTION,
     caveats.SECTION,
+    *CRITICAL_PATH_SECTIONS,
     *PROFILER_SECTIONS,
+    timeline.SECTION,
+    clocks.SECTION,
     traffic.SECTION,
     heat_maps.SECTION,
     over_time.SECTION,
@@ -57,7 +66,10 @@ WITHOUT_TRAFFIC: tuple[Section, ...] = (
     job.SECTION,
     findings.SECTION,
     caveats.SECTION,
+    *CRITICAL_PATH_SECTIONS,
     *PROFILER_SECTIONS,
+    timeline.SECTION,
+    clocks.SECTION,
     phases.SECTION,
     ranks.SECTION,
 )
