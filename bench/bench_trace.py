@@ -54,7 +54,7 @@ def compare(program: Path, folder: Path, rounds: int) -> None:
             sizes[variant] = sum(file.stat().st_size for file in files) / int(calls) / ranks
             if variant != UNMONITORED and sizes[variant] < 1:
                 sys.exit(f"{said}{variant.name} did not trace the job.")
-        plain, ours, theirs = map(statistics.median, times.values())
+        plain, ours, theirs = (statistics.median(own) for own in times.values())
         row = f"{f'{pattern}, {ranks} rank' + 's' * (ranks > 1):22}{plain:8.0f}"
         for one, other in ((ours - plain, theirs - plain), (sizes[TRACED], sizes[EZTRACE])):
             row += f"{one:11.1f}{other:9.1f}{one / other:7.2f} {verdict(one <= other / 2):6}"

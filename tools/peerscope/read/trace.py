@@ -142,7 +142,7 @@ class _Decoder:
         self._stream = stream
         self._take = stream.__next__
         self._defined = defined
-        self._handle = 0
+        self._handles = [0, 0]
 
     def steps(self) -> Iterator[tuple[int, Step]]:
         details = None
@@ -198,9 +198,9 @@ class _Decoder:
         return steps
 
     def _next_handle(self) -> int:
-        step = self._take()
-        self._handle += (step >> 1) ^ -(step & 1)
-        return self._handle
+        step, which = divmod(self._take(), 2)
+        self._handles[which] += (step >> 1) ^ -(step & 1)
+        return self._handles[which]
 
     def _add_detail(self, code: int, details: Details) -> None:
         take = self._take

@@ -108,7 +108,8 @@ def _pieces(chunks: Sequence[Chunk]) -> Iterator[list[int]]:
             used = int(ends[-1]) if len(ends) else 0
             rest = piece[used:]
             if used:
-                starts = np.concatenate(([0], ends[:-1]))
-                shifts = 7 * (np.arange(used) - np.repeat(starts, ends - starts))
+                lengths = np.diff(ends, prepend=0)
+                starts = ends - lengths
+                shifts = 7 * (np.arange(used) - np.repeat(starts, lengths))
                 digits = (data[:used] & (_MORE - 1)).astype(np.int64) << shifts
                 yield np.bitwise_or.reduceat(digits, starts).tolist()

@@ -64,11 +64,12 @@ public:
     // Times are stored as steps from the one before.
     Ticks step_to(Ticks when) { return when - std::exchange(time_, when); }
 
-    // So are handles, with the sign in the lowest bit.
+    // So are handles, but from one of two: they lie in the heap and in the library, far apart.
     std::uint64_t step_to(const void* handle) {
         const auto word = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(handle) / 8);
-        const std::int64_t step = word - std::exchange(handle_, word);
-        return static_cast<std::uint64_t>(step < 0 ? -2 * step - 1 : 2 * step);
+        if (std::abs(word - handles_[latest_]) > near) latest_ ^= 1U;
+        const std::int64_t step = word - std::exchange(handles_[latest_], word);
+        return 2 * static_cast<std::uint64_t>(step < 0 ? -2 * step - 1 : 2 * step) + latest_;
     }
 
     void publish() { published_.store(used_, std::memory_order_release); }
@@ -85,6 +86,7 @@ private:
     static constexpr std::size_t capacity = std::size_t{256} * 1024;
     static constexpr std::size_t spare = 4096;
     static constexpr std::size_t longest_record = 80;
+    static constexpr std::int64_t near = 1 << 18;
 
     [[gnu::always_inline]] static std::uint8_t* put(std::uint8_t* at, std::uint64_t number) {
         for (; number >= 0x80; number >>= 7U) *at++ = static_cast<std::uint8_t>(number | 0x80U);
@@ -98,7 +100,8 @@ private:
     std::size_t used_ = 0;
     std::atomic<std::size_t> published_{0};
     Ticks time_ = 0;
-    std::int64_t handle_ = 0;
+    std::array<std::int64_t, 2> handles_{};
+    unsigned latest_ = 0;
     Ticks flush_began_ = 0;  // of a flush that has no record yet
     Ticks flush_ended_ = 0;
 
