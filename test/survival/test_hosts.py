@@ -1,0 +1,123 @@
+"""Launches over hosts that have network, UTS and mount namespaces of their own."""
+
+import csv
+import json
+import signal
+from pathlib import Path
+
+import pytest
+from watching import Background, collectors, eventually, kill
+
+from support.launch import execute
+from support.nodes import NETWORK, UNSHARE
+
+HERE = Path(__file__).parent
+HOSTS = [*UNSHARE, "--net", "--uts", "--mount", HERE / "make-hosts"]
+LARGE, SMALL = 2_000_000, 1000
+
+
+@pytest.fixture(scope="module")
+def on(tmp_path_factory):
+    """Arguments for the run fixture: **on("alpha:2,beta:2")."""
+    trial = execute([*HOSTS, "true"], tmp_path_factory.mktemp("hosts"))
+    if trial.returncode:
+        pytest.skip(f"namespaces joined by a bridge need more privileges: {trial.stderr}")
+    settings = {
+        "OMPI_MCA_plm_rsh_agent": HERE / "enter-host",
+        "OMPI_MCA_plm_rsh_no_tree_spawn": 1,
+        "OMPI_MCA_rtc": "^hwloc",
+        "OMPI_MCA_btl_tcp_if_include": NETWORK,
+        "OMPI_MCA_pml": "ob1",
+        "PRTE_MCA_plm_ssh_agent": HERE / "enter-host",
+        "PRTE_MCA_plm_ssh_no_tree_spawn": 1,
+    }
+    return lambda hosts, *more: {
+        "wrapper": HOSTS,
+        "env": settings,
+        "mpirun": ["--host", hosts, *more],
+    }
+
+
+def by_node(job, kind="user"):
+    rows = csv.DictReader(job.cli("matrix", "--by", "node", "--kind", kind).splitlines())
+    return {(row["source"], row["destination"]): int(row["bytes"]) for row in rows}
+
+
+def bytes_on_the_wire(job):
+    lines = (job.folder / "interfaces").read_text().splitlines()
+    [counts] = [line.split(":")[1].split() for line in lines if "to-beta:" in line]
+    return int(counts[0]) + int(counts[8])
+
+
+@pytest.fixture(scope="module")
+def blocks(run, on):
+    return run(
+        "partners", 4, [300], options=["--profile", "--interval", 0.05], **on("alpha:2,beta:2")
+    )
+
+
+def test_traffic_within_and_between_nodes_is_told_apart(blocks):
+    across = 2 * LARGE + SMALL
+    assert by_node(blocks) == {
+        ("alpha", "alpha"): SMALL,
+        ("alpha", "beta"): across,
+        ("beta", "alpha"): across,
+        ("beta", "beta"): SMALL,
+    }
+    # The kernel's count has the packets' headers and the launcher's talk as well.
+    assert 2 * across < bytes_on_the_wire(blocks) < 2.3 * across
+
+
+def test_settings_reach_remote_ranks_and_files_grow_with_nodes(blocks):
+    names = {path.name for path in blocks.run_folder.glob("job-*/node-*")}
+    assert names == {f"node-{n}.{end}" for n in ("alpha", "beta") for end in ("snap", "history")}
+    calls = {routine["name"]: routine["calls"] for routine in blocks.report()["routines"]}
+    assert calls["MPI_Sendrecv_replace"] == 8
+
+
+def test_a_rankfile_lowers_the_bytes_between_nodes_as_predicted(run, on, blocks, openmpi):
+    folder = run.new_folder()
+    (blocks.folder / "hosts").write_text("alpha slots=2\nbeta slots=2\n")
+    options = ["--hostfile", "hosts", "--cores", 1, "--format", "json", "-o", folder / "ranks"]
+    predicted = json.loads(blocks.cli("place", *options))
+    # By a relative name: Open MPI 5.0.7 refuses a path with a hyphen in it.
+    flag = ["--rankfile", "ranks"]
+    if openmpi.version >= (5,):
+        flag = ["--map-by", "rankfile:file=ranks"]
+    placed = run("partners", 4, folder=folder, **on("alpha:2,beta:2", *flag))
+
+    def between(job):
+        cells = by_node(job, "user,internal,rma")
+        return sum(size for (source, to), size in cells.items() if source != to)
+
+    assert between(blocks) == predicted["before_bytes"] == 4 * LARGE + 2 * SMALL
+    assert between(placed) == predicted["after_bytes"] == 4 * SMALL
+    assert bytes_on_the_wire(placed) < LARGE / 2
+
+
+def test_a_finished_job_needs_no_shared_file_system(run, on):
+    folder = run.new_folder()
+    (folder / "apart").touch()
+    options = ["--profile", "--interval", 0.05]
+    job = run("partners", 6, [300], options=options, folder=folder, **on("alpha:2,beta:2,gamma:2"))
+    large = {(rank, (rank + 3) % 6): (LARGE, 1) for rank in range(6)}
+    assert job.matrix("user") == large | {(rank, (rank + 1) % 6): (SMALL, 1) for rank in range(6)}
+    assert job.matrix("internal") == {}
+    report = job.report()
+    assert (report["job"]["completed"], report["job"]["nodes"], report["caveats"]) == (True, 3, [])
+    assert {one["name"]: one["calls"] for one in report["routines"]}["MPI_Sendrecv_replace"] == 12
+    assert len(list(job.run_folder.glob("job-*/*.history"))) == 3
+
+
+def test_each_nodes_collector_saves_a_killed_job(run, on):
+    with Background(run, "ends", 3, ["wait"], **on("alpha:1,beta:1,gamma:1")) as running:
+        running.reach(100)
+        assert len(collectors(running.folder)) == 3
+        kill(running.processes()[1:2], signal.SIGKILL)
+        job = running.result()
+    eventually(lambda: not collectors(job.folder), "the collectors' end")
+    assert by_node(job) == {
+        ("alpha", "beta"): 1000,
+        ("beta", "gamma"): 2000,
+        ("gamma", "alpha"): 3000,
+    }
