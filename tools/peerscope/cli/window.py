@@ -46,7 +46,11 @@ def pairs_in_window(job: Job, args: argparse.Namespace) -> Pairs:
     asked = args.start or 0.0, math.inf if args.stop is None else args.stop
     if asked[0] >= asked[1]:
         raise PeerscopeError("--from must be less than --to")
-    start, stop = (min(times, key=lambda time: abs(time - min(one, times[-1]))) for one in asked)
+
+    def nearest(wanted: float) -> float:
+        return min(times, key=lambda time: abs(time - wanted))
+
+    start, stop = (nearest(min(one, times[-1])) for one in asked)
     if start == stop:
         raise PeerscopeError(
             f"both ends are nearest to the snapshot at {start:.2f} s. The job lasted "

@@ -57,11 +57,9 @@ class LastSeen:
     @property
     def call(self) -> Call | None:
         """The oldest call under way, or else the latest."""
-        return max(
-            self.calls,
-            key=lambda call: (call.inside, call.seconds if call.inside else -call.seconds),
-            default=None,
-        )
+        if not self.calls:
+            return None
+        return max(self.calls, key=lambda c: (c.inside, c.seconds if c.inside else -c.seconds))
 
 
 @dataclass(frozen=True)
