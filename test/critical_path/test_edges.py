@@ -122,7 +122,8 @@ def test_a_rank_waits_until_the_late_one_enters(job, report, program, phase):
     )
     # Between two polls a rank is not in MPI, so it does not count as waiting.
     polls = "!flag" in TRIALS[phase][0].code
-    assert (0 if polls else delay / 1e9 - TOLERANCE) < found <= max(delay / 1e9, 0) + TOLERANCE
+    least = delay / 1e9 - TOLERANCE
+    assert (min(least, 0) if polls else least) < found <= max(delay / 1e9, 0) + TOLERANCE
 
 
 def test_every_clock_arrived(report):

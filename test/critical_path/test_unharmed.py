@@ -8,7 +8,7 @@ import pytest
 from support.claims import assert_exact, assert_same_results
 from support.random_programs import random_scenario
 
-OPTIONS = ["--critical-path"]
+MEASURED = {"options": ["--critical-path"], "via": "env"}
 LOST = "did not arrive"
 
 
@@ -20,34 +20,34 @@ def caveats(job):
 def test_a_random_program_is_counted_exactly_and_left_unharmed(run, seed, ranks):
     scenario = random_scenario(seed, ranks=ranks, steps=400)
     args = ["multiple"] * (seed % 2)
-    job = run(scenario, args=args, options=OPTIONS, prof=True)
+    job = run(scenario, args=args, prof=True, **MEASURED)
     assert_exact(job, scenario)
     assert_same_results(job, run(scenario, args=args, via=None))
     assert LOST not in caveats(job)
 
 
 def test_awkward_programs_lose_no_clock_and_name_what_is_not_followed(run):
-    said = caveats(run("awkward", 5, options=OPTIONS))
+    said = caveats(run("awkward", 5, **MEASURED))
     assert LOST not in said
     for gap in ("receives that were freed", "MPI calls that failed", "threads that are not OpenMP"):
         assert gap in said
 
 
 def test_clocks_that_never_come_cannot_hang_the_job(run):
-    assert LOST in caveats(run("unstamped", options=OPTIONS))
+    assert LOST in caveats(run("unstamped", **MEASURED))
 
 
 def test_it_stays_off_unless_all_ranks_take_part(run):
     (program,) = run.command("one_message")
     script = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || unset OMPI_MCA_peerscope_critical_path; exec "$0"'
-    report = run(["sh", "-c", script, program], options=OPTIONS).report()
+    report = run(["sh", "-c", script, program], **MEASURED).report()
     assert "efficiency" not in report
     assert any("Off: the critical path" in caveat for caveat in report["caveats"])
 
 
 def test_fortran_is_followed(run, openmpi):
     openmpi.need_binding("use_mpi_f08")
-    job = run("from_fortran", flags=["-DUSE_MPI_F08"], options=OPTIONS)
+    job = run("from_fortran", flags=["-DUSE_MPI_F08"], **MEASURED)
     assert job.traffic("user") == {(0, 1): (40 + 2 * 12, 3)}
     assert job.report()["call_families"]["persistent"] > 0
     assert LOST not in caveats(job)
@@ -56,7 +56,7 @@ def test_fortran_is_followed(run, openmpi):
 def test_lammps_keeps_its_traffic_and_its_energy(run, openmpi):
     openmpi.need_debian_package("LAMMPS")
     command = ["lmp", "-in", Path("/usr/share/lammps/examples/melt/in.melt")]
-    jobs = [run(command, options=options, timeout=300) for options in (OPTIONS, [])]
+    jobs = [run(command, timeout=300, **how) for how in (MEASURED, {})]
     measured, plain = (re.search(r"(?m)^ +250 .*", job.stdout)[0] for job in jobs)
     assert measured == plain
     assert jobs[0].traffic("user") == jobs[1].traffic("user")

@@ -46,7 +46,10 @@ bool Post::open() {
     PMPI_Comm_create_keyval(never_copy, at_finalize, &key, nullptr);
     PMPI_Comm_set_attr(MPI_COMM_SELF, key, this);
     PMPI_Comm_free_keyval(&key);
-    return PMPI_Barrier(comm_) == MPI_SUCCESS;
+    // For a blocking barrier, coll/han would make further communicators, and those are not private.
+    PMPI_Ibarrier(comm_, &request);
+    PMPI_Wait(&request, MPI_STATUS_IGNORE);
+    return true;
 }
 
 // Down a binomial tree, each rank asks its parent for the time and trusts the quickest answer.

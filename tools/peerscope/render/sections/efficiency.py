@@ -25,7 +25,10 @@ def caveats(job: Job) -> Iterator[str]:
 
 
 def _cells(factors: Factors) -> list[Cell]:
-    return [Number(f"{value:.2f}", f"{value:.4f}", value) for value in factors.by_name().values()]
+    return [
+        Number(f"{value:.2f}", f"{value:.4f}", value if name == "parallel" else None)
+        for name, value in factors.by_name().items()
+    ]
 
 
 def _rows(label: str, one: Efficiency, is_hybrid: bool) -> Iterator[list[Cell]]:
