@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from profiles import counts, report_of_bare_job, said
+
 from support.launch import MPIRUN, execute
 from support.nodes import on_nodes
 
@@ -103,6 +103,15 @@ def test_a_rank_without_the_shim_hangs_nobody(run, shim):
     job = run(both, ranks=2, via=None)
     assert mats_in(job.folder) == {}
     assert sum("Rank 2 runs without the profiler" in line for line in job.messages) == 1
+
+
+def test_a_rank_without_the_shim_on_another_node_hangs_nobody(run, shim):
+    script = '[ $PMIX_RANK = 1 ] || export LD_PRELOAD="$0"; exec "$1"'
+    command = ["sh", "-c", script, shim, *run.command("triangle")]
+    nodes = on_nodes(alpha=1, beta=2, gamma=2)
+    job = run(command, via=None, mca={"osc": "^ucx"}, timeout=90, **nodes)
+    assert mats_in(job.folder) == {}
+    assert any("Rank 1 runs without the profiler" in line for line in job.messages)
 
 
 def test_without_the_components_it_profiles_and_says_that_traffic_is_missing(

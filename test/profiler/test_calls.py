@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from profiles import SLACK, line_of, said
 
 PROGRAMS = Path(__file__).parent / "programs"

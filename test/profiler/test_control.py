@@ -1,7 +1,6 @@
 """Phases, comments and MPI_Pcontrol."""
 
 import pytest
-
 from profiles import SLACK, by_name, counts, said
 
 

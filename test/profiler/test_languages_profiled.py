@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from profiles import by_name, counts, line_of, report_of_bare_job
 
 FORTRAN = Path(__file__).parent / "programs" / "bindings.F90"

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-
 from profiles import SLACK, said
+
 from support.launch import MPIRUN, execute
 
 LINE = re.compile(

@@ -1,4 +1,4 @@
-"""Reports and diffs of profiles that are written here, from docs/profiler-format.md, without MPI."""
+"""Reports and diffs of profiles written without MPI, from docs/profiler-format.md."""
 
 import json
 import random
@@ -7,9 +7,9 @@ import zlib
 from pathlib import Path
 
 import pytest
+from profiles import by_name, counts
 
 from peerscope.cli.main import main
-from profiles import by_name, counts
 
 MS = 10**6
 FIXTURE = Path(__file__).parent / "format-1"

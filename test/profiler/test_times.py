@@ -1,7 +1,6 @@
 """The time profile, against the programs' own clocks and against arithmetic."""
 
 import pytest
-
 from profiles import SLACK, by_name, counts, said, within
 
 

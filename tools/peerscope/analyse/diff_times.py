@@ -73,14 +73,19 @@ def comparisons(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison
 
 
 def caveats(runs: Runs) -> Iterator[str]:
-    for what, has in (
-        ("a time profile", lambda job: job.profile is not None),
-        ("call sites", lambda job: bool(job.profile and job.profile.sites)),
-        ("lifecycle timing", lambda job: bool(job.lifecycle)),
-    ):
-        if has(runs.before) != has(runs.after):
-            which = "first" if has(runs.before) else "second"
+    before, after = _measured(runs.before), _measured(runs.after)
+    for what, in_first in before.items():
+        if in_first != after[what]:
+            which = "first" if in_first else "second"
             yield f"Only the {which} run has {what}, so there is nothing to compare it with."
+
+
+def _measured(job: Job) -> dict[str, bool]:
+    return {
+        "a time profile": job.profile is not None,
+        "call sites": bool(job.profile and job.profile.sites),
+        "lifecycle timing": bool(job.lifecycle),
+    }
 
 
 def _profile(job: Job) -> Profile:

@@ -19,7 +19,7 @@ def narrowed(job: Job, rank: int) -> tuple[Job, tuple[Section, ...]]:
         raise PeerscopeError(f"rank {rank} has no time profile. Record one with: run --profile")
     one = replace(job, profile=profile, lifecycle=events, segments=())
 
-    phases = [{"name": name, **times} for name, times in phase_times.json_by_name(one).items()]
+    phases = list(phase_times.entries(one).values())
     heading = Section(
         f"Rank {rank}",
         lambda _: iter([Note(f"On {job.node_labels[job.node_of_rank[rank]]}.")]),

@@ -12,9 +12,9 @@
 extern "C" {
 #endif
 
-/* Traffic and time between these two count for the phase. Phases nest, and may be repeated. A
- * phase holds for the whole process, whichever thread began it. */
-void peerscope_phase_begin(const char* name);
+/* Traffic and time between these two count for the phase that `text` names. Phases nest, and may be
+ * repeated. A phase holds for the whole process, whichever thread began it. */
+void peerscope_phase_begin(const char* text);
 void peerscope_phase_end(void);
 
 /* A note with a timestamp. */

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <climits>
+
 #if __has_include(<pmix.h>)
 #include <pmix.h>
 #define PEERSCOPE_HAS_PMIX 1
@@ -33,6 +35,7 @@ void* pmix = nullptr;
 
 void publish(void* commit) {
     Dl_info object{};
+    if (std::getenv("PMIX_NAMESPACE") == nullptr) return;
     if (pmix != nullptr || offered->empty() || dladdr(commit, &object) == 0) return;
     void* handle = dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) return;
@@ -50,56 +53,50 @@ void copy_name(char (&target)[size], const char* name) {  // NOLINT(*-avoid-c-ar
     std::strncpy(target, name, size - 1);
 }
 
-// Empty if that rank published nothing.
-Text features_of(const char* job_name, int rank) {
+// Under Open MPI 5.0 the features of a rank on another node must first be fetched, and if it has
+// published none, only a timeout tells.
+pmix_info_t how_long_to_wait() {
+    pmix_info_t directive{};
+    const char* on_this_node = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    if (on_this_node != nullptr && std::strtol(on_this_node, nullptr, 10) == job().ranks) {
+        copy_name(directive.key, PMIX_IMMEDIATE);
+        directive.value.type = PMIX_BOOL;
+        directive.value.data.flag = true;
+    } else {
+        copy_name(directive.key, PMIX_TIMEOUT);
+        directive.value.type = PMIX_INT;
+        directive.value.data.integer = 15;
+    }
+    return directive;
+}
+
+// Null if that rank published nothing.
+pmix_value_t* features_of(int rank) {
+    static Immortal<HashMap<int, bool>> silent;
+    if (silent->find(rank) != nullptr) return nullptr;
     pmix_proc_t process{};
-    copy_name(process.nspace, job_name);
+    copy_name(process.nspace, std::getenv("PMIX_NAMESPACE"));
     process.rank = static_cast<pmix_rank_t>(rank);
     pmix_key_t key{};
     copy_name(key, features_key);
-    // All that will ever be published is on this node by now: do not wait for more.
-    pmix_info_t immediate{};
-    copy_name(immediate.key, PMIX_IMMEDIATE);
-    immediate.value.type = PMIX_BOOL;
-    immediate.value.data.flag = true;
-
-    static auto* const get = reinterpret_cast<decltype(&PMIx_Get)>(dlsym(pmix, "PMIx_Get"));
+    const pmix_info_t directive = how_long_to_wait();
     pmix_value_t* value = nullptr;
-    Text features;
-    if (get(&process, key, &immediate, 1, &value) != PMIX_SUCCESS || value == nullptr) return {};
-    if (value->type == PMIX_STRING && value->data.string != nullptr) {
-        features.append(value->data.string);
-        std::free(value->data.string);
-    }
-    std::free(value);
-    return features;
+    auto* get = reinterpret_cast<decltype(&PMIx_Get)>(dlsym(pmix, "PMIx_Get"));
+    if (get(&process, key, &directive, 1, &value) == PMIX_SUCCESS) return value;
+    silent->set(rank, true);
+    return nullptr;
 }
 
-// `fallback` if this Open MPI has no such parameter.
-bool mca_switch(const char* name, bool fallback) {
-    int index = 0;
-    int count = 0;
-    MPI_T_cvar_handle handle{};
-    if (PMPI_T_cvar_get_index(name, &index) != MPI_SUCCESS ||
-        PMPI_T_cvar_handle_alloc(index, nullptr, &handle, &count) != MPI_SUCCESS) {
-        return fallback;
-    }
-    std::uint64_t value = 0;  // room for a bool or an int
-    PMPI_T_cvar_read(handle, &value);
-    PMPI_T_cvar_handle_free(&handle);
-    return value != 0;
-}
-
-// Without the full exchange in MPI_Init, ranks could come to different answers.
-bool can_ask() {
-    return pmix != nullptr && std::getenv("PMIX_NAMESPACE") != nullptr &&
-           !mca_switch("pmix_base_async_modex", false) &&
-           mca_switch("pmix_base_collect_data", true);
-}
+bool can_ask() { return pmix != nullptr; }
 
 bool rank_has(int rank, const Text& line) {
-    const Text features = features_of(std::getenv("PMIX_NAMESPACE"), rank);
-    return std::strstr(features.c_str(), line.c_str()) != nullptr;
+    pmix_value_t* value = features_of(rank);
+    if (value == nullptr) return false;
+    char* features = value->type == PMIX_STRING ? value->data.string : nullptr;
+    const bool found = features != nullptr && std::strstr(features, line.c_str()) != nullptr;
+    std::free(features);
+    std::free(value);
+    return found;
 }
 
 #else
@@ -108,6 +105,37 @@ bool can_ask() { return false; }
 bool rank_has(int /*rank*/, const Text& /*line*/) { return false; }
 
 #endif
+
+constexpr int nobody = INT_MAX;
+
+// A rank that lacks the line, or nobody. The ranks form a binary tree, and each talks only to those
+// of its neighbours that PMIx says will answer. These messages come before any of the application's
+// between the same two ranks, so they cannot be confused.
+int find_rank_without(const Text& line) {
+    const Muted muted;
+    const int rank = job().rank;
+    int lacking = nobody;
+    std::array<int, 2> children{2 * rank + 1, 2 * rank + 2};
+    for (int& child : children) {
+        int below = nobody;
+        if (child >= job().ranks) {
+            child = MPI_PROC_NULL;
+        } else if (!rank_has(child, line)) {
+            below = std::exchange(child, MPI_PROC_NULL);
+        }
+        PMPI_Recv(&below, 1, MPI_INT, child, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        lacking = std::min(lacking, below);
+    }
+    const int parent = (rank - 1) / 2;
+    if (rank > 0 && rank_has(parent, line)) {
+        PMPI_Send(&lacking, 1, MPI_INT, parent, 0, MPI_COMM_WORLD);
+        PMPI_Recv(&lacking, 1, MPI_INT, parent, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    } else if (rank > 0) {
+        lacking = parent;
+    }
+    for (const int child : children) PMPI_Send(&lacking, 1, MPI_INT, child, 0, MPI_COMM_WORLD);
+    return lacking;
+}
 
 }  // namespace
 
@@ -119,13 +147,10 @@ bool all_ranks_have(const char* line, const char* what) {
         warn("Off: %s. The ranks could not check through PMIx that all of them take part.", what);
         return false;
     }
-    const Text wanted = delimited(line);
-    for (int rank = 0; rank < job().ranks; ++rank) {
-        if (rank == job().rank || rank_has(rank, wanted)) continue;
-        warn("Off: %s. Rank %d runs without the profiler, or with other settings.", what, rank);
-        return false;
-    }
-    return true;
+    const int lacking = find_rank_without(delimited(line));
+    if (lacking == nobody) return true;
+    warn("Off: %s. Rank %d runs without the profiler, or with other settings.", what, lacking);
+    return false;
 }
 
 }  // namespace peerscope::shim

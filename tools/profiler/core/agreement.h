@@ -7,8 +7,8 @@ namespace peerscope::shim {
 // Before MPI_Init: a line that other ranks can ask about.
 void offer_feature(const char* line);
 
-// In Listener::start. All ranks that offered the line get the same answer, and on a no it adds a
-// caveat that says that `what` stays off. It costs one local look-up for each rank of the job.
+// In Listener::start, on every rank that offered the line: they wait for each other, and get the
+// same answer. On a no it adds a caveat that says that `what` stays off.
 bool all_ranks_have(const char* line, const char* what);
 
 }  // namespace peerscope::shim

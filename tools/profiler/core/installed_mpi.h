@@ -8,7 +8,5 @@
 
 #include <mpi.h>
 
-// Open MPI 4.1 has the persistent collectives here, as MPIX_*.
-#if MPI_VERSION < 4 && OMPI_MAJOR_VERSION < 5
+// The MPIX_* routines: persistent collectives in Open MPI 4.1, and fault tolerance in 5.0.
 #include <mpi-ext.h>
-#endif

@@ -14,10 +14,10 @@
 // Fortran passes MPI_IN_PLACE and its like as the addresses of common blocks, which the application
 // must share with libmpi. If it links the shim with --as-needed, the linker may drop libmpi, and
 // then exports the blocks only because these lines ask for them.
-#define PEERSCOPE_SENTINELS(X)                                                                    \
-    X(bottom)                                                                                     \
-    X(in_place) X(argv_null) X(argvs_null) X(errcodes_ignore) X(status_ignore) X(statuses_ignore) \
-        X(unweighted) X(weights_empty)
+// clang-format off
+#define PEERSCOPE_SENTINELS(X) X(bottom) X(in_place) X(argv_null) X(argvs_null) X(errcodes_ignore) \
+    X(status_ignore) X(statuses_ignore) X(unweighted) X(weights_empty)
+// clang-format on
 #define PEERSCOPE_DECLARE(name) \
     extern "C" [[gnu::weak]] PEERSCOPE_EXPORT char mpi_fortran_##name##_;
 #define PEERSCOPE_MENTION(name) &mpi_fortran_##name##_,
@@ -32,7 +32,11 @@ namespace {
 
 // One of several threads may find these at once; they all find the same.
 std::atomic<void*> mpi_handle;
-std::array<std::array<std::atomic<void*>, routine_count>, language_count> next_in_open_mpi;
+struct KnownNext {
+    std::atomic<void*> function;
+    std::atomic<bool> is_open_mpi;
+};
+std::array<std::array<KnownNext, routine_count>, language_count> known_next;
 
 Dl_info object_at(const void* address) {
     Dl_info object{};
@@ -140,8 +144,8 @@ bool attach_library() {
 }
 
 Next next_function(Routine routine, Language language) {
-    auto& known = next_in_open_mpi[static_cast<std::size_t>(language)][index_of(routine)];
-    if (void* function = known.load(std::memory_order_acquire)) return {function, true};
+    auto& known = known_next[static_cast<std::size_t>(language)][index_of(routine)];
+    if (void* function = known.function) return {function, known.is_open_mpi};
 
     const char* name = info_of(routine).name;
     void* function = find_next(name, language);
@@ -154,7 +158,8 @@ Next next_function(Routine routine, Language language) {
     // integers.
     const bool is_open_mpi = function != nullptr && attach_library() &&
                              find_next(Text("P").append(name).c_str(), language) != nullptr;
-    if (is_open_mpi) known.store(function, std::memory_order_release);
+    known.is_open_mpi = is_open_mpi;
+    known.function = function;
     return {function, is_open_mpi};
 }
 

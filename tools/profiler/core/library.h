@@ -12,6 +12,7 @@
 
 #define PEERSCOPE_EXPORT __attribute__((visibility("default")))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
 #define PEERSCOPE_PMPI(name, key)                                                                \
     (reinterpret_cast<decltype(&name)>(::peerscope::shim::library.pmpi[static_cast<std::size_t>( \
         ::peerscope::shim::Routine::key)]))
@@ -29,6 +30,7 @@ struct Library {
 #define PEERSCOPE_FIELD(name) void* name;
     PEERSCOPE_PREDEFINED_OBJECTS(PEERSCOPE_FIELD)
 #undef PEERSCOPE_FIELD
+    // NOLINTEND(bugprone-macro-parentheses)
     std::array<void*, routine_count> pmpi;
     void* fortran_in_place;
     void* fortran_status_ignore;

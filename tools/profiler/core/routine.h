@@ -101,7 +101,7 @@ struct RoutineInfo {
     Family family;
     Form form;
     Volume volume;
-    std::int8_t fortran_error;  // the position of IERROR
+    std::int16_t fortran_error;  // the position of IERROR
     Positions positions;
 
     [[nodiscard]] int position_of(Role role) const {

@@ -38,7 +38,9 @@ def prototypes(header: str) -> list[Prototype]:
         words = [" ".join(word.split()) for word in inside.split(",")]
         parameters = tuple(_parameter(name, word) for word in words if word not in ("void", "..."))
         found[name] = Prototype(name, result, parameters, "..." in words)
-    return list(found.values())
+    # The few extensions without a PMPI twin only tell how Open MPI was built.
+    twins = set(re.findall(r"\bP(MPIX?_\w+)", code))
+    return [prototype for name, prototype in found.items() if name in twins]
 
 
 def predefined_objects(header: str) -> list[str]:

@@ -50,6 +50,7 @@ mode_t mode_in(std::va_list rest, int flags) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
 #define PEERSCOPE_STAND_IN(Result, name, parameters)                              \
     extern "C" PEERSCOPE_EXPORT Result stand_in_##name parameters __asm__(#name); \
     static std::atomic<void*> next_##name;                                        \
@@ -70,6 +71,7 @@ mode_t mode_in(std::va_list rest, int flags) {
         va_end(rest);                                                            \
         return timed_open(path, [&] { return PEERSCOPE_NEXT(name) arguments; }); \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 PEERSCOPE_OPEN_WITH_MODE(open, (const char* path, int flags, ...), (path, flags, mode))
 PEERSCOPE_OPEN_WITH_MODE(open64, (const char* path, int flags, ...), (path, flags, mode))

@@ -45,7 +45,9 @@ private:
         // A rank with nothing to write still takes part in the checkpoint.
         const bool for_writing =
             (call.integer(Role::access_mode) & (MPI_MODE_WRONLY | MPI_MODE_CREATE)) != 0;
-        files_.set(call.new_file(), {began, checked(strdup(path.c_str())), for_writing});
+        if (MpiFile* file = files_.find_or_add(call.new_file())) {
+            *file = {began, checked(strdup(path.c_str())), for_writing};
+        }
     }
 
     Mutex mutex_;

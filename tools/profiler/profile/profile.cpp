@@ -56,8 +56,8 @@ public:
         const Lock lock(mutex_);
         if (comments_.size() == comment_limit) {
             add_caveat("The report lists only the first %zu comments of a rank.", comment_limit);
-        } else if (const char* copy = checked(strdup(text))) {
-            comments_.push_back({when, phase_, copy});
+        } else if (char* copy = checked(strdup(text))) {
+            if (!comments_.push_back({when, phase_, copy})) std::free(copy);
         }
     }
 

@@ -9,19 +9,22 @@ from peerscope.render.blocks import Block, Cell, Number, Section, Table
 from peerscope.render.time_cells import calls_json, share_cell, text_rows, time_cell, times_json
 
 
-def json_by_name(job: Job) -> dict[str, dict[str, object]]:
-    """What the profile adds to each entry of `phases`."""
-    return {
-        one.name: {"elapsed_seconds": one.with_nested}
-        if one.name == STOPPED
-        else {
-            **times_json(one.own),
-            "with_nested_seconds": one.with_nested,
-            "routines": [{"name": each.routine, **calls_json(each)} for each in one.routines],
-        }
-        for one in (times.phases(job.profile) if job.profile else ())
-        if one.name
-    }
+def entries(job: Job) -> dict[str, dict[str, object]]:
+    """The entries of `phases` in the JSON by their names, with all but their traffic."""
+    phases = times.phases(job.profile) if job.profile else ()
+    return {one.name: _entry(one) for one in phases if one.name}
+
+
+def _entry(phase: times.PhaseTimes) -> dict[str, object]:
+    entry: dict[str, object] = {"name": phase.name}
+    if phase.name == STOPPED:
+        return entry | {"elapsed_seconds": phase.with_nested}
+    routines = [{"name": one.routine} | calls_json(one) for one in phase.routines]
+    return (
+        entry
+        | times_json(phase.own)
+        | {"with_nested_seconds": phase.with_nested, "routines": routines}
+    )
 
 
 def _blocks(job: Job) -> Iterator[Block]:

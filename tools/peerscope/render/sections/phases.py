@@ -15,10 +15,12 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _json(job: Job) -> dict[str, object]:
-    amounts = {name: {"traffic": amounts_json(traffic(job, name))} for name in job.phases}
-    times = phase_times.json_by_name(job)
-    phases = [{"name": n, **amounts.get(n, {}), **times.get(n, {})} for n in {**amounts, **times}]
-    return {"phases": phases} if job.folder else {}
+    phases: dict[str, dict[str, object]] = {
+        name: {"name": name, "traffic": amounts_json(traffic(job, name))} for name in job.phases
+    }
+    for name, entry in phase_times.entries(job).items():
+        phases.setdefault(name, {}).update(entry)
+    return {"phases": list(phases.values())} if job.folder else {}
 
 
 SECTION = Section("Phases", _blocks, _json)
