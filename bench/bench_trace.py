@@ -23,7 +23,6 @@ TRACED = Variant("peerscope", monitored=False, run_options=("--trace",))
 EZTRACE = Variant("eztrace", monitored=False)
 PLACEMENT = ["--bind-to", "hwthread", "--map-by", "hwthread", "--use-hwthread-cpus"]
 JOBS = (("blocking", 1), ("blocking", 2), ("nonblocking", 2), ("allreduce", 2))
-LOOPS = 150_000
 
 
 def launch(variant: Variant, folder: Path, ranks: int, command: Sequence[object]) -> str:
@@ -40,14 +39,14 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def compare(program: Path, folder: Path, rounds: int) -> None:
+def compare(program: Path, folder: Path, rounds: int, loops: int) -> None:
     print(f"\n{'':22}{'plain':>8}{'added ns a call':>26}{'bytes a call':>34}")
     print(f"{'':22}{'ns':>8}" + f"{'peerscope':>11}{'eztrace':>9}{'ratio':>7}{'':7}" * 2)
     for pattern, ranks in JOBS:
         times: dict[Variant, list[float]] = {UNMONITORED: [], TRACED: [], EZTRACE: []}
         sizes = {}
         for variant in list(times) * rounds:
-            said = launch(variant, folder, ranks, [program, pattern, LOOPS])
+            said = launch(variant, folder, ranks, [program, pattern, loops])
             calls, nanoseconds = re.findall(r"calls (\d+) nanoseconds (\S+)", said)[0]
             times[variant].append(float(nanoseconds))
             files = [*folder.rglob("*.trace"), *folder.rglob("*.evt")]
@@ -67,7 +66,7 @@ def clock_bound(program: Path, folder: Path) -> None:
     if subprocess.run([*shift, "true"], check=False).returncode:
         print("\nThe clocks are left out: they need the right to make a time namespace.")
         return
-    job = [program, "allreduce", LOOPS]
+    job = [program, "allreduce", 100]
     launch(TRACED, folder, 1, [*job, ":", "-n", 1, *shift, *job])
     report = json.loads(
         subprocess.check_output(peerscope("report", folder / "run", "--format=json"))
@@ -81,10 +80,10 @@ def clock_bound(program: Path, folder: Path) -> None:
     )
 
 
-def export_memory(program: Path, folder: Path) -> None:
+def export_memory(program: Path, folder: Path, most: int) -> None:
     print()
     peaks: dict[str, list[float]] = {"otf2": [], "perfetto": []}
-    for loops in (10_000, 100_000):
+    for loops in (most // 10, most):
         launch(TRACED, folder, 2, [program, "blocking", loops])
         for form, own in peaks.items():
             command = peerscope("export", folder / "run", "--format", form, "-o", folder / form)
@@ -103,16 +102,17 @@ def export_memory(program: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--loops", type=int, default=150_000)
+    args = parser.parse_args()
     print(f"The trace, on {openmpi_name()}")
     with tempfile.TemporaryDirectory() as scratch:
         program, folder = compile_program("patterns", Path(scratch)), Path(scratch, "job")
         if shutil.which("eztrace") and "path:prefix:/usr\n" in ask_ompi_info("--parsable"):
-            compare(program, folder, rounds)
+            compare(program, folder, args.rounds, args.loops)
         else:
             print("eztrace is left out: it needs Debian's eztrace and Debian's Open MPI.")
         clock_bound(program, folder)
-        export_memory(program, folder)
+        export_memory(program, folder, args.loops // 2)
 
 
 if __name__ == "__main__":

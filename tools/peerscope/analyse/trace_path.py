@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from peerscope.model.trace import (
+    IN_POLLS,
     ROOT_IS_SELF,
     Collective,
     CollectiveBegins,
@@ -45,6 +46,7 @@ class _Thread:
     useful: int = 0
     depth: int = 0
     left_mpi: int | None = None
+    entered: int = 0
     time: int = 0
 
 
@@ -71,9 +73,12 @@ class PathFinder:
             if thread.depth == 0 and thread.left_mpi is not None:
                 thread.useful += time - thread.left_mpi
             thread.depth += 1
+            thread.entered = time
         elif isinstance(event, Leave):
             thread.depth -= 1
             thread.left_mpi = time
+            if event.figures and IN_POLLS in event.figures:
+                thread.useful += time - thread.entered - event.figures[IN_POLLS]
         elif isinstance(event, Send):
             self._arrows[event.arrow] = self._chain(track)
         elif isinstance(event, Receive) and event.arrow is not None:

@@ -15,6 +15,9 @@ LIFECYCLE = -3
 # What stands for the root of a collective where no rank can.
 NO_ROOT, ROOT_IN_OWN_GROUP, ROOT_IS_SELF = -5, -4, -3
 
+# A figure of a run of empty polls. The rest of its length is the application's.
+IN_POLLS = "nanoseconds in MPI"
+
 
 class Round(NamedTuple):
     """One rank's part in one comparison of clocks, on its own clock but for `answered`."""

@@ -9,6 +9,7 @@ from peerscope.model import Job
 from peerscope.model.trace import (
     ANY,
     FOREIGN,
+    IN_POLLS,
     NO_ROOT,
     PHASES,
     Access,
@@ -174,7 +175,7 @@ class _Decoder:
             self.open.append(Region(f"{name} (empty polls)", "polling"))
             steps.append((time, Enter(self.open[-1])))
         elif code == _POLLS_END:
-            figures = {"polls": take(), "nanoseconds in MPI": take()}
+            figures = {"polls": take(), IN_POLLS: take()}
             steps.append((time, Leave(self.open.pop(), figures)))
         elif code == _COMMENT:
             steps.append((time, Remark(COMMENT, _text(self._stream))))

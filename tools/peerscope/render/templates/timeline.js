@@ -58,13 +58,14 @@
   function drawLane(lane) {
     pen.fillStyle = lane.thread >= 0 ? OUTSIDE : "white";
     pen.fillRect(LEFT, lane.top, width(), lane.height);
+    const faintest = lane.thread >= 0 ? 0.04 : 1;
     for (const [start, length, region, , busy] of lane.bars) {
       if (start > view[1] || start + length < view[0]) continue;
       const left = Math.max(xOf(start), LEFT);
       const wide = Math.min(xOf(start + length), LEFT + width()) - left;
       // A bar is as strong as its share of the time, so that many short calls do not look like one
       // long one.
-      pen.globalAlpha = Math.max((busy / (length || 1)) * Math.min(wide, 1), 0.04);
+      pen.globalAlpha = Math.max((busy / (length || 1)) * Math.min(wide, 1), faintest);
       pen.fillStyle = colours[region];
       pen.fillRect(left, lane.top, Math.max(wide, 1), lane.height);
       pen.globalAlpha = 1;
