@@ -121,3 +121,13 @@ def test_each_nodes_collector_saves_a_killed_job(run, on):
         ("beta", "gamma"): 2000,
         ("gamma", "alpha"): 3000,
     }
+
+
+def test_the_trace_is_gathered_too(run, on):
+    folder = run.new_folder()
+    (folder / "apart").touch()
+    job = run("partners", 2, options=["--trace"], folder=folder, **on("alpha:1,beta:1"))
+    job.cli("export", "--format", "perfetto", "-o", "trace.json")
+    events = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    calls = [event for event in events if event.get("name") == "MPI_Sendrecv_replace"]
+    assert len({(event["pid"], event["tid"]) for event in calls}) == 2
