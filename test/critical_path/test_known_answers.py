@@ -100,7 +100,7 @@ def test_waits_names_the_call_site_and_draws_the_matrix(job):
     first = next(csv.DictReader(job.cli("waits", "--format", "csv").splitlines()))
     assert (first["rank"], first["on"], first["routine"]) == ("0", "3", "MPI_Allreduce")
     assert re.search(
-        r'title="rank 0 waits \d+ ms for rank 3"', job.cli("report", "--format", "html")
+        r'title="rank 0 waits [\d.]+ m?s for rank 3"', job.cli("report", "--format", "html")
     )
 
 

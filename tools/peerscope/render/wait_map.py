@@ -26,7 +26,7 @@ def text_lines(path: CriticalPath, ranks: int, coloured: bool) -> Iterator[str]:
         if not (tenths := round(len(_LEVELS) * seconds / longest)):
             return ".".center(room)
         mark, colour = _LEVELS[tenths - 1]
-        text = mark.center(room)
+        text: str = mark.center(room)
         return f"\x1b[30;48;5;{colour}m{text}\x1b[0m" if coloured else text
 
     yield f"Rows wait for columns: # is {duration(longest)}, and digits are tenths of that"

@@ -59,8 +59,10 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 def _efficiency_json(one: Efficiency, is_hybrid: bool) -> dict[str, object]:
     seconds = {name: value for name, value in vars(one).items() if name.endswith("_seconds")}
-    parts = {"mpi": one.mpi.by_name(), "openmp": one.openmp.by_name()} if is_hybrid else {}
-    return {**one.factors.by_name(), **seconds, **parts}
+    document: dict[str, object] = {**one.factors.by_name(), **seconds}
+    if is_hybrid:
+        document |= {"mpi": one.mpi.by_name(), "openmp": one.openmp.by_name()}
+    return document
 
 
 def _json(job: Job) -> dict[str, object]:
@@ -70,7 +72,7 @@ def _json(job: Job) -> dict[str, object]:
     efficiency = _efficiency_json(whole, path.has_openmp)
     if phases := by_phase(path):
         efficiency["phases"] = [
-            {"name": name, **_efficiency_json(one, path.has_openmp)} for name, one in phases.items()
+            _efficiency_json(one, path.has_openmp) | {"name": name} for name, one in phases.items()
         ]
     return {
         "efficiency": efficiency,
