@@ -56,8 +56,9 @@ public:
         const Lock lock(mutex_);
         if (comments_.size() == comment_limit) {
             add_caveat("The report lists only the first %zu comments of a rank.", comment_limit);
-        } else if (char* copy = checked(strdup(text))) {
-            if (!comments_.push_back({when, phase_, copy})) std::free(copy);
+        } else if (comments_.push_back({when, phase_, nullptr})) {
+            comments_.back().text = checked(strdup(text));
+            if (comments_.back().text == nullptr) comments_.pop_back();
         }
     }
 
