@@ -91,6 +91,11 @@ def test_it_works_across_nodes_with_a_file_for_each(run):
     assert {one["rank"] for one in job.report()["lifecycle"]} == {0, 1, 2}
 
 
+def test_a_message_from_a_callback_in_finalize_hangs_nobody(preloaded):
+    job = preloaded("last_words", ranks=2, timeout=60)
+    assert mats_in(job.folder)["pml_size"] == "0 50 \n50 0 \n"
+
+
 def test_above_the_rank_limit_it_skips_the_dense_files(preloaded):
     job = preloaded(env={"PEERSCOPE_MATRIX_LIMIT": 2})
     assert mats_in(job.folder) == {}

@@ -59,6 +59,7 @@ public:
             usable_ = pvars_[at].open(sources[at].pvar, MPI_T_PVAR_CLASS_SIZE) &&
                       pvars_[at].count() == job().ranks;
         }
+        gather_in_finalize();
         return true;
     }
 
@@ -69,29 +70,47 @@ public:
     }
 
     void stop(Ticks /*when*/) override {
-        Vector<Amounts> sent;
+        usable_ = usable_ && read(sent_);
+        for (Pvar& pvar : pvars_) pvar.close();
+    }
+
+private:
+    static std::size_t ranks() { return static_cast<std::size_t>(job().ranks); }
+
+    // MPI_Finalize first deletes the attributes of MPI_COMM_SELF, newest first. The application's
+    // callbacks may send what another rank still waits for, so we must not wait for it any earlier.
+    void gather_in_finalize() {
+        const auto on_delete = [](MPI_Comm, int, void* self, void*) {
+            static_cast<HeatMaps*>(self)->gather();
+            return MPI_SUCCESS;
+        };
+        const auto never_copy = [](MPI_Comm, int, void*, void*, void*, int* copied) {
+            *copied = 0;
+            return MPI_SUCCESS;
+        };
+        int key = MPI_KEYVAL_INVALID;
+        PMPI_Comm_create_keyval(never_copy, on_delete, &key, nullptr);
+        PMPI_Comm_set_attr(MPI_COMM_SELF, key, this);
+    }
+
+    void gather() const {
         Vector<Amounts> received;
         Vector<Cell> row;
-        int ready = usable_ && read(sent) && received.resize(ranks()) && row.reserve(ranks());
-        for (Pvar& pvar : pvars_) pvar.close();
-
+        int ready = usable_ && !sent_.empty() && received.resize(ranks()) && row.reserve(ranks());
         MPI_Comm comm = private_copy_of(MPI_COMM_WORLD);
         if (comm == MPI_COMM_NULL) return;
         const Muted muted;
         PMPI_Allreduce(MPI_IN_PLACE, &ready, 1, MPI_INT, MPI_LAND, comm);
         if (ready != 0) {
-            PMPI_Alltoall(sent.data(), words_in<Amounts>, MPI_UINT64_T, received.data(),
+            PMPI_Alltoall(sent_.data(), words_in<Amounts>, MPI_UINT64_T, received.data(),
                           words_in<Amounts>, MPI_UINT64_T, comm);
-            halve(sent, received, row);
+            halve(sent_, received, row);
             job().rank == 0 ? write_rows(row, comm) : send_row(row, comm);
         } else if (job().rank == 0 && usable_) {
             say("no .mat files: the traffic of some ranks is missing.");
         }
         PMPI_Comm_free(&comm);
     }
-
-private:
-    static std::size_t ranks() { return static_cast<std::size_t>(job().ranks); }
 
     bool read(Vector<Amounts>& sent) const {
         Vector<unsigned long long> values;
@@ -146,6 +165,7 @@ private:
     Text feature_;
     const char* folder_ = ".";
     std::array<Pvar, sources.size()> pvars_;
+    Vector<Amounts> sent_;
     bool usable_ = false;
     bool counting_ = false;
 };
