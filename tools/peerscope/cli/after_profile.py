@@ -20,12 +20,13 @@ def summary(folder: RunFolder) -> Iterator[str]:
     picture = Path(folder.name, f"heat-map{f'-{number}' if number > 1 else ''}.png")
     plot = ["peerscope", "plot", folder.name, *(["--job", str(number)] if number > 1 else [])]
     try:
-        from peerscope.read import call_sites, load
+        from peerscope.read import call_sites, critical_path, load
 
         job = load(folder.path, job=number)
         yield from map(printable, _figures(job))
         if job.profile and job.folder:
-            call_sites.store(job.profile.sites, job.folder)
+            waited_at = filter(None, critical_path.wait_sites(job)[0])
+            call_sites.store([*dict.fromkeys([*job.profile.sites, *waited_at])], job.folder)
         if _draw(job, folder.path / picture.name):
             yield f"heat map: {printable(str(picture))}"
     except ImportError as error:
@@ -36,7 +37,7 @@ def summary(folder: RunFolder) -> Iterator[str]:
 
 
 def _figures(job: "Job") -> Iterator[str]:
-    from peerscope.analyse import times
+    from peerscope.analyse import times, waits
 
     if job.profile:
         each, routines = times.rank_times(job.profile), times.routines(job.profile)
@@ -51,6 +52,7 @@ def _figures(job: "Job") -> Iterator[str]:
         if log := job.profile.log:
             left_out = sum(log.left_out.values())
             yield f"call log: {counted(len(log.calls), 'call')} logged, {left_out:,} left out."
+    yield from waits.causes_of_waiting(job)
     if amounts := [(kind, amount) for kind in job.kinds if (amount := job.total(kind))]:
         yield f"traffic: {', '.join(f'{kind} {size(one.bytes)}' for kind, one in amounts)}."
 
