@@ -111,8 +111,10 @@ class Launch:
         for file in sorted(folder.glob("node-*.snap")):
             data = file.read_bytes()
             while data:
-                self.snapshots.append(_snapshot(data))
-                data = data[self.snapshots[-1].length :]
+                _, _, length, _, state, *_ = HEADER.unpack_from(data)
+                if state <= PHASE:  # later types are the profiler's
+                    self.snapshots.append(_snapshot(data))
+                data = data[length:]
         assert self.snapshots, f"no snapshot in {folder}"
         self.groups = {key: ranks for s in self.snapshots for key, ranks in s.groups.items()}
         self.totals = {s.rank: s for s in self.snapshots if s.state != PHASE}
