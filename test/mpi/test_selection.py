@@ -132,3 +132,11 @@ def test_the_library_needs_no_cpp_runtime(library):
     assert "libstdc++" not in subprocess.check_output(["readelf", "-d", library], text=True)
     wanted = subprocess.check_output(["nm", "-Dj", "--undefined-only", library], text=True)
     assert re.findall(r"^(?:_Z|__gxx|__cxa_(?!finalize|atexit)).*", wanted, re.M) == []
+
+
+@pytest.mark.parametrize("preference", ["basic", "^monitoring"])
+def test_collectives_that_a_communicator_routes_past_us_get_a_caveat(run, preference):
+    report = run("preference", ranks=2, args=[preference]).report()
+    causes = {row["cause"]: row["bytes"] for row in report["internal_by_cause"]}
+    assert causes["MPI_Bcast"] == 200
+    assert any("collective traffic is too low" in caveat for caveat in report["caveats"])
