@@ -36,6 +36,8 @@ def test_the_objects_link_as_c(component, build, succeed, tmp_path):
     libraries = re.findall(r"=> (\S*/lib(?:open-|pmix)\S*)", listing)
     archives = [build / ".libs/libcomponents.a", build / ".libs/libcommon.a"]
     whole = ["-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive"]
-    link = ["gcc", "-shared", "-Wl,--no-undefined", *whole, f"{libdir}/libmpi.so", *libraries]
+    # Our references to PMIx are weak, which alone would not keep its library in the link.
+    flags = "-Wl,--no-undefined,--no-as-needed"
+    link = ["gcc", "-shared", flags, *whole, f"{libdir}/libmpi.so", *libraries]
     succeed([*link, "-ldl"], tmp_path)
     assert "mca_hook_peerscope_component" in succeed(["nm", "-D", "a.out"], tmp_path)
