@@ -102,20 +102,28 @@ def table(title: str, samples: Samples) -> Iterator[str]:
         yield line
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=21, help="the most for each workload")
-    parser.add_argument("--seconds", type=float, default=50, help="the time for each workload")
+def parse_options(description: str | None, rounds: int, seconds: float) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--rounds", type=int, default=rounds, help="the most for each workload")
+    parser.add_argument("--seconds", type=float, default=seconds, help="the time for each workload")
     options = parser.parse_args()
     if options.rounds < 3:
         parser.error("quartiles need at least 3 rounds")
+    return options
+
+
+def compare(variants: Sequence[Variant], options: argparse.Namespace) -> None:
     print(f"{openmpi_name()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f} at the start")
-    variants = [*available(VARIANTS), CONTROL]
     with tempfile.TemporaryDirectory(prefix="peerscope-bench.") as temporary:
         for workload in workloads(Path(temporary)):
-            job_folder = Path(temporary) / "job"
-            for title, samples in measure(workload, variants, job_folder, options).items():
+            figures = measure(workload, [*variants, CONTROL], Path(temporary) / "job", options)
+            for title, samples in figures.items():
                 print(*table(title, samples), sep="\n", flush=True)
+
+
+def main() -> None:
+    options = parse_options(__doc__, rounds=21, seconds=50)
+    compare(available(VARIANTS), options)
 
 
 if __name__ == "__main__":
