@@ -36,7 +36,7 @@ def verdict(met: bool) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "counters")
-        sources = [TOP / "bench/counters.cpp", *sorted(TOP.glob("common/*.cpp"))]
+        sources = [TOP / "bench/counters.cpp", *sorted(TOP.glob("common/*/*.cpp"))]
         output_of("c++", "-std=c++17", "-O2", f"-I{TOP}", "-o", program, *sources)
 
         print(f"\nMemory of a rank with {NEIGHBOURS} neighbours, in kB")

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/output.h"
+#include "common/base/output.h"
 #include "ompi/openmpi.h"
 
 namespace peerscope {

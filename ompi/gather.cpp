@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "common/output.h"
-#include "common/run_folder.h"
+#include "common/base/output.h"
+#include "common/format/run_folder.h"
 #include "ompi/modex.h"
 #include "ompi/thread.h"
 #include "ompi/watch.h"

@@ -1,6 +1,6 @@
 // The way in. Open MPI loads hook components before it looks for any pml, coll or osc component,
 // whatever the user selected. This one uses that moment to put ours in place of the built-in's.
-#include "common/text.h"
+#include "common/base/text.h"
 #include "ompi/compatibility.h"
 #include "ompi/components.h"
 #include "ompi/monitor.h"

@@ -1,7 +1,7 @@
 // Short texts in the data that Open MPI's ranks exchange during MPI_Init.
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "ompi/openmpi.h"
 
 extern "C" {

@@ -1,6 +1,6 @@
 #include "ompi/monitor.h"
 
-#include "common/snapshot_writer.h"
+#include "common/format/snapshot_writer.h"
 #include "ompi/caller.h"
 #include "ompi/gather.h"
 #include "ompi/parameters.h"

@@ -2,7 +2,7 @@
 // results when MPI ends. With MPI sessions that can happen several times; the counts go on.
 #pragma once
 
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 
 namespace peerscope {
 

@@ -3,7 +3,7 @@
 #include <clocale>
 #include <optional>
 
-#include "common/output.h"
+#include "common/base/output.h"
 #include "ompi/components.h"
 
 namespace peerscope {

@@ -3,9 +3,9 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "common/output.h"
-#include "common/run_folder.h"
-#include "common/snapshot_writer.h"
+#include "common/base/output.h"
+#include "common/format/run_folder.h"
+#include "common/format/snapshot_writer.h"
 #include "ompi/openmpi.h"
 #include "ompi/parameters.h"
 

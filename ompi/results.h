@@ -2,8 +2,8 @@
 // node, and never stops the job.
 #pragma once
 
-#include "common/frame.h"
-#include "common/prof_writer.h"
+#include "common/format/frame.h"
+#include "common/format/prof_writer.h"
 
 namespace peerscope {
 

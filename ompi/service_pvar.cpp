@@ -1,5 +1,6 @@
-// pml_monitoring_service: how the profiler shim reaches the components. See common/service.h.
-#include "common/service.h"
+// pml_monitoring_service: how the profiler shim reaches the components. See
+// common/ledger/service.h.
+#include "common/ledger/service.h"
 #include "ompi/components.h"
 #include "ompi/monitor.h"
 #include "ompi/pvars.h"

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "common/collector_link.h"
+#include "common/collector/collector_link.h"
 #include "ompi/parameters.h"
 
 namespace peerscope {

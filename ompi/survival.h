@@ -1,7 +1,7 @@
 // Lets this rank's counts outlive it: they lie in shared memory, which the node's collector reads.
 #pragma once
 
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 #include "ompi/results.h"
 
 namespace peerscope {

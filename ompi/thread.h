@@ -1,7 +1,7 @@
 // What each thread carries: its routes, and the call that it is inside.
 #pragma once
 
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 
 namespace peerscope {
 

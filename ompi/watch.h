@@ -1,7 +1,7 @@
 // What we know about each of Open MPI's communicators.
 #pragma once
 
-#include "common/tag_log.h"
+#include "common/ledger/tag_log.h"
 #include "ompi/caller.h"
 #include "ompi/openmpi.h"
 

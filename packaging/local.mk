@@ -62,4 +62,4 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(libdir)"/libpeerscope*.so*
 
 dist-hook:
-	$(copy_folders) $(srcdir) $(distdir) .ci bench docs examples ompi packaging scripts test tools
+	$(copy_folders) $(srcdir) $(distdir) .ci bench docs examples ompi packaging scripts spec test tools

@@ -5,9 +5,9 @@
 #include <random>
 #include <string>
 
-#include "common/history.h"
-#include "common/last_calls.h"
-#include "common/snapshot_writer.h"
+#include "common/collector/last_calls.h"
+#include "common/format/history.h"
+#include "common/format/snapshot_writer.h"
 #include "test/unit/support.h"
 
 namespace peerscope::test {

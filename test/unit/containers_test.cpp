@@ -4,8 +4,8 @@
 #include <random>
 #include <vector>
 
-#include "common/arena.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/ledger/arena.h"
 
 namespace peerscope {
 namespace {

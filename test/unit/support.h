@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 
 namespace peerscope::test {
 

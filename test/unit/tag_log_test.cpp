@@ -1,4 +1,4 @@
-#include "common/tag_log.h"
+#include "common/ledger/tag_log.h"
 
 #include <gtest/gtest.h>
 

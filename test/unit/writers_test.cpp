@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <string>
 
-#include "common/output.h"
-#include "common/prof_writer.h"
-#include "common/snapshot_writer.h"
+#include "common/base/output.h"
+#include "common/format/prof_writer.h"
+#include "common/format/snapshot_writer.h"
 #include "test/unit/support.h"
 
 namespace peerscope::test {

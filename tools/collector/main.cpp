@@ -1,12 +1,12 @@
 // peerscope-collector JOB-FOLDER NANOSECONDS, with the listening socket as standard input.
-// A rank starts it: see common/collector_link.h.
+// A rank starts it: see common/collector/collector_link.h.
 #include <dirent.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/collector.h"
-#include "common/output.h"
+#include "common/base/output.h"
+#include "common/collector/collector.h"
 
 namespace {
 

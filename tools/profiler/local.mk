@@ -8,11 +8,11 @@ profiler_generated = \
 	tools/profiler/generated/fortran08.cpp
 
 profiler_generator = \
-	tools/profiler/generate/generate.py \
-	tools/profiler/generate/header.py \
-	tools/profiler/generate/routines.txt \
-	tools/profiler/generate/table.py \
-	tools/profiler/generate/wrappers.py
+	tools/profiler/intercept/generate/generate.py \
+	tools/profiler/intercept/generate/header.py \
+	spec/routines.txt \
+	tools/profiler/intercept/generate/table.py \
+	tools/profiler/intercept/generate/wrappers.py
 
 profiler_cppflags = $(PMIX_CPPFLAGS) $(OMPT_CPPFLAGS) -DPEERSCOPE_OMPI_LIBDIR=\"$(OMPI_LIBDIR)\"
 lint_cppflags += $(profiler_cppflags) -Itools/profiler/api -Itest/mpi/programs
@@ -21,7 +21,7 @@ tools/profiler/generated/stamp: $(profiler_generator) tools/profiler/core/instal
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	echo '#include "tools/profiler/core/installed_mpi.h"' | \
 	$(CXX) -E -dD -I$(srcdir) $(MPI_CPPFLAGS) $(CPPFLAGS) -x c++ - >$(@D)/mpi.ii && \
-	$(PYTHON) -B $(srcdir)/tools/profiler/generate/generate.py $(@D) <$(@D)/mpi.ii && touch $@
+	$(PYTHON) -B $(srcdir)/tools/profiler/intercept/generate/generate.py $(@D) $(srcdir)/spec/routines.txt <$(@D)/mpi.ii && touch $@
 
 # For `peerscope run`, which checks the names in its options.
 routine_listdir = $(pkglibdir)
@@ -39,10 +39,10 @@ pkglib_LTLIBRARIES += libpeerscope_profiler.la
 nodist_libpeerscope_profiler_la_SOURCES = $(profiler_generated)
 libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/api/peerscope.c \
-	tools/profiler/call_log/call_log.cpp \
-	tools/profiler/call_log/envelopes.cpp \
-	tools/profiler/call_sites/call_sites.cpp \
-	tools/profiler/call_sites/place.cpp \
+	tools/profiler/listeners/call_log/call_log.cpp \
+	tools/profiler/listeners/call_log/envelopes.cpp \
+	tools/profiler/listeners/call_sites/call_sites.cpp \
+	tools/profiler/listeners/call_sites/place.cpp \
 	tools/profiler/core/agreement.cpp \
 	tools/profiler/core/call.cpp \
 	tools/profiler/core/clock.cpp \
@@ -53,40 +53,40 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/core/library.cpp \
 	tools/profiler/core/listeners.cpp \
 	tools/profiler/core/marks.cpp \
-	tools/profiler/core/messages.cpp \
+	tools/profiler/process/messages.cpp \
 	tools/profiler/core/phases.cpp \
-	tools/profiler/core/record.cpp \
-	tools/profiler/core/settings.cpp \
+	tools/profiler/process/record.cpp \
+	tools/profiler/process/settings.cpp \
 	tools/profiler/core/shared.cpp \
 	tools/profiler/core/threads.cpp \
 	tools/profiler/core/volume.cpp \
-	tools/profiler/critical_path/calls.cpp \
-	tools/profiler/critical_path/clocks.cpp \
-	tools/profiler/critical_path/collectives.cpp \
-	tools/profiler/critical_path/communicators.cpp \
-	tools/profiler/critical_path/critical_path.cpp \
-	tools/profiler/critical_path/epochs.cpp \
-	tools/profiler/critical_path/gaps.cpp \
-	tools/profiler/critical_path/point_to_point.cpp \
-	tools/profiler/critical_path/post.cpp \
-	tools/profiler/critical_path/waits.cpp \
-	tools/profiler/heat_maps/heat_maps.cpp \
-	tools/profiler/heat_maps/mat_files.cpp \
-	tools/profiler/lifecycle/checkpoint_files.cpp \
-	tools/profiler/lifecycle/libc_files.cpp \
-	tools/profiler/lifecycle/mpi_files.cpp \
-	tools/profiler/lifecycle/suspension.cpp \
-	tools/profiler/lifecycle/timing.cpp \
-	tools/profiler/ompt/callbacks.cpp \
-	tools/profiler/ompt/tool.cpp \
-	tools/profiler/phase_every/phase_every.cpp \
-	tools/profiler/profile/profile.cpp \
-	tools/profiler/trace/clock_rounds.cpp \
-	tools/profiler/trace/definitions.cpp \
-	tools/profiler/trace/stream.cpp \
-	tools/profiler/trace/thread_trace.cpp \
-	tools/profiler/trace/trace.cpp \
-	tools/profiler/trace/trace_file.cpp
+	tools/profiler/listeners/critical_path/calls.cpp \
+	tools/profiler/listeners/critical_path/clocks.cpp \
+	tools/profiler/listeners/critical_path/collectives.cpp \
+	tools/profiler/listeners/critical_path/communicators.cpp \
+	tools/profiler/listeners/critical_path/critical_path.cpp \
+	tools/profiler/listeners/critical_path/epochs.cpp \
+	tools/profiler/listeners/critical_path/gaps.cpp \
+	tools/profiler/listeners/critical_path/point_to_point.cpp \
+	tools/profiler/listeners/critical_path/post.cpp \
+	tools/profiler/listeners/critical_path/waits.cpp \
+	tools/profiler/listeners/heat_maps/heat_maps.cpp \
+	tools/profiler/listeners/heat_maps/mat_files.cpp \
+	tools/profiler/listeners/lifecycle/checkpoint_files.cpp \
+	tools/profiler/listeners/lifecycle/libc_files.cpp \
+	tools/profiler/listeners/lifecycle/mpi_files.cpp \
+	tools/profiler/listeners/lifecycle/suspension.cpp \
+	tools/profiler/listeners/lifecycle/timing.cpp \
+	tools/profiler/listeners/critical_path/openmp/callbacks.cpp \
+	tools/profiler/listeners/critical_path/openmp/tool.cpp \
+	tools/profiler/listeners/phase_every/phase_every.cpp \
+	tools/profiler/listeners/profile/profile.cpp \
+	tools/profiler/listeners/trace/clock_rounds.cpp \
+	tools/profiler/listeners/trace/definitions.cpp \
+	tools/profiler/listeners/trace/stream.cpp \
+	tools/profiler/listeners/trace/thread_trace.cpp \
+	tools/profiler/listeners/trace/trace.cpp \
+	tools/profiler/listeners/trace/trace_file.cpp
 libpeerscope_profiler_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(profiler_cppflags)
 libpeerscope_profiler_la_CXXFLAGS = $(loadable_cxxflags)
 libpeerscope_profiler_la_LIBADD = libcommon.la -ldl -lpthread

@@ -1,7 +1,7 @@
 // Plays the profiler shim: communicates while muted, and on a communicator made while muted.
 #define OMPI_SKIP_MPICXX 1
 
-#include "common/service.h"
+#include "common/ledger/service.h"
 
 #include <initializer_list>
 

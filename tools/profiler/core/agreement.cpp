@@ -9,8 +9,8 @@
 #define PEERSCOPE_HAS_PMIX 1
 #endif
 
-#include "common/text.h"
-#include "tools/profiler/core/immortal.h"
+#include "common/base/immortal.h"
+#include "common/base/text.h"
 #include "tools/profiler/core/job.h"
 #include "tools/profiler/core/library.h"
 

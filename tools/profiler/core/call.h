@@ -6,7 +6,7 @@
 // Listener::after, if succeeded().
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tools/profiler/core/threads.h"
 
 namespace peerscope::shim {

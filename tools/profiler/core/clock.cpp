@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <ctime>
+#include <cstring>
 #include <limits>
 
 namespace peerscope::shim {
@@ -49,12 +49,6 @@ Reading read_both() {
 }
 
 }  // namespace
-
-Nanoseconds monotonic_clock() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return Nanoseconds{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
-}
 
 void choose_clock(bool must_be_monotonic) {
     counter_chosen = !must_be_monotonic && counter_is_steady();

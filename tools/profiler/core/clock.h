@@ -4,13 +4,11 @@
 
 #include <cstdint>
 
-#include "common/frame.h"
+#include "common/base/clock.h"
 
 namespace peerscope::shim {
 
 using Ticks = std::int64_t;
-
-Nanoseconds monotonic_clock();
 
 // The cheapest clock. The fast path reads it, and is closed unless uses_counter().
 inline Ticks read_counter() {

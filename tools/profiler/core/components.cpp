@@ -5,7 +5,7 @@
 
 #include <climits>
 
-#include "common/run_folder.h"
+#include "common/format/run_folder.h"
 
 namespace peerscope::shim {
 namespace {

@@ -1,6 +1,6 @@
 #include "tools/profiler/core/fast_path.h"
 
-#include "common/mutex.h"
+#include "common/base/mutex.h"
 
 namespace peerscope::shim {
 

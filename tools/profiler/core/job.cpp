@@ -2,16 +2,16 @@
 
 #include <unistd.h>
 
-#include "common/mutex.h"
+#include "common/base/immortal.h"
+#include "common/base/mutex.h"
 #include "tools/profiler/core/agreement.h"
 #include "tools/profiler/core/components.h"
 #include "tools/profiler/core/fast_path.h"
-#include "tools/profiler/core/immortal.h"
 #include "tools/profiler/core/listeners.h"
 #include "tools/profiler/core/marks.h"
 #include "tools/profiler/core/phases.h"
-#include "tools/profiler/core/settings.h"
 #include "tools/profiler/core/shared.h"
+#include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
 namespace {

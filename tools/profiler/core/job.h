@@ -1,9 +1,9 @@
 // This process's part in the job: its start and end, and what listeners share.
 #pragma once
 
-#include "common/service.h"
+#include "common/ledger/service.h"
 #include "tools/profiler/core/listener.h"
-#include "tools/profiler/core/messages.h"
+#include "tools/profiler/process/messages.h"
 
 namespace peerscope::shim {
 

@@ -5,10 +5,10 @@
 
 #include <cctype>
 
-#include "common/hash_map.h"
-#include "common/mutex.h"
-#include "common/text.h"
-#include "tools/profiler/core/immortal.h"
+#include "common/base/hash_map.h"
+#include "common/base/immortal.h"
+#include "common/base/mutex.h"
+#include "common/base/text.h"
 #include "tools/profiler/core/routine.h"
 
 // Fortran passes MPI_IN_PLACE and its like as the addresses of common blocks, which the application

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "tools/profiler/core/call.h"
-#include "tools/profiler/core/record.h"
+#include "tools/profiler/process/record.h"
 
 namespace peerscope::shim {
 

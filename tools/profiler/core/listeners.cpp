@@ -1,14 +1,14 @@
 #include "tools/profiler/core/listeners.h"
 
-#include "tools/profiler/call_log/call_log.h"
-#include "tools/profiler/call_sites/call_sites.h"
-#include "tools/profiler/critical_path/critical_path.h"
-#include "tools/profiler/heat_maps/heat_maps.h"
-#include "tools/profiler/lifecycle/mpi_files.h"
-#include "tools/profiler/lifecycle/timing.h"
-#include "tools/profiler/phase_every/phase_every.h"
-#include "tools/profiler/profile/profile.h"
-#include "tools/profiler/trace/trace.h"
+#include "tools/profiler/listeners/call_log/call_log.h"
+#include "tools/profiler/listeners/call_sites/call_sites.h"
+#include "tools/profiler/listeners/critical_path/critical_path.h"
+#include "tools/profiler/listeners/heat_maps/heat_maps.h"
+#include "tools/profiler/listeners/lifecycle/mpi_files.h"
+#include "tools/profiler/listeners/lifecycle/timing.h"
+#include "tools/profiler/listeners/phase_every/phase_every.h"
+#include "tools/profiler/listeners/profile/profile.h"
+#include "tools/profiler/listeners/trace/trace.h"
 
 namespace peerscope::shim {
 namespace {

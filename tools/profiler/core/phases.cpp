@@ -1,11 +1,11 @@
 #include "tools/profiler/core/phases.h"
 
-#include "common/hash_map.h"
-#include "common/mutex.h"
-#include "tools/profiler/core/immortal.h"
+#include "common/base/hash_map.h"
+#include "common/base/immortal.h"
+#include "common/base/mutex.h"
 #include "tools/profiler/core/job.h"
 #include "tools/profiler/core/listeners.h"
-#include "tools/profiler/core/settings.h"
+#include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
 namespace {

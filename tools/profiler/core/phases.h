@@ -4,7 +4,7 @@
 // belongs to exactly one path.
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tools/profiler/core/threads.h"
 
 namespace peerscope::shim {

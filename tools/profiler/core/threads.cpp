@@ -1,6 +1,6 @@
 #include "tools/profiler/core/threads.h"
 
-#include "common/mutex.h"
+#include "common/base/mutex.h"
 #include "tools/profiler/core/shared.h"
 
 namespace peerscope::shim {

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "common/vector.h"
+#include "common/base/vector.h"
 #include "tools/profiler/core/clock.h"
 #include "tools/profiler/core/routine.h"
 

@@ -1,0 +1,52 @@
+#include "common/base/text.h"
+
+#include <cstdio>
+
+namespace peerscope {
+
+char* Text::extend(std::size_t size) {
+    const std::size_t old_size = this->size();
+    whole_ = whole_ && bytes_.resize(old_size + size + 1);
+    return whole_ ? bytes_.data() + old_size : nullptr;
+}
+
+Text& Text::append(const void* bytes, std::size_t size) {
+    if (size == 0) return *this;
+    if (char* room = extend(size)) std::memcpy(room, bytes, size);
+    return *this;
+}
+
+Text& Text::format(const char* pattern, ...) {
+    std::va_list arguments;
+    va_start(arguments, pattern);
+    vformat(pattern, arguments);
+    va_end(arguments);
+    return *this;
+}
+
+Text& Text::vformat(const char* pattern, std::va_list arguments) {
+    char* formatted = nullptr;
+    const int size = vasprintf(&formatted, pattern, arguments);
+    if (size < 0) {
+        whole_ = false;
+        return *this;
+    }
+    append(formatted, static_cast<std::size_t>(size));
+    std::free(formatted);
+    return *this;
+}
+
+Text& Text::append_escaped(const char* text) {
+    constexpr const char* special = "\\\t\n\r";
+    constexpr const char* letters = "\\tnr";
+    for (; *text != '\0'; ++text) {
+        if (const char* found = std::strchr(special, *text)) {
+            append("\\").append(letters + (found - special), 1);
+        } else {
+            append(text, 1);
+        }
+    }
+    return *this;
+}
+
+}  // namespace peerscope

@@ -1,0 +1,227 @@
+#include "common/collector/collector.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "common/base/output.h"
+#include "common/collector/last_calls.h"
+#include "common/format/history.h"
+#include "common/format/run_folder.h"
+#include "common/format/snapshot_writer.h"
+
+namespace peerscope {
+namespace {
+
+// One byte, with room for one file.
+struct Letter {
+    char byte = 0;
+    iovec text{&byte, 1};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> enclosure{};
+    msghdr message{nullptr, 0, &text, 1, enclosure.data(), enclosure.size(), 0};
+};
+
+// Shutting down reaches the other end even if a forked process has a copy of the socket.
+void hang_up(int connection) {
+    shutdown(connection, SHUT_RDWR);
+    close(connection);
+}
+
+// The rank's totals, and the phases that it still holds.
+Text frames_of(Reading& reading, bool ended) {
+    Text frames = encode_phases(reading.counts, reading.origin,
+                                with_phase_batch(reading.facts, reading.phase_batch));
+    const Text calls = last_calls(reading);
+    if (ended) add_fact(reading.facts, "ended", "1");
+    const Text totals =
+        encode_totals(reading.counts, FrameType::running, reading.origin, reading.facts, calls);
+    return std::move(frames.append(totals.c_str(), totals.size()));
+}
+
+class Collector {
+public:
+    Collector(int listener, const char* job_folder, Nanoseconds interval)
+        : listener_(listener),
+          job_folder_(job_folder),
+          interval_(interval),
+          live_path_(node_path(job_folder, host_name().c_str(), "live")),
+          history_(node_path(job_folder, host_name().c_str(), "history")) {}
+    Collector(const Collector&) = delete;
+    Collector& operator=(const Collector&) = delete;
+
+    ~Collector() {
+        hang_up(listener_);
+        for (const Member& member : members_) destroy(member.rank);
+        for (const Connection& connection : connections_) hang_up(connection.socket);
+    }
+
+    void run() {
+        const Nanoseconds began = monotonic_clock();
+        std::uint64_t tick = 0;
+        do {
+            const Nanoseconds next = began + static_cast<Nanoseconds>(tick + 1) * interval_;
+            wait(next - monotonic_clock());
+            hear_all();
+            const auto now = static_cast<std::uint64_t>((monotonic_clock() - began) / interval_);
+            if (now > tick && alive_ > 0) store_all(now);
+            tick = now;
+        } while (alive_ > 0);
+    }
+
+private:
+    struct Member {
+        WatchedRank* rank;
+        bool alive;
+        bool stored;  // the node file has its last counts
+    };
+    struct Connection {
+        int socket;
+        WatchedRank* rank;  // null for a reader, or until the rank has handed over
+        bool over;
+    };
+
+    void wait(Nanoseconds longest) {
+        if (alive_ == 0) return;
+        Vector<pollfd> sockets;
+        if (accepting_) sockets.push_back({listener_, POLLIN, 0});
+        for (const Connection& each : connections_) sockets.push_back({each.socket, POLLIN, 0});
+        constexpr Nanoseconds millisecond = 1'000'000;
+        const Nanoseconds rounded = std::clamp<Nanoseconds>(longest / millisecond + 1, 0, 60'000);
+        poll(sockets.data(), sockets.size(), static_cast<int>(rounded));
+    }
+
+    void accept_all() {
+        int socket = -1;
+        while ((socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0) {
+            if (!is_same_user(socket) || !connections_.push_back({socket, nullptr, false})) {
+                hang_up(socket);
+            }
+        }
+        // Out of descriptors, polling the listener would never sleep.
+        accepting_ = errno == EAGAIN;
+    }
+
+    void hear_all() {
+        accept_all();
+        bool asked = false;
+        for (Connection& connection : connections_) asked = hear(connection) || asked;
+        if (asked && alive_ > 0) store_all(0);
+        if (alive_ == 0) tidy_up();
+        connections_.erase_if([](const Connection& connection) {
+            if (connection.over) hang_up(connection.socket);
+            return connection.over;
+        });
+    }
+
+    // True if a reader asks for a fresh live file.
+    bool hear(Connection& connection) {
+        Letter letter;
+        ssize_t size = 0;
+        while ((size = recvmsg(connection.socket, &letter.message, MSG_CMSG_CLOEXEC)) > 0) {
+            const cmsghdr* enclosure = CMSG_FIRSTHDR(&letter.message);
+            if (enclosure == nullptr) return connection.over = connection.rank == nullptr;
+            int file = -1;
+            std::memcpy(&file, CMSG_DATA(enclosure), sizeof file);
+            connection.rank = admit(file);
+        }
+        if (size < 0 && errno == EAGAIN) return false;
+        connection.over = true;
+        for (Member& member : members_) {
+            if (member.rank == connection.rank) see_off(member);
+        }
+        return false;
+    }
+
+    WatchedRank* admit(int file) {
+        auto* rank = create<WatchedRank>(file);
+        if (rank == nullptr || !rank->usable() || !members_.reserve(members_.size() + 1)) {
+            destroy(rank);
+            return nullptr;
+        }
+        // With MPI sessions a rank may come again.
+        members_.erase_if([&](const Member& member) {
+            const bool same = !member.alive && member.rank->origin().rank == rank->origin().rank;
+            if (same) destroy(member.rank);
+            return same;
+        });
+        members_.push_back({rank, true, false});
+        ++alive_;
+        return rank;
+    }
+
+    void see_off(Member& member) {
+        member.alive = false;
+        --alive_;
+        member.stored = member.rank->finished();
+        if (member.stored) return;
+        Reading reading = member.rank->read(false);
+        member.stored = append_to_node_file(job_folder_, frames_of(reading, true)) == 0;
+    }
+
+    // Tick 0 is outside the history.
+    void store_all(std::uint64_t tick) {
+        Text live;
+        Moment moment;
+        const bool historic = history_.wants(tick);
+        for (const Member& member : members_) {
+            if (member.stored && !historic) continue;
+            Reading reading = member.rank->read(member.alive);
+            if (!member.stored) {
+                const Text frames = frames_of(reading, !member.alive);
+                live.append(frames.c_str(), frames.size());
+            }
+            if (historic) moment.add(std::move(reading.counts), reading.origin, reading.facts);
+        }
+        Text draft(live_path_.c_str());
+        draft.append(".new");
+        if (write_file(draft.c_str(), live) == 0) {
+            has_live_file_ = std::rename(draft.c_str(), live_path_.c_str()) == 0 || has_live_file_;
+        }
+        if (historic) history_.add(tick, moment.finish(), members_.size());
+    }
+
+    void tidy_up() {
+        const auto is_stored = [](const Member& member) { return member.stored; };
+        if (has_live_file_ && std::all_of(members_.begin(), members_.end(), is_stored)) {
+            unlink(live_path_.c_str());
+        }
+    }
+
+    int listener_;
+    const char* job_folder_;
+    Nanoseconds interval_;
+    Text live_path_;
+    History history_;
+    Vector<Member> members_;
+    Vector<Connection> connections_;
+    std::size_t alive_ = 0;
+    bool accepting_ = true;
+    bool has_live_file_ = false;
+};
+
+}  // namespace
+
+void collect(int listener, const char* job_folder, Nanoseconds interval) {
+    Collector(listener, job_folder, interval).run();
+}
+
+bool is_same_user(int connection) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           peer.uid == geteuid();
+}
+
+bool hand_over(int connection, int file) {
+    Letter letter;
+    auto* enclosure = reinterpret_cast<cmsghdr*>(letter.enclosure.data());
+    enclosure->cmsg_level = SOL_SOCKET;
+    enclosure->cmsg_type = SCM_RIGHTS;
+    enclosure->cmsg_len = CMSG_LEN(sizeof file);
+    std::memcpy(CMSG_DATA(enclosure), &file, sizeof file);
+    return sendmsg(connection, &letter.message, MSG_NOSIGNAL) == 1;
+}
+
+}  // namespace peerscope

@@ -1,0 +1,23 @@
+// The collector: one for each node of a job. Ranks connect to its socket and hand over their shared
+// memory. At each interval it stores their counts. A connection that closes before its rank has
+// finished means that the rank is dead, and the collector stores what it had counted.
+//
+// Readers of the run connect too: one that sends a byte gets a fresh live file before the collector
+// hangs up, and one that sends nothing waits for the collector's end.
+#pragma once
+
+#include "common/format/frame.h"
+
+namespace peerscope {
+
+// Returns when the last rank has left. Takes over `listener`, which must not block and at which the
+// first rank must be waiting already. Signals must be blocked.
+void collect(int listener, const char* job_folder, Nanoseconds interval);
+
+// Whether the other end of a socket belongs to this user.
+bool is_same_user(int connection);
+
+// Sends a rank's shared memory through its connection.
+bool hand_over(int connection, int file);
+
+}  // namespace peerscope

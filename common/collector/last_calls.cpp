@@ -1,0 +1,120 @@
+#include "common/collector/last_calls.h"
+
+#include <cinttypes>
+
+namespace peerscope {
+namespace {
+
+constexpr std::int32_t unknown = -1;
+constexpr std::int32_t any_source = -1;  // Open MPI's value
+constexpr std::int32_t stored_any_source = -2;
+
+struct CallRecord {
+    RoutineName routine;
+    Nanoseconds age;
+    std::uint32_t flags;
+    std::int32_t communicator;
+    std::int32_t peer;
+    std::int32_t tag;
+};
+
+template <typename T>
+const T* content(const Parcel& parcel, ParcelKind kind) {
+    const bool fits = parcel.kind == kind && parcel.size >= sizeof(T);
+    return fits ? reinterpret_cast<const T*>(&parcel + 1) : nullptr;
+}
+
+// The rank's clock, read from outside.
+class Clock {
+public:
+    explicit Clock(const ProfilerState& state) : now_(monotonic_clock()) {
+#if defined(__x86_64__)
+        if (state.ticks_are_counter == 0) return;
+        const auto nanoseconds = static_cast<double>(now_ - state.monotonic_nanoseconds);
+        now_ = static_cast<std::int64_t>(__builtin_ia32_rdtsc());
+        rate_ = nanoseconds / static_cast<double>(std::max<std::int64_t>(now_ - state.ticks, 1));
+#else
+        static_cast<void>(state);
+#endif
+    }
+
+    [[nodiscard]] Nanoseconds length(std::int64_t ticks) const {
+        return static_cast<Nanoseconds>(std::clamp(static_cast<double>(ticks) * rate_, 0.0, 1e18));
+    }
+    [[nodiscard]] Nanoseconds since(std::int64_t ticks) const { return length(now_ - ticks); }
+
+private:
+    std::int64_t now_;
+    double rate_ = 1;
+};
+
+void find_peer(const Snapshot& counts, const SharedCall& call, CallRecord& record) {
+    for (const CommunicatorInfo& info : counts.communicators) {
+        const bool named = call.handle == info.handle ||
+                           (call.handle == static_cast<std::uint32_t>(info.fortran_handle) &&
+                            (call.handle != 0 || call.language != 0));
+        if (info.handle == 0 || !named) continue;
+        record.communicator = static_cast<std::int32_t>(&info - counts.communicators.begin());
+        const Group peers = counts.group(info.remote != no_group ? info.remote : info.local);
+        if (call.peer >= 0 && call.peer < peers.size()) record.peer = peers[call.peer];
+        if (call.peer == any_source) record.peer = stored_any_source;
+    }
+}
+
+Text calls_of(Reading& reading, const ProfilerState& state) {
+    const Clock clock(state);
+    const auto* meanings = reinterpret_cast<const RoutineMeaning*>(&state + 1);
+    Text records;
+    Nanoseconds in_mpi = 0;
+    bool first_thread = true;
+    for (const Parcel* parcel : reading.parcels) {
+        if (const auto* tallies = content<SharedTally>(*parcel, ParcelKind::times)) {
+            for (std::size_t index = 0; index < parcel->size / sizeof *tallies; ++index) {
+                in_mpi += clock.length(tallies[index].total);
+            }
+        }
+        const auto* shared = content<SharedCall>(*parcel, ParcelKind::thread);
+        if (shared == nullptr) continue;
+        SharedCall call = *shared;
+        const bool first = std::exchange(first_thread, false);
+        if (first && state.ending_routine != no_routine) {
+            call = {static_cast<std::uint16_t>(state.ending_routine),
+                    0,
+                    1,
+                    0,
+                    0,
+                    0,
+                    state.ending_since};
+        }
+        if (call.since == 0 || call.routine >= state.routine_count) continue;
+
+        const RoutineMeaning& meaning = meanings[call.routine];
+        const std::uint32_t flags =
+            meaning.flags | (call.inside != 0 ? RoutineMeaning::inside : 0U);
+        CallRecord record{meaning.name, clock.since(call.since), flags, unknown, unknown, call.tag};
+        if ((flags & (RoutineMeaning::has_communicator | RoutineMeaning::waits)) != 0) {
+            find_peer(reading.counts, call, record);
+        }
+        if (first && call.inside != 0) in_mpi += record.age;
+        records.append(&record, sizeof record);
+    }
+    if (state.times_are_partial == 0) {
+        add_fact(reading.facts, "in_mpi", Text().format("%" PRId64, in_mpi).c_str());
+    }
+    return records;
+}
+
+}  // namespace
+
+Text last_calls(Reading& reading) {
+    for (const Parcel* parcel : reading.parcels) {
+        const auto* state = content<ProfilerState>(*parcel, ParcelKind::profiler);
+        if (state == nullptr) continue;
+        const std::size_t room = (parcel->size - sizeof *state) / sizeof(RoutineMeaning);
+        if (static_cast<std::size_t>(state->routine_count) <= room)
+            return calls_of(reading, *state);
+    }
+    return {};
+}
+
+}  // namespace peerscope

@@ -1,0 +1,50 @@
+// The collector's view of one rank's shared memory. It trusts none of it: a crashing application
+// may have written anywhere.
+#pragma once
+
+#include "common/ledger/shared_memory.h"
+#include "common/ledger/snapshot.h"
+
+namespace peerscope {
+
+// A rank's blocks at one moment.
+struct Reading {
+    FrameOrigin origin;
+    Snapshot counts;
+    Text facts;
+    std::uint32_t phase_batch;
+    Vector<std::uint64_t> copy;
+    Vector<const Parcel*> parcels;  // they point into `copy`
+};
+
+class WatchedRank {
+public:
+    // Takes over the file.
+    explicit WatchedRank(int file);
+    WatchedRank(const WatchedRank&) = delete;
+    WatchedRank& operator=(const WatchedRank&) = delete;
+    ~WatchedRank();
+
+    // Nothing else may be called unless this is true.
+    [[nodiscard]] bool usable() const { return size_ != 0; }
+
+    [[nodiscard]] const FrameOrigin& origin() const { return origin_; }
+    [[nodiscard]] bool finished() const { return header().finished; }
+
+    // Never waits long for the rank. What may be inexact says so with a caveat among the facts.
+    Reading read(bool alive);
+
+private:
+    [[nodiscard]] const SharedHeader& header() const {
+        return *static_cast<const SharedHeader*>(bytes_);
+    }
+    void map_all();
+    bool copy_chunks(Reading& reading, Vector<std::uint32_t>& sizes);
+
+    int file_;
+    void* bytes_ = nullptr;
+    std::size_t size_ = 0;
+    FrameOrigin origin_{};
+};
+
+}  // namespace peerscope

@@ -1,0 +1,84 @@
+#include "common/format/frame.h"
+
+#include <array>
+
+namespace peerscope {
+namespace {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+              "records are stored as they lie in memory");
+
+constexpr std::uint32_t format_version = 1;
+constexpr std::size_t alignment = 8;
+
+struct Header {
+    std::array<char, 8> magic;
+    std::uint32_t version;
+    std::uint32_t length;
+    std::uint32_t checksum;
+    FrameType type;
+    FrameOrigin origin;
+    Nanoseconds taken;
+};
+static_assert(sizeof(Header) == 48);
+
+constexpr std::array<char, 8> magic{'P', 'E', 'E', 'R', 'S', 'N', 'A', 'P'};
+
+// zlib has this, but whatever we link is loaded into every application.
+constexpr std::array<std::uint32_t, 256> crc_table = [] {
+    constexpr std::uint32_t polynomial = 0xedb88320;
+    std::array<std::uint32_t, 256> table{};
+    for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+        std::uint32_t remainder = byte;
+        for (int bit = 0; bit < 8; ++bit)
+            remainder = remainder >> 1U ^ (remainder & 1U) * polynomial;
+        table[byte] = remainder;
+    }
+    return table;
+}();
+
+}  // namespace
+
+std::uint32_t crc32_of(const void* bytes, std::size_t size) {
+    std::uint32_t remainder = ~0U;
+    for (std::size_t index = 0; index < size; ++index) {
+        const auto byte = static_cast<const std::uint8_t*>(bytes)[index];
+        remainder = remainder >> 8U ^ crc_table[(remainder ^ byte) & 0xffU];
+    }
+    return ~remainder;
+}
+
+Frame::Frame(FrameType type, const FrameOrigin& origin, Nanoseconds taken) {
+    const Header header{magic, format_version, 0, 0, type, origin, taken};
+    bytes_.append(&header, sizeof header);
+}
+
+void Frame::add_section(std::uint32_t type, const void* bytes, std::size_t size) {
+    if (size == 0) return;
+    const std::array<std::uint32_t, 2> heading{type, static_cast<std::uint32_t>(size)};
+    const std::array<char, alignment> padding{};
+    bytes_.append(heading.data(), sizeof heading).append(bytes, size);
+    bytes_.append(padding.data(), -size % alignment);
+}
+
+void Frame::add_section(std::uint32_t type, const Text& text) {
+    complete_ = complete_ && text.whole();
+    add_section(type, text.c_str(), text.size());
+}
+
+Text Frame::finish() {
+    if (!complete_ || !bytes_.whole() || bytes_.size() > UINT32_MAX) return {};
+    Header header{};
+    std::memcpy(&header, bytes_.data(), sizeof header);
+    header.length = static_cast<std::uint32_t>(bytes_.size());
+    constexpr std::size_t checked_from = offsetof(Header, type);
+    header.checksum = crc32_of(bytes_.data() + checked_from, bytes_.size() - checked_from);
+    std::memcpy(bytes_.data(), &header, sizeof header);
+    return std::move(bytes_);
+}
+
+void add_fact(Text& facts, const char* key, const char* value) {
+    facts.append(key).append("=").append(value, std::strlen(value) + 1);
+}
+
+}  // namespace peerscope

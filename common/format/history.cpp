@@ -1,0 +1,101 @@
+#include "common/format/history.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "common/base/output.h"
+#include "common/format/snapshot_writer.h"
+
+namespace peerscope {
+namespace {
+
+constexpr std::uint32_t summary_section = 33;
+
+struct Summary {
+    std::uint64_t following_bytes;
+    std::array<Amount, 3> sent;
+};
+
+}  // namespace
+
+void Moment::add(Snapshot counts, const FrameOrigin& origin, const Text& facts) {
+    // The histograms would take more room than all the rest.
+    counts.tallies.erase_if(
+        [](const Tally& tally) { return tally.communicator == no_communicator; });
+    if (frames_.empty()) origin_ = origin;
+    for (const Tally& tally : counts.layer(totals_layer)) {
+        const Kind kind = tally.subject.kind;
+        if (tally.subject.peer < 0) continue;
+        if (kind == Kind::user) sent_[0].add(tally.amount);
+        if (kind == Kind::internal) sent_[1].add(tally.amount);
+        if (kind == Kind::rma_sent || kind == Kind::rma_fetched) sent_[2].add(tally.amount);
+    }
+    const Text frame = encode_totals(counts, FrameType::running, origin, facts);
+    whole_ = whole_ && !frame.empty();
+    frames_.append(frame.c_str(), frame.size());
+}
+
+Text Moment::finish() const {
+    const Summary summary{frames_.size(), sent_};
+    Frame frame(FrameType::moment, origin_);
+    frame.add_section(summary_section, &summary, sizeof summary);
+    Text bytes = frame.finish();
+    if (bytes.empty() || frames_.empty() || !whole_ || !frames_.whole()) return {};
+    return std::move(bytes.append(frames_.c_str(), frames_.size()));
+}
+
+std::size_t History::size() const {
+    std::size_t sum = 0;
+    for (const Entry& entry : entries_) sum += entry.size;
+    return sum;
+}
+
+void History::add(std::uint64_t tick, const Text& moment, std::size_t ranks) {
+    struct stat status {};
+    if (stat(path_.c_str(), &status) != 0 || static_cast<std::size_t>(status.st_size) != size()) {
+        // Somebody has removed or changed the file, or an earlier collector made it.
+        unlink(path_.c_str());
+        entries_.clear();
+    }
+    const bool full = entries_.size() >= most_moments ||
+                      (entries_.size() >= fewest_moments && size() > ranks * most_bytes_per_rank);
+    if ((full && !thin_out()) || !wants(tick) || moment.empty()) return;
+    if (append_file(path_.c_str(), moment) == 0 && entries_.push_back({tick, moment.size()})) {
+        last_ = tick;
+    } else if (truncate(path_.c_str(), static_cast<off_t>(size())) != 0) {
+        entries_.clear();
+    }
+}
+
+bool History::thin_out() {
+    Text draft(path_.c_str());
+    draft.append(".new");
+    unlink(draft.c_str());
+    const int file = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    const std::uint64_t stride = 2 * stride_;
+    Vector<Entry> kept;
+    bool whole = true;
+    off_t offset = 0;
+    for (const Entry& entry : entries_) {
+        if (whole && entry.tick / stride > (kept.empty() ? 0 : kept.back().tick / stride)) {
+            const Text bytes = read_part(file, offset, entry.size);
+            whole =
+                !bytes.empty() && append_file(draft.c_str(), bytes) == 0 && kept.push_back(entry);
+        }
+        offset += static_cast<off_t>(entry.size);
+    }
+    close(file);
+    if (!whole || std::rename(draft.c_str(), path_.c_str()) != 0) {
+        unlink(draft.c_str());
+        return false;
+    }
+    entries_ = std::move(kept);
+    stride_ = stride;
+    return true;
+}
+
+}  // namespace peerscope

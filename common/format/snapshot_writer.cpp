@@ -1,0 +1,160 @@
+#include "common/format/snapshot_writer.h"
+
+namespace peerscope {
+namespace {
+
+enum Section : std::uint32_t {
+    facts_section = 1,
+    names_section,
+    groups_section,
+    communicators_section,
+    tallies_section,
+    sizes_section,
+    calls_section = 32,
+};
+
+// Longer groups are written by one of their members only.
+constexpr std::size_t most_runs_for_everyone = 256;
+
+struct CommunicatorRecord {
+    GroupId local;
+    GroupId remote;
+    std::uint32_t name;
+    std::uint32_t flags;
+    std::uint32_t instances;
+    std::int32_t own_position;
+};
+
+struct TallyRecord {
+    Amount amount;
+    Peer peer;
+    std::uint32_t communicator;
+    std::uint32_t cause;
+    std::uint32_t kind;
+};
+
+struct SizeRecord {
+    std::uint64_t messages;
+    Peer peer;
+    std::uint16_t kind;
+    std::uint16_t bucket;
+};
+
+// Collects the sections of one frame, numbering names and communicators as they are first used.
+class Encoder {
+public:
+    explicit Encoder(const Snapshot& snapshot) : snapshot_(snapshot) {}
+
+    std::uint32_t add_communicator(const CommunicatorInfo& info) {
+        if (const std::uint32_t* known = positions_.find(info.id)) return *known;
+        const auto position = static_cast<std::uint32_t>(communicators_.size());
+        add_group(info.local, info.own_position);
+        add_group(info.remote, info.own_position);
+        const CommunicatorRecord record{info.local, info.remote,    add_name(info.name.data()),
+                                        info.flags, info.instances, info.own_position};
+        require(communicators_.push_back(record) && positions_.set(info.id, position));
+        return position;
+    }
+
+    void add_tallies(Layer layer) {
+        for (const Tally& tally : snapshot_.layer(layer)) {
+            const auto [kind, cause, peer] = tally.subject;
+            if (kind == Kind::user_sizes || kind == Kind::internal_sizes) {
+                const auto internal = static_cast<std::uint16_t>(kind == Kind::internal_sizes);
+                require(sizes_.push_back({tally.amount.messages, peer, internal, cause}));
+            } else if (const CommunicatorInfo* info = snapshot_.communicator(tally.communicator)) {
+                require(tallies_.push_back({tally.amount, peer, add_communicator(*info),
+                                            add_name(snapshot_.label(LabelType::cause, cause)),
+                                            static_cast<std::uint32_t>(kind)}));
+            }
+        }
+    }
+
+    Text finish(FrameType type, const FrameOrigin& origin, const Text& facts,
+                const Text& calls = {}) const {
+        if (!whole_) return {};
+        Frame frame(type, origin);
+        frame.add_section(facts_section, facts);
+        frame.add_section(names_section, names_);
+        frame.add_section(groups_section, runs_);
+        frame.add_section(communicators_section, communicators_);
+        frame.add_section(tallies_section, tallies_);
+        frame.add_section(sizes_section, sizes_);
+        frame.add_section(calls_section, calls);
+        return frame.finish();
+    }
+
+private:
+    void require(bool succeeded) { whole_ = whole_ && succeeded; }
+
+    std::uint32_t add_name(const char* name) {
+        const std::uint64_t hash = hash_text(name);
+        if (const std::uint32_t* known = name_positions_.find(hash)) return *known;
+        const auto position = static_cast<std::uint32_t>(name_positions_.size());
+        names_.append(name, std::strlen(name) + 1);
+        require(name_positions_.set(hash, position));
+        return position;
+    }
+
+    void add_group(GroupId id, int own_position) {
+        const Group group = snapshot_.group(id);
+        if (group.run_count() > most_runs_for_everyone && own_position != 0) return;
+        if (written_groups_.find(id) != nullptr) return;
+        require(written_groups_.set(id, true));
+        for (const Run& run : group) {
+            require(runs_.push_back({run.group, run.first, run.count, run.stride, 0}));
+        }
+    }
+
+    const Snapshot& snapshot_;
+    Text names_;
+    Vector<Run> runs_;
+    Vector<CommunicatorRecord> communicators_;
+    Vector<TallyRecord> tallies_;
+    Vector<SizeRecord> sizes_;
+    HashMap<std::uint64_t, std::uint32_t> name_positions_;
+    HashMap<CommunicatorId, std::uint32_t> positions_;
+    HashMap<GroupId, bool> written_groups_;
+    bool whole_ = true;
+};
+
+Text copy_of(const Text& text) {
+    Text copy;
+    copy.append(text.c_str(), text.size());
+    return copy;
+}
+
+}  // namespace
+
+Text encode_totals(const Snapshot& totals, FrameType type, const FrameOrigin& origin,
+                   const Text& facts, const Text& calls) {
+    Text all_facts = copy_of(facts);
+    totals.for_each_label(LabelType::caveat, [&](std::uint32_t /*id*/, const char* sentence) {
+        add_fact(all_facts, "caveat", sentence);
+    });
+    Encoder encoder(totals);
+    for (const CommunicatorInfo& info : totals.communicators) encoder.add_communicator(info);
+    encoder.add_tallies(totals_layer);
+    return encoder.finish(type, origin, all_facts, calls);
+}
+
+Text encode_phases(const Snapshot& phases, const FrameOrigin& origin, const Text& facts) {
+    Text frames;
+    phases.for_each_label(LabelType::phase, [&](Layer layer, const char* name) {
+        Text all_facts = copy_of(facts);
+        add_fact(all_facts, "phase", name);
+        Encoder encoder(phases);
+        encoder.add_tallies(layer);
+        const Text frame = encoder.finish(FrameType::phase, origin, all_facts);
+        frames.append(frame.c_str(), frame.size());
+    });
+    return frames;
+}
+
+Text with_phase_batch(const Text& facts, std::uint32_t batch) {
+    Text all_facts = copy_of(facts);
+    add_fact(all_facts, "batch", Text().format("%u", batch).c_str());
+    return all_facts;
+}
+
+}  // namespace peerscope

@@ -1,0 +1,88 @@
+// What the ledger keeps in its arenas. Blocks hold no pointers and refer to each other by number,
+// so a snapshot can be made from the bytes alone, in this process or another.
+#pragma once
+
+#include "common/ledger/counters.h"
+#include "common/ledger/group.h"
+#include "common/ledger/parcels.h"
+
+namespace peerscope {
+
+enum class BlockType : std::uint32_t {
+    unused,
+    tally,
+    histogram,
+    communicator,
+    group,
+    label,
+    parcel
+};
+
+using CommunicatorId = std::uint32_t;
+constexpr CommunicatorId no_communicator = 0;
+
+// A layer is a whole set of counts: the totals, the totals at a cursor's last cut, or one phase.
+using Layer = std::uint32_t;
+constexpr Layer totals_layer = 0;
+
+struct Tally {
+    static constexpr BlockType type = BlockType::tally;
+    Amount amount;
+    Layer layer;
+    CommunicatorId communicator;
+    Subject subject;
+};
+
+struct Histogram {
+    static constexpr BlockType type = BlockType::histogram;
+    Subject subject;
+    Sizes sizes;
+};
+
+struct CommunicatorInfo {
+    static constexpr BlockType type = BlockType::communicator;
+    static constexpr std::uint32_t freed = 1;
+    static constexpr std::uint32_t library_own = 2;
+
+    CommunicatorId id;
+    std::uint32_t flags;
+    std::uint32_t instances;
+    std::int32_t own_position;
+    GroupId local;
+    GroupId remote;
+    // MPI_MAX_OBJECT_NAME is 64 unless Open MPI was configured otherwise.
+    std::array<char, 140> name;
+    // What the application calls it in Fortran and in C; the latter is 0 once it is gone.
+    std::int32_t fortran_handle = 0;
+    std::uint64_t handle = 0;
+};
+
+// Followed by its runs.
+struct GroupBlock {
+    static constexpr BlockType type = BlockType::group;
+    std::uint64_t run_count;
+
+    [[nodiscard]] Group group() const {
+        return {reinterpret_cast<const Run*>(this + 1), run_count};
+    }
+};
+
+enum class LabelType : std::uint32_t { cause, phase, caveat };
+
+// Followed by its text and a NUL.
+struct Label {
+    static constexpr BlockType type = BlockType::label;
+    LabelType label_type;
+    std::uint32_t id;  // a Cause or a Layer
+
+    [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+};
+
+// Followed by `size` bytes.
+struct Parcel {
+    static constexpr BlockType type = BlockType::parcel;
+    ParcelKind kind;
+    std::uint32_t size;
+};
+
+}  // namespace peerscope

@@ -1,0 +1,39 @@
+// What the components offer to peerscope's own profiler shim, which lives in another shared object.
+//
+// Reading the pvar `pml_monitoring_service` (one MPI_UNSIGNED_LONG_LONG, continuous, bound to no
+// object) after MPI_Init gives the address of a Service, or 0 if monitoring is off. It is not for
+// applications: both sides must come from one build, which `version` lets the shim check.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/ledger/parcels.h"
+
+namespace peerscope {
+
+struct Service {
+    static constexpr std::uint32_t current_version = 2;
+    std::uint32_t version;
+
+    // This launch's folder inside the run folder, or null if there is none. It already exists.
+    const char* (*job_folder)();
+
+    // While muted, nothing that the calling thread sends or calls is counted. A communicator or
+    // window that it creates meanwhile is never counted, muted or not: make one private
+    // communicator that way and use it freely.
+    void (*mute)(bool muted);
+
+    // Stores the traffic since the previous cut in the run folder as (more of) the phase `name`;
+    // a null name leaves that traffic outside all phases. Independent of the flush pvar. Cuts are
+    // merged in memory and written with the totals, so they may be frequent.
+    void (*cut_phase)(const char* name);
+
+    // Adds a sentence to this rank's caveats. Repeats are dropped.
+    void (*add_caveat)(const char* sentence);
+
+    // Zeros that the node's collector can read, aligned to 8 bytes and never freed; or null.
+    void* (*add_parcel)(ParcelKind kind, std::size_t size);
+};
+
+}  // namespace peerscope

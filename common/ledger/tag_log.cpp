@@ -1,0 +1,110 @@
+#include "common/ledger/tag_log.h"
+
+#include <limits>
+
+#include "common/base/memory.h"
+
+namespace peerscope {
+namespace {
+
+constexpr auto acquire = std::memory_order_acquire;
+constexpr auto release = std::memory_order_release;
+constexpr TagRange no_tags{-1, 0};
+constexpr std::int32_t open_end = std::numeric_limits<std::int32_t>::min();
+
+}  // namespace
+
+class TagLog::Pin {
+public:
+    Entry entry;
+    Pin* next;
+};
+
+void TagLog::Entry::set(Cause new_cause, TagRange new_range) {
+    range.store(no_tags, release);
+    cause.store(new_cause, release);
+    range.store(new_range, release);
+}
+
+TagLog::~TagLog() {
+    std::free(ring_.load(acquire));
+    for (Pin* pin = pins_.load(acquire); pin != nullptr;) destroy(std::exchange(pin, pin->next));
+}
+
+TagLog::Entry* TagLog::newest() const {
+    const std::size_t appended = appended_.load(acquire);
+    return appended == 0 ? nullptr : &ring_.load(acquire)[(appended - 1) % capacity];
+}
+
+void TagLog::append(Cause cause, TagRange range) {
+    if (ring_.load(acquire) == nullptr) {
+        // Not cleared, so that only the entries in use take memory.
+        auto* ring = static_cast<Entry*>(checked(std::malloc(capacity * sizeof(Entry))));
+        if (ring == nullptr) return;
+        ring_.store(ring, release);
+    }
+    const std::size_t appended = appended_.load(acquire);
+    ring_.load(acquire)[appended % capacity].set(cause, range);
+    appended_.store(appended + 1, release);
+}
+
+void TagLog::begin(Cause cause, int next_tag) {
+    // The range stays open during the call, since another thread may already send for it.
+    Entry* entry = newest();
+    if (entry != nullptr && entry->cause.load(acquire) == cause) {
+        const TagRange range = entry->range.load(acquire);
+        if (range.low == next_tag + 1) {
+            entry->range.store({range.high, open_end}, release);
+            return;
+        }
+    }
+    append(cause, {next_tag, open_end});
+}
+
+void TagLog::end(int next_tag) {
+    Entry* entry = newest();
+    if (entry == nullptr) return;
+    const std::int32_t high = entry->range.load(acquire).high;
+    if (next_tag <= high) {
+        entry->range.store({high, next_tag + 1}, release);
+    } else {
+        // The tags ran out, and began again from the top.
+        append(entry->cause.load(acquire), {-1, next_tag + 1});
+    }
+}
+
+TagLog::Pin* TagLog::pin(Cause cause, TagRange range) {
+    if (range.low > range.high) return nullptr;
+    Pin* pin = pins_.load(acquire);
+    while (pin != nullptr && pin->entry.range.load(acquire).low != no_tags.low) pin = pin->next;
+    if (pin == nullptr) {
+        pin = create<Pin>();
+        if (pin == nullptr) return nullptr;
+        pin->next = pins_.load(acquire);
+        pins_.store(pin, release);
+    }
+    pin->entry.set(cause, range);
+    return pin;
+}
+
+void TagLog::unpin(Pin* pin) {
+    if (pin != nullptr) pin->entry.range.store(no_tags, release);
+}
+
+Cause TagLog::cause_of(int tag, Cause forgotten) const {
+    for (const Pin* pin = pins_.load(acquire); pin != nullptr; pin = pin->next) {
+        if (pin->entry.range.load(acquire).holds(tag)) return pin->entry.cause.load(acquire);
+    }
+    const std::size_t appended = appended_.load(acquire);
+    const Entry* ring = ring_.load(acquire);
+    for (std::size_t age = 1; age <= appended; ++age) {
+        if (age > capacity) return forgotten;
+        const Entry& entry = ring[(appended - age) % capacity];
+        const TagRange range = entry.range.load(acquire);
+        if (range.holds(tag)) return entry.cause.load(acquire);
+        if (tag < range.low && range.low <= range.high && range.high != -1) return no_cause;
+    }
+    return no_cause;
+}
+
+}  // namespace peerscope

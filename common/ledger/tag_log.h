@@ -1,0 +1,65 @@
+// Which call each of a communicator's nonblocking tags belongs to.
+//
+// A nonblocking collective sends most of its messages later, from inside whatever call happens to
+// make progress. They carry a tag that the collective drew when it began, so the tag gives the
+// cause.
+//
+// Collectives on one communicator begin one at a time, so there is one writer. Any thread may look
+// up, without a lock.
+#pragma once
+
+#include <atomic>
+
+#include "common/ledger/counters.h"
+
+namespace peerscope {
+
+// Tags count down from `high`; both ends are included.
+struct alignas(8) TagRange {
+    std::int32_t high;
+    std::int32_t low;
+
+    [[nodiscard]] bool holds(int tag) const { return low <= tag && tag <= high; }
+};
+
+class TagLog {
+public:
+    // The tags of a persistent collective, which it keeps until it is freed.
+    class Pin;
+
+    TagLog() = default;
+    TagLog(const TagLog&) = delete;
+    TagLog& operator=(const TagLog&) = delete;
+    ~TagLog();
+
+    // Around a call that draws tags, with the communicator's next tag at each moment.
+    void begin(Cause cause, int next_tag);
+    void end(int next_tag);
+
+    Pin* pin(Cause cause, TagRange range);
+    static void unpin(Pin* pin);
+
+    // no_cause for a tag that was drawn without us, `forgotten` for one older than the log.
+    [[nodiscard]] Cause cause_of(int tag, Cause forgotten) const;
+
+    // Consecutive calls of one routine share an entry, so a collective is forgotten only if it is
+    // still under way after this many changes of routine.
+    static constexpr std::size_t capacity = 1024;
+
+private:
+    struct Entry {
+        std::atomic<TagRange> range;
+        std::atomic<Cause> cause;
+
+        void set(Cause new_cause, TagRange new_range);
+    };
+
+    void append(Cause cause, TagRange range);
+    [[nodiscard]] Entry* newest() const;
+
+    std::atomic<Entry*> ring_{nullptr};
+    std::atomic<std::size_t> appended_{0};
+    std::atomic<Pin*> pins_{nullptr};
+};
+
+}  // namespace peerscope

@@ -1,0 +1,303 @@
+#ifdef PEERSCOPE_HAS_OMPT
+
+#include "tools/profiler/listeners/critical_path/openmp/callbacks.h"
+
+#include "common/base/immortal.h"
+#include "tools/profiler/listeners/critical_path/openmp/task.h"
+
+namespace peerscope::shim::critical {
+namespace {
+
+struct Region {
+    Meeting fork;
+    Meetings barriers;
+};
+
+struct LockShard {
+    Mutex mutex;
+    HashMap<ompt_wait_id_t, Meeting*> locks;
+};
+
+Immortal<std::array<LockShard, 64>> lock_shards;
+std::atomic<bool> saw_region{false};
+
+// The runtime's own slot for an implicit task stays empty: libomp copies it to a place that it
+// later expects to be empty.
+__thread Task* implicit_task __attribute__((tls_model("initial-exec")));
+__thread Task* running_task __attribute__((tls_model("initial-exec")));  // null: the implicit one
+__thread Nanoseconds asked_for_lock __attribute__((tls_model("initial-exec")));
+
+// What each callback begins with. It is false if the event cannot be followed.
+class Event {
+public:
+    explicit Event(Activity if_new = Activity::useful)
+        : clock_(is_reentered_ ? nullptr : own_clock(if_new)) {}
+
+    explicit operator bool() const { return clock_ != nullptr; }
+    [[nodiscard]] Nanoseconds when() const { return when_; }
+    [[nodiscard]] ThreadClock& clock() const { return *clock_; }
+
+    void pause() const { clock_->turn_to(Activity::in_openmp, when_); }
+    void resume() const { clock_->turn_to(Activity::useful, when_); }
+
+    template <typename Place>
+    void arrive(Place* place) const {
+        if (place != nullptr) place->arrive(*clock_, when_);
+    }
+
+    template <typename Place>
+    void leave(Place* place) const {
+        if (place != nullptr) place->leave(*clock_, when_);
+    }
+
+private:
+    bool is_reentered_ = Busy::already();
+    Busy busy_;
+    ThreadClock* clock_;
+    Nanoseconds when_ = monotonic_clock();
+};
+
+Task* explicit_task(const ompt_data_t* data) {
+    return data == nullptr ? nullptr : static_cast<Task*>(data->ptr);
+}
+
+Task* task_of(const ompt_data_t* data) {
+    Task* task = explicit_task(data);
+    return task != nullptr ? task : implicit_task;
+}
+
+void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* /*frame*/, ompt_data_t* parallel,
+                       unsigned /*threads*/, int /*flags*/, const void* /*code*/) {
+    parallel->ptr = nullptr;
+    const Event event;
+    if (!event) return;
+    saw_region.store(true, std::memory_order_relaxed);
+    count_parallel_regions(+1);
+    event.pause();
+    auto* region = create<Region>();
+    if (region == nullptr) return;
+    region->barriers.add_new();
+    region->barriers.add_new();
+    event.arrive(&region->fork);
+    parallel->ptr = region;
+}
+
+void on_parallel_end(ompt_data_t* parallel, ompt_data_t* /*task*/, int /*flags*/,
+                     const void* /*code*/) {
+    const Event event;
+    if (!event) return;
+    if (auto* region = static_cast<Region*>(std::exchange(parallel->ptr, nullptr))) {
+        event.leave(&region->barriers);
+        destroy(region);
+    }
+    event.resume();
+    count_parallel_regions(-1);
+}
+
+// A worker learns of the end of its task only when it is next needed, so that end is no event.
+void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
+                      unsigned /*threads*/, unsigned /*index*/, int flags) {
+    if (endpoint != ompt_scope_begin) {
+        if (implicit_task != nullptr) destroy(std::exchange(implicit_task, implicit_task->outer));
+        return;
+    }
+    Task* task = create<Task>();
+    if (task == nullptr) return;
+    task->outer = std::exchange(implicit_task, task);
+    if ((flags & ompt_task_initial) != 0 || parallel == nullptr || parallel->ptr == nullptr) return;
+    const Event event(Activity::in_openmp);
+    if (!event) return;
+    auto* region = static_cast<Region*>(parallel->ptr);
+    task->barriers.add(region->barriers.at(0));
+    task->barriers.add(region->barriers.at(1));
+    event.leave(&region->fork);
+    event.resume();
+}
+
+void begin_waiting(const Event& event, Task& task) {
+    task.is_waiting = true;
+    event.pause();
+}
+
+void end_waiting(const Event& event, Task& task) {
+    task.is_waiting = false;
+    event.resume();
+}
+
+void on_sync_region(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t* parallel,
+                    ompt_data_t* task_data, const void* /*code*/) {
+    const bool begins = endpoint == ompt_scope_begin;
+    // The barrier that ends a region has no region any more. on_parallel_end stands in for it.
+    if (kind == ompt_sync_region_reduction || (!begins && parallel == nullptr)) return;
+    Task* task = task_of(task_data);
+    if (task == nullptr) return;
+    const Event event;
+    if (!event) return;
+
+    if (kind == ompt_sync_region_taskgroup) {
+        if (begins) {
+            task->groups.add_new();
+            return;
+        }
+        event.leave(task->groups.last());
+        task->groups.drop_last();
+    } else if (begins) {
+        begin_waiting(event, *task);
+        if (kind != ompt_sync_region_taskwait) event.arrive(task->next_barrier());
+        return;
+    } else if (kind == ompt_sync_region_taskwait) {
+        event.leave(&task->children);
+        task->forget_variables();
+    } else {
+        event.leave(task->next_barrier());
+        ++task->barriers_passed;
+        task->forget_variables();
+    }
+    end_waiting(event, *task);
+}
+
+// A taskgroup's region spans its whole body, so only this tells when the waiting begins.
+void on_sync_region_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint,
+                         ompt_data_t* /*parallel*/, ompt_data_t* task_data, const void* /*code*/) {
+    if (kind != ompt_sync_region_taskgroup || endpoint != ompt_scope_begin) return;
+    Task* task = task_of(task_data);
+    const Event event;
+    if (event && task != nullptr) begin_waiting(event, *task);
+}
+
+void on_task_create(ompt_data_t* parent_data, const ompt_frame_t* /*frame*/, ompt_data_t* data,
+                    int flags, int /*has_dependences*/, const void* /*code*/) {
+    Task* parent = task_of(parent_data);
+    const Event event;
+    if (!event || parent == nullptr) return;
+    running_task = explicit_task(parent_data);
+    if ((flags & ompt_task_taskwait) != 0) return begin_waiting(event, *parent);
+    if ((flags & ompt_task_explicit) == 0) return;
+    if ((flags & ompt_task_untied) != 0) note(Gap::unusual_tasks);
+    Task* task = create<Task>();
+    data->ptr = task;
+    if (task == nullptr) return;
+    parent->adopt(*task);
+    event.arrive(task->awaited.add_new());
+}
+
+// Comes right after on_task_create, except in a doacross loop.
+void on_dependences(ompt_data_t* data, const ompt_dependence_t* dependences, int count) {
+    for (int index = 0; index < count; ++index) {
+        const ompt_dependence_type_t type = dependences[index].dependence_type;
+        if (type == ompt_dependence_type_source || type == ompt_dependence_type_sink) {
+            return note(Gap::unusual_tasks);
+        }
+        Task* parent = running_task != nullptr ? running_task : implicit_task;
+        if (parent == nullptr || Busy::already()) return;
+        Task* child = explicit_task(data);
+        parent->add_dependence(child != nullptr ? *child : *parent, dependences[index].variable.ptr,
+                               type != ompt_dependence_type_in);
+    }
+}
+
+void go_on_with(const Event& event, Task& task) {
+    event.leave(&task.awaited);
+    task.awaited.clear();
+    end_waiting(event, task);
+}
+
+void on_task_schedule(ompt_data_t* prior_data, ompt_task_status_t status, ompt_data_t* next_data) {
+    if (status == ompt_task_early_fulfill || status == ompt_task_late_fulfill) {
+        return note(Gap::unusual_tasks);
+    }
+    const Event event;
+    if (!event) return;
+    if (status == ompt_taskwait_complete) {
+        Task* task = running_task != nullptr ? running_task : implicit_task;
+        if (task != nullptr) go_on_with(event, *task);
+        return;
+    }
+    event.pause();
+    Task* prior = explicit_task(prior_data);
+    if (prior != nullptr && status != ompt_task_switch && status != ompt_task_yield) {
+        event.arrive(&prior->awaiting);
+        prior_data->ptr = nullptr;
+        destroy(prior);
+    }
+    running_task = explicit_task(next_data);
+    Task* next = task_of(next_data);
+    if (next != nullptr && !next->is_waiting) go_on_with(event, *next);
+}
+
+LockShard& shard_of(ompt_wait_id_t lock) {
+    return (*lock_shards)[hash_word(lock) % lock_shards->size()];
+}
+
+// Held, because the next owner may destroy the lock before its release has been reported.
+Meeting* meeting_of(ompt_wait_id_t id, bool is_new_owner) {
+    LockShard& shard = shard_of(id);
+    const Lock lock(shard.mutex);
+    Meeting** meeting = shard.locks.find(id);
+    if (meeting != nullptr) return hold(*meeting);
+    if (!is_new_owner) return nullptr;
+    if (shard.locks.size() < most_objects / lock_shards->size()) {
+        meeting = shard.locks.find_or_add(id);
+    }
+    if (meeting != nullptr) return hold(*meeting = create<Meeting>());
+    note(Gap::too_many_objects);
+    return nullptr;
+}
+
+// The clock stops only in hindsight, because nothing follows a test of a lock that fails.
+void on_mutex_acquire(ompt_mutex_t /*kind*/, unsigned /*hint*/, unsigned /*implementation*/,
+                      ompt_wait_id_t /*lock*/, const void* /*code*/) {
+    asked_for_lock = monotonic_clock();
+}
+
+void on_mutex_acquired(ompt_mutex_t /*kind*/, ompt_wait_id_t lock, const void* /*code*/) {
+    const Event event;
+    if (!event) return;
+    const Nanoseconds asked = std::exchange(asked_for_lock, 0);
+    event.clock().turn_to(Activity::in_openmp, asked != 0 ? asked : event.when());
+    Meeting* meeting = meeting_of(lock, true);
+    if (meeting != nullptr) meeting->take_over(event.clock(), event.when());
+    release(meeting);
+    event.resume();
+}
+
+void on_mutex_released(ompt_mutex_t /*kind*/, ompt_wait_id_t lock, const void* /*code*/) {
+    const Event event;
+    if (!event) return;
+    Meeting* meeting = meeting_of(lock, false);
+    event.arrive(meeting);
+    release(meeting);
+}
+
+void on_lock_destroy(ompt_mutex_t /*kind*/, ompt_wait_id_t id, const void* /*code*/) {
+    LockShard& shard = shard_of(id);
+    const Lock lock(shard.mutex);
+    if (Meeting** meeting = shard.locks.find(id)) release(*meeting);
+    shard.locks.erase(id);
+}
+
+}  // namespace
+
+bool register_callbacks(ompt_set_callback_t set_callback) {
+    const auto set = [set_callback](ompt_callbacks_t event, auto* callback) {
+        return set_callback(event, reinterpret_cast<ompt_callback_t>(callback)) == ompt_set_always;
+    };
+    return set(ompt_callback_parallel_begin, on_parallel_begin) &&
+           set(ompt_callback_parallel_end, on_parallel_end) &&
+           set(ompt_callback_implicit_task, on_implicit_task) &&
+           set(ompt_callback_sync_region, on_sync_region) &&
+           set(ompt_callback_sync_region_wait, on_sync_region_wait) &&
+           set(ompt_callback_task_create, on_task_create) &&
+           set(ompt_callback_dependences, on_dependences) &&
+           set(ompt_callback_task_schedule, on_task_schedule) &&
+           set(ompt_callback_mutex_acquire, on_mutex_acquire) &&
+           set(ompt_callback_mutex_acquired, on_mutex_acquired) &&
+           set(ompt_callback_mutex_released, on_mutex_released) &&
+           set(ompt_callback_lock_destroy, on_lock_destroy);
+}
+
+bool saw_parallel_region() { return saw_region; }
+
+}  // namespace peerscope::shim::critical
+
+#endif

@@ -1,0 +1,44 @@
+// The shim's settings. `call_sites` is read from OMPI_MCA_peerscope_call_sites, the form that
+// mpirun carries to other hosts by itself, or else from PEERSCOPE_CALL_SITES.
+//
+// A bad value is named in a message and then ignored: the job goes on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "common/base/text.h"
+#include "tools/profiler/core/routine.h"
+
+namespace peerscope::shim {
+
+// Null if unset or empty.
+const char* text_setting(const char* name);
+
+// On for 1, yes, true and on; off for their opposites and if unset.
+bool switch_setting(const char* name);
+
+std::uint64_t count_setting(const char* name, std::uint64_t fallback);
+
+// A whole number from 0, or nothing.
+std::optional<std::uint64_t> parse_count(const char* text);
+
+// A routine's name in any case, with or without MPI_. If there is none, it says so for `setting`,
+// with the nearest one.
+std::optional<Routine> parse_routine(const char* text, const char* setting);
+
+// Calls visit(word) for each word of a list.
+template <typename Visit>
+void for_each_word(const char* list, const char* separators, Visit visit) {
+    while (*(list += std::strspn(list, separators)) != '\0') {
+        Text word;
+        const std::size_t length = std::strcspn(list, separators);
+        visit(word.append(list, length).c_str());
+        list += length;
+    }
+}
+
+// Names each PEERSCOPE_* variable that looks like a misspelt setting.
+void check_setting_names();
+
+}  // namespace peerscope::shim
