@@ -30,6 +30,7 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkglib_LTLIBRARIES =
 
+include spec/local.mk
 include common/local.mk
 include ompi/local.mk
 include pml_monitoring/local.mk

@@ -25,10 +25,10 @@ struct Collective {
     }
 };
 
-#define COLLECTIVE(name, rule)                                         \
-    Collective<rules::rule, &Table::coll_##name, &Table::coll_i##name, \
-               &Table::coll_##name##_init> {                           \
-#name                                                          \
+#define COLLECTIVE(name, rule)                                                        \
+    Collective<rules::Rule<spec::pattern_of::name, rules::rule>, &Table::coll_##name, \
+               &Table::coll_i##name, &Table::coll_##name##_init> {                    \
+#name                                                                         \
     }
 
 constexpr std::tuple collectives{
@@ -46,8 +46,8 @@ constexpr std::tuple collectives{
     COLLECTIVE(alltoallw, Alltoallw),
     COLLECTIVE(reduce_scatter, ReduceScatter),
     COLLECTIVE(reduce_scatter_block, ReduceScatterBlock),
-    COLLECTIVE(scan, Scan),
-    COLLECTIVE(exscan, Scan),
+    COLLECTIVE(scan, Allreduce),
+    COLLECTIVE(exscan, Allreduce),
     COLLECTIVE(barrier, Barrier),
     COLLECTIVE(neighbor_allgather, NeighborAlltoall),
     COLLECTIVE(neighbor_allgatherv, NeighborAllgatherv),

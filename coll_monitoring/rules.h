@@ -1,12 +1,14 @@
-// What each collective means, whatever algorithm carries it out.
+// How many bytes each collective moves, whatever algorithm carries it out. Its pattern comes from
+// spec/routines.txt.
 //
 // A rule's count() takes the call's leading arguments and tells a sink:
-//   to.operation(bytes)        one operation, with these bytes for each process of the rule's
-//   `peers` to.block(position, amount) more for one peer
+//   to.operation(bytes)          one operation, with these bytes for each of the pattern's peers
+//   to.block(position, amount)   more for one peer
 // It reads no argument that the standard lets the application leave invalid.
 #pragma once
 
 #include "coll_monitoring/neighbours.h"
+#include "spec/generated/patterns.h"
 
 namespace peerscope::rules {
 
@@ -15,16 +17,16 @@ using Counts = const int*;
 using Types = const Type*;
 using Op = ompi_op_t*;
 
-template <Kind K, Peer P = every_peer>
-struct Pattern {
-    static constexpr Kind kind = K;
-    static constexpr Peer peers = P;
+// How a collective of this pattern is counted.
+template <spec::Pattern P, typename Volume>
+struct Rule : Volume {
+    static constexpr Kind kind = P == spec::Pattern::one_to_all   ? Kind::one_to_all
+                                 : P == spec::Pattern::all_to_one ? Kind::all_to_one
+                                                                  : Kind::all_to_all;
+    static constexpr Peer peers = P == spec::Pattern::scan         ? later_ranks
+                                  : P == spec::Pattern::neighbours ? nobody
+                                                                   : every_peer;
 };
-using OneToAll = Pattern<Kind::one_to_all>;
-using AllToOne = Pattern<Kind::all_to_one>;
-using AllToAll = Pattern<Kind::all_to_all>;
-using ToLaterRanks = Pattern<Kind::all_to_all, later_ranks>;
-using ToNeighbours = Pattern<Kind::all_to_all, nobody>;
 
 // One operation whose block for each peer is block_of(position). Empty blocks cost no memory.
 template <typename Sink, typename BlockOf>
@@ -76,68 +78,65 @@ void spread_evenly(Sink& to, Comm comm, Bytes total) {
 #define PEERSCOPE_COUNT(...) \
     template <typename Sink, typename... Rest> static void count(Sink& to, __VA_ARGS__, Rest...)
 
-struct Bcast : OneToAll {
+struct Bcast {
     PEERSCOPE_COUNT(Buffer, int count, Type type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
-struct Scatter : OneToAll {
+struct Scatter {
     PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, int, Type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
-struct Scatterv : OneToAll {
+struct Scatterv {
     PEERSCOPE_COUNT(Buffer, Counts counts, Counts, Type type, Buffer, int, Type, int root, Comm comm) {
         if (to.is_root(root)) uneven(to, comm, counts, type);
     }
 };
-struct Gather : AllToOne {
+struct Gather {
     PEERSCOPE_COUNT(Buffer, int, Type, Buffer, int count, Type type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
-struct Gatherv : AllToOne {
+struct Gatherv {
     PEERSCOPE_COUNT(Buffer, int, Type, Buffer, Counts counts, Counts, Type type, int root, Comm comm) {
         if (to.is_root(root)) uneven(to, comm, counts, type);
     }
 };
-struct Reduce : AllToOne {
+struct Reduce {
     PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type, Op, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
-struct Allreduce : AllToAll {
+struct Allreduce {  // also Scan and Exscan
     PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type) { to.operation(bytes_of(count, type)); }
 };
-struct Scan : ToLaterRanks {
-    PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type) { to.operation(bytes_of(count, type)); }
-};
-struct Barrier : AllToAll {
+struct Barrier {
     PEERSCOPE_COUNT(Comm) { to.operation(0); }
 };
-struct Alltoall : AllToAll {  // also Allgather
+struct Alltoall {  // also Allgather
     PEERSCOPE_COUNT(Buffer sent, int count, Type type, Buffer, int own_count, Type own_type) {
         to.operation(unlikely(sent == MPI_IN_PLACE) ? bytes_of(own_count, own_type) : bytes_of(count, type));
     }
 };
-struct Allgatherv : AllToAll {
+struct Allgatherv {
     PEERSCOPE_COUNT(Buffer sent, int count, Type type, Buffer, Counts counts, Counts, Type own_type, Comm comm) {
         to.operation(sent == MPI_IN_PLACE ? bytes_of(counts[ompi_comm_rank(comm)], own_type) : bytes_of(count, type));
     }
 };
-struct Alltoallv : AllToAll {
+struct Alltoallv {
     PEERSCOPE_COUNT(Buffer sent, Counts counts, Counts, Type type, Buffer, Counts own_counts, Counts, Type own_type, Comm comm) {
         uneven(to, comm, sent == MPI_IN_PLACE ? own_counts : counts, sent == MPI_IN_PLACE ? own_type : type);
     }
 };
-struct Alltoallw : AllToAll {
+struct Alltoallw {
     PEERSCOPE_COUNT(Buffer sent, Counts counts, Counts, Types types, Buffer, Counts own_counts, Counts, Types own_types, Comm comm) {
         uneven(to, comm, [&](int peer) {
             return sent == MPI_IN_PLACE ? block_of(own_counts, own_types, peer) : block_of(counts, types, peer);
         });
     }
 };
-struct ReduceScatter : AllToAll {
+struct ReduceScatter {
     PEERSCOPE_COUNT(Buffer, Buffer, Counts counts, Type type, Op, Comm comm) {
         if (OMPI_COMM_IS_INTRA(comm)) return uneven(to, comm, counts, type);
         std::size_t total = 0;
@@ -145,29 +144,29 @@ struct ReduceScatter : AllToAll {
         spread_evenly(to, comm, bytes_of(total, type));
     }
 };
-struct ReduceScatterBlock : AllToAll {
+struct ReduceScatterBlock {
     // On an intercommunicator both sides give vectors of one length, which the peers share equally.
     PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type, Op, Comm comm) {
         const Bytes block = bytes_of(count, type);
         to.operation(OMPI_COMM_IS_INTRA(comm) ? block : block * ompi_comm_size(comm) / ompi_comm_remote_size(comm));
     }
 };
-struct NeighborAlltoall : ToNeighbours {  // also Neighbor_allgather
+struct NeighborAlltoall {  // also Neighbor_allgather
     PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, int, Type, Comm comm) {
         to_neighbours(to, comm, [&](int) { return bytes_of(count, type); });
     }
 };
-struct NeighborAllgatherv : ToNeighbours {
+struct NeighborAllgatherv {
     PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, Counts, Counts, Type, Comm comm) {
         to_neighbours(to, comm, [&](int) { return bytes_of(count, type); });
     }
 };
-struct NeighborAlltoallv : ToNeighbours {
+struct NeighborAlltoallv {
     PEERSCOPE_COUNT(Buffer, Counts counts, Counts, Type type, Buffer, Counts, Counts, Type, Comm comm) {
         to_neighbours(to, comm, [&](int edge) { return bytes_of(counts[edge], type); });
     }
 };
-struct NeighborAlltoallw : ToNeighbours {
+struct NeighborAlltoallw {
     PEERSCOPE_COUNT(Buffer, Counts counts, const MPI_Aint*, Types types, Buffer, Counts, const MPI_Aint*, Types, Comm comm) {
         to_neighbours(to, comm, [&](int edge) { return block_of(counts, types, edge); });
     }

@@ -37,7 +37,7 @@ Text last_frames() {
     refresh_names();
     Text frames = store_phases();
     const Text totals =
-        encode_totals(ledger().totals(), FrameType::final, results->origin(), results->facts());
+        encode_totals(ledger().totals(), SnapshotType::final, results->origin(), results->facts());
     return std::move(frames.append(totals.c_str(), totals.size()));
 }
 
@@ -60,7 +60,7 @@ bool start_monitor() {
     running = true;
     // One rank for each node finds out now, not hours later, whether the folder can be written.
     if (opal_process_info.my_local_rank == 0 &&
-        results->store_totals(ledger().totals(), FrameType::running)) {
+        results->store_totals(ledger().totals(), SnapshotType::running)) {
         offer_to_gather(*results);
     }
     join_collector(*results);
@@ -78,7 +78,7 @@ void finish_monitor() {
     stop_watching_all();
     const Snapshot totals = ledger().totals();
     store_phases();
-    leave_collector(results->store_totals(totals, FrameType::final));
+    leave_collector(results->store_totals(totals, SnapshotType::final));
     if (!final_prof_cancelled) results->write_final_prof(totals);
     running = false;
 }

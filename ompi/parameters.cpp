@@ -1,6 +1,5 @@
 #include "ompi/parameters.h"
 
-#include <clocale>
 #include <optional>
 
 #include "common/base/output.h"
@@ -14,10 +13,12 @@ namespace {
 
 // Without the flag that ties a parameter to its component, because Open MPI closes our pml
 // component as soon as it has chosen the real one.
-void add_parameter(const char* name, mca_base_var_type_t type, void* storage, const char* help) {
+template <typename Value>
+void add_parameter(const char* name, Value& storage, const char* help) {
+    const auto type = std::is_same_v<Value, int> ? MCA_BASE_VAR_TYPE_INT : MCA_BASE_VAR_TYPE_STRING;
     mca_base_var_register("ompi", "pml", component_name, name, help, type, nullptr,
                           MPI_T_BIND_NO_OBJECT, mca_base_var_flag_t{}, OPAL_INFO_LVL_4,
-                          MCA_BASE_VAR_SCOPE_READONLY, storage);
+                          MCA_BASE_VAR_SCOPE_READONLY, static_cast<void*>(&storage));
 }
 
 // Open MPI reads any other text as 0, without a word.
@@ -32,18 +33,12 @@ bool report_if_not_a_number(const char* name, const char* choices) {
     return true;
 }
 
-constexpr double default_seconds = 10;
-
 // Text, because Open MPI would read a number in the application's locale.
-std::optional<double> interval_seconds() {
-    if (!is_set(parameters.interval)) return default_seconds;
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
-    if (plain == nullptr) return default_seconds;
+std::optional<double> seconds_in(const char* text) {
+    if (!is_set(text)) text = Parameters::default_interval;
     char* rest = nullptr;
-    const double seconds = strtod_l(parameters.interval, &rest, plain);
-    freelocale(plain);
-    const bool is_number =
-        rest != parameters.interval && rest[std::strspn(rest, " \t\r\n")] == '\0';
+    const double seconds = read_number(text, &rest);
+    const bool is_number = rest != text && rest[std::strspn(rest, " \t\r\n")] == '\0';
     if (is_number && (seconds == 0 || (seconds >= 0.01 && seconds <= 1e6))) return seconds;
     return std::nullopt;
 }
@@ -51,27 +46,16 @@ std::optional<double> interval_seconds() {
 }  // namespace
 
 std::int64_t snapshot_interval() {
-    return static_cast<std::int64_t>(interval_seconds().value_or(default_seconds) * 1e6) * 1000;
+    const double fallback = seconds_in(nullptr).value_or(0);
+    return static_cast<std::int64_t>(seconds_in(parameters.interval).value_or(fallback) * 1e6) *
+           1000;
 }
 
 void register_parameters() {
     parameters = {};
-    add_parameter("enable", MCA_BASE_VAR_TYPE_INT, &parameters.enable,
-                  "Count traffic with peerscope. 0: off. 1: user and internal messages together. "
-                  "2: user and internal messages apart");
-    add_parameter("enable_output", MCA_BASE_VAR_TYPE_INT, &parameters.output,
-                  "Where each rank writes its counts as text when MPI ends. 0: nowhere. 1: stdout. "
-                  "2: stderr. 3 or more: the file named by pml_monitoring_filename");
-    add_parameter("filename", MCA_BASE_VAR_TYPE_STRING, static_cast<void*>(&parameters.filename),
-                  "The prefix of the files PREFIX.<rank>.prof");
-    add_parameter("run_folder", MCA_BASE_VAR_TYPE_STRING,
-                  static_cast<void*>(&parameters.run_folder),
-                  "The folder in which to store the run for the peerscope command");
-    add_parameter("interval", MCA_BASE_VAR_TYPE_STRING, static_cast<void*>(&parameters.interval),
-                  "Seconds between snapshots of a running job (default: 10). 0: none, and a job "
-                  "that does not finish leaves no counts");
-    add_parameter("collector", MCA_BASE_VAR_TYPE_STRING, static_cast<void*>(&parameters.collector),
-                  "The path of peerscope-collector (default: beside the component)");
+    for_each_parameter(parameters, [](const char* name, auto& storage, const char* help) {
+        add_parameter(name, storage, help);
+    });
 }
 
 void report_bad_parameters() {
@@ -82,19 +66,19 @@ void report_bad_parameters() {
         say("pml_monitoring_enable is %d, and counts as 2. The job continues; use %s.",
             parameters.enable, enable_choices);
     }
-    if (parameters.enable != off && !interval_seconds()) {
-        say("pml_monitoring_interval is \"%s\", and counts as 10. The job continues; use seconds "
+    if (parameters.enable != off && !seconds_in(parameters.interval)) {
+        say("pml_monitoring_interval is \"%s\", and counts as %s. The job continues; use seconds "
             "from 0.01 to 1000000, or 0 for no snapshots.",
-            parameters.interval);
+            parameters.interval, Parameters::default_interval);
     }
     if (parameters.enable == off ||
         report_if_not_a_number("pml_monitoring_enable_output", output_choices)) {
         return;
     }
-    if (parameters.output < no_output) {
+    if (parameters.enable_output < no_output) {
         say("pml_monitoring_enable_output is %d, and counts as 0. The job continues; use %s.",
-            parameters.output, output_choices);
-    } else if (parameters.output >= to_files && !is_set(parameters.filename)) {
+            parameters.enable_output, output_choices);
+    } else if (parameters.enable_output >= to_files && !is_set(parameters.filename)) {
         say("pml_monitoring_enable_output asks for files, but pml_monitoring_filename is not set. "
             "The job continues; set it to the prefix of the .prof files.");
     }

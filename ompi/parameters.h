@@ -1,7 +1,7 @@
-// The MCA parameters.
+// The components' MCA parameters. spec/options.txt lists them.
 #pragma once
 
-#include <cstdint>
+#include "spec/generated/options.h"
 
 namespace peerscope {
 
@@ -10,14 +10,6 @@ enum Enable : int { off = 0, together = 1, apart = 2 };
 enum Output : int { no_output = 0, to_stdout = 1, to_stderr = 2, to_files = 3 };
 
 // Open MPI owns the strings, and frees them when MPI ends.
-struct Parameters {
-    int enable;
-    int output;
-    char* filename;
-    char* run_folder;
-    char* interval;
-    char* collector;
-};
 extern Parameters parameters;
 
 void register_parameters();

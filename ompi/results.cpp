@@ -34,7 +34,7 @@ Results::Results()
     : origin_{static_cast<WorldRank>(ompi_proc_local()->super.proc_name.vpid),
               ompi_proc_world_size(), wall_clock()},
       internal_(parameters.enable == together ? Internal::with_user : Internal::apart),
-      output_(parameters.output) {
+      output_(parameters.enable_output) {
     if (is_set(parameters.filename)) prefix_.append(parameters.filename);
     if (is_set(parameters.run_folder)) {
         run_folder_.append(parameters.run_folder);
@@ -68,7 +68,7 @@ bool Results::store(const Text& frames) const {
     return error == 0;
 }
 
-bool Results::store_totals(const Snapshot& totals, FrameType type) const {
+bool Results::store_totals(const Snapshot& totals, SnapshotType type) const {
     return !job_folder_.empty() && store(encode_totals(totals, type, origin_, facts_));
 }
 

@@ -13,7 +13,7 @@ public:
     Results();
 
     // True if the run folder now has them.
-    bool store_totals(const Snapshot& totals, FrameType type) const;
+    bool store_totals(const Snapshot& totals, SnapshotType type) const;
 
     // For each result of Ledger::take_phases(), in order. Returns the frames.
     Text store_phases(const Snapshot& phases);

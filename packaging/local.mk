@@ -38,18 +38,22 @@ $(VERSION): packaging/modulefile.in Makefile
 
 man1_MANS = peerscope.1 profile2mat.1 aggregate_profile.1
 $(man1_MANS): packaging/manpage.py packaging/peerscope.1.in tools/peerscope/launch/options.py \
-		$(srcdir)/tools/peerscope/cli/*.py
+		spec/options.txt $(srcdir)/tools/peerscope/cli/*.py
 	$(AM_V_GEN)PYTHONPATH=$(srcdir)/tools $(PYTHON) -B $(srcdir)/packaging/manpage.py \
 		$$(basename $@ .1) $(VERSION) >$@.new && mv $@.new $@
 
 CLEANFILES += $(commands) $(man1_MANS) installation.json peerscope.pc $(VERSION)
 
 # Folders that need no compiler are copied whole, so a new file in them needs no entry here.
+# In the source, the package's spec/ is a link.
 copy_folders = $(SHELL) $(srcdir)/scripts/copy-folders
 
 install-data-local:
 	rm -rf "$(DESTDIR)$(pythonlibdir)"
 	$(copy_folders) $(srcdir)/tools "$(DESTDIR)$(pythonlibdir)" peerscope
+	rm -rf "$(DESTDIR)$(pythonlibdir)/peerscope/spec"
+	$(copy_folders) $(srcdir) "$(DESTDIR)$(pythonlibdir)/peerscope" spec
+	rm -rf "$(DESTDIR)$(pythonlibdir)/peerscope/spec/generated"
 	$(PYTHON) -m compileall -q -d "$(pythonlibdir)" "$(DESTDIR)$(pythonlibdir)"
 	$(copy_folders) $(srcdir) "$(DESTDIR)$(docdir)" $(copied_documentation)
 
@@ -63,3 +67,4 @@ uninstall-local:
 
 dist-hook:
 	$(copy_folders) $(srcdir) $(distdir) .ci bench docs examples ompi packaging scripts spec test tools
+	rm -rf $(distdir)/spec/generated

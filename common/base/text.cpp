@@ -1,5 +1,6 @@
 #include "common/base/text.h"
 
+#include <clocale>
 #include <cstdio>
 
 namespace peerscope {
@@ -47,6 +48,14 @@ Text& Text::append_escaped(const char* text) {
         }
     }
     return *this;
+}
+
+double read_number(const char* text, char** rest) {
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    if (plain == nullptr) return std::strtod(text, rest);
+    const double number = strtod_l(text, rest, plain);
+    freelocale(plain);
+    return number;
 }
 
 }  // namespace peerscope

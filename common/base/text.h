@@ -36,6 +36,9 @@ private:
     bool whole_ = true;
 };
 
+// As strtod, but with a decimal point whatever locale the application has chosen.
+double read_number(const char* text, char** rest);
+
 inline bool starts_with(const char* text, const char* prefix) {
     return std::strncmp(text, prefix, std::strlen(prefix)) == 0;
 }

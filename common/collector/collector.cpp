@@ -36,7 +36,7 @@ Text frames_of(Reading& reading, bool ended) {
     const Text calls = last_calls(reading);
     if (ended) add_fact(reading.facts, "ended", "1");
     const Text totals =
-        encode_totals(reading.counts, FrameType::running, reading.origin, reading.facts, calls);
+        encode_totals(reading.counts, SnapshotType::running, reading.origin, reading.facts, calls);
     return std::move(frames.append(totals.c_str(), totals.size()));
 }
 

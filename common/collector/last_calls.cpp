@@ -9,15 +9,6 @@ constexpr std::int32_t unknown = -1;
 constexpr std::int32_t any_source = -1;  // Open MPI's value
 constexpr std::int32_t stored_any_source = -2;
 
-struct CallRecord {
-    RoutineName routine;
-    Nanoseconds age;
-    std::uint32_t flags;
-    std::int32_t communicator;
-    std::int32_t peer;
-    std::int32_t tag;
-};
-
 template <typename T>
 const T* content(const Parcel& parcel, ParcelKind kind) {
     const bool fits = parcel.kind == kind && parcel.size >= sizeof(T);
@@ -48,7 +39,7 @@ private:
     double rate_ = 1;
 };
 
-void find_peer(const Snapshot& counts, const SharedCall& call, CallRecord& record) {
+void find_peer(const Snapshot& counts, const SharedCall& call, stored::LastCallRow& record) {
     for (const CommunicatorInfo& info : counts.communicators) {
         const bool named = call.handle == info.handle ||
                            (call.handle == static_cast<std::uint32_t>(info.fortran_handle) &&
@@ -91,7 +82,8 @@ Text calls_of(Reading& reading, const ProfilerState& state) {
         const RoutineMeaning& meaning = meanings[call.routine];
         const std::uint32_t flags =
             meaning.flags | (call.inside != 0 ? RoutineMeaning::inside : 0U);
-        CallRecord record{meaning.name, clock.since(call.since), flags, unknown, unknown, call.tag};
+        stored::LastCallRow record{meaning.name, clock.since(call.since), flags, unknown, unknown,
+                                   call.tag};
         if ((flags & (RoutineMeaning::has_communicator | RoutineMeaning::waits)) != 0) {
             find_peer(reading.counts, call, record);
         }

@@ -8,21 +8,9 @@ namespace {
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
               "records are stored as they lie in memory");
 
-constexpr std::uint32_t format_version = 1;
 constexpr std::size_t alignment = 8;
 
-struct Header {
-    std::array<char, 8> magic;
-    std::uint32_t version;
-    std::uint32_t length;
-    std::uint32_t checksum;
-    FrameType type;
-    FrameOrigin origin;
-    Nanoseconds taken;
-};
-static_assert(sizeof(Header) == 48);
-
-constexpr std::array<char, 8> magic{'P', 'E', 'E', 'R', 'S', 'N', 'A', 'P'};
+using Header = stored::SnapshotHeader;
 
 // zlib has this, but whatever we link is loaded into every application.
 constexpr std::array<std::uint32_t, 256> crc_table = [] {
@@ -48,22 +36,31 @@ std::uint32_t crc32_of(const void* bytes, std::size_t size) {
     return ~remainder;
 }
 
-Frame::Frame(FrameType type, const FrameOrigin& origin, Nanoseconds taken) {
-    const Header header{magic, format_version, 0, 0, type, origin, taken};
+Frame::Frame(SnapshotType type, const FrameOrigin& origin, Nanoseconds taken) {
+    const Header header{Header::magic_number,
+                        Header::format_version,
+                        0,
+                        0,
+                        static_cast<std::uint32_t>(type),
+                        origin.rank,
+                        origin.ranks,
+                        origin.started,
+                        taken};
     bytes_.append(&header, sizeof header);
 }
 
-void Frame::add_section(std::uint32_t type, const void* bytes, std::size_t size) {
+void Frame::add(Section section, const void* bytes, std::size_t size) {
     if (size == 0) return;
-    const std::array<std::uint32_t, 2> heading{type, static_cast<std::uint32_t>(size)};
+    const std::array<std::uint32_t, 2> heading{static_cast<std::uint32_t>(section),
+                                               static_cast<std::uint32_t>(size)};
     const std::array<char, alignment> padding{};
     bytes_.append(heading.data(), sizeof heading).append(bytes, size);
     bytes_.append(padding.data(), -size % alignment);
 }
 
-void Frame::add_section(std::uint32_t type, const Text& text) {
+void Frame::add(Section section, const Text& text) {
     complete_ = complete_ && text.whole();
-    add_section(type, text.c_str(), text.size());
+    add(section, text.c_str(), text.size());
 }
 
 Text Frame::finish() {

@@ -6,16 +6,11 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "spec/generated/stored.h"
 
 namespace peerscope {
 
-enum class FrameType : std::uint32_t {
-    running = 0,
-    final = 1,
-    phase = 2,
-    profiler = 3,
-    moment = 4
-};
+using stored::SnapshotType;
 
 struct FrameOrigin {
     std::int32_t rank;
@@ -25,16 +20,20 @@ struct FrameOrigin {
 
 class Frame {
 public:
-    Frame(FrameType type, const FrameOrigin& origin, Nanoseconds taken = wall_clock());
+    Frame(SnapshotType type, const FrameOrigin& origin, Nanoseconds taken = wall_clock());
 
     // An empty section is left out.
-    void add_section(std::uint32_t type, const void* bytes, std::size_t size);
-    void add_section(std::uint32_t type, const Text& text);
+    void add(Section section, const void* bytes, std::size_t size);
+    void add(Section section, const Text& text);
 
-    template <typename Record>
-    void add_section(std::uint32_t type, const Vector<Record>& records) {
-        static_assert(std::has_unique_object_representations_v<Record>, "no padding on disk");
-        add_section(type, records.data(), records.size() * sizeof(Record));
+    template <typename Row>
+    void add(const Vector<Row>& rows) {
+        add(Row::section, rows.data(), rows.size() * sizeof(Row));
+    }
+
+    template <typename Row, typename = decltype(Row::section)>
+    void add(const Row& row) {
+        add(Row::section, &row, sizeof row);
     }
 
     // Fills in length and checksum, and gives up the bytes. They are empty if memory ran out or

@@ -10,16 +10,6 @@
 #include "common/format/snapshot_writer.h"
 
 namespace peerscope {
-namespace {
-
-constexpr std::uint32_t summary_section = 33;
-
-struct Summary {
-    std::uint64_t following_bytes;
-    std::array<Amount, 3> sent;
-};
-
-}  // namespace
 
 void Moment::add(Snapshot counts, const FrameOrigin& origin, const Text& facts) {
     // The histograms would take more room than all the rest.
@@ -33,15 +23,16 @@ void Moment::add(Snapshot counts, const FrameOrigin& origin, const Text& facts) 
         if (kind == Kind::internal) sent_[1].add(tally.amount);
         if (kind == Kind::rma_sent || kind == Kind::rma_fetched) sent_[2].add(tally.amount);
     }
-    const Text frame = encode_totals(counts, FrameType::running, origin, facts);
+    const Text frame = encode_totals(counts, SnapshotType::running, origin, facts);
     whole_ = whole_ && !frame.empty();
     frames_.append(frame.c_str(), frame.size());
 }
 
 Text Moment::finish() const {
-    const Summary summary{frames_.size(), sent_};
-    Frame frame(FrameType::moment, origin_);
-    frame.add_section(summary_section, &summary, sizeof summary);
+    const auto [user, internal, one_sided] = sent_;
+    Frame frame(SnapshotType::summary, origin_);
+    frame.add(stored::SummaryRow{frames_.size(), user.messages, user.bytes, internal.messages,
+                                 internal.bytes, one_sided.messages, one_sided.bytes});
     Text bytes = frame.finish();
     if (bytes.empty() || frames_.empty() || !whole_ || !frames_.whole()) return {};
     return std::move(bytes.append(frames_.c_str(), frames_.size()));

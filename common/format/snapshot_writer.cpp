@@ -3,42 +3,8 @@
 namespace peerscope {
 namespace {
 
-enum Section : std::uint32_t {
-    facts_section = 1,
-    names_section,
-    groups_section,
-    communicators_section,
-    tallies_section,
-    sizes_section,
-    calls_section = 32,
-};
-
 // Longer groups are written by one of their members only.
 constexpr std::size_t most_runs_for_everyone = 256;
-
-struct CommunicatorRecord {
-    GroupId local;
-    GroupId remote;
-    std::uint32_t name;
-    std::uint32_t flags;
-    std::uint32_t instances;
-    std::int32_t own_position;
-};
-
-struct TallyRecord {
-    Amount amount;
-    Peer peer;
-    std::uint32_t communicator;
-    std::uint32_t cause;
-    std::uint32_t kind;
-};
-
-struct SizeRecord {
-    std::uint64_t messages;
-    Peer peer;
-    std::uint16_t kind;
-    std::uint16_t bucket;
-};
 
 // Collects the sections of one frame, numbering names and communicators as they are first used.
 class Encoder {
@@ -50,9 +16,9 @@ public:
         const auto position = static_cast<std::uint32_t>(communicators_.size());
         add_group(info.local, info.own_position);
         add_group(info.remote, info.own_position);
-        const CommunicatorRecord record{info.local, info.remote,    add_name(info.name.data()),
-                                        info.flags, info.instances, info.own_position};
-        require(communicators_.push_back(record) && positions_.set(info.id, position));
+        const stored::CommunicatorRow row{info.local, info.remote,    add_name(info.name.data()),
+                                          info.flags, info.instances, info.own_position};
+        require(communicators_.push_back(row) && positions_.set(info.id, position));
         return position;
     }
 
@@ -63,24 +29,25 @@ public:
                 const auto internal = static_cast<std::uint16_t>(kind == Kind::internal_sizes);
                 require(sizes_.push_back({tally.amount.messages, peer, internal, cause}));
             } else if (const CommunicatorInfo* info = snapshot_.communicator(tally.communicator)) {
-                require(tallies_.push_back({tally.amount, peer, add_communicator(*info),
+                require(tallies_.push_back({tally.amount.messages, tally.amount.bytes, peer,
+                                            add_communicator(*info),
                                             add_name(snapshot_.label(LabelType::cause, cause)),
                                             static_cast<std::uint32_t>(kind)}));
             }
         }
     }
 
-    Text finish(FrameType type, const FrameOrigin& origin, const Text& facts,
+    Text finish(SnapshotType type, const FrameOrigin& origin, const Text& facts,
                 const Text& calls = {}) const {
         if (!whole_) return {};
         Frame frame(type, origin);
-        frame.add_section(facts_section, facts);
-        frame.add_section(names_section, names_);
-        frame.add_section(groups_section, runs_);
-        frame.add_section(communicators_section, communicators_);
-        frame.add_section(tallies_section, tallies_);
-        frame.add_section(sizes_section, sizes_);
-        frame.add_section(calls_section, calls);
+        frame.add(Section::facts, facts);
+        frame.add(Section::names, names_);
+        frame.add(runs_);
+        frame.add(communicators_);
+        frame.add(tallies_);
+        frame.add(sizes_);
+        frame.add(Section::last_calls, calls);
         return frame.finish();
     }
 
@@ -108,10 +75,10 @@ private:
 
     const Snapshot& snapshot_;
     Text names_;
-    Vector<Run> runs_;
-    Vector<CommunicatorRecord> communicators_;
-    Vector<TallyRecord> tallies_;
-    Vector<SizeRecord> sizes_;
+    Vector<stored::GroupRow> runs_;
+    Vector<stored::CommunicatorRow> communicators_;
+    Vector<stored::TrafficRow> tallies_;
+    Vector<stored::SizeRow> sizes_;
     HashMap<std::uint64_t, std::uint32_t> name_positions_;
     HashMap<CommunicatorId, std::uint32_t> positions_;
     HashMap<GroupId, bool> written_groups_;
@@ -126,7 +93,7 @@ Text copy_of(const Text& text) {
 
 }  // namespace
 
-Text encode_totals(const Snapshot& totals, FrameType type, const FrameOrigin& origin,
+Text encode_totals(const Snapshot& totals, SnapshotType type, const FrameOrigin& origin,
                    const Text& facts, const Text& calls) {
     Text all_facts = copy_of(facts);
     totals.for_each_label(LabelType::caveat, [&](std::uint32_t /*id*/, const char* sentence) {
@@ -145,7 +112,7 @@ Text encode_phases(const Snapshot& phases, const FrameOrigin& origin, const Text
         add_fact(all_facts, "phase", name);
         Encoder encoder(phases);
         encoder.add_tallies(layer);
-        const Text frame = encoder.finish(FrameType::phase, origin, all_facts);
+        const Text frame = encoder.finish(SnapshotType::phase, origin, all_facts);
         frames.append(frame.c_str(), frame.size());
     });
     return frames;

@@ -8,7 +8,7 @@ namespace peerscope {
 
 // `facts` is made with add_fact(); caveats and phase names are added from the snapshot.
 // `calls` comes from last_calls(). The result is empty if memory ran out.
-Text encode_totals(const Snapshot& totals, FrameType type, const FrameOrigin& origin,
+Text encode_totals(const Snapshot& totals, SnapshotType type, const FrameOrigin& origin,
                    const Text& facts, const Text& calls = {});
 
 // One frame for each phase of Ledger::take_phases().

@@ -36,11 +36,15 @@ def install(source, tree):
     )
 
 
-def test_the_built_in_gives_way_to_the_same_files_as_on_top(install, tree, source):
+def test_the_built_in_gives_way_to_the_same_files_as_on_top(install, tree, source, build):
     assert install().returncode == 0
     assert not any((tree / folder).exists() for folder in BUILT_IN)
     listed = (tree / COMPONENT / "Makefile.am").read_text().partition("\nsources =")[2]
-    names = set(listed.split()) - {"\\"}
+    generated = {str(path.relative_to(build)) for path in build.glob("spec/generated/*.h")}
+    assert generated and generated < set(listed.split())
+    for name in generated:
+        assert (tree / COMPONENT / name).read_bytes() == (build / name).read_bytes()
+    names = set(listed.split()) - {"\\"} - generated
     assert names == {
         str(path.relative_to(source))
         for folder in ("common", "ompi", "pml_monitoring", "coll_monitoring", "osc_monitoring")

@@ -16,7 +16,7 @@ from peerscope.analyse import timeline
 from peerscope.analyse.clocks import Clock
 from peerscope.analyse.replay import Replay
 from peerscope.cli.main import main
-from peerscope.launch import trace_values
+from peerscope.launch import values
 from peerscope.model import trace as model
 
 FIXTURE = Path(__file__).with_name("format-1")
@@ -147,11 +147,9 @@ def test_a_thinned_timeline_keeps_every_call_and_all_their_time(monkeypatch):
 
 
 def test_sizes_and_times_are_read_as_people_type_them():
-    assert {trace_values.size(text) for text in ("1.5G", " 1500 mb", "1500000000")} == {
-        "1500000000"
-    }
-    assert trace_values.seconds(".5s") == ".5"
-    for parse in (trace_values.size, trace_values.seconds):
+    assert {values.size(text) for text in ("1.5G", " 1500 mb", "1500000000")} == {"1500000000"}
+    assert values.seconds(".5s") == ".5"
+    for parse in (values.size, trace_values.seconds):
         for text in ("", "0", "-1", "nan", "1,5", "5 parsecs"):
             with pytest.raises(argparse.ArgumentTypeError):
                 parse(text)

@@ -82,9 +82,9 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         Reading reading = read();
         noticed += std::strstr(reading.facts.c_str(), "overwrote") != nullptr ? 1 : 0;
         const Text calls = last_calls(reading);
-        EXPECT_FALSE(
-            encode_totals(reading.counts, FrameType::running, reading.origin, reading.facts, calls)
-                .empty());
+        EXPECT_FALSE(encode_totals(reading.counts, SnapshotType::running, reading.origin,
+                                   reading.facts, calls)
+                         .empty());
         ASSERT_EQ(pwrite(file, &before, 4, offset), 4);
     }
     EXPECT_GT(noticed, 0);

@@ -64,7 +64,7 @@ TEST(Frame, OnlyRankZeroOfAnIrregularGroupWritesItsMembers) {
     const auto size_at = [&](int position) {
         Ledger ledger;
         open(ledger, "irregular", members, position);
-        return encode_totals(ledger.totals(), FrameType::final, {0, 3000, 0}, Text()).size();
+        return encode_totals(ledger.totals(), SnapshotType::final, {0, 3000, 0}, Text()).size();
     };
     EXPECT_GT(size_at(0), 1000U * 24);
     EXPECT_LT(size_at(1), 200U);

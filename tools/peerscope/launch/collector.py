@@ -1,6 +1,5 @@
 """Talks to a job's collector on this host, if there is one. docs/run-folder.md has the protocol."""
 
-import argparse
 import contextlib
 import os
 import socket
@@ -9,16 +8,6 @@ from pathlib import Path
 PROGRAM = "peerscope-collector"
 _PATIENCE_SECONDS = 3
 _LONGEST_ADDRESS = 108
-
-
-def interval(text: str) -> str:
-    """The argument type of --interval."""
-    with contextlib.suppress(ValueError):
-        if (seconds := float(text)) == 0 or 0.01 <= seconds <= 1e6:
-            return repr(seconds)
-    raise argparse.ArgumentTypeError(
-        f"{text!r} is not a number of seconds from 0.01 to 1000000, or 0 for no snapshots"
-    )
 
 
 def refresh(run: Path) -> None:

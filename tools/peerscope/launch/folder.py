@@ -4,13 +4,13 @@ import contextlib
 import itertools
 import json
 import os
-import struct
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
+from peerscope.spec.stored import HEADERS, NUMBERS
 
 DESCRIPTION = "run.json"
 
@@ -95,11 +95,6 @@ def _describe(folder: RunFolder, command: Sequence[str], settings: Mapping[str, 
         raise
 
 
-# Of a snapshot's header: magic number, length, state, rank and ranks. See docs/run-folder.md.
-_HEADER = struct.Struct("<8s4xI4xIii")
-_FINAL = 1
-
-
 @dataclass(frozen=True)
 class Progress:
     # 0 if the job left no snapshot.
@@ -109,15 +104,16 @@ class Progress:
 
 def progress_of(job: Path) -> Progress:
     """Reads only headers, to be quick at any size. Judging the snapshots is the reader's job."""
+    layout, final = HEADERS["snapshot"], NUMBERS["SnapshotType"]["final"]
     ranks, finished = 0, set()
     for node in job.glob("*.snap"):
         with contextlib.suppress(OSError), open(node, "rb") as file:
-            while len(header := file.read(_HEADER.size)) == _HEADER.size:
-                magic, length, state, rank, size = _HEADER.unpack(header)
-                if magic != b"PEERSNAP" or length < _HEADER.size:
+            while len(header := file.read(layout.struct.size)) == layout.struct.size:
+                magic, _, length, _, state, rank, size, *_ = layout.struct.unpack(header)
+                if magic != layout.magic or length < layout.struct.size:
                     break
                 ranks = size
-                if state == _FINAL:
+                if state == final:
                     finished.add(rank)
-                file.seek(length - _HEADER.size, os.SEEK_CUR)
+                file.seek(length - layout.struct.size, os.SEEK_CUR)
     return Progress(ranks, len(finished))

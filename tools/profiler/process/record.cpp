@@ -5,7 +5,7 @@
 
 namespace peerscope::shim {
 
-Record::Record() : frame_(FrameType::profiler, {job().rank, job().ranks, job().started}) {
+Record::Record() : frame_(SnapshotType::profiler, {job().rank, job().ranks, job().started}) {
     add_fact("node", host_name().c_str());
 }
 
@@ -18,8 +18,8 @@ std::uint32_t Record::name(const char* text) {
 }
 
 void Record::store() {
-    frame_.add_section(static_cast<std::uint32_t>(Section::facts), facts_);
-    frame_.add_section(static_cast<std::uint32_t>(Section::names), names_);
+    frame_.add(Section::facts, facts_);
+    frame_.add(Section::names, names_);
     const int error = append_to_node_file(job().folder, frame_.finish());
     static std::atomic<bool> reported;
     if (error == 0 || reported.exchange(true)) return;

@@ -7,23 +7,6 @@
 
 namespace peerscope::shim {
 
-enum class Section : std::uint32_t {
-    facts = 1,
-    names = 2,
-    routines = 16,
-    spans = 17,
-    call_sites = 18,
-    call_log = 19,
-    lifecycle = 20,
-    comments = 21,
-    path_threads = 22,
-    path_phases = 23,
-    path_waits = 24,
-    path_shares = 25,
-    path_rank = 26,
-    clock_rounds = 27,
-};
-
 class Record {
 public:
     Record();
@@ -33,9 +16,20 @@ public:
 
     void add_fact(const char* key, const char* value) { peerscope::add_fact(facts_, key, value); }
 
+    // Rows of spec/stored.txt, such as stored::RoutineRow, which know their section.
+    template <typename Row>
+    void add(const Vector<Row>& rows) {
+        frame_.add(rows);
+    }
+
+    template <typename Row, typename = decltype(Row::section)>
+    void add(const Row& row) {
+        frame_.add(row);
+    }
+
     template <typename Row>
     void add_section(Section section, const Vector<Row>& rows) {
-        frame_.add_section(static_cast<std::uint32_t>(section), rows);
+        frame_.add(section, rows.data(), rows.size() * sizeof(Row));
     }
 
     // Appends the record to this node's file. A failure is reported once, and the job goes on.

@@ -13,12 +13,6 @@
 namespace peerscope::shim {
 namespace {
 
-constexpr std::array setting_names{
-    "call_sites",    "checkpoint_files", "critical_path", "log_calls",   "log_limit",
-    "matrix_limit",  "peak_memory",      "phase_every",   "skip_serial", "start_stopped",
-    "sync_interval", "timing",           "trace",         "trace_limit", "verbose",
-};
-
 constexpr const char* variable_prefix = "PEERSCOPE_";
 
 Text variable_of(const char* name) {
@@ -27,6 +21,8 @@ Text variable_of(const char* name) {
     std::transform(variable.data(), variable.data() + variable.size(), variable.data(), toupper);
     return variable;
 }
+
+const OptionInfo& row_of(Option option) { return option_table[static_cast<std::size_t>(option)]; }
 
 // The number of edits between two words, whatever their case.
 std::size_t distance(const char* one, const char* other) {
@@ -52,9 +48,39 @@ const char* without_prefix(const char* routine) {
     return routine;
 }
 
+struct Unit {
+    OptionType type;
+    const char* suffix;
+    double factor;
+};
+
+constexpr std::array<Unit, 10> units{{{OptionType::seconds, "", 1e9},
+                                      {OptionType::seconds, "s", 1e9},
+                                      {OptionType::size, "", 1},
+                                      {OptionType::size, "B", 1},
+                                      {OptionType::size, "k", 1e3},
+                                      {OptionType::size, "kB", 1e3},
+                                      {OptionType::size, "M", 1e6},
+                                      {OptionType::size, "MB", 1e6},
+                                      {OptionType::size, "G", 1e9},
+                                      {OptionType::size, "GB", 1e9}}};
+
+std::optional<std::int64_t> parse_amount(const char* text, OptionType type) {
+    if (type == OptionType::count) return parse_count(text);
+    char* rest = nullptr;
+    const double number = read_number(text, &rest);
+    rest += std::strspn(rest, " ");
+    for (const Unit& unit : units) {
+        if (unit.type != type || strcasecmp(rest, unit.suffix) != 0 || !(number > 0)) continue;
+        return static_cast<std::int64_t>(std::min(number * unit.factor, 1e18));
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
-const char* text_setting(const char* name) {
+const char* text_of(Option option) {
+    const char* name = row_of(option).name;
     for (const char* value : {std::getenv(Text("OMPI_MCA_peerscope_").append(name).c_str()),
                               std::getenv(variable_of(name).c_str())}) {
         if (value != nullptr && value[0] != '\0') return value;
@@ -62,17 +88,31 @@ const char* text_setting(const char* name) {
     return nullptr;
 }
 
-bool switch_setting(const char* name) {
-    const char* value = text_setting(name);
+bool is_on(Option option) {
+    const char* value = text_of(option);
     if (value == nullptr) return false;
     const auto is_value = [value](const char* word) { return strcasecmp(value, word) == 0; };
-    constexpr std::array yes{"1", "yes", "true", "on"};
+    const std::array yes{"1", "yes", "true", "on", row_of(option).also_on};
     constexpr std::array no{"0", "no", "false", "off"};
     if (std::any_of(yes.begin(), yes.end(), is_value)) return true;
     if (std::none_of(no.begin(), no.end(), is_value)) {
-        warn("%s must be 0 or 1, not \"%s\". It is ignored.", variable_of(name).c_str(), value);
+        warn("%s must be 0 or 1, not \"%s\". It is ignored.",
+             variable_of(row_of(option).name).c_str(), value);
     }
     return false;
+}
+
+std::int64_t amount_of(Option option) {
+    const OptionInfo& row = row_of(option);
+    if (const char* value = text_of(option)) {
+        if (const auto amount = parse_amount(value, row.type)) return std::min(*amount, row.most);
+        Text wanted(row.type == OptionType::count ? "a whole number"
+                                                  : "a positive amount such as ");
+        if (row.type != OptionType::count) wanted.append(row.fallback);
+        warn("%s must be %s, not \"%s\". It is ignored.", variable_of(row.name).c_str(),
+             wanted.c_str(), value);
+    }
+    return parse_amount(row.fallback, row.type).value_or(0);
 }
 
 std::optional<std::uint64_t> parse_count(const char* text) {
@@ -83,15 +123,7 @@ std::optional<std::uint64_t> parse_count(const char* text) {
     return static_cast<std::uint64_t>(count);
 }
 
-std::uint64_t count_setting(const char* name, std::uint64_t fallback) {
-    const char* value = text_setting(name);
-    if (value == nullptr) return fallback;
-    if (const auto count = parse_count(value)) return *count;
-    warn("%s must be a whole number, not \"%s\". It is ignored.", variable_of(name).c_str(), value);
-    return fallback;
-}
-
-std::optional<Routine> parse_routine(const char* text, const char* setting) {
+std::optional<Routine> parse_routine(const char* text, Option option) {
     const auto edits = [text](const RoutineInfo& routine) {
         return distance(without_prefix(text), without_prefix(routine.name));
     };
@@ -101,7 +133,7 @@ std::optional<Routine> parse_routine(const char* text, const char* setting) {
                                            });
     if (edits(*nearest) == 0) return static_cast<Routine>(nearest - routine_table.begin());
     warn("%s names %s, which is no MPI routine and is ignored. Did you mean %s?",
-         variable_of(setting).c_str(), text, nearest->name);
+         variable_of(row_of(option).name).c_str(), text, nearest->name);
     return std::nullopt;
 }
 
@@ -112,10 +144,11 @@ void check_setting_names() {
         variable.append(*entry, std::strcspn(*entry, "="));
         const char* given = variable.c_str() + std::strlen(variable_prefix);
         const char* nearest =
-            *std::min_element(setting_names.begin(), setting_names.end(),
-                              [given](const char* one, const char* other) {
-                                  return distance(given, one) < distance(given, other);
-                              });
+            std::min_element(option_table.begin(), option_table.end(),
+                             [given](const OptionInfo& one, const OptionInfo& other) {
+                                 return distance(given, one.name) < distance(given, other.name);
+                             })
+                ->name;
         // A name far from all of ours belongs to another part of peerscope, or to the user.
         constexpr std::size_t most_slips = 2;
         const Text meant = variable_of(nearest);
@@ -123,6 +156,22 @@ void check_setting_names() {
         if (distance(given, nearest) > most_slips) continue;
         warn("%s is no setting and is ignored. Did you mean %s?", variable.c_str(), meant.c_str());
     }
+}
+
+// The same by name.
+
+static Option option_named(const char* name) {
+    std::size_t index = 0;
+    while (!same_text(option_table[index].name, name)) ++index;
+    return static_cast<Option>(index);
+}
+const char* text_setting(const char* name) { return text_of(option_named(name)); }
+bool switch_setting(const char* name) { return is_on(option_named(name)); }
+std::uint64_t count_setting(const char* name, std::uint64_t /*fallback*/) {
+    return amount_of(option_named(name));
+}
+std::optional<Routine> parse_routine(const char* text, const char* setting) {
+    return parse_routine(text, option_named(setting));
 }
 
 }  // namespace peerscope::shim

@@ -1,5 +1,7 @@
-// The shim's settings. `call_sites` is read from OMPI_MCA_peerscope_call_sites, the form that
-// mpirun carries to other hosts by itself, or else from PEERSCOPE_CALL_SITES.
+// The shim's settings. spec/options.txt lists them, with their types and defaults.
+//
+// `call_sites` is read from OMPI_MCA_peerscope_call_sites, the form that mpirun carries to other
+// hosts by itself, or else from PEERSCOPE_CALL_SITES.
 //
 // A bad value is named in a message and then ignored: the job goes on.
 #pragma once
@@ -8,24 +10,27 @@
 #include <optional>
 
 #include "common/base/text.h"
+#include "spec/generated/options.h"
 #include "tools/profiler/core/routine.h"
 
 namespace peerscope::shim {
 
-// Null if unset or empty.
-const char* text_setting(const char* name);
+// On for 1, yes, true and on, and for a further value such as `all` of Option::timing. Off for
+// their opposites and if unset.
+bool is_on(Option option);
 
-// On for 1, yes, true and on; off for their opposites and if unset.
-bool switch_setting(const char* name);
+// Null if unset or empty. It lives for ever.
+const char* text_of(Option option);
 
-std::uint64_t count_setting(const char* name, std::uint64_t fallback);
+// A count, bytes or nanoseconds. The default if unset, and never more than the option's limit.
+std::int64_t amount_of(Option option);
 
 // A whole number from 0, or nothing.
 std::optional<std::uint64_t> parse_count(const char* text);
 
-// A routine's name in any case, with or without MPI_. If there is none, it says so for `setting`,
+// A routine's name in any case, with or without MPI_. If there is none, it says so for `option`,
 // with the nearest one.
-std::optional<Routine> parse_routine(const char* text, const char* setting);
+std::optional<Routine> parse_routine(const char* text, Option option);
 
 // Calls visit(word) for each word of a list.
 template <typename Visit>
@@ -40,5 +45,11 @@ void for_each_word(const char* list, const char* separators, Visit visit) {
 
 // Names each PEERSCOPE_* variable that looks like a misspelt setting.
 void check_setting_names();
+
+// The same by name, for callers that do not use Option yet.
+const char* text_setting(const char* name);
+bool switch_setting(const char* name);
+std::uint64_t count_setting(const char* name, std::uint64_t fallback);
+std::optional<Routine> parse_routine(const char* text, const char* setting);
 
 }  // namespace peerscope::shim

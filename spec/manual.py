@@ -1,0 +1,69 @@
+"""The manual's tables. Each follows a line like `<!-- spec: fields groups -->` in its page."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from .options import OPTIONS
+from .stored import HEADERS, SECTIONS, STORED, Field
+
+_Rows = Iterable[Sequence[object]]
+
+
+def refreshed(page: str) -> str:
+    def table(found: re.Match[str]) -> str:
+        heading, *rows = _TABLES[found[2]](*found[3].split())
+        lines = [_line(heading), "|---" * len(heading) + "|\n", *map(_line, rows)]
+        return found[1] + "".join(lines)
+
+    return re.sub(r"^(<!-- spec: (\w+)(.*?)-->\n)(?:\|.*\n)*", table, page, flags=re.M)
+
+
+def _line(cells: Sequence[object]) -> str:
+    return "|" + "".join(f" {cell} |" if cell != "" else " |" for cell in cells) + "\n"
+
+
+def _field(field: Field) -> str:
+    return f"{field.type} `{field.name}`" + (f" ({field.meaning})" if field.meaning else "")
+
+
+def _fields(name: str) -> _Rows:
+    yield "Offset", "Type", "Field", "Holds"
+    for field in (HEADERS.get(name) or SECTIONS[name]).fields:
+        yield field.offset, field.type, f"`{field.name}`", field.meaning
+
+
+def _sections(*ranges: str) -> _Rows:
+    """Those whose numbers lie in ranges like 16-31."""
+    yield "Type", "Section", "A row for", "Bytes", "Fields"
+    for first, last in (map(int, each.split("-")) for each in ranges):
+        for each in SECTIONS.values():
+            if first <= each.number <= last:
+                fields = ", ".join(map(_field, each.fields))
+                yield each.number, f"`{each.name}`", each.meaning, each.struct.size or "", fields
+
+
+def _numbers(name: str, *columns: str) -> _Rows:
+    yield "Number", "Name", *(column.replace("_", " ") for column in columns)
+    for (key, number), rest in zip(
+        STORED.numbers[name].items(), STORED.meanings[name], strict=True
+    ):
+        yield number, f"`{key}`", *rest
+
+
+def _options(group: str) -> _Rows:
+    yield "MCA parameter", "Flag", "Default", "Effect"
+    for option in OPTIONS:
+        if option.group == group:
+            name = option.parameter + ("" if option.value == "1" else f"={option.value}")
+            flag = f"`{f'{option.flag} {option.metavar}'.strip()}`" if option.flag else ""
+            effect = re.sub(r"--[\w-]+|\b\w+_[\w,()]+|PREFIX\S+", r"`\g<0>`", option.help)
+            most = f"; up to {option.most:,}" if option.most else ""
+            yield f"`{name}`", flag, option.default, effect + most
+
+
+_TABLES: dict[str, Callable[..., _Rows]] = {
+    "fields": _fields,
+    "sections": _sections,
+    "numbers": _numbers,
+    "options": _options,
+}
