@@ -1,4 +1,4 @@
-"""One job on 6 ranks tries each kind of edge, and then random programs."""
+"""A job on 6 ranks tries each kind of edge and then random programs, on one node and on three."""
 
 import random
 
@@ -8,6 +8,7 @@ from edges import (
     NOTHING,
     PAIRS,
     RANKS,
+    RECEIVERS,
     RECV,
     SEND,
     Operation,
@@ -17,6 +18,8 @@ from edges import (
     handshakes,
     messages,
 )
+
+from support.nodes import on_nodes
 
 MILLISECONDS = 50
 TOLERANCE = 0.02
@@ -70,7 +73,17 @@ def after_a_cancelled_receive():
     ]
 
 
+def from_near_and_far(late):
+    """Rank 1 takes two messages with wildcards. On three nodes, only rank 0 is on its own."""
+    send, receive = SEND.format(b=1), RECEIVERS["wildcards"]
+    code = f"if (rank == 0 || rank == 4) {send} if (rank == 1) {{ {receive} {receive} }}"
+    both = Operation(code, frozenset({(0, 1), (4, 1)}))
+    return [({late: MILLISECONDS}, both), ({1: MILLISECONDS}, NOTHING)]
+
+
 ORDERS = {
+    "wildcards, the near sender late": from_near_and_far(0),
+    "wildcards, the far sender late": from_near_and_far(4),
     "receives completed in reverse": completed_in_reverse(4),
     "wildcards completed in reverse": completed_in_reverse("MPI_ANY_SOURCE"),
     "a cancelled receive": after_a_cancelled_receive(),
@@ -89,9 +102,13 @@ def program():
     return program
 
 
-@pytest.fixture(scope="module")
-def job(measure, programs, program):
-    return measure(programs.save(program.source()), RANKS, timeout=300)
+@pytest.fixture(scope="module", params=["one node", "three nodes"])
+def job(request, measure, programs, program):
+    where = {"ranks": RANKS}
+    if request.param == "three nodes":
+        # Debian switches off the one-sided component that works over TCP.
+        where = {**on_nodes(alpha=2, beta=2, gamma=2), "mca": {"osc": "^ucx"}, "via": "run"}
+    return measure(programs.save(program.source()), timeout=300, **where)
 
 
 @pytest.fixture(scope="module")

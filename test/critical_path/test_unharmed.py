@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.claims import assert_exact, assert_same_results
+from support.nodes import on_nodes
 from support.random_programs import random_scenario
 
 MEASURED = {"options": ["--critical-path"], "via": "env"}
@@ -26,15 +27,19 @@ def test_a_random_program_is_counted_exactly_and_left_unharmed(run, seed, ranks)
     assert LOST not in caveats(job)
 
 
-def test_awkward_programs_lose_no_clock_and_name_what_is_not_followed(run):
-    said = caveats(run("awkward", 5, **MEASURED))
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_awkward_programs_lose_no_clock_and_name_what_is_not_followed(run, nodes):
+    where = on_nodes(alpha=3, beta=3) if nodes == 2 else {"ranks": 5, "via": "env"}
+    said = caveats(run("awkward", options=["--critical-path"], **where))
     assert LOST not in said
     for gap in ("receives that were freed", "MPI calls that failed", "threads that are not OpenMP"):
         assert gap in said
 
 
-def test_clocks_that_never_come_cannot_hang_the_job(run):
-    assert LOST in caveats(run("unstamped", **MEASURED))
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_clocks_that_never_come_cannot_hang_the_job(run, nodes):
+    where = on_nodes(alpha=1, beta=1) if nodes == 2 else {"via": "env"}
+    assert LOST in caveats(run("unstamped", options=["--critical-path"], **where))
 
 
 def test_it_stays_off_unless_all_ranks_take_part(run):

@@ -3,39 +3,13 @@
 import csv
 import json
 import signal
-from pathlib import Path
 
 import pytest
 from watching import Background, collectors, eventually, kill
 
-from support.launch import execute
-from support.nodes import NETWORK, UNSHARE
+from support.nodes import on_nodes
 
-HERE = Path(__file__).parent
-HOSTS = [*UNSHARE, "--net", "--uts", "--mount", HERE / "make-hosts"]
 LARGE, SMALL = 2_000_000, 1000
-
-
-@pytest.fixture(scope="module")
-def on(tmp_path_factory):
-    """Arguments for the run fixture: **on("alpha:2,beta:2")."""
-    trial = execute([*HOSTS, "true"], tmp_path_factory.mktemp("hosts"))
-    if trial.returncode:
-        pytest.skip(f"namespaces joined by a bridge need more privileges: {trial.stderr}")
-    settings = {
-        "OMPI_MCA_plm_rsh_agent": HERE / "enter-host",
-        "OMPI_MCA_plm_rsh_no_tree_spawn": 1,
-        "OMPI_MCA_rtc": "^hwloc",
-        "OMPI_MCA_btl_tcp_if_include": NETWORK,
-        "OMPI_MCA_pml": "ob1",
-        "PRTE_MCA_plm_ssh_agent": HERE / "enter-host",
-        "PRTE_MCA_plm_ssh_no_tree_spawn": 1,
-    }
-    return lambda hosts, *more: {
-        "wrapper": HOSTS,
-        "env": settings,
-        "mpirun": ["--host", hosts, *more],
-    }
 
 
 def by_node(job, kind="user"):
@@ -50,10 +24,9 @@ def bytes_on_the_wire(job):
 
 
 @pytest.fixture(scope="module")
-def blocks(run, on):
-    return run(
-        "partners", 4, [300], options=["--profile", "--interval", 0.05], **on("alpha:2,beta:2")
-    )
+def blocks(run):
+    options = ["--profile", "--interval", 0.05]
+    return run("partners", args=[300], options=options, **on_nodes(alpha=2, beta=2))
 
 
 def test_traffic_within_and_between_nodes_is_told_apart(blocks):
@@ -75,7 +48,7 @@ def test_settings_reach_remote_ranks_and_files_grow_with_nodes(blocks):
     assert calls["MPI_Sendrecv_replace"] == 8
 
 
-def test_a_rankfile_lowers_the_bytes_between_nodes_as_predicted(run, on, blocks, openmpi):
+def test_a_rankfile_lowers_the_bytes_between_nodes_as_predicted(run, blocks, openmpi):
     folder = run.new_folder()
     (blocks.folder / "hosts").write_text("alpha slots=2\nbeta slots=2\n")
     options = ["--hostfile", "hosts", "--cores", 1, "--format", "json", "-o", folder / "ranks"]
@@ -84,7 +57,7 @@ def test_a_rankfile_lowers_the_bytes_between_nodes_as_predicted(run, on, blocks,
     flag = ["--rankfile", "ranks"]
     if openmpi.version >= (5,):
         flag = ["--map-by", "rankfile:file=ranks"]
-    placed = run("partners", 4, folder=folder, **on("alpha:2,beta:2", *flag))
+    placed = run("partners", folder=folder, **on_nodes(*flag, alpha=2, beta=2))
 
     def between(job):
         cells = by_node(job, "user,internal,rma")
@@ -95,11 +68,12 @@ def test_a_rankfile_lowers_the_bytes_between_nodes_as_predicted(run, on, blocks,
     assert bytes_on_the_wire(placed) < LARGE / 2
 
 
-def test_a_finished_job_needs_no_shared_file_system(run, on):
+def test_a_finished_job_needs_no_shared_file_system(run):
     folder = run.new_folder()
     (folder / "apart").touch()
     options = ["--profile", "--interval", 0.05]
-    job = run("partners", 6, [300], options=options, folder=folder, **on("alpha:2,beta:2,gamma:2"))
+    nodes = on_nodes(alpha=2, beta=2, gamma=2)
+    job = run("partners", args=[300], options=options, folder=folder, **nodes)
     large = {(rank, (rank + 3) % 6): (LARGE, 1) for rank in range(6)}
     assert job.matrix("user") == large | {(rank, (rank + 1) % 6): (SMALL, 1) for rank in range(6)}
     assert job.matrix("internal") == {}
@@ -109,8 +83,8 @@ def test_a_finished_job_needs_no_shared_file_system(run, on):
     assert len(list(job.run_folder.glob("job-*/*.history"))) == 3
 
 
-def test_each_nodes_collector_saves_a_killed_job(run, on):
-    with Background(run, "ends", 3, ["wait"], **on("alpha:1,beta:1,gamma:1")) as running:
+def test_each_nodes_collector_saves_a_killed_job(run):
+    with Background(run, "ends", args=["wait"], **on_nodes(alpha=1, beta=1, gamma=1)) as running:
         running.reach(100)
         assert len(collectors(running.folder)) == 3
         kill(running.processes()[1:2], signal.SIGKILL)
@@ -123,10 +97,10 @@ def test_each_nodes_collector_saves_a_killed_job(run, on):
     }
 
 
-def test_the_trace_is_gathered_too(run, on):
+def test_the_trace_is_gathered_too(run):
     folder = run.new_folder()
     (folder / "apart").touch()
-    job = run("partners", 2, options=["--trace"], folder=folder, **on("alpha:1,beta:1"))
+    job = run("partners", options=["--trace"], folder=folder, **on_nodes(alpha=1, beta=1))
     job.cli("export", "--format", "perfetto", "-o", "trace.json")
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     calls = [event for event in events if event.get("name") == "MPI_Sendrecv_replace"]
