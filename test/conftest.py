@@ -15,7 +15,7 @@ from support.launch import Launcher
 from support.openmpi import OpenMpi
 from support.programs import Programs
 
-pytest.register_assert_rewrite("support.claims")
+pytest.register_assert_rewrite("support.claims", "answers")
 
 
 @pytest.fixture(scope="session")

@@ -8,12 +8,14 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from answers import UNIT, check_factors
+from answers import assert_close, factors, longest_chain, phases_of, work_of
 
 from support.nodes import in_namespaces
 
 RANKS = 4
+PHASES = ("equal", "uneven", "chain", "root first", "root last")
 SOURCE = Path(__file__).with_name("programs") / "known_answers.c"
 
 
@@ -27,24 +29,17 @@ def report(job):
     return job.report()
 
 
-@pytest.mark.parametrize(
-    ("phase", "load_balance", "serialisation", "units"),
-    [
-        ("equal", 1, 1, 1),
-        ("uneven", RANKS / (2 * RANKS - 1), 1, 2 * RANKS - 1),
-        ("chain", 1, 1 / RANKS, RANKS),
-        ("root first", 1, 0.5, 2),
-        ("root last", 1, 1, 1),
-    ],
-)
-def test_factors(job, report, phase, load_balance, serialisation, units):
-    check_factors(job, report, phase, load_balance, serialisation, units)
+@pytest.mark.parametrize("phase", PHASES)
+def test_factors(job, report, phase):
+    assert_close(phases_of(report)[phase], factors(job, phase))
 
 
-def test_the_whole_run_is_the_sum_of_its_phases(report):
+def test_the_whole_run_is_the_sum_of_its_phases(job, report):
     whole = report["efficiency"]
-    assert whole["critical_path_seconds"] == pytest.approx(15 * UNIT, rel=0.1)
-    assert whole["load_balance"] == pytest.approx(8 / 11, abs=0.05)
+    work = np.concatenate([work_of(job, phase) for phase in PHASES], axis=2)
+    useful = work.sum(axis=2)
+    assert whole["critical_path_seconds"] == pytest.approx(longest_chain(work), abs=0.05)
+    assert_close(whole, {"load_balance": useful.mean() / useful.max()})
     assert "mpi" not in whole
     assert report["critical_path"][0]["rank"] == RANKS - 1
 
@@ -121,10 +116,13 @@ def test_a_terminal_gets_colour_unless_it_declines(job, no_color, coloured):
 def test_only_recorded_stretches_count_and_diff_shows_the_change(measure, job):
     stopped = measure("stopped", options=["--start-stopped"])
     worked = [stopped.shown(rank)["work"] for rank in range(2)]
-    whole = stopped.report()["efficiency"]
+    report = stopped.report()
+    whole = report["efficiency"]
     assert whole["max_useful_seconds"] == pytest.approx(max(map(sum, worked)) / 1e9, abs=0.02)
     longest = sum(map(max, *worked)) / 1e9
     assert whole["critical_path_seconds"] == pytest.approx(longest, abs=0.02)
+    shares = {one["rank"]: one["seconds"] for one in report["critical_path"]}
+    assert shares == pytest.approx({rank: worked[rank][rank] / 1e9 for rank in (0, 1)}, abs=0.02)
 
     command = [job.peerscope, "diff", "--format", "json", job.run_folder, stopped.run_folder]
     changes = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)

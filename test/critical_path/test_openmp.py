@@ -3,7 +3,7 @@
 import ctypes.util
 
 import pytest
-from answers import UNIT, check_factors, close_to, phases_of
+from answers import assert_close, factors, parts, phases_of, work_of
 
 THREADS = {"OMP_NUM_THREADS": 2, "KMP_BLOCKTIME": 0}
 LIBOMP = "libomp.so.5"
@@ -34,25 +34,15 @@ def alone(request, on_libomp):
 
 
 @pytest.mark.parametrize(
-    ("phase", "load_balance", "serialisation", "units"),
+    "phase",
     [
-        ("equal", 1, 1, 1),
-        ("uneven", 2 / 3, 1, 3),
-        ("serial", 3 / 4, 1, 2),
-        ("barrier", 1, 0.5, 2),
-        ("critical", 1, 0.5, 2),
-        ("lock", 1, 0.5, 2),
-        ("tasks", 1, 1, 1),
-        ("task creation", 1, 0.5, 2),
-        ("taskwait", 1, 0.5, 2),
-        ("taskgroup", 1, 0.5, 2),
-        ("dependence", 1, 0.5, 2),
-        ("readers", 1, 2 / 3, 3),
+        *("equal", "uneven", "serial", "barrier", "critical", "lock"),
+        *("tasks", "task creation", "taskwait", "taskgroup", "dependence", "readers"),
     ],
 )
-def test_factors(alone, phase, load_balance, serialisation, units):
+def test_factors(alone, phase):
     job, report = alone
-    check_factors(job, report, phase, load_balance, serialisation, units)
+    assert_close(phases_of(report)[phase], factors(job, phase))
     assert phases_of(report)[phase]["mpi"]["serialisation"] == pytest.approx(1)
 
 
@@ -62,13 +52,11 @@ def test_every_task_of_a_crowd_runs_once(alone):
 
 def test_hybrid_factors_split_into_mpi_and_openmp(on_libomp):
     job, report = on_libomp("clang", 2, ["hybrid"])
-    for phase, factor, mpi, openmp in (
-        ("uneven ranks and threads", "load_balance", 3 / 4, 3 / 4),
-        ("chain of critical sections", "serialisation", 1 / 2, 1 / 2),
-    ):
+    for phase in ("uneven ranks and threads", "chain of critical sections"):
         found = phases_of(report)[phase]
-        parts = [found["mpi"][factor], found["openmp"][factor], found[factor]]
-        assert parts == close_to([mpi, openmp, mpi * openmp], job, phase)
+        assert_close(found, factors(job, phase))
+        for name, expected in parts(job, phase).items():
+            assert_close(found[name], expected)
     whole = report["efficiency"]
     for factor, part in whole["mpi"].items():
         assert part * whole["openmp"][factor] == pytest.approx(whole[factor])
@@ -76,9 +64,12 @@ def test_hybrid_factors_split_into_mpi_and_openmp(on_libomp):
 
 def test_serial_regions_can_be_left_out(on_libomp):
     job, report = on_libomp("clang", 1, options=["--skip-serial"])
-    found = phases_of(report)["serial"]
-    figures = [found["load_balance"], found["critical_path_seconds"] / UNIT]
-    assert figures == close_to([1, 1], job, "serial")
+    in_region = work_of(job, "serial")[0, :, 1]
+    expected = {
+        "load_balance": in_region.mean() / in_region.max(),
+        "critical_path_seconds": in_region.max(),
+    }
+    assert_close(phases_of(report)["serial"], expected)
 
 
 def test_on_libgomp_the_openmp_factors_are_said_to_be_missing(measure):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 SHARED_SOURCES = Path(__file__).resolve().parents[1] / "mpi" / "programs"
+INCLUDES = [f"-I{SHARED_SOURCES}", f"-I{Path(__file__).resolve().parent}"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 COMPILERS = {
     ".c": ["mpicc", "-std=gnu11", "-pthread", *WARNINGS],
@@ -44,7 +45,7 @@ class Programs:
         if key not in self._built:
             output = self._folder / str(len(self._built)) / source.stem
             output.parent.mkdir(exist_ok=True)
-            command = [*COMPILERS[source.suffix], "-g", f"-I{SHARED_SOURCES}", "-o", output, *key]
+            command = [*COMPILERS[source.suffix], "-g", *INCLUDES, "-o", output, *key]
             done = subprocess.run(
                 command, cwd=output.parent, capture_output=True, text=True, check=False
             )

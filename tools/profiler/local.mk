@@ -16,6 +16,7 @@ profiler_generator = \
 
 profiler_cppflags = $(PMIX_CPPFLAGS) $(OMPT_CPPFLAGS) -DPEERSCOPE_OMPI_LIBDIR=\"$(OMPI_LIBDIR)\"
 lint_cppflags += $(profiler_cppflags) -Itools/profiler/api -Itest/mpi/programs
+lint_cppflags += -Itest/support
 
 tools/profiler/generated/stamp: $(profiler_generator) tools/profiler/core/installed_mpi.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \

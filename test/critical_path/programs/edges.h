@@ -1,7 +1,7 @@
 /* What the programs that edges.py generates have in common. They run on 6 ranks. */
 #pragma once
 
-#include "timed.h"
+#include "stages.h"
 
 #if OMPI_MAJOR_VERSION < 5
 #include <mpi-ext.h>
@@ -25,7 +25,7 @@ static long long worked[1000], entered[1000];
 static int steps;
 
 static inline void step(int milliseconds) {
-    worked[steps] = work(milliseconds);
+    worked[steps] = sleep_ms(milliseconds);
     entered[steps++] = nanoseconds();
 }
 

@@ -1,28 +1,26 @@
 /* Two threads on each rank. */
 #include <omp.h>
 
-#include "timed.h"
-
-enum { UNIT = 100 };
+#include "stages.h"
 
 static void regions(void) {
     PHASE("equal") {
 #pragma omp parallel
-        work(UNIT);
+        work(0, 1);
     }
     PHASE("uneven") {
 #pragma omp parallel
-        work((1 + 2 * omp_get_thread_num()) * UNIT);
+        work(0, 1 + 2 * omp_get_thread_num());
     }
     PHASE("serial") {
-        work(UNIT);
+        work(0, 1);
 #pragma omp parallel
-        work(UNIT);
+        work(1, 1);
     }
     PHASE("barrier") {
 #pragma omp parallel
         for (int turn = 0; turn < 2; turn++) {
-            work(turn == omp_get_thread_num() ? UNIT : 0);
+            work(turn, turn == omp_get_thread_num());
 #pragma omp barrier
         }
     }
@@ -32,7 +30,7 @@ static void locks(void) {
     PHASE("critical") {
 #pragma omp parallel
 #pragma omp critical
-        work(UNIT);
+        work(omp_get_thread_num(), 1);
     }
     omp_lock_t lock;
     omp_init_lock(&lock);
@@ -40,7 +38,7 @@ static void locks(void) {
 #pragma omp parallel
         {
             omp_set_lock(&lock);
-            work(UNIT);
+            work(omp_get_thread_num(), 1);
             omp_unset_lock(&lock);
         }
     }
@@ -49,17 +47,17 @@ static void locks(void) {
 
 static int started;
 
-static void announced_work(void) {
+static void announced_work(int stage) {
     __atomic_store_n(&started, 1, __ATOMIC_RELEASE);
-    work(UNIT);
+    work(stage, 1);
 }
 
-/* Keeps this thread from running the task itself. The time that it takes counts as an error. */
-static void until_started(void) {
+/* Keeps this thread from running the task itself. */
+static void until_started(int stage) {
     const long long began = nanoseconds();
     const struct timespec moment = {0, 100000};
     while (!__atomic_exchange_n(&started, 0, __ATOMIC_ACQUIRE)) nanosleep(&moment, NULL);
-    __atomic_fetch_add(&overslept, nanoseconds() - began, __ATOMIC_RELAXED);
+    count_work(stage, nanoseconds() - began);
 }
 
 static void tasks(void) {
@@ -69,20 +67,20 @@ static void tasks(void) {
 #pragma omp single
         {
 #pragma omp task
-            announced_work();
-            until_started();
+            announced_work(0);
+            until_started(0);
 #pragma omp task
-            work(UNIT);
+            work(0, 1);
         }
     }
     PHASE("task creation") {
 #pragma omp parallel
 #pragma omp single
         {
-            work(UNIT);
+            work(0, 1);
 #pragma omp task
-            announced_work();
-            until_started();
+            announced_work(1);
+            until_started(1);
         }
     }
     PHASE("taskwait") {
@@ -90,10 +88,10 @@ static void tasks(void) {
 #pragma omp single
         {
 #pragma omp task
-            announced_work();
-            until_started();
+            announced_work(0);
+            until_started(0);
 #pragma omp taskwait
-            work(UNIT);
+            work(1, 1);
         }
     }
     PHASE("taskgroup") {
@@ -103,10 +101,10 @@ static void tasks(void) {
 #pragma omp taskgroup
             {
 #pragma omp task
-                announced_work();
-                until_started();
+                announced_work(0);
+                until_started(0);
             }
-            work(UNIT);
+            work(1, 1);
         }
     }
     PHASE("dependence") {
@@ -114,10 +112,10 @@ static void tasks(void) {
 #pragma omp single
         {
 #pragma omp task depend(out : variable)
-            announced_work();
-            until_started();
+            announced_work(0);
+            until_started(0);
 #pragma omp task depend(in : variable) if (0)
-            work(UNIT + variable);
+            work(1, 1 + variable);
         }
     }
     /* One of the two readers runs on the thread that did not write. It is the longer one. */
@@ -129,11 +127,11 @@ static void tasks(void) {
 #pragma omp task depend(out : variable)
             {
                 writer = omp_get_thread_num();
-                work(UNIT);
+                work(0, 1);
             }
             for (int reader = 0; reader < 2; reader++) {
 #pragma omp task depend(in : variable)
-                work(omp_get_thread_num() == writer ? UNIT : 2 * UNIT);
+                work(1, omp_get_thread_num() == writer ? 1 : 2);
             }
         }
     }
@@ -142,13 +140,13 @@ static void tasks(void) {
 static void hybrid(int rank) {
     PHASE("uneven ranks and threads") {
 #pragma omp parallel
-        work((1 + rank) * (1 + omp_get_thread_num()) * UNIT);
+        work(0, (1 + rank) * (1 + omp_get_thread_num()));
     }
     PHASE("chain of critical sections") {
         for (int turn = 0; turn < 2; turn++) {
 #pragma omp parallel
 #pragma omp critical
-            work(turn == rank ? UNIT : 0);
+            work(2 * turn + omp_get_thread_num(), turn == rank);
             MPI_Barrier(WORLD);
         }
     }
@@ -182,7 +180,7 @@ int main(int argc, char** argv) {
     int provided = 0;
     /* OpenMP starts before MPI does. */
 #pragma omp parallel
-    work(1);
+    sleep_ms(1);
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     if (argc > 1) {
         hybrid(world_rank());

@@ -1,17 +1,17 @@
 /* Starts stopped. The two recorded stretches are lopsided in opposite ways. */
-#include "timed.h"
+#include "stopwatch.h"
 
 int main(int argc, char** argv) {
     const int rank = world_rank();
     long long recorded[2];
     MPI_Init(&argc, &argv);
     for (int stretch = 0; stretch < 2; stretch++) {
-        work(rank == 0 ? 200 : 0);
+        sleep_ms(rank == 0 ? 200 : 0);
         /* A message between a stopped rank and one that records. */
         if (rank == 1) MPI_Pcontrol(1);
         transfer(WORLD, 0, 1, 8);
         MPI_Pcontrol(1);
-        recorded[stretch] = work(rank == stretch ? 150 : 50);
+        recorded[stretch] = sleep_ms(rank == stretch ? 150 : 50);
         MPI_Barrier(WORLD);
         MPI_Pcontrol(0);
     }

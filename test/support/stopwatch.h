@@ -5,9 +5,10 @@
 
 #include "testing.h"
 
+/* The real-time clock, which time namespaces leave alone. */
 static inline long long nanoseconds(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_REALTIME, &now);
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
@@ -15,7 +16,7 @@ static inline long long nanoseconds(void) {
 static inline long long sleep_ms(long milliseconds) {
     const long long began = nanoseconds();
     const struct timespec length = {milliseconds / 1000, milliseconds % 1000 * 1000000};
-    CHECK(nanosleep(&length, NULL) == 0);
+    CHECK(milliseconds == 0 || nanosleep(&length, NULL) == 0);
     return nanoseconds() - began;
 }
 
