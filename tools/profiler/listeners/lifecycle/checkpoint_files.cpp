@@ -27,11 +27,15 @@ struct OpenFile {
 namespace {
 
 const char* patterns = nullptr;
+const char* missed_function = nullptr;
 std::array<OpenFile, 64> files;
 std::atomic<int> open_count;
 
-// Not at the first open: a memory allocator may open files while it starts.
-[[gnu::constructor]] void read_patterns() { patterns = text_setting("checkpoint_files"); }
+// Not in MPI_Init: a program may read its restart file before that.
+[[gnu::constructor]] void start_if_asked() {
+    patterns = text_setting("checkpoint_files");
+    if (patterns != nullptr) missed_function = time_libc_files();
+}
 
 class ErrnoKept {
 public:
@@ -145,6 +149,12 @@ void note_closed(OpenFile* file) {
 }
 
 void note_unclosed_checkpoint_files() {
+    if (missed_function != nullptr) {
+        add_caveat(
+            "Checkpoint files may be missing: the program has its own %s, or the system forbids "
+            "redirecting it. Mark checkpoints with peerscope.h instead.",
+            missed_function);
+    }
     if (open_count > 0)
         add_caveat("A checkpoint file was still open at the end, and is not timed.");
 }

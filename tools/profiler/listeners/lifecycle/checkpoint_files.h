@@ -12,7 +12,10 @@ bool is_checkpoint_file(const char* path);
 // Announces the event, unless the application is marking one itself.
 void checkpoint_file_closed(const char* path, Nanoseconds opened, bool written);
 
-// For the stand-ins of libc's functions. They keep errno, and take no lock unless a file matches.
+// Puts stand-ins in the place of libc's functions. Null, or the name of one for which that failed.
+const char* time_libc_files();
+
+// For the stand-ins. They keep errno, and take no lock unless a file matches.
 void note_open(int descriptor, const char* path, int flags, Nanoseconds began);
 
 struct OpenFile;
@@ -21,6 +24,7 @@ struct OpenFile;
 OpenFile* note_closing(int descriptor);
 void note_closed(OpenFile* file);
 
+// Adds the caveats about files that were not timed.
 void note_unclosed_checkpoint_files();
 
 }  // namespace peerscope::shim
