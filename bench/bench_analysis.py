@@ -1,26 +1,26 @@
 """Time and memory of the analysis commands on synthetic runs, and the quality of placement.
 
 PROFILE2MAT_PL names the Perl script of Open MPI's built-in monitoring, to run beside ours. By
-default it is looked for in the sources that `./dev --openmpi` keeps. Exits with 1 if a target is
-missed.
+default it is looked for in the sources that `./dev --openmpi` keeps.
 """
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 import synthetic
+from targets import judge, verdict
+from usage import measure
 
 SOURCE = str(Path(__file__).parents[1] / "tools")
 sys.path.insert(0, SOURCE)
+os.environ["PYTHONPATH"] = SOURCE
 
 from peerscope.analyse import placement, scotch  # noqa: E402
 from peerscope.model import Pairs  # noqa: E402
@@ -32,33 +32,8 @@ MOST_CUT_RATIO = 1.4
 
 PEERSCOPE = (sys.executable, "-m", "peerscope")
 
-# Each line of results, and whether it meets its target.
-Results = Iterator[tuple[str, bool]]
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    processor_seconds: float
-    peak_bytes: int
-
-    def __str__(self) -> str:
-        return (
-            f"{self.seconds:6.2f} s ({self.processor_seconds:5.2f} s of processor)"
-            f"{self.peak_bytes / 1e6:6.0f} MB"
-        )
-
-
-def measure(*command: str | Path) -> Cost:
-    source = {"PYTHONPATH": SOURCE}
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | source) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    seconds = time.perf_counter() - start
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+# Each line of results, and whether it meets its target, if it has one.
+Results = Iterator[tuple[str, bool | None]]
 
 
 def scale(folder: Path) -> Results:
@@ -101,10 +76,10 @@ def prof_files(folder: Path) -> Results:
     python = (sys.executable, "-c")
     reading = measure(*python, "import peerscope, sys; peerscope.load(sys.argv[1])", prof)
     converting = measure(*python, "from peerscope.cli.profile2mat import main; main()", prof)
-    yield f".prof of 768 ranks, {prof.stat().st_size / 1e6:.0f} MB: reading {reading}", True
-    yield f"  profile2mat    {converting}", True
+    yield f".prof of 768 ranks, {prof.stat().st_size / 1e6:.0f} MB: reading {reading}", None
+    yield f"  profile2mat    {converting}", None
     if (script := perl_script()) is None:
-        yield "  the Perl script was NOT run: set PROFILE2MAT_PL to it", True
+        yield "  the Perl script was NOT run: set PROFILE2MAT_PL to it", None
         return
     ours = {path: path.read_bytes() for path in folder.glob("*.mat")}
     for path in ours:
@@ -140,15 +115,12 @@ def placements() -> Results:
         )
 
 
-def main() -> int:
-    missed = False
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for results in (scale(Path(folder)), prof_files(Path(folder)), placements()):
             for line, met in results:
-                print(line + ("" if met else "  MISSED"), flush=True)
-                missed |= not met
-    return int(missed)
+                print(line if met is None else f"{line}: {verdict(met)}", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    judge(main)

@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from targets import judge, verdict
+
 TOP = Path(__file__).resolve().parent.parent
 NEIGHBOURS = 26
 CALLS = 1000
@@ -29,10 +31,6 @@ def collective_instructions(program: Path, ranks: int) -> int:
     return int(re.findall(r"^totals: (\d+)", counts.read_text(), re.MULTILINE)[0])
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "counters")
@@ -53,4 +51,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    judge(main)

@@ -1,28 +1,31 @@
 """Instructions that monitoring adds to one MPI call of 8 bytes at rank 0, counted by callgrind.
 
 Isend, Start and Irecv include their MPI_Wait. programs/probe.c says how polling is kept out, which
-makes the counts the same on a busy machine as on an idle one.
+makes the counts the same on a busy machine as on an idle one. "between nodes" is --critical-path
+with a clock of its own at each rank, so that clocks travel as messages.
 """
 
 import argparse
-import json
-import re
 import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from targets import at_most, judge, verdict
 from variants import (
+    BETWEEN_NODES,
     BUILT_IN,
+    CALL_SITES,
+    CRITICAL_PATH,
+    OTF_CPT,
     PEERSCOPE,
+    TRACE,
     UNMONITORED,
-    VARIANTS,
     Variant,
     available,
-    compile_program,
-    openmpi_name,
+    callgrind_counts,
+    compiled,
     require_recorded,
     run_job,
 )
@@ -45,7 +48,17 @@ THREAD_LEVELS = ("single", "multiple")
 TARGET_RATIO = 0.25
 # Two batches of one call differ by less than this for each call, unless polling got in.
 DRIFT = 5
-ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "1", "HWLOC_COMPONENTS": "-x86"}
+ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "1"}
+
+FEATURE_CALLS = ("Send", "Recv", "Isend", "Irecv", "Allreduce")
+# The most that a feature may add to each of those on 2 ranks, the components' share included.
+MOST_ADDED = {
+    CRITICAL_PATH: (550, 650, 900, 900, 2900),
+    # OTF-CPT's counts with Open MPI 4.1.4. If it runs too, its own take their place.
+    BETWEEN_NODES: (1150, 1353, 1817, 1875, 5882),
+    TRACE: (350, 350, 600, 600, 400),
+    CALL_SITES: (130, 120, 200, 200, 160),
+}
 
 
 @dataclass(frozen=True)
@@ -60,32 +73,23 @@ class Cost:
 Costs = dict[str, Cost]
 
 
-def read_batches(folder: Path) -> dict[tuple[str, int], Cost]:
-    batches = {}
-    for dump in folder.glob("counts.*"):
-        text = dump.read_text(errors="replace")
-        label = re.search(r"Client Request: (\w+) (\d)", text)
-        # callgrind leaves out a last column that is zero.
-        totals = re.search(r"^totals: (\d+) ?(\d*)", text, re.M)
-        if label and totals:
-            batches[label[1], int(label[2])] = Cost(int(totals[1]), int(totals[2] or 0))
-    return batches
-
-
-def measure(variant: Variant, probe: Path, level: str, options: argparse.Namespace) -> Costs:
+def measure(
+    variant: Variant, probe: Path, level: str, names: Sequence[str], options: argparse.Namespace
+) -> Costs:
     """The cost of each call: the difference between batches of 2n and n calls, over n."""
-    folder, calls = probe.parent / f"{variant.name}-{level}", options.calls
-    words = ["--bind-to", "none", "-n", options.ranks, probe, level, calls, *options.operations]
-    run_job(variant, folder, words, ENVIRONMENT)
+    folder, calls = probe.with_name("job"), options.calls
+    mpirun = ["--bind-to", "none", "-n", options.ranks]
+    run_job(variant, folder, mpirun, [probe, level, calls, *names], ENVIRONMENT)
     # The built-in misses persistent sends.
-    seen = [name for name in options.operations if (variant, name) != (BUILT_IN, "Start")]
+    seen = [name for name in names if (variant, name) != (BUILT_IN, "Start")]
     for line, count in Counter(OPERATIONS[name] for name in seen if OPERATIONS[name]).items():
         require_recorded(variant, folder, line, 3 * calls * count)
 
-    batches, costs = read_batches(folder), {}
-    for name in options.operations:
-        extra = batches[name, 2] - batches[name, 1]
-        if (drift := abs((extra - batches[name, 1]).instructions) / calls) > DRIFT:
+    batches, costs = callgrind_counts(folder), {}
+    for name in names:
+        first = Cost(*batches[f"{name} 1"])
+        extra = Cost(*batches[f"{name} 2"]) - first
+        if (drift := abs((extra - first).instructions) / calls) > DRIFT:
             print(
                 f"{variant.name}: batches of {name} differ by {drift:.0f} a call", file=sys.stderr
             )
@@ -93,72 +97,71 @@ def measure(variant: Variant, probe: Path, level: str, options: argparse.Namespa
     return costs
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
+def compare(
+    variants: Sequence[Variant],
+    probe: Path,
+    level: str,
+    names: Sequence[str],
+    options: argparse.Namespace,
+) -> dict[Variant, Costs]:
+    """Prints and returns what each variant adds."""
+    plain, added = measure(UNMONITORED, probe, level, names, options), {}
+    print(f"\nInstructions (locked ones) added: {options.ranks} ranks, MPI_THREAD_{level.upper()}")
+    print(f"{'':16}{''.join(f'{name:>12}' for name in names)}")
+    print_row("to unmonitored", plain)
+    for variant in variants:
+        costs = measure(variant, probe, level, names, options)
+        added[variant] = {name: costs[name] - plain[name] for name in names}
+        print_row(variant.name, added[variant])
+    return added
 
 
-def target(name: str, added: Mapping[Variant, Costs]) -> str:
-    ours = added[PEERSCOPE][name].instructions
-    if name in RECEIVES:
-        return f"nothing: {verdict(round(ours) <= 0)}"
-    if name == "Start" and "Send" in added[PEERSCOPE]:
-        ratio = ours / added[PEERSCOPE]["Send"].instructions
-        return f"{ratio:.2f} of Send, at most 2: {verdict(ratio <= 2)}"
-    if name != "Start" and BUILT_IN in added:
-        ratio = ours / added[BUILT_IN][name].instructions
-        return f"{ratio:.2f} of built-in, at most {TARGET_RATIO}: {verdict(ratio <= TARGET_RATIO)}"
-    return ""
+def print_row(title: str, costs: Costs) -> None:
+    cells = (f"{round(cost.instructions)} ({round(cost.locked)})" for cost in costs.values())
+    print(f"{title:16}{''.join(f'{cell:>12}' for cell in cells)}", flush=True)
 
 
-def table(costs: Mapping[Variant, Costs]) -> Iterator[str]:
-    plain = costs[UNMONITORED]
-    added = {
-        variant: {name: cost - plain[name] for name, cost in row.items()}
-        for variant, row in costs.items()
-        if variant.monitored
-    }
-    headings = "".join(f"{variant.name + ' adds':>18}" for variant in added)
-    yield f"{'':10}{UNMONITORED.name:>14}{headings}   target"
-    for name, cost in plain.items():
-        cells = "".join(f"{cell(row[name]):>18}" for row in added.values())
-        yield f"{name:10}{cell(cost):>14}{cells}   {target(name, added)}"
-    no_locks = all(round(cost.locked) <= 0 for cost in added[PEERSCOPE].values())
-    yield f"peerscope adds no locked instruction: {verdict(no_locks)}"
+def judge_components(added: Mapping[Variant, Costs]) -> None:
+    ours = added[PEERSCOPE]
+    for name, cost in ours.items():
+        if name in RECEIVES:
+            print(f"  {name}: {at_most(round(cost.instructions), 0)}")
+        elif name == "Start" and "Send" in ours:
+            ratio = cost.instructions / ours["Send"].instructions
+            print(f"  Start over Send: {at_most(ratio, 2, '.2f')}")
+        elif name != "Start" and BUILT_IN in added:
+            ratio = cost.instructions / added[BUILT_IN][name].instructions
+            print(f"  {name} over the built-in's: {at_most(ratio, TARGET_RATIO, '.2f')}")
+    print(f"  no locked instruction: {verdict(all(round(c.locked) <= 0 for c in ours.values()))}")
 
 
-def cell(cost: Cost) -> str:
-    return f"{round(cost.instructions)} {f'({round(cost.locked)})':>4}"
+def judge_features(added: Mapping[Variant, Costs]) -> None:
+    for variant, limits in MOST_ADDED.items():
+        for name, cost in added.get(variant, {}).items():
+            limit = limits[FEATURE_CALLS.index(name)]
+            if variant == BETWEEN_NODES and OTF_CPT in added:
+                limit = round(added[OTF_CPT][name].instructions)
+            print(f"  {variant.name:16}{name:10}{at_most(round(cost.instructions), limit)}")
 
 
-def parse_options() -> argparse.Namespace:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--op", action="append", choices=OPERATIONS, help="default: all")
     parser.add_argument("--threads", action="append", choices=THREAD_LEVELS, help="default: both")
     parser.add_argument("--calls", type=int, default=64, help="calls in the shorter batch")
-    parser.add_argument("--json", action="store_true", help="print the cost of each whole call")
+    parser.add_argument("--only", choices=("components", "features"))
     options = parser.parse_args()
-    options.operations = list(dict.fromkeys(options.op or OPERATIONS))
-    return options
-
-
-def main() -> None:
-    options, variants, document = parse_options(), available(VARIANTS), {}
-    with tempfile.TemporaryDirectory(prefix="peerscope-bench.") as temporary:
-        probe = compile_program("probe", Path(temporary))
-        for level in dict.fromkeys(options.threads or THREAD_LEVELS):
-            costs = {variant: measure(variant, probe, level, options) for variant in variants}
-            document[level] = {
-                variant.name: {name: asdict(cost) for name, cost in row.items()}
-                for variant, row in costs.items()
-            }
-            if not options.json:
-                setting = f"{openmpi_name()}, {options.ranks} ranks, MPI_THREAD_{level.upper()}"
-                print(f"Instructions (locked ones) for each call: {setting}")
-                print(*table(costs), "", sep="\n", flush=True)
-    if options.json:
-        print(json.dumps(document, indent=1))
+    names = list(dict.fromkeys(options.op or OPERATIONS))
+    with compiled("probe") as probe:
+        for level in options.threads or THREAD_LEVELS if options.only != "features" else ():
+            judge_components(compare(available(BUILT_IN, PEERSCOPE), probe, level, names, options))
+        names = [name for name in FEATURE_CALLS if name in names]
+        if names and options.only != "components":
+            added = compare(available(*MOST_ADDED, OTF_CPT), probe, "single", names, options)
+            if options.ranks == 2:
+                judge_features(added)
 
 
 if __name__ == "__main__":
-    main()
+    judge(main)

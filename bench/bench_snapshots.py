@@ -1,4 +1,4 @@
-"""What snapshots add to LAMMPS on 2 ranks. Exits with 1 if it is 0.5% or more.
+"""What snapshots add to LAMMPS on 2 ranks. The target is under 0.5%.
 
 A difference of 0.5% drowns in the noise of wall time, so the verdict rests on processor time. All
 that the collector uses is charged to one rank, as if it always took that rank's core. A short
@@ -9,7 +9,6 @@ Wall times with and without snapshots stand beside it.
 import contextlib
 import os
 import re
-import shutil
 import statistics
 import sys
 import tempfile
@@ -17,9 +16,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from variants import Variant, ask_ompi_info, run_job
+from targets import at_most, judge
+from variants import MELT, Variant, has_debian_program, run_job
 
-MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 STEPS = 3000
 ROUNDS = 3
 DEFAULT_INTERVAL = 10
@@ -41,25 +40,23 @@ def collector_seconds(folder: Path) -> float | None:
 
 def run_lammps(variant: Variant, script: Path, folder: Path) -> tuple[float, float | None]:
     """The time of the steps, and the collector's processor time for each second."""
-    words = ["-n", 2, "lmp", "-in", script, "-log", "none"]
+    command = ["lmp", "-in", script, "-log", "none"]
     samples = []
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(run_job, variant, folder, words, {"OMP_NUM_THREADS": "1"})
+        job = pool.submit(run_job, variant, folder, ["-n", 2], command)
         while not job.done():
             if (used := collector_seconds(folder)) is not None:
                 samples.append((time.monotonic(), used))
             time.sleep(0.5)
-    shutil.rmtree(folder)
-    loop = float(re.findall(r"Loop time of (\S+)", job.result())[0])
+    loop = float(re.findall(r"Loop time of (\S+)", job.result().output)[0])
     if len(samples) < 2:
         return loop, None
     return loop, (samples[-1][1] - samples[0][1]) / (samples[-1][0] - samples[0][0])
 
 
-def main() -> int:
-    if not (shutil.which("lmp") and "path:prefix:/usr\n" in ask_ompi_info("--parsable")):
-        print("Snapshots are NOT measured: that needs Debian's lammps and Debian's Open MPI.")
-        return 0
+def main() -> None:
+    if not has_debian_program("lmp"):
+        return
     print(f"LAMMPS melt, {STEPS} steps, 2 ranks; load {os.getloadavg()[0]:.1f} at the start")
     loops: dict[Variant, list[float]] = {WITHOUT: [], OFTEN: []}
     shares = []
@@ -76,13 +73,11 @@ def main() -> int:
     if not any(shares):
         sys.exit("The collector's processor time could not be read.")
     each = statistics.median(shares) * SHORT_INTERVAL
-    share = each / DEFAULT_INTERVAL
     print(
-        f"  a snapshot takes {each * 1e3:.2f} ms of processor time: {share:.4%} of one core at "
-        f"the default interval{'' if share < MOST_SHARE else '  MISSED'}"
+        f"  a snapshot takes {each * 1e3:.2f} ms of processor time. Share of one core at the "
+        f"default interval: {at_most(each / DEFAULT_INTERVAL, MOST_SHARE, '.4%')}"
     )
-    return int(share >= MOST_SHARE)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    judge(main)

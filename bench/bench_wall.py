@@ -6,34 +6,44 @@ ratio and its quartiles. A second unmonitored job shows how much of that is nois
 """
 
 import argparse
-import os
 import random
 import re
-import shutil
 import statistics
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from targets import at_most, judge
 from variants import (
+    BOUND,
+    BUILT_IN,
+    CALL_SITES,
+    CRITICAL_PATH,
+    EZTRACE,
+    MELT,
+    OTF_CPT,
+    PEERSCOPE,
+    PROFILE,
     UNMONITORED,
-    VARIANTS,
     Variant,
-    ask_ompi_info,
     available,
-    compile_program,
-    openmpi_name,
+    compiled,
+    has_debian_program,
     require_recorded,
     run_job,
 )
 
-MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+GROUPS = {
+    "components": (BUILT_IN, PEERSCOPE),
+    "profiler": (PROFILE, CALL_SITES, EZTRACE),
+    "critical-path": (CRITICAL_PATH, OTF_CPT),
+}
 CONTROL = Variant("unmonitored again", monitored=False)
-PLACEMENT = ["-n", "2", "--bind-to", "hwthread", "--map-by", "hwthread", "--use-hwthread-cpus"]
-ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OMPI_MCA_mpi_yield_when_idle": "0"}
+LATENCY, STEPS = "Latency of 8 bytes, ns", "LAMMPS melt, its time steps, s"
+MOST_RATIO = {(LATENCY, CRITICAL_PATH): 2, (STEPS, CRITICAL_PATH): 1.03, (STEPS, PROFILE): 1.02}
+ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "0"}
 
 Samples = dict[Variant, list[float]]
 
@@ -47,30 +57,21 @@ class Workload:
     wall_time: str | None = None
 
 
-def workloads(folder: Path) -> Iterator[Workload]:
-    yield Workload(
-        [compile_program("messages", folder)],
-        {
-            "Latency of 8 bytes, ns": r"latency (\S+)",
-            "Message rate, millions a second (higher is better)": r"rate (\S+)",
-        },
-    )
-    if not (shutil.which("lmp") and "path:prefix:/usr\n" in ask_ompi_info("--parsable")):
-        print("LAMMPS is left out: it needs Debian's lammps and Debian's Open MPI.")
-        return
-    yield Workload(
-        ["lmp", "-in", MELT, "-log", "none"],
-        {"LAMMPS melt, its time steps, s": r"Loop time of (\S+)"},
-        "LAMMPS melt, the whole command with its launcher, s",
-    )
+def workloads(messages: Path) -> Iterator[Workload]:
+    rate = "Message rate, millions a second (higher is better)"
+    yield Workload([messages], {LATENCY: r"latency (\S+)", rate: r"rate (\S+)"})
+    if has_debian_program("lmp"):
+        yield Workload(
+            ["lmp", "-in", MELT, "-log", "none"],
+            {STEPS: r"Loop time of (\S+)"},
+            "LAMMPS melt, the whole command with its launcher, s",
+        )
 
 
 def run_once(workload: Workload, variant: Variant, folder: Path) -> dict[str, float]:
-    start = time.perf_counter()
-    output = run_job(variant, folder, [*PLACEMENT, *workload.command], ENVIRONMENT)
-    figures = {workload.wall_time: time.perf_counter() - start} if workload.wall_time else {}
+    output, seconds = run_job(variant, folder, ["-n", 2, *BOUND], workload.command, ENVIRONMENT)
+    figures = {workload.wall_time: seconds} if workload.wall_time else {}
     require_recorded(variant, folder, "E", 1000)
-    shutil.rmtree(folder)
     found = {title: re.findall(pattern, output) for title, pattern in workload.figures.items()}
     return {title: float(values[0]) for title, values in found.items()} | figures
 
@@ -99,32 +100,29 @@ def table(title: str, samples: Samples) -> Iterator[str]:
             ratios = [value / base for value, base in zip(values, plain, strict=True)]
             low, middle, high = statistics.quantiles(ratios, n=4, method="inclusive")
             line += f"{middle:9.3f}   {low:.3f} to {high:.3f}"
+            if limit := MOST_RATIO.get((title, variant)):
+                line += f"   {at_most(middle, limit, '.3f')}"
         yield line
 
 
-def parse_options(description: str | None, rounds: int, seconds: float) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--rounds", type=int, default=rounds, help="the most for each workload")
-    parser.add_argument("--seconds", type=float, default=seconds, help="the time for each workload")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=21, help="the most for each workload")
+    parser.add_argument("--seconds", type=float, default=200, help="the time for each workload")
+    parser.add_argument("--only", action="append", choices=GROUPS, help="default: all")
     options = parser.parse_args()
     if options.rounds < 3:
         parser.error("quartiles need at least 3 rounds")
-    return options
-
-
-def compare(variants: Sequence[Variant], options: argparse.Namespace) -> None:
-    print(f"{openmpi_name()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f} at the start")
-    with tempfile.TemporaryDirectory(prefix="peerscope-bench.") as temporary:
-        for workload in workloads(Path(temporary)):
-            figures = measure(workload, [*variants, CONTROL], Path(temporary) / "job", options)
+    with compiled("messages") as messages:
+        chosen = available(
+            *(variant for name in options.only or GROUPS for variant in GROUPS[name])
+        )
+        for workload in workloads(messages):
+            variants = [UNMONITORED, *chosen, CONTROL]
+            figures = measure(workload, variants, messages.with_name("job"), options)
             for title, samples in figures.items():
                 print(*table(title, samples), sep="\n", flush=True)
 
 
-def main() -> None:
-    options = parse_options(__doc__, rounds=21, seconds=50)
-    compare(available(VARIANTS), options)
-
-
 if __name__ == "__main__":
-    main()
+    judge(main)

@@ -1,0 +1,57 @@
+"""Whether completing N requests takes instructions in proportion to N, in any order."""
+
+import argparse
+import shlex
+
+from targets import at_most, judge
+from variants import (
+    BETWEEN_NODES,
+    CALLGRIND,
+    CRITICAL_PATH,
+    OTF_CPT,
+    TRACE,
+    UNMONITORED,
+    Variant,
+    available,
+    callgrind_counts,
+    compiled,
+    run_job,
+)
+
+CALL_LOG = Variant("--log-calls", run_options=("--log-calls", "MPI_Wait"), report_key="call_log")
+FACTOR = 8
+# Tables that double, and buffers that fill, do not cost quite the same at every size.
+MOST_GROWTH = 1.25
+AT_RANK_0 = [
+    "sh",
+    "-c",
+    f'[ $PMIX_RANK != 0 ] || set {shlex.join(CALLGRIND)} "$@"; exec "$@"',
+    "sh",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=500, help="the smaller N")
+    few = parser.parse_args().requests
+    many = FACTOR * few
+    with compiled("requests") as program:
+        folder = program.with_name("job")
+        ours = [CRITICAL_PATH, BETWEEN_NODES, TRACE, CALL_LOG]
+        for variant in available(UNMONITORED, *ours, OTF_CPT):
+            # The first round, which is written over, warms up.
+            command = [*AT_RANK_0, program, few, few, many]
+            run_job(variant, folder, ["-n", 2], command, {"OMPI_MCA_mpi_yield_when_idle": "1"})
+            counts = callgrind_counts(folder)
+            print(
+                f"\n{variant.name}: instructions for a send and a receive, among {few} and {many}"
+            )
+            for case in dict.fromkeys(label.partition(":")[0] for label in counts):
+                small, large = (counts[f"{case}: {count}"][0] / count for count in (few, many))
+                growth = large / small
+                told = at_most(growth, MOST_GROWTH, ".2f") if variant in ours else f"{growth:.2f}"
+                print(f"  {case:24}{small:9.0f}{large:9.0f}   {told}", flush=True)
+
+
+if __name__ == "__main__":
+    judge(main)
