@@ -2,7 +2,10 @@
 
 ACLOCAL_AMFLAGS = -I build-aux/m4 -I m4
 
-AM_CPPFLAGS = -I$(srcdir) -I$(builddir)
+openmpi_folders = -DPEERSCOPE_OMPI_SYSCONFDIR=\"$(OMPI_SYSCONFDIR)\" \
+	-DPEERSCOPE_OMPI_PKGDATADIR=\"$(OMPI_PKGDATADIR)\"
+
+AM_CPPFLAGS = -I$(srcdir) -I$(builddir) $(openmpi_folders)
 AM_CFLAGS = $(WARNINGS)
 AM_CXXFLAGS = $(WARNINGS)
 
@@ -15,7 +18,7 @@ link_as_c = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(CFLAGS) $(LDFLA
 common_sources =
 component_sources =
 unit_sources =
-lint_cppflags =
+lint_cppflags = $(openmpi_folders)
 copied_documentation = docs
 
 BUILT_SOURCES =

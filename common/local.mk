@@ -23,6 +23,8 @@ common_sources += \
 	common/format/frame.h \
 	common/format/history.cpp \
 	common/format/history.h \
+	common/format/mca_files.cpp \
+	common/format/mca_files.h \
 	common/format/prof_writer.cpp \
 	common/format/prof_writer.h \
 	common/format/run_folder.cpp \

@@ -1,6 +1,6 @@
 # PEERSCOPE_OPENMPI
 # Finds the Open MPI to monitor. Sets OMPI_VERSION, OMPI_BINDIR, OMPI_LIBDIR, OMPI_SYSCONFDIR,
-# MPI_CPPFLAGS (for mpi.h), MPI_LIBS, and IN_TREE if our components are already part of it.
+# OMPI_PKGDATADIR, MPI_CPPFLAGS (for mpi.h), MPI_LIBS, and IN_TREE if our components are part of it.
 AC_DEFUN([PEERSCOPE_OPENMPI], [
 AC_ARG_WITH([openmpi], [AS_HELP_STRING([--with-openmpi=PREFIX],
     [the Open MPI to monitor @<:@default: that of the mpicc on PATH@:>@])])
@@ -26,6 +26,7 @@ peerscope_info=`unset OMPI_MCA_mca_base_component_path
     AC_MSG_ERROR([$OMPI_BINDIR/ompi_info does not work.])
 OMPI_LIBDIR=_PEERSCOPE_INFO([path:libdir])
 OMPI_SYSCONFDIR=_PEERSCOPE_INFO([path:sysconfdir])
+OMPI_PKGDATADIR=_PEERSCOPE_INFO([path:pkgdatadir])
 AS_IF([test ! -f "$OMPI_LIBDIR/libmpi.so"],
     [AC_MSG_ERROR([there is no $OMPI_LIBDIR/libmpi.so. For a static Open MPI, use ompi/install-into-tree.])])
 
@@ -46,6 +47,7 @@ AC_SUBST([OMPI_VERSION])
 AC_SUBST([OMPI_BINDIR])
 AC_SUBST([OMPI_LIBDIR])
 AC_SUBST([OMPI_SYSCONFDIR])
+AC_SUBST([OMPI_PKGDATADIR])
 AC_SUBST([MPI_CPPFLAGS])
 AC_SUBST([MPI_LIBS])
 AC_SUBST([IN_TREE])

@@ -10,6 +10,7 @@ fill_in = sed \
 	-e 's|[@]OMPI_VERSION@|$(OMPI_VERSION)|' \
 	-e 's|[@]OMPI_BINDIR@|$(OMPI_BINDIR)|' \
 	-e 's|[@]OMPI_SYSCONFDIR@|$(OMPI_SYSCONFDIR)|' \
+	-e 's|[@]OMPI_PKGDATADIR@|$(OMPI_PKGDATADIR)|' \
 	-e 's|[@]IN_TREE@|$(IN_TREE)|' \
 	-e "s|[@]python_from_bin@|$$($(relative) '$(pythonlibdir)' '$(bindir)')|" \
 	-e "s|[@]lib_from_module@|$$($(relative) '$(libdir)' '$(moduledir)')|" \

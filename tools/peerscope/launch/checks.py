@@ -17,7 +17,7 @@ from peerscope.launch.diagnose import launcher_fault, setting_faults
 from peerscope.launch.folder import Progress, claim_folder, progress_of
 from peerscope.launch.installation import Installation, find_installation
 from peerscope.launch.openmpi import Launcher, OpenMpi
-from peerscope.launch.parameters import PREFIX, UserParameters
+from peerscope.launch.parameters import PREFIX
 from peerscope.launch.plan import plan_job
 
 JOB_SECONDS = 120
@@ -100,7 +100,7 @@ def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> F
     program = [sys.executable, "-I", ping.__file__, str(openmpi.libdir / "libmpi.so")]
     # Only this host can see the scratch folder.
     command = ["mpirun", "-n", "2", "--host", "localhost:2", "--oversubscribe", *program]
-    user = UserParameters(command, os.environ, installation.openmpi_sysconfdir)
+    user = installation.parameters(command, os.environ)
     folder = claim_folder(str(scratch / "run"), command, {})
     plan = plan_job(installation, {}, user, folder.path)
     environment = {

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 
 from peerscope.launch.installation import Installation
 from peerscope.launch.openmpi import Launcher, answer_of, is_mpirun
@@ -66,9 +67,7 @@ def _causes(installation: Installation, user: UserParameters, status: int) -> It
 
 def setting_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
     # A parameter file cannot switch monitoring off: peerscope's variable outranks it.
-    given = UserParameters(
-        user.command, {PREFIX + ENABLE: "2", **user.environment}, user.sysconfdir
-    ).get(ENABLE)
+    given = replace(user, environment={PREFIX + ENABLE: "2", **user.environment}).get(ENABLE)
     if given and given.value.strip() not in ("1", "2"):
         yield f"{ENABLE} is set to '{given.value}' {given.place}. Remove that, or set it to 2."
 

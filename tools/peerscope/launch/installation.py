@@ -1,11 +1,13 @@
 """Where this copy of peerscope keeps its libraries, and the Open MPI that they were built for."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
 from peerscope.launch.openmpi import OpenMpi
+from peerscope.launch.parameters import UserParameters
 
 # This file is installed as LIBDIR/peerscope/python/peerscope/launch/installation.py.
 LIBRARIES = Path(__file__).resolve().parents[3]
@@ -21,6 +23,11 @@ class Installation:
     openmpi_sysconfdir: Path
     # The components are part of that Open MPI, so nothing needs to load them.
     in_tree: bool
+    openmpi_pkgdatadir: Path = Path()
+
+    def parameters(self, command: Sequence[str], environment: Mapping[str, str]) -> UserParameters:
+        folders = self.openmpi_sysconfdir, self.openmpi_pkgdatadir
+        return UserParameters(command, environment, *folders)
 
     def library(self, name: str) -> Path:
         path = self.libraries / name
@@ -39,6 +46,7 @@ def find_installation() -> Installation:
             openmpi_bindir=Path(facts["openmpi_bindir"]),
             openmpi_sysconfdir=Path(facts["openmpi_sysconfdir"]),
             in_tree=facts["in_tree"],
+            openmpi_pkgdatadir=Path(facts["openmpi_pkgdatadir"]),
         )
     openmpi = OpenMpi.on_path()
     if openmpi is None or not openmpi.has_peerscope:
@@ -46,4 +54,6 @@ def find_installation() -> Installation:
             "this is the Python package alone, which analyses runs but cannot record them. "
             "To record, install peerscope with ./configure && make && make install."
         )
-    return Installation(LIBRARIES, openmpi.version, openmpi.bindir, openmpi.sysconfdir, True)
+    return Installation(
+        LIBRARIES, openmpi.version, openmpi.bindir, openmpi.sysconfdir, True, openmpi.pkgdatadir
+    )

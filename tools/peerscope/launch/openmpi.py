@@ -56,6 +56,7 @@ class OpenMpi:
     bindir: Path
     libdir: Path
     sysconfdir: Path
+    pkgdatadir: Path
     has_internal_headers: bool
     has_peerscope: bool
 
@@ -78,6 +79,7 @@ class OpenMpi:
             bindir=paths["bindir"],
             libdir=paths["libdir"],
             sysconfdir=paths["sysconfdir"],
+            pkgdatadir=paths["pkgdatadir"],
             has_internal_headers=(paths["pkgincludedir"] / "ompi_config.h").is_file(),
             has_peerscope="\nmca:hook:peerscope:" in general,
         )

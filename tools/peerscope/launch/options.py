@@ -2,15 +2,17 @@
 
 import argparse
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from peerscope.launch.parameters import Setting, UserParameters
 from peerscope.launch.values import checker_of
 from peerscope.spec.options import OPTIONS, Option
 
-__all__ = ["Option", "add_options", "chosen_options"]
+__all__ = ["Option", "add_options", "chosen_options", "exported"]
 
 _FLAGS = [option for option in OPTIONS if option.flag]
-_OFF = ("0", "no", "false", "off")
+_OFF = ("", "0", "no", "false", "off")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -35,23 +37,42 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_options(
-    args: argparse.Namespace, environment: Mapping[str, str], earlier: Mapping[str, str]
-) -> dict[Option, str]:
-    """The options that the user gave, with the values of their variables.
+    args: argparse.Namespace, user: UserParameters, earlier: Mapping[str, str]
+) -> dict[Option, str | None]:
+    """The options that the user set, with the value to export, or None if the job finds it itself.
 
-    A flag outranks a variable, which outranks the `earlier` settings of a run that is resumed.
+    A flag outranks a variable, which outranks the `earlier` settings of a run that is resumed, and
+    those a parameter file. Open MPI puts `--mca` and the site's override file above all of these.
     """
     chosen = {}
     for option in _FLAGS:
         value = getattr(args, option.variable)
         if value is None and option.in_all and args.all:
             value = "1"
-        if value is None:
-            value = _variable(option, environment) or _variable(option, earlier)
-        if value is not None and (option.metavar or value.lower() not in _OFF):
+        for variables in (user.environment, earlier):
+            if value is None:
+                value = _variable(option, variables)
+        setting = user.get(option.parameter)
+        strongest = user.above_environment(option.parameter)
+        if _is_on(option, strongest.value if strongest else value, setting):
             chosen[option] = value
+        elif value is not None and setting is not None:
+            # Exported, so that it outranks a file on other hosts too.
+            chosen[replace(option, shim=False, summary=False)] = value
     return chosen
 
 
+def exported(options: Mapping[Option, str | None]) -> dict[str, str]:
+    return {option.variable: value for option, value in options.items() if value is not None}
+
+
+def _is_on(option: Option, value: str | None, otherwise: Setting | None) -> bool:
+    if value is None:
+        value = otherwise.value if otherwise else ""
+    return bool(value) if option.metavar else value.lower() not in _OFF
+
+
 def _variable(option: Option, variables: Mapping[str, str]) -> str | None:
-    return variables.get(option.variable) or variables.get(option.short_variable) or None
+    names = (option.variable, option.short_variable)
+    values = [variables[name] for name in names if name in variables]
+    return next(filter(None, values), "") if values else None

@@ -1,8 +1,12 @@
 """The MCA parameters that the user has already set, wherever Open MPI looks for them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
+
+from peerscope.launch import mca_files
 
 PREFIX = "OMPI_MCA_"
 COMPONENT_PATH = "mca_base_component_path"
@@ -10,6 +14,7 @@ ENABLE = "pml_monitoring_enable"
 RUN_FOLDER = "pml_monitoring_run_folder"
 
 _FLAGS = {dashes + name for dashes in ("-", "--") for name in ("mca", "gmca", "omca", "gomca")}
+_TUNE = "mca_base_envar_file_prefix"
 
 
 @dataclass(frozen=True)
@@ -31,30 +36,42 @@ class UserParameters:
     command: Sequence[str]
     environment: Mapping[str, str]
     sysconfdir: Path
+    pkgdatadir: Path = Path()
 
     def get(self, name: str) -> Setting | None:
         """The setting that wins."""
-        return next(self._settings(name), None)
+        return self.above_environment(name) or self.inherited(name)
 
     def inherited(self, name: str) -> Setting | None:
-        """The setting that would win without the command line."""
-        return UserParameters([], self.environment, self.sysconfdir).get(name)
+        """The setting that would win without `--mca NAME` on the command line."""
+        above, below = self._in_files(name)
+        return next(iter(above + self._in_environment(name) + below), None)
 
-    def _settings(self, name: str) -> Iterator[Setting]:
-        for position in reversed(positions(self.command, name)):
-            yield Setting(self.command[position], "on the command line")
-        if PREFIX + name in self.environment:
-            yield Setting(self.environment[PREFIX + name], f"in ${PREFIX}{name}")
-        home = Path(self.environment.get("HOME", "/"))
-        for file in (
-            home / ".openmpi/mca-params.conf",
-            self.sysconfdir / "openmpi-mca-params.conf",
-        ):
-            try:
-                lines = file.read_text(errors="surrogateescape").splitlines()
-            except OSError:
-                continue
-            for line in reversed(lines):
-                key, equals, value = line.partition("=")
-                if equals and key.strip() == name:
-                    yield Setting(value.strip(), f"in {file}")
+    def above_environment(self, name: str) -> Setting | None:
+        """The setting that wins whatever variable is exported."""
+        return next(iter(self._in_files(name)[0] + self._in_command(name)), None)
+
+    def _in_files(self, name: str) -> list[list[Setting]]:
+        return [
+            [Setting(values[name], f"in {file}") for file, values in files if name in values]
+            for files in self._files
+        ]
+
+    def _in_command(self, name: str) -> list[Setting]:
+        values = [self.command[position] for position in reversed(positions(self.command, name))]
+        if name == _TUNE:
+            values += [b for a, b in pairwise(self.command) if a in ("-tune", "--tune")][::-1]
+        return [Setting(value, "on the command line") for value in values]
+
+    def _in_environment(self, name: str) -> list[Setting]:
+        value = self.environment.get(PREFIX + name)
+        return [] if value is None else [Setting(value, f"in ${PREFIX}{name}")]
+
+    @cached_property
+    def _files(self) -> list[list[tuple[Path, dict[str, str]]]]:
+        def given(name: str) -> str | None:
+            settings = self._in_command(name) + self._in_environment(name)
+            return settings[0].value if settings else None
+
+        groups = mca_files.in_use(given, self.environment, self.sysconfdir, self.pkgdatadir)
+        return [[(file, mca_files.read(file)) for file in files] for files in groups]

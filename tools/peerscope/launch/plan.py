@@ -9,7 +9,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.launch import collector
 from peerscope.launch.installation import COMPONENT, SHIM, Installation
 from peerscope.launch.openmpi import Launcher, is_mpirun
-from peerscope.launch.options import Option
+from peerscope.launch.options import Option, exported
 from peerscope.launch.parameters import (
     COMPONENT_PATH,
     ENABLE,
@@ -33,7 +33,10 @@ class Plan:
 
 
 def plan_job(
-    installation: Installation, options: Mapping[Option, str], user: UserParameters, folder: Path
+    installation: Installation,
+    options: Mapping[Option, str | None],
+    user: UserParameters,
+    folder: Path,
 ) -> Plan:
     """`user.command` is empty under `peerscope env`."""
     command = list(user.command)
@@ -63,9 +66,9 @@ def plan_job(
         if PMIX_PATH not in user.environment and _mpirun_is_5(installation, command):
             variables[PMIX_PATH] = str(ours / "python")
 
-    variables.update({option.variable: value for option, value in options.items()})
-    # mpirun passes these to other hosts unasked.
-    to_forward = [name for name in variables if not name.startswith(("OMPI_", "PMIX_MCA_"))]
+    variables.update(exported(options))
+    # mpirun passes all of the above to other hosts unasked.
+    to_forward = []
     if any(option.shim for option in options):
         shim = installation.library(SHIM)
         if " " in str(shim):

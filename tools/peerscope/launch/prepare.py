@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from peerscope.errors import PeerscopeError
 from peerscope.launch.folder import RunFolder, claim_folder
 from peerscope.launch.installation import Installation, find_installation
-from peerscope.launch.options import Option, chosen_options
+from peerscope.launch.options import Option, chosen_options, exported
 from peerscope.launch.parameters import UserParameters
 from peerscope.launch.plan import Plan, plan_job
 from peerscope.launch.process import original_environment
@@ -20,19 +20,19 @@ class Launch:
     user: UserParameters
     folder: RunFolder
     plan: Plan
-    options: Mapping[Option, str]
+    options: Mapping[Option, str | None]
 
 
 def prepare(args: argparse.Namespace, command: Sequence[str]) -> Launch:
     installation = find_installation()
-    user = UserParameters(command, original_environment(), installation.openmpi_sysconfdir)
+    user = installation.parameters(command, original_environment())
     if args.resume is None:
-        options = chosen_options(args, user.environment, {})
-        settings = {option.variable: value for option, value in options.items()}
+        options = chosen_options(args, user, {})
+        settings = exported(options)
         folder = claim_folder(args.output, command, settings)
     else:
         folder, settings = reopen_folder(args.resume)
-        options = chosen_options(args, user.environment, settings)
+        options = chosen_options(args, user, settings)
     try:
         plan = plan_job(installation, options, user, folder.path)
     except PeerscopeError:

@@ -1,5 +1,6 @@
 #include "tools/profiler/process/settings.h"
 
+#include <pthread.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -7,13 +8,16 @@
 #include <cerrno>
 #include <numeric>
 
-#include "common/base/text.h"
+#include "common/base/immortal.h"
+#include "common/format/mca_files.h"
 #include "tools/profiler/core/job.h"
 
 namespace peerscope::shim {
 namespace {
 
 constexpr const char* variable_prefix = "PEERSCOPE_";
+constexpr const char* parameter_prefix = "peerscope_";
+constexpr const char* mca_variable_prefix = "OMPI_MCA_peerscope_";
 
 Text variable_of(const char* name) {
     Text variable(variable_prefix);
@@ -23,6 +27,44 @@ Text variable_of(const char* name) {
 }
 
 const OptionInfo& row_of(Option option) { return option_table[static_cast<std::size_t>(option)]; }
+
+Immortal<Vector<const FileSetting*>> read_settings;
+
+const Vector<const FileSetting*>& file_settings() {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] {
+        *read_settings = read_mca_files({PEERSCOPE_OMPI_SYSCONFDIR, PEERSCOPE_OMPI_PKGDATADIR},
+                                        parameter_prefix);
+    });
+    return *read_settings;
+}
+
+struct Setting {
+    const char* value;
+    const FileSetting* line;  // null if it is from a variable
+};
+
+// Even an empty variable outranks a file, as in Open MPI. It is how to undo a site's setting.
+Setting setting_of(Option option) {
+    const char* name = row_of(option).name;
+    const FileSetting* line = nullptr;
+    for (const FileSetting* each : file_settings()) {
+        if (same_text(each->name.c_str() + std::strlen(parameter_prefix), name)) line = each;
+    }
+    const char* value = std::getenv(Text(mca_variable_prefix).append(name).c_str());
+    if (value == nullptr || value[0] == '\0') {
+        if (const char* other = std::getenv(variable_of(name).c_str())) value = other;
+    }
+    if (line == nullptr || (value != nullptr && !line->outranks_environment))
+        return {value, nullptr};
+    return {line->value.c_str(), line};
+}
+
+Text describe(const FileSetting& line) {
+    Text text;
+    text.format("%s in %s", line.name.c_str(), line.file.c_str());
+    return text;
+}
 
 // The number of edits between two words, whatever their case.
 std::size_t distance(const char* one, const char* other) {
@@ -77,15 +119,36 @@ std::optional<std::int64_t> parse_amount(const char* text, OptionType type) {
     return std::nullopt;
 }
 
+const char* nearest_name(const char* given) {
+    const auto nearer = [given](const OptionInfo& one, const OptionInfo& other) {
+        return distance(given, one.name) < distance(given, other.name);
+    };
+    return std::min_element(option_table.begin(), option_table.end(), nearer)->name;
+}
+
+// `name` starts with the prefix. A name far from all of ours may belong to another part of
+// peerscope, or to the user.
+void check_name(const char* name, const char* prefix, const char* described) {
+    if (!starts_with(name, prefix)) return;
+    constexpr std::size_t most_slips = 2;
+    const char* given = name + std::strlen(prefix);
+    const char* nearest = nearest_name(given);
+    Text meant = variable_of(nearest);
+    if (!same_text(prefix, variable_prefix)) meant = std::move(Text(prefix).append(nearest));
+    if (same_text(name, meant.c_str()) || distance(given, nearest) > most_slips) return;
+    warn("%s is no setting and is ignored. Did you mean %s?", described, meant.c_str());
+}
+
 }  // namespace
 
 const char* text_of(Option option) {
-    const char* name = row_of(option).name;
-    for (const char* value : {std::getenv(Text("OMPI_MCA_peerscope_").append(name).c_str()),
-                              std::getenv(variable_of(name).c_str())}) {
-        if (value != nullptr && value[0] != '\0') return value;
-    }
-    return nullptr;
+    const char* value = setting_of(option).value;
+    return value != nullptr && value[0] != '\0' ? value : nullptr;
+}
+
+Text origin_of(Option option) {
+    const FileSetting* line = setting_of(option).line;
+    return line != nullptr ? describe(*line) : variable_of(row_of(option).name);
 }
 
 bool is_on(Option option) {
@@ -96,8 +159,7 @@ bool is_on(Option option) {
     constexpr std::array no{"0", "no", "false", "off"};
     if (std::any_of(yes.begin(), yes.end(), is_value)) return true;
     if (std::none_of(no.begin(), no.end(), is_value)) {
-        warn("%s must be 0 or 1, not \"%s\". It is ignored.",
-             variable_of(row_of(option).name).c_str(), value);
+        warn("%s must be 0 or 1, not \"%s\". It is ignored.", origin_of(option).c_str(), value);
     }
     return false;
 }
@@ -109,8 +171,8 @@ std::int64_t amount_of(Option option) {
         Text wanted(row.type == OptionType::count ? "a whole number"
                                                   : "a positive amount such as ");
         if (row.type != OptionType::count) wanted.append(row.fallback);
-        warn("%s must be %s, not \"%s\". It is ignored.", variable_of(row.name).c_str(),
-             wanted.c_str(), value);
+        warn("%s must be %s, not \"%s\". It is ignored.", origin_of(option).c_str(), wanted.c_str(),
+             value);
     }
     return parse_amount(row.fallback, row.type).value_or(0);
 }
@@ -133,28 +195,19 @@ std::optional<Routine> parse_routine(const char* text, Option option) {
                                            });
     if (edits(*nearest) == 0) return static_cast<Routine>(nearest - routine_table.begin());
     warn("%s names %s, which is no MPI routine and is ignored. Did you mean %s?",
-         variable_of(row_of(option).name).c_str(), text, nearest->name);
+         origin_of(option).c_str(), text, nearest->name);
     return std::nullopt;
 }
 
 void check_setting_names() {
     for (char** entry = environ; *entry != nullptr; ++entry) {
-        if (!starts_with(*entry, variable_prefix)) continue;
         Text variable;
-        variable.append(*entry, std::strcspn(*entry, "="));
-        const char* given = variable.c_str() + std::strlen(variable_prefix);
-        const char* nearest =
-            std::min_element(option_table.begin(), option_table.end(),
-                             [given](const OptionInfo& one, const OptionInfo& other) {
-                                 return distance(given, one.name) < distance(given, other.name);
-                             })
-                ->name;
-        // A name far from all of ours belongs to another part of peerscope, or to the user.
-        constexpr std::size_t most_slips = 2;
-        const Text meant = variable_of(nearest);
-        if (same_text(variable.c_str(), meant.c_str())) continue;
-        if (distance(given, nearest) > most_slips) continue;
-        warn("%s is no setting and is ignored. Did you mean %s?", variable.c_str(), meant.c_str());
+        const char* name = variable.append(*entry, std::strcspn(*entry, "=")).c_str();
+        check_name(name, variable_prefix, name);
+        check_name(name, mca_variable_prefix, name);
+    }
+    for (const FileSetting* line : file_settings()) {
+        check_name(line->name.c_str(), parameter_prefix, describe(*line).c_str());
     }
 }
 

@@ -1,7 +1,8 @@
 // The shim's settings. spec/options.txt lists them, with their types and defaults.
 //
 // `call_sites` is read from OMPI_MCA_peerscope_call_sites, the form that mpirun carries to other
-// hosts by itself, or else from PEERSCOPE_CALL_SITES.
+// hosts by itself, or else from PEERSCOPE_CALL_SITES, or else from `peerscope_call_sites` in Open
+// MPI's parameter files. The files are read once, by the first call, which needs no MPI.
 //
 // A bad value is named in a message and then ignored: the job goes on.
 #pragma once
@@ -25,6 +26,9 @@ const char* text_of(Option option);
 // A count, bytes or nanoseconds. The default if unset, and never more than the option's limit.
 std::int64_t amount_of(Option option);
 
+// For a message about its value: the variable, or the parameter and its file.
+Text origin_of(Option option);
+
 // A whole number from 0, or nothing.
 std::optional<std::uint64_t> parse_count(const char* text);
 
@@ -43,7 +47,7 @@ void for_each_word(const char* list, const char* separators, Visit visit) {
     }
 }
 
-// Names each PEERSCOPE_* variable that looks like a misspelt setting.
+// Names each variable and each line of a parameter file that looks like a misspelt setting.
 void check_setting_names();
 
 // The same by name, for callers that do not use Option yet.
