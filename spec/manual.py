@@ -32,14 +32,21 @@ def _fields(name: str) -> _Rows:
         yield field.offset, field.type, f"`{field.name}`", field.meaning
 
 
-def _sections(*ranges: str) -> _Rows:
-    """Those whose numbers lie in ranges like 16-31."""
-    yield "Type", "Section", "A row for", "Bytes", "Fields"
+def _contents(*ranges: str) -> _Rows:
+    """Of the sections whose numbers lie in ranges like 16-31."""
+    yield "Type", "Section", "Holds", "Bytes a row"
     for first, last in (map(int, each.split("-")) for each in ranges):
         for each in SECTIONS.values():
             if first <= each.number <= last:
-                fields = ", ".join(map(_field, each.fields))
-                yield each.number, f"`{each.name}`", each.meaning, each.struct.size or "", fields
+                yield each.number, f"`{each.name}`", each.meaning, each.struct.size or ""
+
+
+def _sections(*ranges: str) -> _Rows:
+    """The same with their fields."""
+    heading, *rows = _contents(*ranges)
+    yield *heading, "Fields"
+    for row in rows:
+        yield *row, ", ".join(map(_field, SECTIONS[str(row[1]).strip("`")].fields))
 
 
 def _numbers(name: str, *columns: str) -> _Rows:
@@ -56,12 +63,13 @@ def _options(group: str) -> _Rows:
         if option.group == group:
             name = option.parameter + ("" if option.value == "1" else f"={option.value}")
             flag = f"`{f'{option.flag} {option.metavar}'.strip()}`" if option.flag else ""
-            effect = re.sub(r"--[\w-]+|\b\w+_[\w,()]+|PREFIX\S+", r"`\g<0>`", option.help)
+            effect = re.sub(r"--[\w-]+|\b\w+_\w+(?:,\w+|\(1\))?|PREFIX\S+", r"`\g<0>`", option.help)
             most = f"; up to {option.most:,}" if option.most else ""
             yield f"`{name}`", flag, option.default, effect + most
 
 
 _TABLES: dict[str, Callable[..., _Rows]] = {
+    "contents": _contents,
     "fields": _fields,
     "sections": _sections,
     "numbers": _numbers,
