@@ -27,7 +27,7 @@ def _field(field: Field) -> str:
 
 
 def _fields(name: str) -> _Rows:
-    yield "Offset", "Type", "Field", "Holds"
+    yield "Offset", "Type", "Field", "Note"
     for field in (HEADERS.get(name) or SECTIONS[name]).fields:
         yield field.offset, field.type, f"`{field.name}`", field.meaning
 

@@ -46,6 +46,11 @@ View trimmed(View value) {
     return quoted ? View(value.data() + 1, value.size() - 2) : value;
 }
 
+// Open MPI ignores what follows a number, so its users write comments there.
+View without_comment(View value) {
+    return take(value, std::min(value.find(" #"), value.find("\t#")));
+}
+
 // As on a command line.
 View take_word(View& text) {
     skip(text, blanks);
@@ -70,7 +75,7 @@ void parse(View text, Found found) {
             const View word = take_until(text, "= \t\r\f\v\n");
             skip(text, blanks);
             if (take_if(text, "=")) {
-                found(word, trimmed(take_until(text, "\n")));
+                found(word, trimmed(without_comment(take_until(text, "\n"))));
             } else if (word == "-mca" || word == "--mca") {
                 const View name = take_word(text);
                 found(name, take_word(text));
@@ -163,9 +168,9 @@ Vector<const FileSetting*> read_mca_files(const OpenMpiFolders& folders, const c
         const Text content = content_of(file.c_str());
         parse({content.c_str(), content.size()}, [&](View name, View value) {
             if (View rest = name; !take_if(rest, prefix)) return;
-            const auto* setting = create<FileSetting>(
+            auto* setting = create<FileSetting>(
                 FileSetting{text_from(name), text_from(value), Text(file.c_str()), outranks});
-            if (setting != nullptr) static_cast<void>(settings.push_back(setting));
+            if (setting != nullptr && !settings.push_back(setting)) destroy(setting);
         });
     };
 

@@ -81,7 +81,7 @@ def test_the_value_that_wins_is_open_mpis(
     [
         "peerscope_log_limit=1\n\tpeerscope_log_limit \t= 7 \t\n",
         "\ufeffpeerscope_log_limit = 7\r\n\r\n",
-        "peerscope_log_limit = 7\n# peerscope_log_limit = 1\n// peerscope_log_limit = 2",
+        "peerscope_log_limit = 7 # rows\n# peerscope_log_limit = 1\n// peerscope_log_limit = 2",
         'peerscope_log_limit = "7"\n/* \npeerscope_log_limit = 1\n*/\n',
         "-x A=b --mca other 'c d' -mca peerscope_log_limit 7\nb = --mca peerscope_log_limit 1",
     ],
@@ -93,11 +93,11 @@ def test_shim_and_launcher_read_each_spelling(write, alone, tmp_path, text):
 
 
 def test_mistakes_are_named_with_their_file(write, alone, tmp_path):
-    env = write({"file": "peerscope_call_site = 1\npeerscope_trace = 1 # on\n"})
+    env = write({"file": "peerscope_call_site = 1\npeerscope_trace = sure\n"})
     job, _ = alone(env, mca={"mca_base_param_files": "file"})
     for words in (
         "call_site in file is no setting and is ignored. Did you mean peerscope_call_sites?",
-        'peerscope_trace in file must be 0 or 1, not "1 # on"',
+        'peerscope_trace in file must be 0 or 1, not "sure"',
     ):
         assert sum(words in line for line in job.messages) == 1, job.messages
 

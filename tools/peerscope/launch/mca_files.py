@@ -11,8 +11,8 @@ _ITEM = re.compile(
     rf"(?:#|//).*|/\*(?s:.*?)(?:\*/|\Z)"
     rf"|--?[go]*mca{_BLANK}+(\S+){_BLANK}*({_WORD})"
     rf"|--?x{_BLANK}+[^\s=]*(?:{_BLANK}*={_BLANK}*{_WORD})?"
-    rf"|([^\s=]*){_BLANK}*=(.*)|\S+",
-    re.ASCII,
+    rf"|([^\s=]*){_BLANK}*=(.*?)(?:[ \t]#.*)?$|\S+",
+    re.ASCII | re.MULTILINE,
 )
 _LARGEST = 16 << 20
 
