@@ -3,6 +3,7 @@
 #include "coll_monitoring/hooks.h"
 #include "ompi/components.h"
 #include "ompi/monitor.h"
+#include "ompi/patches.h"
 
 namespace peerscope {
 namespace {
@@ -34,32 +35,33 @@ void note_bypassing_components(mca_coll_base_comm_coll_t& table) {
     });
 }
 
-void join_local_half(Comm comm, Watch& watch) {
+void join_local_half(Comm comm, MonitoredComm& monitored) {
     // An intracommunicator leaves c_local_comm uninitialised.
-    Watch* local = OMPI_COMM_IS_INTER(comm) ? watch_of(comm->c_local_comm) : nullptr;
+    MonitoredComm* local = OMPI_COMM_IS_INTER(comm) ? find_monitored(comm->c_local_comm) : nullptr;
     if (local == nullptr) return;
-    local->outer = &watch;
+    local->outer = &monitored;
     local->library_own = true;
-    local->is_muted = watch.is_muted;
+    local->is_muted = monitored.is_muted;
 }
 
 int enable(mca_coll_base_module_t* /*module*/, Comm comm) {
-    Watch* watch = watch_of(comm);
-    if (watch == nullptr) return OMPI_ERR_OUT_OF_RESOURCE;
-    if (watch->is_muted) return OMPI_ERR_NOT_AVAILABLE;
+    MonitoredComm* monitored = find_monitored(comm);
+    if (monitored == nullptr) return OMPI_ERR_OUT_OF_RESOURCE;
+    if (monitored->is_muted) return OMPI_ERR_NOT_AVAILABLE;
     note_bypassing_components(*comm->c_coll);
-    // Open MPI has just made the table with calloc, and will free() it.
-    auto* hooks = static_cast<Hooks*>(checked(std::realloc(comm->c_coll, sizeof(Hooks))));
+    auto* hooks = extend_collective_table<Hooks>(comm);
     if (hooks == nullptr) return OMPI_ERR_OUT_OF_RESOURCE;
-    *hooks = {
-        hooks->table, watch, OMPI_COMM_IS_INTER(comm) ? MPI_ROOT : ompi_comm_rank(comm), false, {}};
-    comm->c_coll = &hooks->table;
+    *hooks = {hooks->table,
+              monitored,
+              OMPI_COMM_IS_INTER(comm) ? MPI_ROOT : ompi_comm_rank(comm),
+              false,
+              {}};
     wrap_collectives(*hooks);
     return OMPI_SUCCESS;
 }
 
 mca_coll_base_module_t* query(Comm comm, int* priority) {
-    if (Watch* watch = watch_of(comm)) join_local_half(comm, *watch);
+    if (MonitoredComm* monitored = find_monitored(comm)) join_local_half(comm, *monitored);
     mca_coll_base_module_t* module = checked(OBJ_NEW(mca_coll_base_module_t));
     if (module != nullptr) module->coll_module_enable = enable;
     *priority = highest_priority;

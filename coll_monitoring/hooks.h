@@ -6,7 +6,7 @@
 // communicator lies behind the table, in the same allocation.
 #pragma once
 
-#include "ompi/watch.h"
+#include "ompi/monitored_comm.h"
 
 namespace peerscope {
 
@@ -28,7 +28,7 @@ struct Slot {
 
 struct Hooks {
     mca_coll_base_comm_coll_t table;
-    Watch* watch;
+    MonitoredComm* monitored;
     int root;  // the root argument that makes this rank the root
     // Another component's functions went on top of ours. Calls may still reach us through them, and
     // moving back on top would then send those round in a circle.

@@ -1,7 +1,7 @@
 // This rank's outgoing edges in a communicator's topology, in the order of a send buffer's blocks.
 #pragma once
 
-#include "ompi/watch.h"
+#include "ompi/monitored_comm.h"
 
 namespace peerscope {
 

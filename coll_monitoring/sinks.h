@@ -17,15 +17,15 @@ public:
 protected:
     [[nodiscard]] Subject whole() const { return subject_; }
     [[nodiscard]] Subject part(int peer) const { return {subject_.kind, subject_.cause, peer}; }
-    [[nodiscard]] Watch& watch() const { return *hooks_.watch; }
+    [[nodiscard]] MonitoredComm& monitored() const { return *hooks_.monitored; }
 
 private:
     const Hooks& hooks_;
     Subject subject_;
 };
 
-inline void count_for(Watch& watch, Subject subject, Amount amount) {
-    if (const Route* route = route_for(watch.account, subject)) route->amount->add(amount);
+inline void count_for(MonitoredComm& monitored, Subject subject, Amount amount) {
+    if (const Route* route = route_for(monitored.account, subject)) route->amount->add(amount);
 }
 
 class CountNow : public Sink {
@@ -34,7 +34,7 @@ public:
         : Sink(hooks, subject), operations_(operations) {}
 
     void operation(Bytes bytes) { operations_.add({1, bytes}); }
-    void block(int peer, Amount amount) { count_for(watch(), part(peer), amount); }
+    void block(int peer, Amount amount) { count_for(monitored(), part(peer), amount); }
 
 private:
     Amount& operations_;
@@ -53,8 +53,8 @@ public:
 
     void add(Subject subject, Amount amount) { steps_.push_back({subject, amount}); }
 
-    void count(Watch& watch) const {
-        for (const Step& step : steps_) count_for(watch, step.subject, step.amount);
+    void count(MonitoredComm& monitored) const {
+        for (const Step& step : steps_) count_for(monitored, step.subject, step.amount);
     }
 
 private:

@@ -2,22 +2,23 @@
 
 namespace peerscope {
 
-Verdict judge(Comm comm, Site site, Subject subject, Form form, bool on_top) {
+Attribution attribute_call(Comm comm, Site site, Subject subject, Form form, bool on_top) {
     Hooks& hooks = hooks_of(comm);
-    Watch& watch = *hooks.watch;
+    MonitoredComm& monitored = *hooks.monitored;
     // A blocking collective inside another call is part of it. A nonblocking one may instead be a
     // step of an MPI_Comm_idup, unless the communicator is one that the library made for itself.
-    if (this_thread.context != 0 && (form == Form::blocking || watch.library_own)) {
+    if (this_thread.context != 0 && (form == Form::blocking || monitored.library_own)) {
         return {this_thread.cause(), false};
     }
     const Caller caller = caller_of(site);
     if (this_thread.context != 0 || !caller.direct || caller.routine != subject.cause) {
-        return {cause_of(caller, watch), false};
+        return {cause_of(caller, monitored), false};
     }
-    watch.library_own = false;
+    monitored.library_own = false;
     hooks.covered = hooks.covered || !on_top;
     Slot& slot = hooks.slots[subject.cause - first_collective_cause];
-    if (slot.operations == nullptr) slot.operations = ledger().add_counter(watch.account, subject);
+    if (slot.operations == nullptr)
+        slot.operations = ledger().add_counter(monitored.account, subject);
     if (slot.operations == nullptr) return {subject.cause, false};
     // ROMIO calls the same bindings on MPI_COMM_SELF, so there the site proves nothing.
     if (comm != MPI_COMM_SELF && !hooks.covered) slot.application_site = site;

@@ -10,14 +10,14 @@ namespace peerscope {
 
 enum class Form { blocking, nonblocking, persistent };
 
-struct Verdict {
+struct Attribution {
     Cause cause;       // of the messages that the call sends
     bool application;  // it counts as a collective
 };
 
 // Decides who made a call that the hot path did not recognise. For the application's it sets up the
 // routine's slot.
-Verdict judge(Comm comm, Site site, Subject subject, Form form, bool on_top);
+Attribution attribute_call(Comm comm, Site site, Subject subject, Form form, bool on_top);
 
 template <typename Rule, Form TheForm, std::size_t Routine, auto Member, typename Function>
 class Wrapper;
@@ -57,10 +57,11 @@ private:
         Comm comm = argument<Comm>(arguments...);
         Hooks& hooks = hooks_of(comm);
         const bool was_on_top = on_top(hooks);
-        const Verdict verdict = judge(comm, this_thread.site, subject, TheForm, was_on_top);
-        if (verdict.application) count(hooks, arguments...);
-        const Context outer = std::exchange(this_thread.context, context_of(verdict.cause));
-        const int status = forward(hooks, verdict, arguments...);
+        const Attribution attribution =
+            attribute_call(comm, this_thread.site, subject, TheForm, was_on_top);
+        if (attribution.application) count(hooks, arguments...);
+        const Context outer = std::exchange(this_thread.context, context_of(attribution.cause));
+        const int status = forward(hooks, attribution, arguments...);
         this_thread.context = outer;
         return was_on_top && !on_top(hooks) ? return_to_top(hooks, status) : status;
     }
@@ -80,26 +81,27 @@ private:
         }
     }
 
-    [[gnu::always_inline]] static int forward(Hooks& hooks, Verdict verdict,
+    [[gnu::always_inline]] static int forward(Hooks& hooks, Attribution attribution,
                                               Arguments... arguments) {
         const auto next = reinterpret_cast<int (*)(Arguments...)>(hooks.slots[Routine].next);
         if constexpr (TheForm == Form::blocking) {
             return next(arguments...);
         } else if constexpr (TheForm == Form::nonblocking) {
             Comm comm = argument<Comm>(arguments...);
-            hooks.watch->tags.begin(verdict.cause, comm->c_nbc_tag);
+            hooks.monitored->tags.begin(attribution.cause, comm->c_nbc_tag);
             const int status = next(arguments...);
-            hooks.watch->tags.end(comm->c_nbc_tag);
+            hooks.monitored->tags.end(comm->c_nbc_tag);
             return status;
         } else {
             Comm comm = argument<Comm>(arguments...);
             const int first_tag = comm->c_nbc_tag;
             const int status = next(arguments...);
             if (status != OMPI_SUCCESS) return status;
-            Plan plan(hooks.watch->tags.pin(verdict.cause, {first_tag, comm->c_nbc_tag + 1}));
+            Plan plan(
+                hooks.monitored->tags.pin(attribution.cause, {first_tag, comm->c_nbc_tag + 1}));
             CountLater sink(hooks, subject, plan);
-            if (verdict.application) Rule::count(sink, arguments...);
-            Persistent<Plan>::wrap(*argument<Request*>(arguments...), *hooks.watch,
+            if (attribution.application) Rule::count(sink, arguments...);
+            Persistent<Plan>::wrap(*argument<Request*>(arguments...), *hooks.monitored,
                                    std::move(plan));
             return status;
         }

@@ -42,12 +42,13 @@ common_sources += \
 	common/ledger/ledger.cpp \
 	common/ledger/ledger.h \
 	common/ledger/ledger_snapshots.cpp \
-	common/ledger/parcels.h \
+	common/ledger/rank_info.h \
 	common/ledger/routes.cpp \
 	common/ledger/routes.h \
 	common/ledger/service.h \
 	common/ledger/shared_memory.cpp \
 	common/ledger/shared_memory.h \
+	common/ledger/shared_state.h \
 	common/ledger/snapshot.cpp \
 	common/ledger/snapshot.h \
 	common/ledger/tag_log.cpp \

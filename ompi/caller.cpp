@@ -12,12 +12,12 @@ OtherCauses other_causes{};
 
 namespace {
 
-enum class Place : std::uint8_t { outside, library, progress, construction, binding };
+enum class Region : std::uint8_t { outside, library, progress, construction, binding };
 
 // What is known of one return address.
 struct Code {
-    Place place;
-    Family family;
+    Region region;
+    Purpose purpose;
     Cause routine;
 };
 
@@ -28,7 +28,7 @@ public:
         for (std::size_t way = 0; way < ways; ++way) {
             const std::uint64_t word = words_[slot(address, way)].load(std::memory_order_relaxed);
             if (word >> 16U != address) continue;
-            code = {static_cast<Place>(word >> 13U & 7U), static_cast<Family>(word >> 10U & 7U),
+            code = {static_cast<Region>(word >> 13U & 7U), static_cast<Purpose>(word >> 10U & 7U),
                     static_cast<Cause>(word & largest_cause)};
             return true;
         }
@@ -40,10 +40,10 @@ public:
         std::size_t way = 0;
         while (way + 1 < ways && words_[slot(address, way)].load(std::memory_order_relaxed) != 0)
             ++way;
-        words_[slot(address, way)].store(address << 16U | static_cast<unsigned>(code.place) << 13U |
-                                             static_cast<unsigned>(code.family) << 10U |
-                                             code.routine,
-                                         std::memory_order_relaxed);
+        words_[slot(address, way)].store(
+            address << 16U | static_cast<unsigned>(code.region) << 13U |
+                static_cast<unsigned>(code.purpose) << 10U | code.routine,
+            std::memory_order_relaxed);
     }
 
     void clear() {
@@ -78,14 +78,14 @@ bool is_library(const Dl_info& info) {
 }
 
 // `name` is without its "MPI_".
-Family family_of(const char* name) {
-    if (starts_with(name, "File_")) return Family::file;
-    if (starts_with(name, "Win_")) return Family::window;
+Purpose purpose_of(const char* name) {
+    if (starts_with(name, "File_")) return Purpose::file;
+    if (starts_with(name, "Win_")) return Purpose::window;
     for (const char* prefix : {"Comm_", "Intercomm_", "Cart_", "Graph_", "Dist_graph_", "Init"}) {
-        if (starts_with(name, prefix)) return Family::constructor;
+        if (starts_with(name, prefix)) return Purpose::constructor;
     }
     const bool sends = strcasestr(name, "send") != nullptr && !starts_with(name, "Psend");
-    return sends ? Family::send : Family::other;
+    return sends ? Purpose::send : Purpose::other;
 }
 
 Code look_up(Site address) {
@@ -93,19 +93,19 @@ Code look_up(Site address) {
     // One less, because a call may be the last instruction of its function.
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     if (dladdr(reinterpret_cast<const void*>(address - 1), &info) == 0 || !is_library(info)) {
-        return {Place::outside, Family::none, no_cause};
+        return {Region::outside, Purpose::none, no_cause};
     }
     const char* symbol = info.dli_sname == nullptr ? "" : info.dli_sname;
     for (const char* prefix : {"MPI_", "PMPI_", "MPIX_", "PMPIX_"}) {
         if (!starts_with(symbol, prefix) || info.dli_fbase != library_bases[0]) continue;
         const char* name = symbol + std::strlen(prefix);
-        return {Place::binding, family_of(name),
+        return {Region::binding, purpose_of(name),
                 ledger().cause_named(Text("MPI_").append(name).c_str())};
     }
-    if (same_text(symbol, "opal_progress")) return {Place::progress, Family::none, no_cause};
+    if (same_text(symbol, "opal_progress")) return {Region::progress, Purpose::none, no_cause};
     const bool constructs =
         same_text(symbol, "ompi_comm_nextcid") || same_text(symbol, "ompi_comm_activate");
-    return {constructs ? Place::construction : Place::library, Family::none, no_cause};
+    return {constructs ? Region::construction : Region::library, Purpose::none, no_cause};
 }
 
 Code code_at(Site address) {
@@ -128,21 +128,21 @@ public:
     // False when the answer is known.
     bool step(Site address) {
         const Code code = code_at(address);
-        const bool found = caller_.family != Family::none;
-        if (code.place == Place::outside) {
+        const bool found = caller_.purpose != Purpose::none;
+        if (code.region == Region::outside) {
             left_mpi_ = found;
             ++frames_outside_;
             return frames_outside_ < most_frames_outside && (!found || mpi_io_in_use());
         }
-        if (code.place == Place::binding && (!left_mpi_ || code.family == Family::file)) {
+        if (code.region == Region::binding && (!left_mpi_ || code.purpose == Purpose::file)) {
             caller_.routine = code.routine;
-            caller_.family = code.family;
-            caller_.constructing |= code.family == Family::constructor;
-            return code.family != Family::file;
+            caller_.purpose = code.purpose;
+            caller_.constructing |= code.purpose == Purpose::constructor;
+            return code.purpose != Purpose::file;
         }
         if (left_mpi_) return true;
-        caller_.in_progress |= code.place == Place::progress;
-        caller_.constructing |= code.place == Place::construction;
+        caller_.in_progress |= code.region == Region::progress;
+        caller_.constructing |= code.region == Region::construction;
         return true;
     }
 
@@ -190,13 +190,13 @@ Caller walk_stack() {
 
 Caller caller_of(Site site) {
     const Code code = code_at(site);
-    const bool in_binding = code.place == Place::binding;
-    if (in_binding && !mpi_io_in_use()) return {code.routine, code.family, true, false, false};
+    const bool in_binding = code.region == Region::binding;
+    if (in_binding && !mpi_io_in_use()) return {code.routine, code.purpose, true, false, false};
     Caller caller = walk_stack();
-    caller.direct = in_binding && caller.family == code.family && !caller.in_progress;
+    caller.direct = in_binding && caller.purpose == code.purpose && !caller.in_progress;
     return caller;
 }
 
-bool is_in_binding(Site site) { return code_at(site).place == Place::binding; }
+bool is_in_binding(Site site) { return code_at(site).region == Region::binding; }
 
 }  // namespace peerscope

@@ -9,12 +9,12 @@
 
 namespace peerscope {
 
-// Families of MPI routines that need telling apart.
-enum class Family : std::uint8_t { none, send, constructor, window, file, other };
+// What an MPI routine is for, as far as that decides whose a message is.
+enum class Purpose : std::uint8_t { none, send, constructor, window, file, other };
 
 struct Caller {
     Cause routine = no_cause;  // the one that the application called, if any is on the stack
-    Family family = Family::none;
+    Purpose purpose = Purpose::none;
     bool direct = false;        // that routine itself made the call
     bool in_progress = false;   // the call comes from the progress engine
     bool constructing = false;  // the thread is waiting for a new communicator

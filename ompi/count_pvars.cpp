@@ -1,9 +1,9 @@
 // The pvars that hold counts.
 #include "ompi/components.h"
 #include "ompi/monitor.h"
+#include "ompi/monitored_comm.h"
 #include "ompi/parameters.h"
 #include "ompi/pvars.h"
-#include "ompi/watch.h"
 
 namespace peerscope {
 namespace {
@@ -107,22 +107,22 @@ void read_totals(const Variable& variable, const Account& account, std::uint64_t
 
 // One handle's state. Open MPI makes a COUNTER or AGGREGATE count only while its handle is
 // started; for a SIZE we do that here, by subtracting `origin`.
-struct Binding {
+struct HandleState {
     const Variable& variable;
     const mca_base_pvar_handle_t& handle;
-    Watch* watch;  // null with monitoring off
+    MonitoredComm* monitored;  // null with monitoring off
     Vector<std::uint64_t> origin{};
 
     void read(std::uint64_t* values) const {
         std::fill_n(values, origin.size(), 0);
-        read_totals(variable, watch->account, values);
+        read_totals(variable, monitored->account, values);
         for (std::size_t index = 0; index < origin.size(); ++index) values[index] -= origin[index];
     }
 
     void start() {
         if (!variable.per_peer()) return;
         std::fill(origin.begin(), origin.end(), 0);
-        read_totals(variable, watch->account, origin.data());
+        read_totals(variable, monitored->account, origin.data());
         const auto* so_far = static_cast<const std::uint64_t*>(handle.current_value);
         for (std::size_t index = 0; index < origin.size(); ++index) origin[index] -= so_far[index];
     }
@@ -147,13 +147,13 @@ int bind(const Variable& variable, const void* object, int* count) {
     const std::size_t values =
         variable.per_peer() ? comm->c_remote_group->grp_proc_count * variable.width() : 1;
     mca_base_pvar_handle_t& handle = handle_being_bound();
-    auto* binding = create<Binding>(variable, handle, watch_of(comm));
-    if (binding == nullptr || !binding->origin.resize(values)) {
-        destroy(binding);
+    auto* state = create<HandleState>(variable, handle, find_monitored(comm));
+    if (state == nullptr || !state->origin.resize(values)) {
+        destroy(state);
         return refuse_binding();
     }
-    if (binding->watch != nullptr) hold(*binding->watch);
-    handle.obj_handle = binding;
+    if (state->monitored != nullptr) hold(*state->monitored);
+    handle.obj_handle = state;
     *count = static_cast<int>(values);
     return OMPI_SUCCESS;
 }
@@ -162,21 +162,21 @@ int notify(mca_base_pvar_t* pvar, mca_base_pvar_event_t event, void* object, int
     if (event == MCA_BASE_PVAR_HANDLE_BIND) {
         return bind(*static_cast<const Variable*>(pvar->ctx), object, count);
     }
-    auto* binding = static_cast<Binding*>(object);
-    if (binding == nullptr) return OMPI_SUCCESS;
+    auto* state = static_cast<HandleState*>(object);
+    if (state == nullptr) return OMPI_SUCCESS;
     if (event == MCA_BASE_PVAR_HANDLE_START) {
         // With monitoring off, zeros from a started handle would be false.
-        if (binding->watch == nullptr) return OMPI_ERR_NOT_AVAILABLE;
-        binding->start();
+        if (state->monitored == nullptr) return OMPI_ERR_NOT_AVAILABLE;
+        state->start();
     } else if (event == MCA_BASE_PVAR_HANDLE_UNBIND) {
-        if (binding->watch != nullptr) release(*binding->watch);
-        destroy(binding);
+        if (state->monitored != nullptr) release(*state->monitored);
+        destroy(state);
     }
     return OMPI_SUCCESS;
 }
 
 int get(const mca_base_pvar_t* /*pvar*/, void* values, void* object) {
-    static_cast<const Binding*>(object)->read(static_cast<std::uint64_t*>(values));
+    static_cast<const HandleState*>(object)->read(static_cast<std::uint64_t*>(values));
     return OMPI_SUCCESS;
 }
 

@@ -7,8 +7,8 @@
 #include "common/base/output.h"
 #include "common/format/run_folder.h"
 #include "ompi/modex.h"
+#include "ompi/monitored_comm.h"
 #include "ompi/thread.h"
-#include "ompi/watch.h"
 
 namespace peerscope {
 namespace {
@@ -125,7 +125,7 @@ int receive_all() {
     // Probing and receiving make progress too, and so come back here.
     static std::atomic<bool> busy{false};
     if (busy.exchange(true)) return 0;
-    const bool world_exists = watch_of(world()) != nullptr;
+    const bool world_exists = find_monitored(world()) != nullptr;
     while (world_exists && receive_one()) {
     }
     busy = false;

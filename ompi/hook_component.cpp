@@ -45,9 +45,9 @@ void put_last(mca_base_framework_t& framework, const mca_base_component_t* ours)
 }
 
 template <mca_base_framework_t& Framework, auto& Component>
-class Seat {
+class FrameworkPatch {
 public:
-    static void take() {
+    static void apply() {
         add_to_static_components(Framework, ours());
         if (mca_base_framework_is_registered(&Framework)) put_last(Framework, ours());
         if (Framework.framework_open != open) {
@@ -74,9 +74,9 @@ private:
 
 int register_hook() {
     if (!check_compatibility()) return OMPI_ERR_NOT_AVAILABLE;
-    Seat<ompi_pml_base_framework, pml_component>::take();
-    Seat<ompi_coll_base_framework, coll_component>::take();
-    Seat<ompi_osc_base_framework, osc_component>::take();
+    FrameworkPatch<ompi_pml_base_framework, pml_component>::apply();
+    FrameworkPatch<ompi_coll_base_framework, coll_component>::apply();
+    FrameworkPatch<ompi_osc_base_framework, osc_component>::apply();
     register_parameters();
     register_pvars();
     return OMPI_SUCCESS;

@@ -14,9 +14,12 @@ component_sources += \
 	ompi/modex.h \
 	ompi/monitor.cpp \
 	ompi/monitor.h \
+	ompi/monitored_comm.cpp \
+	ompi/monitored_comm.h \
 	ompi/openmpi.h \
 	ompi/parameters.cpp \
 	ompi/parameters.h \
+	ompi/patches.h \
 	ompi/persistent.h \
 	ompi/pvars.cpp \
 	ompi/pvars.h \
@@ -26,6 +29,4 @@ component_sources += \
 	ompi/survival.cpp \
 	ompi/survival.h \
 	ompi/thread.cpp \
-	ompi/thread.h \
-	ompi/watch.cpp \
-	ompi/watch.h
+	ompi/thread.h

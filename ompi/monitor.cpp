@@ -3,16 +3,16 @@
 #include "common/format/snapshot_writer.h"
 #include "ompi/caller.h"
 #include "ompi/gather.h"
+#include "ompi/monitored_comm.h"
 #include "ompi/parameters.h"
 #include "ompi/results.h"
 #include "ompi/survival.h"
-#include "ompi/watch.h"
 
 namespace peerscope {
 namespace {
 
 // Phases wait in memory, where repeats add up, until they take about 4 MB.
-constexpr std::size_t most_phase_tallies = std::size_t{1} << 16U;
+constexpr std::size_t most_phase_counters = std::size_t{1} << 16U;
 
 // Never destroyed: threads and exit handlers may still call MPI while statics are torn down.
 Ledger* the_ledger = nullptr;
@@ -29,7 +29,7 @@ Text store_phases() {
 Snapshot cut(Cursor cursor, const char* phase) {
     refresh_names();
     Snapshot traffic = ledger().cut(cursor, phase);
-    if (!running || ledger().stored_phase_tallies() > most_phase_tallies) store_phases();
+    if (!running || ledger().stored_phase_counters() > most_phase_counters) store_phases();
     return traffic;
 }
 
@@ -75,7 +75,7 @@ void after_world_init() {
 
 void finish_monitor() {
     stop_gathering();
-    stop_watching_all();
+    stop_monitoring_all();
     const Snapshot totals = ledger().totals();
     store_phases();
     leave_collector(results->store_totals(totals, SnapshotType::final));

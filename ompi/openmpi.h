@@ -1,5 +1,5 @@
-// Open MPI's internal headers, made fit for C++, and every difference between 4.1 and 5.0.
-// No other file includes one of them or tests the version.
+// Open MPI's internal headers, made fit for C++, and the differences between 4.1 and 5.0.
+// Only modex.* has more of either, so that nothing else needs PMIx's headers.
 #pragma once
 
 #include <climits>

@@ -2,16 +2,16 @@
 // component's, so that is what we wrap.
 #pragma once
 
-#include "ompi/watch.h"
+#include "ompi/monitored_comm.h"
 
 namespace peerscope {
 
-// `Work` says what one start counts: it has `void count(Watch&)`.
+// `Work` says what one start counts: it has `void count(MonitoredComm&)`.
 template <typename Work>
 class Persistent {
 public:
-    static void wrap(Request request, Watch& watch, Work work) {
-        auto* state = create<Persistent>(watch, std::move(work));
+    static void wrap(Request request, MonitoredComm& monitored, Work work) {
+        auto* state = create<Persistent>(monitored, std::move(work));
         if (state == nullptr) return;
         if (request->req_type == OMPI_REQUEST_NOOP) {
             // MPI_Start would not call anything for a request with nothing to do.
@@ -23,7 +23,8 @@ public:
         state->attach(request);
     }
 
-    Persistent(Watch& watch, Work&& work) : watch_(hold(watch)), work_(std::move(work)) {}
+    Persistent(MonitoredComm& monitored, Work&& work)
+        : monitored_(hold(monitored)), work_(std::move(work)) {}
     Persistent(const Persistent&) = delete;
     Persistent& operator=(const Persistent&) = delete;
     ~Persistent() = default;
@@ -50,7 +51,7 @@ private:
     // recycle the old one at once. So it gets the request as it made it.
     [[gnu::always_inline]] static int start_one(Request* request) {
         Persistent& state = state_of(*request);
-        state.work_.count(state.watch_);
+        state.work_.count(state.monitored_);
         state.detach(*request);
         const int status = state.own_start_(1, request);
         state.attach(*request);
@@ -83,13 +84,13 @@ private:
             state.attach(wrapped);
             return status;
         }
-        Watch& watch = state.watch_;
+        MonitoredComm& monitored = state.monitored_;
         destroy(&state);
-        release(watch);
+        release(monitored);
         return status;
     }
 
-    Watch& watch_;
+    MonitoredComm& monitored_;
     Work work_;
     ompi_request_start_fn_t own_start_ = nullptr;
     ompi_request_free_fn_t own_free_ = nullptr;

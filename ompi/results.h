@@ -21,7 +21,7 @@ public:
     void write_prof(const Snapshot& snapshot, const char* prefix) const;
     void write_final_prof(const Snapshot& totals) const;
 
-    [[nodiscard]] const FrameOrigin& origin() const { return origin_; }
+    [[nodiscard]] const RankInfo& origin() const { return origin_; }
     [[nodiscard]] const Text& facts() const { return facts_; }
     [[nodiscard]] const char* prefix() const { return prefix_.c_str(); }
     [[nodiscard]] const char* job_folder() const {
@@ -31,7 +31,7 @@ public:
 private:
     bool store(const Text& frames) const;
 
-    FrameOrigin origin_;
+    RankInfo origin_;
     Internal internal_;
     int output_;
     Text prefix_;

@@ -15,9 +15,9 @@ constexpr Service service{
     [](bool on) { this_thread.context = on ? context_of(muted) : 0; },
     cut_profiler_phase,
     [](const char* sentence) { ledger().add_caveat(sentence); },
-    [](ParcelKind kind, std::size_t size) {
+    [](StateKind kind, std::size_t size) {
         Vector<char> zeros;
-        return zeros.resize(size) ? ledger().add_parcel(kind, zeros.data(), size) : nullptr;
+        return zeros.resize(size) ? ledger().add_state(kind, zeros.data(), size) : nullptr;
     },
 };
 

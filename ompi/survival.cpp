@@ -41,7 +41,7 @@ Ledger* create_ledger(const Results& results) {
     pthread_atfork(nullptr, nullptr, in_forked_child);
     auto* ledger = create<Ledger>(memory);
     const Text& facts = results.facts();
-    if (ledger != nullptr) ledger->add_parcel(ParcelKind::facts, facts.c_str(), facts.size());
+    if (ledger != nullptr) ledger->add_state(StateKind::facts, facts.c_str(), facts.size());
     return ledger;
 }
 

@@ -26,8 +26,8 @@ int free_window(ompi_win_t* win) {
     Window& window = look_up(win);
     const int status = window.next.osc_free(win);
     if (status != OMPI_SUCCESS) return status;
-    ledger().drop_routes(window.watch.account, win);
-    release(window.watch);
+    ledger().drop_routes(window.monitored.account, win);
+    release(window.monitored);
     destroy(&window);
     const Lock lock(windows_mutex);
     windows->erase(win);
@@ -41,12 +41,12 @@ int fence(int assertions, ompi_win_t* win) {
 }
 
 void wrap_window(ompi_win_t* win, Comm comm) {
-    Watch* watch = watch_of(comm);
-    if (watch == nullptr || watch->is_muted || this_thread.cause() == muted) return;
+    MonitoredComm* monitored = find_monitored(comm);
+    if (monitored == nullptr || monitored->is_muted || this_thread.cause() == muted) return;
     ompi_osc_base_module_t& module = *win->w_osc_module;
-    auto* window = create<Window>(*watch, module);
+    auto* window = create<Window>(*monitored, module);
     if (window == nullptr || !remember(win, window)) return destroy(window);
-    hold(*watch);
+    hold(*monitored);
     module.osc_free = free_window;
     module.osc_fence = fence;
     wrap_operations(module);
@@ -113,7 +113,8 @@ Window& window_of(ompi_win_t* win) {
     if (const Route* route = this_thread.routes.find(key))
         return *static_cast<Window*>(route->payload);
     Window& window = look_up(win);
-    if (Route* route = add_route(window.watch.account, key, {Kind::uncounted, no_cause, nobody})) {
+    if (Route* route =
+            add_route(window.monitored.account, key, {Kind::uncounted, no_cause, nobody})) {
         route->payload = &window;
     }
     return window;

@@ -67,7 +67,7 @@ struct CompareAndSwap {
 // A fetch counts as an empty sent message by itself. This adds the bytes of one that is not empty.
 [[gnu::noinline]] void count_carried(ompi_win_t* win, int target, Bytes bytes) {
     if (const Route* route =
-            route_for(window_of(win).watch.account, {Kind::rma_sent, no_cause, target})) {
+            route_for(window_of(win).monitored.account, {Kind::rma_sent, no_cause, target})) {
         route->amount->add({0, bytes});
     }
 }
@@ -101,8 +101,8 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
         const Window& window = window_of(win_in(arguments...));
         const Function next = window.next.*Member;
         Route* route = this_thread.routes.find(key);
-        if (route == nullptr && window.watch.has_peer(key.peer)) {
-            route = add_route(window.watch.account, key, {Rule::kind, no_cause, key.peer});
+        if (route == nullptr && window.monitored.has_peer(key.peer)) {
+            route = add_route(window.monitored.account, key, {Rule::kind, no_cause, key.peer});
         }
         if (route != nullptr) {
             route->payload = reinterpret_cast<void*>(next);

@@ -1,12 +1,12 @@
 // What the files of the one-sided component share.
 #pragma once
 
-#include "ompi/watch.h"
+#include "ompi/monitored_comm.h"
 
 namespace peerscope {
 
 struct Window {
-    Watch& watch;                 // of the communicator on which it was made
+    MonitoredComm& monitored;     // of the communicator on which it was made
     ompi_osc_base_module_t next;  // the chosen module's own functions
 };
 

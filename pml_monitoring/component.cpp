@@ -2,6 +2,7 @@
 // real PML, and that is when it wraps the few functions that matter; receives are left as they are.
 #include "ompi/components.h"
 #include "ompi/monitor.h"
+#include "ompi/patches.h"
 #include "pml_monitoring/pml.h"
 
 namespace peerscope {
@@ -10,33 +11,28 @@ mca_pml_base_module_t next_pml;
 
 namespace {
 
-mca_pml_base_component_finalize_fn_t next_finalize = nullptr;
-
 int add_comm(Comm comm) {
     // Open MPI has chosen how to do partitioned sends by now, and nobody has made one yet.
     wrap_partitioned_sends();
     const int status = next_pml.pml_add_comm(comm);
-    if (status == OMPI_SUCCESS) start_watching(comm);
+    if (status == OMPI_SUCCESS) start_monitoring(comm);
     return status;
 }
 
 int del_comm(Comm comm) {
-    stop_watching(comm);
+    stop_monitoring(comm);
     return next_pml.pml_del_comm(comm);
 }
 
-int finalize() {
+void unwrap_pml() {
     finish_monitor();
     mca_pml = next_pml;
-    mca_pml_base_selected_component.pmlm_finalize = next_finalize;
-    return next_finalize();
 }
 
 int wrap_chosen_pml() {
-    const bool chosen = mca_pml_base_selected_component.pmlm_finalize != nullptr;
-    if (!chosen || !start_monitor()) return OMPI_SUCCESS;
+    if (!pml_is_chosen() || !start_monitor()) return OMPI_SUCCESS;
     next_pml = mca_pml;
-    next_finalize = std::exchange(mca_pml_base_selected_component.pmlm_finalize, finalize);
+    call_before_pml_finalize<unwrap_pml>();
     mca_pml.pml_add_comm = add_comm;
     mca_pml.pml_del_comm = del_comm;
     wrap_sends();

@@ -10,29 +10,30 @@ Origin internal(Cause cause, bool lasting) {
 }
 
 // An intercommunicator's collectives also send on its local half, with the same tags.
-Cause cause_of_tag(const Watch& watch, int tag) {
+Cause cause_of_tag(const MonitoredComm& monitored, int tag) {
     const Cause forgotten = other_causes.unidentified_nonblocking;
-    const bool for_outer = watch.outer != nullptr && this_thread.context == 0;
-    const Cause outer = for_outer ? watch.outer->tags.cause_of(tag, no_cause) : no_cause;
-    const Cause cause = outer != no_cause ? outer : watch.tags.cause_of(tag, forgotten);
-    return cause == no_cause && watch.outer != nullptr ? watch.outer->tags.cause_of(tag, forgotten)
-                                                       : cause;
+    const bool for_outer = monitored.outer != nullptr && this_thread.context == 0;
+    const Cause outer = for_outer ? monitored.outer->tags.cause_of(tag, no_cause) : no_cause;
+    const Cause cause = outer != no_cause ? outer : monitored.tags.cause_of(tag, forgotten);
+    return cause == no_cause && monitored.outer != nullptr
+               ? monitored.outer->tags.cause_of(tag, forgotten)
+               : cause;
 }
 
-Cause cause_of_nonblocking(Site site, const Watch& watch, int tag) {
-    const Cause logged = cause_of_tag(watch, tag);
+Cause cause_of_nonblocking(Site site, const MonitoredComm& monitored, int tag) {
+    const Cause logged = cause_of_tag(monitored, tag);
     if (logged != no_cause && !may_be_set_up_tag(tag)) return logged;
     // Some blocking collectives draw tags too.
     if (logged == no_cause && this_thread.context != 0) return this_thread.cause();
     const Caller caller = caller_of(site);
-    return logged != no_cause && !caller.constructing ? logged : cause_of(caller, watch);
+    return logged != no_cause && !caller.constructing ? logged : cause_of(caller, monitored);
 }
 
-Origin origin_from_stack(Site site, Watch& watch, int tag) {
+Origin origin_from_stack(Site site, MonitoredComm& monitored, int tag) {
     const Caller caller = caller_of(site);
-    if (caller.direct && caller.family == Family::send) {
+    if (caller.direct && caller.purpose == Purpose::send) {
         if (this_thread.cause() == muted) return internal(muted, true);
-        watch.library_own = false;
+        monitored.library_own = false;
         return {Kind::user, no_cause, true};
     }
     if (caller.routine >= first_collective_cause && caller.routine < Ledger::first_numbered_cause &&
@@ -43,22 +44,23 @@ Origin origin_from_stack(Site site, Watch& watch, int tag) {
     }
     // The receiver of a partitioned send answers its set-up whenever it makes progress.
     if (PEERSCOPE_HAS_PARTITIONED && caller.deferred() && tag >= 0 &&
-        watch.made_by != Family::file) {
+        monitored.made_by != Purpose::file) {
         partitioned = Partitioned::ready;
         return internal(other_causes.partitioned_set_up, false);
     }
-    return internal(cause_of(caller, watch), false);
+    return internal(cause_of(caller, monitored), false);
 }
 
 }  // namespace
 
-Origin origin_of(Site site, Watch& watch, int tag) {
-    if (watch.is_muted) return internal(muted, true);
-    if (is_nonblocking_tag(tag)) return internal(cause_of_nonblocking(site, watch, tag), false);
+Origin origin_of(Site site, MonitoredComm& monitored, int tag) {
+    if (monitored.is_muted) return internal(muted, true);
+    if (is_nonblocking_tag(tag)) return internal(cause_of_nonblocking(site, monitored, tag), false);
     if (tag < 0 && this_thread.context != 0) return internal(this_thread.cause(), true);
     // These carry batches of operations, and answers to other ranks', so no one call causes them.
-    if (tag >= 0 && watch.made_by == Family::window) return internal(other_causes.emulation, true);
-    return origin_from_stack(site, watch, tag);
+    if (tag >= 0 && monitored.made_by == Purpose::window)
+        return internal(other_causes.emulation, true);
+    return origin_from_stack(site, monitored, tag);
 }
 
 }  // namespace peerscope

@@ -26,9 +26,9 @@ int psend_init(const void* buffer, std::size_t partitions, std::size_t count, Ty
     note_first_use();
     const int status =
         next_psend_init(buffer, partitions, count, type, peer, tag, comm, info, request);
-    Watch* watch = status == OMPI_SUCCESS ? watch_of(comm) : nullptr;
-    if (watch != nullptr && watch->has_peer(peer) && !watch->is_muted) {
-        count_at_each_start(*request, *watch, peer, bytes_of(partitions * count, type));
+    MonitoredComm* monitored = status == OMPI_SUCCESS ? find_monitored(comm) : nullptr;
+    if (monitored != nullptr && monitored->has_peer(peer) && !monitored->is_muted) {
+        count_at_each_start(*request, *monitored, peer, bytes_of(partitions * count, type));
     }
     return status;
 }

@@ -9,14 +9,14 @@ class Message {
 public:
     Message(int peer, Bytes bytes) : peer_(peer), bytes_(bytes) {}
 
-    void count(Watch& watch) {
-        if (unlikely(this_thread.recorder != recorder_)) return count_on_new_thread(watch);
+    void count(MonitoredComm& monitored) {
+        if (unlikely(this_thread.recorder != recorder_)) return count_on_new_thread(monitored);
         route_->count_message(bytes_);
     }
 
 private:
-    [[gnu::noinline]] void count_on_new_thread(Watch& watch) {
-        const Route* route = route_for(watch.account, {Kind::user, no_cause, peer_});
+    [[gnu::noinline]] void count_on_new_thread(MonitoredComm& monitored) {
+        const Route* route = route_for(monitored.account, {Kind::user, no_cause, peer_});
         if (route == nullptr) return;
         route->count_message(bytes_);
         route_ = route;
@@ -40,22 +40,22 @@ int isend_init(const void* buffer, std::size_t count, Type type, int peer, int t
         count_send(site, comm, peer, tag, bytes);
         return status;
     }
-    Watch* watch = watch_of(comm);
-    if (watch == nullptr || !watch->has_peer(peer)) return status;
-    if (watch->made_by == Family::window) {
+    MonitoredComm* monitored = find_monitored(comm);
+    if (monitored == nullptr || !monitored->has_peer(peer)) return status;
+    if (monitored->made_by == Purpose::window) {
         count_send(site, comm, peer, tag, bytes);  // so does one-sided emulation
     } else if (!is_in_binding(site)) {
         partitioned = Partitioned::ready;  // this carries a partitioned send, counted as a whole
-    } else if (origin_of(site, *watch, tag).kind == Kind::user) {
-        count_at_each_start(*request, *watch, peer, bytes);
+    } else if (origin_of(site, *monitored, tag).kind == Kind::user) {
+        count_at_each_start(*request, *monitored, peer, bytes);
     }
     return status;
 }
 
 }  // namespace
 
-void count_at_each_start(Request request, Watch& watch, int peer, Bytes bytes) {
-    Persistent<Message>::wrap(request, watch, {peer, bytes});
+void count_at_each_start(Request request, MonitoredComm& monitored, int peer, Bytes bytes) {
+    Persistent<Message>::wrap(request, monitored, {peer, bytes});
 }
 
 void wrap_persistent_sends() { mca_pml.pml_isend_init = isend_init; }

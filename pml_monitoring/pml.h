@@ -1,7 +1,7 @@
 // What the files of the PML component share.
 #pragma once
 
-#include "ompi/watch.h"
+#include "ompi/monitored_comm.h"
 
 namespace peerscope {
 
@@ -15,7 +15,7 @@ struct Origin {
     bool lasting;  // the same for every message from this site, in this context, on this
                    // communicator
 };
-Origin origin_of(Site site, Watch& watch, int tag);
+Origin origin_of(Site site, MonitoredComm& monitored, int tag);
 
 // Each puts its wrappers in place.
 void wrap_sends();
@@ -26,6 +26,6 @@ void wrap_partitioned_sends();
 void count_send(Site site, Comm comm, int peer, int tag, Bytes bytes);
 
 // Makes each start of a request count as one user message.
-void count_at_each_start(Request request, Watch& watch, int peer, Bytes bytes);
+void count_at_each_start(Request request, MonitoredComm& monitored, int peer, Bytes bytes);
 
 }  // namespace peerscope

@@ -79,12 +79,12 @@ struct Send {
 };
 
 const Route* make_route(Site site, const RouteKey& key, Comm comm, int tag) {
-    Watch* watch = watch_of(comm);
-    if (watch == nullptr || !watch->has_peer(key.peer)) return nullptr;
-    const Origin origin = origin_of(site, *watch, tag);
+    MonitoredComm* monitored = find_monitored(comm);
+    if (monitored == nullptr || !monitored->has_peer(key.peer)) return nullptr;
+    const Origin origin = origin_of(site, *monitored, tag);
     const Subject subject{origin.kind, origin.cause, key.peer};
-    return origin.lasting ? add_route(watch->account, key, subject)
-                          : route_for(watch->account, subject);
+    return origin.lasting ? add_route(monitored->account, key, subject)
+                          : route_for(monitored->account, subject);
 }
 
 }  // namespace

@@ -16,11 +16,11 @@ namespace peerscope {
 namespace {
 
 // One byte, with room for one file.
-struct Letter {
+struct DescriptorMessage {
     char byte = 0;
     iovec text{&byte, 1};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> enclosure{};
-    msghdr message{nullptr, 0, &text, 1, enclosure.data(), enclosure.size(), 0};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+    msghdr message{nullptr, 0, &text, 1, control.data(), control.size(), 0};
 };
 
 // Shutting down reaches the other end even if a forked process has a copy of the socket.
@@ -117,13 +117,13 @@ private:
 
     // True if a reader asks for a fresh live file.
     bool hear(Connection& connection) {
-        Letter letter;
+        DescriptorMessage carrier;
         ssize_t size = 0;
-        while ((size = recvmsg(connection.socket, &letter.message, MSG_CMSG_CLOEXEC)) > 0) {
-            const cmsghdr* enclosure = CMSG_FIRSTHDR(&letter.message);
-            if (enclosure == nullptr) return connection.over = connection.rank == nullptr;
+        while ((size = recvmsg(connection.socket, &carrier.message, MSG_CMSG_CLOEXEC)) > 0) {
+            const cmsghdr* control = CMSG_FIRSTHDR(&carrier.message);
+            if (control == nullptr) return connection.over = connection.rank == nullptr;
             int file = -1;
-            std::memcpy(&file, CMSG_DATA(enclosure), sizeof file);
+            std::memcpy(&file, CMSG_DATA(control), sizeof file);
             connection.rank = admit(file);
         }
         if (size < 0 && errno == EAGAIN) return false;
@@ -163,7 +163,7 @@ private:
     // Tick 0 is outside the history.
     void store_all(std::uint64_t tick) {
         Text live;
-        Moment moment;
+        HistorySample sample;
         const bool historic = history_.wants(tick);
         for (const Member& member : members_) {
             if (member.stored && !historic) continue;
@@ -172,14 +172,14 @@ private:
                 const Text frames = frames_of(reading, !member.alive);
                 live.append(frames.c_str(), frames.size());
             }
-            if (historic) moment.add(std::move(reading.counts), reading.origin, reading.facts);
+            if (historic) sample.add(std::move(reading.counts), reading.origin, reading.facts);
         }
         Text draft(live_path_.c_str());
         draft.append(".new");
         if (write_file(draft.c_str(), live) == 0) {
             has_live_file_ = std::rename(draft.c_str(), live_path_.c_str()) == 0 || has_live_file_;
         }
-        if (historic) history_.add(tick, moment.finish(), members_.size());
+        if (historic) history_.add(tick, sample.finish(), members_.size());
     }
 
     void tidy_up() {
@@ -215,13 +215,13 @@ bool is_same_user(int connection) {
 }
 
 bool hand_over(int connection, int file) {
-    Letter letter;
-    auto* enclosure = reinterpret_cast<cmsghdr*>(letter.enclosure.data());
-    enclosure->cmsg_level = SOL_SOCKET;
-    enclosure->cmsg_type = SCM_RIGHTS;
-    enclosure->cmsg_len = CMSG_LEN(sizeof file);
-    std::memcpy(CMSG_DATA(enclosure), &file, sizeof file);
-    return sendmsg(connection, &letter.message, MSG_NOSIGNAL) == 1;
+    DescriptorMessage carrier;
+    auto* control = reinterpret_cast<cmsghdr*>(carrier.control.data());
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    control->cmsg_len = CMSG_LEN(sizeof file);
+    std::memcpy(CMSG_DATA(control), &file, sizeof file);
+    return sendmsg(connection, &carrier.message, MSG_NOSIGNAL) == 1;
 }
 
 }  // namespace peerscope

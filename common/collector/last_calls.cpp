@@ -2,6 +2,8 @@
 
 #include <cinttypes>
 
+#include "common/format/frame.h"
+
 namespace peerscope {
 namespace {
 
@@ -10,9 +12,9 @@ constexpr std::int32_t any_source = -1;  // Open MPI's value
 constexpr std::int32_t stored_any_source = -2;
 
 template <typename T>
-const T* content(const Parcel& parcel, ParcelKind kind) {
-    const bool fits = parcel.kind == kind && parcel.size >= sizeof(T);
-    return fits ? reinterpret_cast<const T*>(&parcel + 1) : nullptr;
+const T* content(const StateBlock& state_block, StateKind kind) {
+    const bool fits = state_block.kind == kind && state_block.size >= sizeof(T);
+    return fits ? reinterpret_cast<const T*>(&state_block + 1) : nullptr;
 }
 
 // The rank's clock, read from outside.
@@ -58,13 +60,13 @@ Text calls_of(Reading& reading, const ProfilerState& state) {
     Text records;
     Nanoseconds in_mpi = 0;
     bool first_thread = true;
-    for (const Parcel* parcel : reading.parcels) {
-        if (const auto* tallies = content<SharedTally>(*parcel, ParcelKind::times)) {
-            for (std::size_t index = 0; index < parcel->size / sizeof *tallies; ++index) {
-                in_mpi += clock.length(tallies[index].total);
+    for (const StateBlock* state_block : reading.state_blocks) {
+        if (const auto* counters = content<SharedTimes>(*state_block, StateKind::times)) {
+            for (std::size_t index = 0; index < state_block->size / sizeof *counters; ++index) {
+                in_mpi += clock.length(counters[index].total);
             }
         }
-        const auto* shared = content<SharedCall>(*parcel, ParcelKind::thread);
+        const auto* shared = content<SharedCall>(*state_block, StateKind::thread);
         if (shared == nullptr) continue;
         SharedCall call = *shared;
         const bool first = std::exchange(first_thread, false);
@@ -99,10 +101,10 @@ Text calls_of(Reading& reading, const ProfilerState& state) {
 }  // namespace
 
 Text last_calls(Reading& reading) {
-    for (const Parcel* parcel : reading.parcels) {
-        const auto* state = content<ProfilerState>(*parcel, ParcelKind::profiler);
+    for (const StateBlock* state_block : reading.state_blocks) {
+        const auto* state = content<ProfilerState>(*state_block, StateKind::profiler);
         if (state == nullptr) continue;
-        const std::size_t room = (parcel->size - sizeof *state) / sizeof(RoutineMeaning);
+        const std::size_t room = (state_block->size - sizeof *state) / sizeof(RoutineMeaning);
         if (static_cast<std::size_t>(state->routine_count) <= room)
             return calls_of(reading, *state);
     }

@@ -1,4 +1,5 @@
-// What the profiler's parcels tell of a rank: the call that each thread is in, and its time in MPI.
+// What the profiler's state blocks tell of a rank: the call that each thread is in, and its time in
+// MPI.
 #pragma once
 
 #include "common/collector/watched_rank.h"

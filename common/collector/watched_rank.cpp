@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "common/format/frame.h"
+
 namespace peerscope {
 namespace {
 
@@ -22,8 +24,8 @@ bool is_sound(BlockType type, const void* block, std::size_t room) {
     switch (type) {
         case BlockType::unused:
             return true;
-        case BlockType::tally:
-            return static_cast<const Tally*>(block)->subject.kind < Kind::uncounted;
+        case BlockType::counter:
+            return static_cast<const TrafficCounter*>(block)->subject.kind < Kind::uncounted;
         case BlockType::histogram:
             return room >= sizeof(Histogram);
         case BlockType::communicator:
@@ -34,8 +36,8 @@ bool is_sound(BlockType type, const void* block, std::size_t room) {
         case BlockType::label:
             return std::memchr(static_cast<const Label*>(block)->text(), 0, room - sizeof(Label)) !=
                    nullptr;
-        case BlockType::parcel:
-            return static_cast<const Parcel*>(block)->size <= room - sizeof(Parcel);
+        case BlockType::state:
+            return static_cast<const StateBlock*>(block)->size <= room - sizeof(StateBlock);
     }
     return false;
 }
@@ -125,10 +127,11 @@ Reading WatchedRank::read(bool alive) {
         sound = mend(chunk) && sound;
         reading.counts.read(chunk);
         for_each_block(chunk, [&](BlockType type, const void* block) {
-            if (type != BlockType::parcel) return;
-            const auto* parcel = static_cast<const Parcel*>(block);
-            if (parcel->kind == ParcelKind::facts) reading.facts.append(parcel + 1, parcel->size);
-            reading.parcels.push_back(parcel);
+            if (type != BlockType::state) return;
+            const auto* state_block = static_cast<const StateBlock*>(block);
+            if (state_block->kind == StateKind::facts)
+                reading.facts.append(state_block + 1, state_block->size);
+            reading.state_blocks.push_back(state_block);
         });
     }
     reading.counts.sort();

@@ -9,12 +9,12 @@ namespace peerscope {
 
 // A rank's blocks at one moment.
 struct Reading {
-    FrameOrigin origin;
+    RankInfo origin;
     Snapshot counts;
     Text facts;
     std::uint32_t phase_batch;
     Vector<std::uint64_t> copy;
-    Vector<const Parcel*> parcels;  // they point into `copy`
+    Vector<const StateBlock*> state_blocks;  // they point into `copy`
 };
 
 class WatchedRank {
@@ -28,7 +28,7 @@ public:
     // Nothing else may be called unless this is true.
     [[nodiscard]] bool usable() const { return size_ != 0; }
 
-    [[nodiscard]] const FrameOrigin& origin() const { return origin_; }
+    [[nodiscard]] const RankInfo& origin() const { return origin_; }
     [[nodiscard]] bool finished() const { return header().finished; }
 
     // Never waits long for the rank. What may be inexact says so with a caveat among the facts.
@@ -44,7 +44,7 @@ private:
     int file_;
     void* bytes_ = nullptr;
     std::size_t size_ = 0;
-    FrameOrigin origin_{};
+    RankInfo origin_{};
 };
 
 }  // namespace peerscope

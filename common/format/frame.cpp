@@ -36,7 +36,7 @@ std::uint32_t crc32_of(const void* bytes, std::size_t size) {
     return ~remainder;
 }
 
-Frame::Frame(SnapshotType type, const FrameOrigin& origin, Nanoseconds taken) {
+Frame::Frame(SnapshotType type, const RankInfo& origin, Nanoseconds taken) {
     const Header header{Header::magic_number,
                         Header::format_version,
                         0,

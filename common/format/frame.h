@@ -6,21 +6,16 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/ledger/rank_info.h"
 #include "spec/generated/stored.h"
 
 namespace peerscope {
 
 using stored::SnapshotType;
 
-struct FrameOrigin {
-    std::int32_t rank;
-    std::int32_t ranks;
-    Nanoseconds started;
-};
-
 class Frame {
 public:
-    Frame(SnapshotType type, const FrameOrigin& origin, Nanoseconds taken = wall_clock());
+    Frame(SnapshotType type, const RankInfo& origin, Nanoseconds taken = wall_clock());
 
     // An empty section is left out.
     void add(Section section, const void* bytes, std::size_t size);

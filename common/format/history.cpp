@@ -11,24 +11,24 @@
 
 namespace peerscope {
 
-void Moment::add(Snapshot counts, const FrameOrigin& origin, const Text& facts) {
+void HistorySample::add(Snapshot counts, const RankInfo& origin, const Text& facts) {
     // The histograms would take more room than all the rest.
-    counts.tallies.erase_if(
-        [](const Tally& tally) { return tally.communicator == no_communicator; });
+    counts.counters.erase_if(
+        [](const TrafficCounter& counter) { return counter.communicator == no_communicator; });
     if (frames_.empty()) origin_ = origin;
-    for (const Tally& tally : counts.layer(totals_layer)) {
-        const Kind kind = tally.subject.kind;
-        if (tally.subject.peer < 0) continue;
-        if (kind == Kind::user) sent_[0].add(tally.amount);
-        if (kind == Kind::internal) sent_[1].add(tally.amount);
-        if (kind == Kind::rma_sent || kind == Kind::rma_fetched) sent_[2].add(tally.amount);
+    for (const TrafficCounter& counter : counts.layer(totals_layer)) {
+        const Kind kind = counter.subject.kind;
+        if (counter.subject.peer < 0) continue;
+        if (kind == Kind::user) sent_[0].add(counter.amount);
+        if (kind == Kind::internal) sent_[1].add(counter.amount);
+        if (kind == Kind::rma_sent || kind == Kind::rma_fetched) sent_[2].add(counter.amount);
     }
     const Text frame = encode_totals(counts, SnapshotType::running, origin, facts);
     whole_ = whole_ && !frame.empty();
     frames_.append(frame.c_str(), frame.size());
 }
 
-Text Moment::finish() const {
+Text HistorySample::finish() const {
     const auto [user, internal, one_sided] = sent_;
     Frame frame(SnapshotType::summary, origin_);
     frame.add(stored::SummaryRow{frames_.size(), user.messages, user.bytes, internal.messages,
@@ -44,17 +44,17 @@ std::size_t History::size() const {
     return sum;
 }
 
-void History::add(std::uint64_t tick, const Text& moment, std::size_t ranks) {
+void History::add(std::uint64_t tick, const Text& sample, std::size_t ranks) {
     struct stat status {};
     if (stat(path_.c_str(), &status) != 0 || static_cast<std::size_t>(status.st_size) != size()) {
         // Somebody has removed or changed the file, or an earlier collector made it.
         unlink(path_.c_str());
         entries_.clear();
     }
-    const bool full = entries_.size() >= most_moments ||
-                      (entries_.size() >= fewest_moments && size() > ranks * most_bytes_per_rank);
-    if ((full && !thin_out()) || !wants(tick) || moment.empty()) return;
-    if (append_file(path_.c_str(), moment) == 0 && entries_.push_back({tick, moment.size()})) {
+    const bool full = entries_.size() >= most_samples ||
+                      (entries_.size() >= fewest_samples && size() > ranks * most_bytes_per_rank);
+    if ((full && !thin_out()) || !wants(tick) || sample.empty()) return;
+    if (append_file(path_.c_str(), sample) == 0 && entries_.push_back({tick, sample.size()})) {
         last_ = tick;
     } else if (truncate(path_.c_str(), static_cast<off_t>(size())) != 0) {
         entries_.clear();

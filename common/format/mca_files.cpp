@@ -171,7 +171,7 @@ Vector<const FileSetting*> read_mca_files(const OpenMpiFolders& folders, const c
             auto* setting = create<FileSetting>(
                 FileSetting{text_from(name), text_from(value), Text(file.c_str()), outranks});
             if (setting != nullptr && !settings.push_back(setting)) destroy(setting);
-        });
+        });  // NOLINT(clang-analyzer-unix.Malloc): `settings` holds it
     };
 
     const int saved_errno = errno;

@@ -22,22 +22,23 @@ public:
         return position;
     }
 
-    void add_tallies(Layer layer) {
-        for (const Tally& tally : snapshot_.layer(layer)) {
-            const auto [kind, cause, peer] = tally.subject;
+    void add_counters(Layer layer) {
+        for (const TrafficCounter& counter : snapshot_.layer(layer)) {
+            const auto [kind, cause, peer] = counter.subject;
             if (kind == Kind::user_sizes || kind == Kind::internal_sizes) {
                 const auto internal = static_cast<std::uint16_t>(kind == Kind::internal_sizes);
-                require(sizes_.push_back({tally.amount.messages, peer, internal, cause}));
-            } else if (const CommunicatorInfo* info = snapshot_.communicator(tally.communicator)) {
-                require(tallies_.push_back({tally.amount.messages, tally.amount.bytes, peer,
-                                            add_communicator(*info),
-                                            add_name(snapshot_.label(LabelType::cause, cause)),
-                                            static_cast<std::uint32_t>(kind)}));
+                require(sizes_.push_back({counter.amount.messages, peer, internal, cause}));
+            } else if (const CommunicatorInfo* info =
+                           snapshot_.communicator(counter.communicator)) {
+                require(counters_.push_back({counter.amount.messages, counter.amount.bytes, peer,
+                                             add_communicator(*info),
+                                             add_name(snapshot_.label(LabelType::cause, cause)),
+                                             static_cast<std::uint32_t>(kind)}));
             }
         }
     }
 
-    Text finish(SnapshotType type, const FrameOrigin& origin, const Text& facts,
+    Text finish(SnapshotType type, const RankInfo& origin, const Text& facts,
                 const Text& calls = {}) const {
         if (!whole_) return {};
         Frame frame(type, origin);
@@ -45,7 +46,7 @@ public:
         frame.add(Section::names, names_);
         frame.add(runs_);
         frame.add(communicators_);
-        frame.add(tallies_);
+        frame.add(counters_);
         frame.add(sizes_);
         frame.add(Section::last_calls, calls);
         return frame.finish();
@@ -77,7 +78,7 @@ private:
     Text names_;
     Vector<stored::GroupRow> runs_;
     Vector<stored::CommunicatorRow> communicators_;
-    Vector<stored::TrafficRow> tallies_;
+    Vector<stored::TrafficRow> counters_;
     Vector<stored::SizeRow> sizes_;
     HashMap<std::uint64_t, std::uint32_t> name_positions_;
     HashMap<CommunicatorId, std::uint32_t> positions_;
@@ -93,7 +94,7 @@ Text copy_of(const Text& text) {
 
 }  // namespace
 
-Text encode_totals(const Snapshot& totals, SnapshotType type, const FrameOrigin& origin,
+Text encode_totals(const Snapshot& totals, SnapshotType type, const RankInfo& origin,
                    const Text& facts, const Text& calls) {
     Text all_facts = copy_of(facts);
     totals.for_each_label(LabelType::caveat, [&](std::uint32_t /*id*/, const char* sentence) {
@@ -101,17 +102,17 @@ Text encode_totals(const Snapshot& totals, SnapshotType type, const FrameOrigin&
     });
     Encoder encoder(totals);
     for (const CommunicatorInfo& info : totals.communicators) encoder.add_communicator(info);
-    encoder.add_tallies(totals_layer);
+    encoder.add_counters(totals_layer);
     return encoder.finish(type, origin, all_facts, calls);
 }
 
-Text encode_phases(const Snapshot& phases, const FrameOrigin& origin, const Text& facts) {
+Text encode_phases(const Snapshot& phases, const RankInfo& origin, const Text& facts) {
     Text frames;
     phases.for_each_label(LabelType::phase, [&](Layer layer, const char* name) {
         Text all_facts = copy_of(facts);
         add_fact(all_facts, "phase", name);
         Encoder encoder(phases);
-        encoder.add_tallies(layer);
+        encoder.add_counters(layer);
         const Text frame = encoder.finish(SnapshotType::phase, origin, all_facts);
         frames.append(frame.c_str(), frame.size());
     });

@@ -8,11 +8,11 @@ namespace peerscope {
 
 // `facts` is made with add_fact(); caveats and phase names are added from the snapshot.
 // `calls` comes from last_calls(). The result is empty if memory ran out.
-Text encode_totals(const Snapshot& totals, SnapshotType type, const FrameOrigin& origin,
+Text encode_totals(const Snapshot& totals, SnapshotType type, const RankInfo& origin,
                    const Text& facts, const Text& calls = {});
 
 // One frame for each phase of Ledger::take_phases().
-Text encode_phases(const Snapshot& phases, const FrameOrigin& origin, const Text& facts);
+Text encode_phases(const Snapshot& phases, const RankInfo& origin, const Text& facts);
 
 // The facts for the phases of the rank's nth take_phases(), from 0. The number lets a reader drop
 // the collector's copy of a phase that the rank has stored since.

@@ -45,8 +45,8 @@ BlockHeader* Arena::allocate(std::size_t payload_size) {
         chunks_.push_back({bytes, chunk_size});
         used_ = 0;
     }
-    char* place = chunks_.back().bytes + std::exchange(used_, used_ + size);
-    return new (place) BlockHeader{BlockType::unused, size};
+    char* address = chunks_.back().bytes + std::exchange(used_, used_ + size);
+    return new (address) BlockHeader{BlockType::unused, size};
 }
 
 void Arena::remove(void* block) {

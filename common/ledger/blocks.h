@@ -4,18 +4,18 @@
 
 #include "common/ledger/counters.h"
 #include "common/ledger/group.h"
-#include "common/ledger/parcels.h"
+#include "common/ledger/shared_state.h"
 
 namespace peerscope {
 
 enum class BlockType : std::uint32_t {
     unused,
-    tally,
+    counter,
     histogram,
     communicator,
     group,
     label,
-    parcel
+    state
 };
 
 using CommunicatorId = std::uint32_t;
@@ -25,8 +25,8 @@ constexpr CommunicatorId no_communicator = 0;
 using Layer = std::uint32_t;
 constexpr Layer totals_layer = 0;
 
-struct Tally {
-    static constexpr BlockType type = BlockType::tally;
+struct TrafficCounter {
+    static constexpr BlockType type = BlockType::counter;
     Amount amount;
     Layer layer;
     CommunicatorId communicator;
@@ -79,9 +79,9 @@ struct Label {
 };
 
 // Followed by `size` bytes.
-struct Parcel {
-    static constexpr BlockType type = BlockType::parcel;
-    ParcelKind kind;
+struct StateBlock {
+    static constexpr BlockType type = BlockType::state;
+    StateKind kind;
     std::uint32_t size;
 };
 

@@ -7,6 +7,8 @@
 #include <array>
 #include <cstdint>
 
+#include "spec/generated/stored.h"
+
 #if defined(__SANITIZE_THREAD__)
 #define PEERSCOPE_THREAD_SANITIZER
 #elif defined(__has_feature)
@@ -33,15 +35,14 @@ constexpr Peer other_job = -16;  // minus the process's rank in the communicator
 
 constexpr bool stands_for_many(Peer peer) { return peer < 0 && peer > other_job; }
 
-// The values up to rma_fetched are those of the run folder.
 enum class Kind : std::uint16_t {
-    user,
-    internal,
-    one_to_all,
-    all_to_one,
-    all_to_all,
-    rma_sent,
-    rma_fetched,
+    user = static_cast<std::uint16_t>(stored::TrafficKind::user),
+    internal = static_cast<std::uint16_t>(stored::TrafficKind::internal),
+    one_to_all = static_cast<std::uint16_t>(stored::TrafficKind::one_to_all),
+    all_to_one = static_cast<std::uint16_t>(stored::TrafficKind::all_to_one),
+    all_to_all = static_cast<std::uint16_t>(stored::TrafficKind::all_to_all),
+    rma_sent = static_cast<std::uint16_t>(stored::TrafficKind::rma_sent),
+    rma_fetched = static_cast<std::uint16_t>(stored::TrafficKind::rma_fetched),
     rma_get,         // live only: each is an empty rma_sent and an rma_fetched, counted in one step
     user_sizes,      // snapshots only: one bucket of a histogram
     internal_sizes,  // likewise

@@ -96,7 +96,8 @@ void Ledger::close(Account* account, bool freed) {
 }
 
 void Ledger::merge(Account* from, Account& into) {
-    from->settled_.for_each([&](const auto& /*key*/, Tally* tally) { move(tally, into); });
+    from->settled_.for_each(
+        [&](const auto& /*key*/, TrafficCounter* counter) { move(counter, into); });
     ++into.info_->instances;
     accounts_[from->id() - 1] = nullptr;
     spare_ids_.push_back(from->id());
@@ -104,13 +105,13 @@ void Ledger::merge(Account* from, Account& into) {
     destroy(from);
 }
 
-Tally* Ledger::add_tally(const Account& account, Subject subject) {
+TrafficCounter* Ledger::allocate_counter(const Account& account, Subject subject) {
     if (account.identify_ != nullptr) account.identify_(account.communicator_, *account.info_);
     if (subject.peer >= 0) {
         const WorldRank rank = account.peers_[subject.peer];
         subject.peer = rank == foreign ? other_job - subject.peer : rank;
     }
-    return live_.add(Tally{{}, totals_layer, account.id(), subject});
+    return live_.add(TrafficCounter{{}, totals_layer, account.id(), subject});
 }
 
 Sizes* Ledger::sizes_for(Recorder& recorder, Subject subject) {
@@ -131,21 +132,22 @@ Route* Ledger::add_route(Recorder& recorder, Account& account, const RouteKey& k
     if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
     Route* route = recorder.routes_.add(key);
     if (route == nullptr) return nullptr;
-    Tally* tally = subject.kind == Kind::uncounted ? nullptr : add_tally(account, subject);
-    route->amount = tally == nullptr ? &recorder.discarded_ : &tally->amount;
+    TrafficCounter* counter =
+        subject.kind == Kind::uncounted ? nullptr : allocate_counter(account, subject);
+    route->amount = counter == nullptr ? &recorder.discarded_ : &counter->amount;
     route->sizes =
-        tally == nullptr ? &recorder.discarded_sizes_ : sizes_for(recorder, tally->subject);
-    account.live_.push_back({route, tally});
+        counter == nullptr ? &recorder.discarded_sizes_ : sizes_for(recorder, counter->subject);
+    account.live_.push_back({route, counter});
     return route;
 }
 
 Amount* Ledger::add_counter(Account& account, Subject subject) {
     const Change change(*this);
     if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
-    Tally* tally = add_tally(account, subject);
-    if (tally == nullptr) return nullptr;
-    account.live_.push_back({nullptr, tally});
-    return &tally->amount;
+    TrafficCounter* counter = allocate_counter(account, subject);
+    if (counter == nullptr) return nullptr;
+    account.live_.push_back({nullptr, counter});
+    return &counter->amount;
 }
 
 void Ledger::drop_routes(Account& account, const void* object) {
@@ -161,30 +163,30 @@ void Ledger::drop_routes(Account& account, const void* object) {
 
 void Ledger::settle(Account& account, const Account::Live& live) {
     if (live.route != nullptr) live.route->object.store(nullptr, std::memory_order_relaxed);
-    if (live.tally != nullptr) move(live.tally, account);
+    if (live.counter != nullptr) move(live.counter, account);
 }
 
-void Ledger::move(Tally* tally, Account& to) {
-    const Amount amount = tally->amount.read();
-    if (Amount* sum = amount.empty() ? nullptr : settled(to, tally->layer, tally->subject)) {
+void Ledger::move(TrafficCounter* counter, Account& to) {
+    const Amount amount = counter->amount.read();
+    if (Amount* sum = amount.empty() ? nullptr : settled(to, counter->layer, counter->subject)) {
         sum->add(amount);
     }
-    if (tally->layer >= first_phase_layer) --phase_tallies_;
-    arena_of(tally->layer).remove(tally);
+    if (counter->layer >= first_phase_layer) --phase_counters_;
+    arena_of(counter->layer).remove(counter);
 }
 
 Amount* Ledger::settled(Account& account, Layer layer, Subject subject) {
     const Account::SettledKey key{layer, subject};
-    if (Tally** known = account.settled_.find(key)) return &(*known)->amount;
+    if (TrafficCounter** known = account.settled_.find(key)) return &(*known)->amount;
     const CommunicatorId id = &account == &sizes_ ? no_communicator : account.id();
-    Tally* tally = arena_of(layer).add(Tally{{}, layer, id, subject});
-    if (tally == nullptr) return nullptr;
-    if (!account.settled_.set(key, tally)) {
-        arena_of(layer).remove(tally);
+    TrafficCounter* counter = arena_of(layer).add(TrafficCounter{{}, layer, id, subject});
+    if (counter == nullptr) return nullptr;
+    if (!account.settled_.set(key, counter)) {
+        arena_of(layer).remove(counter);
         return nullptr;
     }
-    if (layer >= first_phase_layer) ++phase_tallies_;
-    return &tally->amount;
+    if (layer >= first_phase_layer) ++phase_counters_;
+    return &counter->amount;
 }
 
 void Ledger::define_cause(Cause cause, const char* name) {
@@ -202,10 +204,11 @@ void Ledger::add_caveat(const char* sentence) {
     caveats_.number_of(sentence);
 }
 
-void* Ledger::add_parcel(ParcelKind kind, const void* bytes, std::size_t size) {
+void* Ledger::add_state(StateKind kind, const void* bytes, std::size_t size) {
     const Change change(*this);
-    Parcel* parcel = live_.add(Parcel{kind, static_cast<std::uint32_t>(size)}, bytes, size);
-    return parcel == nullptr ? nullptr : parcel + 1;
+    StateBlock* state_block =
+        live_.add(StateBlock{kind, static_cast<std::uint32_t>(size)}, bytes, size);
+    return state_block == nullptr ? nullptr : state_block + 1;
 }
 
 }  // namespace peerscope

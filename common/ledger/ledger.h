@@ -44,8 +44,8 @@ private:
     friend class Ledger;
 
     struct Live {
-        Route* route;  // null for a counter from add_counter()
-        Tally* tally;  // null for a route that counts nothing
+        Route* route;             // null for a counter from add_counter()
+        TrafficCounter* counter;  // null for a route that counts nothing
     };
     struct SettledKey {
         Layer layer;
@@ -57,7 +57,7 @@ private:
     void* communicator_ = nullptr;
     Group peers_;
     Vector<Live> live_;
-    HashMap<SettledKey, Tally*> settled_;  // written only under the ledger's lock
+    HashMap<SettledKey, TrafficCounter*> settled_;  // written only under the ledger's lock
 };
 
 class Ledger {
@@ -102,7 +102,7 @@ public:
     void add_caveat(const char* sentence);
 
     // Room that the collector can read, for as long as the ledger lives: a copy of `bytes`.
-    void* add_parcel(ParcelKind kind, const void* bytes, std::size_t size);
+    void* add_state(StateKind kind, const void* bytes, std::size_t size);
 
     Snapshot totals();
 
@@ -112,7 +112,7 @@ public:
 
     // Gives up the stored phases: a layer and a label for each.
     Snapshot take_phases();
-    std::size_t stored_phase_tallies();
+    std::size_t stored_phase_counters();
 
 private:
     static constexpr Layer first_phase_layer = 3;
@@ -137,11 +137,11 @@ private:
     };
 
     Group store(const Group& group);
-    Tally* add_tally(const Account& account, Subject subject);
+    TrafficCounter* allocate_counter(const Account& account, Subject subject);
     Sizes* sizes_for(Recorder& recorder, Subject subject);
     Amount* settled(Account& account, Layer layer, Subject subject);
     void settle(Account& account, const Account::Live& live);
-    void move(Tally* tally, Account& to);
+    void move(TrafficCounter* counter, Account& to);
     void merge(Account* from, Account& into);
     Arena& arena_of(Layer layer) { return layer == totals_layer ? live_ : history_; }
     Account& account_of(CommunicatorId id) {
@@ -156,7 +156,7 @@ private:
     Labels causes_{live_, LabelType::cause, first_numbered_cause};
     Labels caveats_{live_, LabelType::caveat, 1};
     Labels phases_{history_, LabelType::phase, first_phase_layer};
-    std::size_t phase_tallies_ = 0;
+    std::size_t phase_counters_ = 0;
     HashMap<GroupId, GroupBlock*> groups_;
     Vector<Account*> accounts_;  // by id, from 1; null where an id is spare
     Vector<CommunicatorId> spare_ids_;

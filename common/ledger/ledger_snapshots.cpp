@@ -23,18 +23,20 @@ Snapshot Ledger::cut(Cursor cursor, const char* phase) {
     const Change change(*this);
     Snapshot snapshot = read_live();
     const Layer phase_layer = phase == nullptr ? 0 : phases_.number_of(phase);
-    for (Tally& tally : snapshot.tallies) {
-        Account& account = account_of(tally.communicator);
-        Amount* at_last_cut = settled(account, static_cast<Layer>(cursor), tally.subject);
+    for (TrafficCounter& counter : snapshot.counters) {
+        Account& account = account_of(counter.communicator);
+        Amount* at_last_cut = settled(account, static_cast<Layer>(cursor), counter.subject);
         const Amount before =
-            at_last_cut == nullptr ? tally.amount : std::exchange(*at_last_cut, tally.amount);
-        tally.amount = {tally.amount.messages - before.messages, tally.amount.bytes - before.bytes};
-        if (phase_layer == 0 || tally.amount.empty()) continue;
-        if (Amount* in_phase = settled(account, phase_layer, tally.subject)) {
-            in_phase->add(tally.amount);
+            at_last_cut == nullptr ? counter.amount : std::exchange(*at_last_cut, counter.amount);
+        counter.amount = {counter.amount.messages - before.messages,
+                          counter.amount.bytes - before.bytes};
+        if (phase_layer == 0 || counter.amount.empty()) continue;
+        if (Amount* in_phase = settled(account, phase_layer, counter.subject)) {
+            in_phase->add(counter.amount);
         }
     }
-    snapshot.tallies.erase_if([](const Tally& tally) { return tally.amount.empty(); });
+    snapshot.counters.erase_if(
+        [](const TrafficCounter& counter) { return counter.amount.empty(); });
     return snapshot;
 }
 
@@ -42,23 +44,24 @@ Snapshot Ledger::take_phases() {
     const Change change(*this);
     Snapshot snapshot = read_live();
     for (const Chunk& chunk : history_.chunks()) snapshot.read(chunk);
-    snapshot.tallies.erase_if([](const Tally& tally) { return tally.layer < first_phase_layer; });
+    snapshot.counters.erase_if(
+        [](const TrafficCounter& counter) { return counter.layer < first_phase_layer; });
     snapshot.sort();
-    for (const Tally& tally : snapshot.tallies) {
-        Account& account = account_of(tally.communicator);
-        const Account::SettledKey key{tally.layer, tally.subject};
+    for (const TrafficCounter& counter : snapshot.counters) {
+        Account& account = account_of(counter.communicator);
+        const Account::SettledKey key{counter.layer, counter.subject};
         history_.remove(*account.settled_.find(key));
         account.settled_.erase(key);
     }
-    phase_tallies_ -= snapshot.tallies.size();
+    phase_counters_ -= snapshot.counters.size();
     phases_.clear();
     if (shared_ != nullptr) ++shared_->header().phase_batch;
     return snapshot;
 }
 
-std::size_t Ledger::stored_phase_tallies() {
+std::size_t Ledger::stored_phase_counters() {
     const Lock lock(mutex_);
-    return phase_tallies_;
+    return phase_counters_;
 }
 
 }  // namespace peerscope

@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "common/ledger/parcels.h"
+#include "common/ledger/shared_state.h"
 
 namespace peerscope {
 
@@ -33,7 +33,7 @@ struct Service {
     void (*add_caveat)(const char* sentence);
 
     // Zeros that the node's collector can read, aligned to 8 bytes and never freed; or null.
-    void* (*add_parcel)(ParcelKind kind, std::size_t size);
+    void* (*add_state)(StateKind kind, std::size_t size);
 };
 
 }  // namespace peerscope

@@ -12,7 +12,7 @@ SharedMemory::~SharedMemory() {
     if (header_ != &unshared_) munmap(header_, SharedHeader::room);
 }
 
-bool SharedMemory::open(const FrameOrigin& origin) {
+bool SharedMemory::open(const RankInfo& origin) {
     file_.reset(memfd_create("peerscope", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     const bool sealed = fcntl(file(), F_ADD_SEALS, F_SEAL_SHRINK) == 0;
     char* bytes = sealed ? extend(SharedHeader::room, sizeof(SharedHeader)) : nullptr;

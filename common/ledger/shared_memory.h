@@ -6,19 +6,20 @@
 #include <atomic>
 
 #include "common/base/descriptor.h"
-#include "common/format/frame.h"
+#include "common/base/vector.h"
+#include "common/ledger/rank_info.h"
 
 namespace peerscope {
 
 // The start of the file. The chunks of the arenas follow it, end to end.
 struct SharedHeader {
-    // Rank and collector may come from two builds. Raise this when a block or parcel changes.
+    // Rank and collector may come from two builds. Raise this when any block changes.
     static constexpr std::uint32_t current_version = 1;
     static constexpr std::size_t room = std::size_t{64} << 10U;  // whole pages on any machine
 
     std::uint32_t version;
     std::atomic<std::uint32_t> generation;  // odd while the ledger changes its blocks
-    FrameOrigin origin;
+    RankInfo origin;
     std::atomic<std::uint32_t> phase_batch;  // how often the ledger has given up its phases
     std::atomic<bool> finished;              // the rank has stored its final snapshot
     std::atomic<bool> partial;               // some chunks are in private memory
@@ -34,7 +35,7 @@ public:
     ~SharedMemory();
 
     // False if the system refuses. All else then still works, on nothing shared.
-    bool open(const FrameOrigin& origin);
+    bool open(const RankInfo& origin);
 
     // A chunk of zeros for the caller to unmap, or null. Its pages are reserved, so that touching
     // them cannot raise SIGBUS. `size` is a multiple of SharedHeader::room.

@@ -10,12 +10,14 @@ constexpr Peer lowest_peer = std::numeric_limits<Peer>::min();
 constexpr Peer highest_peer = std::numeric_limits<Peer>::max();
 constexpr Cause highest_cause = std::numeric_limits<Cause>::max();
 
-auto order_of(const Tally& tally) {
-    return std::tie(tally.layer, tally.communicator, tally.subject.kind, tally.subject.peer,
-                    tally.subject.cause);
+auto order_of(const TrafficCounter& counter) {
+    return std::tie(counter.layer, counter.communicator, counter.subject.kind, counter.subject.peer,
+                    counter.subject.cause);
 }
 
-bool comes_before(const Tally& one, const Tally& other) { return order_of(one) < order_of(other); }
+bool comes_before(const TrafficCounter& one, const TrafficCounter& other) {
+    return order_of(one) < order_of(other);
+}
 
 // Sorts records, and adds up the amounts of those with the same key.
 template <typename Record, typename KeyOf>
@@ -37,9 +39,9 @@ void sort_and_sum(Vector<Record>& records, KeyOf key_of) {
 
 void Snapshot::read(const Chunk& chunk) {
     for_each_block(chunk, [this](BlockType type, const void* block) {
-        if (type == BlockType::tally) {
-            const auto& live = *static_cast<const Tally*>(block);
-            read_tally({live.amount.read(), live.layer, live.communicator, live.subject});
+        if (type == BlockType::counter) {
+            const auto& live = *static_cast<const TrafficCounter*>(block);
+            take_in({live.amount.read(), live.layer, live.communicator, live.subject});
         } else if (type == BlockType::histogram) {
             read_histogram(*static_cast<const Histogram*>(block));
         } else if (type == BlockType::communicator) {
@@ -53,22 +55,22 @@ void Snapshot::read(const Chunk& chunk) {
     });
 }
 
-void Snapshot::read_tally(Tally tally) {
-    if (tally.amount.empty()) return;
-    if (tally.subject.kind == Kind::rma_get) {
-        tally.subject.kind = Kind::rma_fetched;
-        tallies.push_back(tally);
-        tally.subject.kind = Kind::rma_sent;
-        tally.amount.bytes = 0;
+void Snapshot::take_in(TrafficCounter counter) {
+    if (counter.amount.empty()) return;
+    if (counter.subject.kind == Kind::rma_get) {
+        counter.subject.kind = Kind::rma_fetched;
+        counters.push_back(counter);
+        counter.subject.kind = Kind::rma_sent;
+        counter.amount.bytes = 0;
     }
-    tallies.push_back(tally);
+    counters.push_back(counter);
 }
 
 void Snapshot::read_histogram(const Histogram& histogram) {
     Subject subject = histogram.subject;
     subject.cause = 0;
     for (const std::uint64_t& messages : histogram.sizes.messages) {
-        read_tally({{read_counter(messages), 0}, totals_layer, no_communicator, subject});
+        take_in({{read_counter(messages), 0}, totals_layer, no_communicator, subject});
         ++subject.cause;
     }
 }
@@ -81,7 +83,7 @@ void Snapshot::read_label(const Label& label) {
 }
 
 void Snapshot::sort() {
-    sort_and_sum(tallies, order_of);
+    sort_and_sum(counters, order_of);
     std::sort(communicators.begin(), communicators.end(),
               [](const auto& one, const auto& other) { return one.id < other.id; });
     std::sort(runs_.begin(), runs_.end(), [](const Run& one, const Run& other) {
@@ -92,12 +94,12 @@ void Snapshot::sort() {
     });
 }
 
-Tallies Snapshot::between(const Tally& low, const Tally& high) const {
-    return {std::lower_bound(tallies.begin(), tallies.end(), low, comes_before),
-            std::upper_bound(tallies.begin(), tallies.end(), high, comes_before)};
+CounterRange Snapshot::between(const TrafficCounter& low, const TrafficCounter& high) const {
+    return {std::lower_bound(counters.begin(), counters.end(), low, comes_before),
+            std::upper_bound(counters.begin(), counters.end(), high, comes_before)};
 }
 
-Tallies Snapshot::layer(Layer layer) const {
+CounterRange Snapshot::layer(Layer layer) const {
     return between({{}, layer, 0, {Kind::user, 0, lowest_peer}},
                    {{}, layer, ~CommunicatorId{0}, {Kind::uncounted, 0, 0}});
 }
@@ -137,23 +139,23 @@ void Snapshot::for_each_peer(const CommunicatorInfo& info, Peer many, Visit visi
 
 Vector<PeerAmount> Snapshot::per_peer(std::initializer_list<Kind> kinds) const {
     Vector<PeerAmount> peers;
-    Vector<Tally> uniform;
-    for (const Tally& tally : layer(totals_layer)) {
-        const auto [kind, cause, peer] = tally.subject;
+    Vector<TrafficCounter> uniform;
+    for (const TrafficCounter& counter : layer(totals_layer)) {
+        const auto [kind, cause, peer] = counter.subject;
         if (std::find(kinds.begin(), kinds.end(), kind) == kinds.end()) continue;
-        if (peer >= 0) peers.push_back({peer, tally.amount});
-        if (stands_for_many(peer)) uniform.push_back(tally);
+        if (peer >= 0) peers.push_back({peer, counter.amount});
+        if (stands_for_many(peer)) uniform.push_back(counter);
     }
     const auto rank_of = [](const PeerAmount& entry) { return entry.peer; };
-    sort_and_sum(uniform, [](const Tally& tally) {
-        return std::tie(tally.communicator, tally.subject.peer);
+    sort_and_sum(uniform, [](const TrafficCounter& counter) {
+        return std::tie(counter.communicator, counter.subject.peer);
     });
     std::size_t summed_size = peers.size();
-    for (const Tally& tally : uniform) {
-        const CommunicatorInfo* info = communicator(tally.communicator);
+    for (const TrafficCounter& counter : uniform) {
+        const CommunicatorInfo* info = communicator(counter.communicator);
         if (info == nullptr) continue;
-        for_each_peer(*info, tally.subject.peer, [&](WorldRank rank) {
-            peers.push_back({rank, tally.amount});
+        for_each_peer(*info, counter.subject.peer, [&](WorldRank rank) {
+            peers.push_back({rank, counter.amount});
         });
         // Summing on the way keeps many large communicators from multiplying the memory.
         if (peers.size() > 2 * summed_size) {
@@ -172,25 +174,25 @@ Amount Snapshot::operations(CommunicatorId id, Kind kind) const {
     const int all = info->remote != no_group ? group(info->remote).size() : local_size - 1;
     const int later = local_size - 1 - info->own_position;
     Amount sum{};
-    for (const Tally& tally :
+    for (const TrafficCounter& counter :
          between({{}, totals_layer, id, {kind, 0, lowest_peer}},
                  {{}, totals_layer, id, {kind, highest_cause, highest_peer}})) {
-        const Peer peer = tally.subject.peer;
+        const Peer peer = counter.subject.peer;
         if (!stands_for_many(peer)) {
-            sum.add({0, tally.amount.bytes});
+            sum.add({0, counter.amount.bytes});
         } else {
             const int peers = peer == every_peer ? all : peer == later_ranks ? later : 0;
-            sum.add({tally.amount.messages, tally.amount.bytes * static_cast<Bytes>(peers)});
+            sum.add({counter.amount.messages, counter.amount.bytes * static_cast<Bytes>(peers)});
         }
     }
     return sum;
 }
 
 void Snapshot::add_sizes(Kind kind, WorldRank peer, std::uint64_t* buckets) const {
-    for (const Tally& tally :
+    for (const TrafficCounter& counter :
          between({{}, totals_layer, no_communicator, {kind, 0, peer}},
                  {{}, totals_layer, no_communicator, {kind, highest_cause, peer}})) {
-        buckets[tally.subject.cause] += tally.amount.messages;
+        buckets[counter.subject.cause] += counter.amount.messages;
     }
 }
 

@@ -8,13 +8,13 @@
 
 namespace peerscope {
 
-// A view of some of a snapshot's tallies.
-struct Tallies {
-    const Tally* first;
-    const Tally* last;
+// A view of some of a snapshot's counters.
+struct CounterRange {
+    const TrafficCounter* first;
+    const TrafficCounter* last;
 
-    [[nodiscard]] const Tally* begin() const { return first; }
-    [[nodiscard]] const Tally* end() const { return last; }
+    [[nodiscard]] const TrafficCounter* begin() const { return first; }
+    [[nodiscard]] const TrafficCounter* end() const { return last; }
 };
 
 struct PeerAmount {
@@ -29,11 +29,11 @@ public:
     void sort();
 
     // In order of layer, communicator, kind, peer and cause; none is empty or repeated. Histograms
-    // appear here as one tally for each bucket.
-    Vector<Tally> tallies;
+    // appear here as one counter for each bucket.
+    Vector<TrafficCounter> counters;
     Vector<CommunicatorInfo> communicators;  // in order of id
 
-    [[nodiscard]] Tallies layer(Layer layer) const;
+    [[nodiscard]] CounterRange layer(Layer layer) const;
     [[nodiscard]] const CommunicatorInfo* communicator(CommunicatorId id) const;
     [[nodiscard]] Group group(GroupId id) const;
 
@@ -64,10 +64,10 @@ private:
         std::size_t offset;
     };
 
-    void read_tally(Tally tally);
+    void take_in(TrafficCounter counter);
     void read_histogram(const Histogram& histogram);
     void read_label(const Label& label);
-    [[nodiscard]] Tallies between(const Tally& low, const Tally& high) const;
+    [[nodiscard]] CounterRange between(const TrafficCounter& low, const TrafficCounter& high) const;
 
     // Calls visit(world rank) for each process that `many` stands for.
     template <typename Visit>

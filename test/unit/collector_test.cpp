@@ -67,8 +67,8 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         RoutineMeaning meaning;
     } profiler{{0, 0, 0, 0, 0, no_routine, 1}, {{"MPI_Recv"}, 0xfe}};
     const SharedCall call{0, 1, 1, 2, 0, 0, 1};
-    ledger_.add_parcel(ParcelKind::profiler, &profiler, sizeof profiler);
-    ledger_.add_parcel(ParcelKind::thread, &call, sizeof call);
+    ledger_.add_state(StateKind::profiler, &profiler, sizeof profiler);
+    ledger_.add_state(StateKind::thread, &call, sizeof call);
 
     constexpr std::size_t words = 1200;
     const int file = memory_.file();
@@ -97,7 +97,7 @@ TEST(History, AWeekLeavesEvenlySpacedMomentsAndNeverMoreThanTheLimit) {
     for (std::uint64_t tick = 1; tick <= week; ++tick) {
         if (!history.wants(tick)) continue;
         history.add(tick, Text().format("%7d\n", static_cast<int>(tick)), 1);
-        ASSERT_LE(std::filesystem::file_size(path), 8 * History::most_moments);
+        ASSERT_LE(std::filesystem::file_size(path), 8 * History::most_samples);
     }
     std::ifstream file(path);
     std::uint64_t expected = 0;

@@ -32,17 +32,17 @@ TEST(Ledger, AnotherJobsTrafficIsKeptButHasNoWorldRank) {
     sender.send(open(ledger, "parent", {0}, 0, {foreign, foreign}), 1, 64);
     const Snapshot totals = ledger.totals();
     EXPECT_TRUE(by_peer(totals, Kind::user).empty());
-    const Tally& kept = totals.tallies[totals.tallies.size() - 1];
+    const TrafficCounter& kept = totals.counters[totals.counters.size() - 1];
     EXPECT_EQ(kept.subject.peer, other_job - 1);
     EXPECT_EQ(counts_of(kept.amount), Counts(1, 64));
 }
 
-TEST(Ledger, AUniformCollectiveIsOneTallyForAnyNumberOfPeers) {
+TEST(Ledger, AUniformCollectiveIsOneCounterForAnyNumberOfPeers) {
     Ledger ledger;
     Account& world = open(ledger, "world", world_of(100000), 5);
     ledger.add_counter(world, {Kind::all_to_all, 3, every_peer})->add({1, 8});
     const Snapshot totals = ledger.totals();
-    EXPECT_EQ(totals.tallies.size(), 1U);
+    EXPECT_EQ(totals.counters.size(), 1U);
     EXPECT_EQ(counts_of(totals.operations(world.id(), Kind::all_to_all)), Counts(1, 8 * 99999));
     const Vector<PeerAmount> peers = totals.per_peer({Kind::all_to_all});
     EXPECT_EQ(peers.size(), 99999U);
@@ -208,11 +208,12 @@ TEST_P(RandomHistory, TotalsAndPhasesAreExact) {
     const Snapshot phases = ledger.take_phases();
     std::map<std::string, Bytes> stored;
     phases.for_each_label(LabelType::phase, [&](Layer layer, const char* name) {
-        for (const Tally& tally : phases.layer(layer)) stored[name] += tally.amount.bytes;
+        for (const TrafficCounter& counter : phases.layer(layer))
+            stored[name] += counter.amount.bytes;
     });
     EXPECT_EQ(stored, phase_bytes);
-    EXPECT_EQ(ledger.stored_phase_tallies(), 0U);
-    EXPECT_TRUE(ledger.take_phases().tallies.empty());
+    EXPECT_EQ(ledger.stored_phase_counters(), 0U);
+    EXPECT_TRUE(ledger.take_phases().counters.empty());
 }
 
 }  // namespace

@@ -69,21 +69,21 @@ def setting_faults(installation: Installation, user: UserParameters) -> Iterator
     # A parameter file cannot switch monitoring off: peerscope's variable outranks it.
     given = replace(user, environment={PREFIX + ENABLE: "2", **user.environment}).get(ENABLE)
     if given and given.value.strip() not in ("1", "2"):
-        yield f"{ENABLE} is set to '{given.value}' {given.place}. Remove that, or set it to 2."
+        yield f"{ENABLE} is set to '{given.value}' {given.source}. Remove that, or set it to 2."
 
     hooks = user.get("hook")
     if hooks and hooks.value:
         excluding = hooks.value.startswith("^")
         if excluding == ("peerscope" in hooks.value.lstrip("^").split(",")):
             yield (
-                f"the MCA parameter hook is set to '{hooks.value}' {hooks.place}, which keeps "
+                f"the MCA parameter hook is set to '{hooks.value}' {hooks.source}, which keeps "
                 "peerscope from loading. Let it include peerscope."
             )
 
     name = "mca_base_component_disable_dlopen"
     dlopen = user.get(name)
     if dlopen and dlopen.value.lower() not in _FALSE and not installation.in_tree:
-        yield f"{name} is set {dlopen.place}, so Open MPI cannot load peerscope. Remove that."
+        yield f"{name} is set {dlopen.source}, so Open MPI cannot load peerscope. Remove that."
 
     for word in user.command:
         if word.startswith(f"{PREFIX}mca_base_component_path=") and not installation.in_tree:

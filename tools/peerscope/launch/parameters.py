@@ -21,7 +21,7 @@ _TUNE = "mca_base_envar_file_prefix"
 class Setting:
     value: str
     # As in "... is set on the command line".
-    place: str
+    source: str
 
 
 def positions(command: Sequence[str], name: str) -> list[int]:

@@ -12,8 +12,8 @@ static_assert(offsetof(CurrentCall, language) == offsetof(SharedCall, language) 
               offsetof(CurrentCall, tag) == offsetof(SharedCall, tag) &&
               offsetof(CurrentCall, handle) == offsetof(SharedCall, handle) &&
               offsetof(CurrentCall, since) == offsetof(SharedCall, since));
-static_assert(sizeof(Tally) == sizeof(SharedTally) &&
-              offsetof(Tally, total) == offsetof(SharedTally, total));
+static_assert(sizeof(Tally) == sizeof(SharedTimes) &&
+              offsetof(Tally, total) == offsetof(SharedTimes, total));
 static_assert(static_cast<int>(Language::c) == 0 && MPI_ANY_SOURCE + 1 == 0);
 
 // The collector reads them all at each interval.
@@ -28,9 +28,9 @@ ProfilerState* state = nullptr;
 std::size_t shared_phases = 0;
 
 template <typename T>
-T* create_shared(ParcelKind kind) {
+T* create_shared(StateKind kind) {
     static_assert(alignof(T) <= alignof(std::uint64_t));
-    void* place = job().service == nullptr ? nullptr : job().service->add_parcel(kind, sizeof(T));
+    void* place = job().service == nullptr ? nullptr : job().service->add_state(kind, sizeof(T));
     return place == nullptr ? create<T>() : new (place) T{};
 }
 
@@ -56,7 +56,7 @@ std::uint32_t flags_of(const RoutineInfo& info) {
 }  // namespace
 
 void share_routines() {
-    auto* shared = create_shared<Description>(ParcelKind::profiler);
+    auto* shared = create_shared<Description>(StateKind::profiler);
     if (shared == nullptr) return;
     for (std::size_t index = 0; index < routine_count; ++index) {
         RoutineMeaning& meaning = shared->meanings[index];
@@ -73,11 +73,11 @@ void share_ending(Routine routine) {
     __atomic_store_n(&state->ending_routine, static_cast<std::int32_t>(routine), __ATOMIC_RELEASE);
 }
 
-Thread* create_shared_thread() { return create_shared<Thread>(ParcelKind::thread); }
+Thread* create_shared_thread() { return create_shared<Thread>(StateKind::thread); }
 
 Tallies* create_tallies_of(const Thread& thread) {
     if (thread.number != 0 || state == nullptr) return create<Tallies>();
-    if (++shared_phases <= most_shared_phases) return create_shared<Tallies>(ParcelKind::times);
+    if (++shared_phases <= most_shared_phases) return create_shared<Tallies>(StateKind::times);
     state->times_are_partial = 1;
     return create<Tallies>();
 }

@@ -8,12 +8,12 @@
 namespace peerscope {
 
 // Outlives its communicator for as long as a window, request or pvar handle holds it.
-struct Watch {
+struct MonitoredComm {
     Account& account;
-    Family made_by;                 // the kind of call that made the communicator
-    bool is_muted;                  // it is peerscope's own
-    std::atomic<bool> library_own;  // the application never sees it
-    Watch* outer = nullptr;         // the intercommunicator whose local half this is
+    Purpose made_by;                 // the kind of call that made the communicator
+    bool is_muted;                   // it is peerscope's own
+    std::atomic<bool> library_own;   // the application never sees it
+    MonitoredComm* outer = nullptr;  // the intercommunicator whose local half this is
     TagLog tags{};
     std::atomic<int> holders{1};
     bool freed = false;
@@ -24,15 +24,15 @@ struct Watch {
 };
 
 // From the PML, which hears of every communicator.
-void start_watching(Comm comm);
-void stop_watching(Comm comm);
-void stop_watching_all();
+void start_monitoring(Comm comm);
+void stop_monitoring(Comm comm);
+void stop_monitoring_all();
 
 // Null only if memory ran out. After a thread's first use of a communicator this takes no lock.
-Watch* watch_of(Comm comm);
+MonitoredComm* find_monitored(Comm comm);
 
-Watch& hold(Watch& watch);
-void release(Watch& watch);
+MonitoredComm& hold(MonitoredComm& monitored);
+void release(MonitoredComm& monitored);
 
 // Open MPI does not tell components when a name changes.
 void refresh_names();
@@ -43,6 +43,6 @@ enum class Partitioned { unused, setting_up, ready };
 inline std::atomic<Partitioned> partitioned{Partitioned::unused};
 
 // The cause of a message or a collective that the library began on a communicator.
-Cause cause_of(const Caller& caller, const Watch& watch);
+Cause cause_of(const Caller& caller, const MonitoredComm& monitored);
 
 }  // namespace peerscope

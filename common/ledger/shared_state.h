@@ -5,13 +5,15 @@
 #include <array>
 #include <cstdint>
 
+#include "spec/generated/stored.h"
+
 namespace peerscope {
 
-enum class ParcelKind : std::uint32_t {
+enum class StateKind : std::uint32_t {
     facts,     // of the rank's snapshots
     profiler,  // a ProfilerState, then a RoutineMeaning for each routine
     thread,    // begins with a SharedCall
-    times,     // of the first thread in one phase: a SharedTally for each routine
+    times,     // of the first thread in one phase: a SharedTimes for each routine
 };
 
 constexpr std::int32_t no_routine = -1;
@@ -31,23 +33,23 @@ struct ProfilerState {
 using RoutineName = std::array<char, 40>;
 
 struct RoutineMeaning {
-    // The values are those of the run folder.
+    // As plain numbers, to combine. All but `inside` are of a routine, and not of one call.
     enum Flag : std::uint32_t {
-        inside = 1,  // of a call, not of a routine
-        has_peer = 2,
-        has_tag = 4,
-        has_communicator = 8,
-        sends = 16,       // blocks until its peer receives
-        receives = 32,    // blocks until its peer sends
-        collective = 64,  // blocks until other members call it
-        waits = 128,      // blocks on requests
+        inside = static_cast<std::uint32_t>(stored::CallFlag::inside),
+        has_peer = static_cast<std::uint32_t>(stored::CallFlag::has_peer),
+        has_tag = static_cast<std::uint32_t>(stored::CallFlag::has_tag),
+        has_communicator = static_cast<std::uint32_t>(stored::CallFlag::has_communicator),
+        sends = static_cast<std::uint32_t>(stored::CallFlag::sends),
+        receives = static_cast<std::uint32_t>(stored::CallFlag::receives),
+        collective = static_cast<std::uint32_t>(stored::CallFlag::collective),
+        waits = static_cast<std::uint32_t>(stored::CallFlag::waits),
     };
 
     RoutineName name;
     std::uint32_t flags;
 };
 
-// The shim's CurrentCall and Tally, which it checks against these.
+// The shim checks its own structs against these.
 struct SharedCall {
     std::uint16_t routine;
     std::uint8_t language;
@@ -58,7 +60,7 @@ struct SharedCall {
     std::int64_t since;
 };
 
-struct SharedTally {
+struct SharedTimes {
     std::uint64_t calls;
     std::int64_t total;
     std::array<std::int64_t, 3> others;
