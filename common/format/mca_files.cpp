@@ -166,6 +166,8 @@ Vector<const FileSetting*> read_mca_files(const OpenMpiFolders& folders, const c
     Vector<const FileSetting*> settings;
     const auto read = [&](const Text& file, bool outranks) {
         const Text content = content_of(file.c_str());
+        // Most files have nothing of ours, and every process that loads the shim comes here.
+        if (memmem(content.c_str(), content.size(), prefix, std::strlen(prefix)) == nullptr) return;
         parse({content.c_str(), content.size()}, [&](View name, View value) {
             if (View rest = name; !take_if(rest, prefix)) return;
             auto* setting = create<FileSetting>(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -131,6 +132,17 @@ def test_an_empty_variable_undoes_a_file_for_the_shim_alone(write, alone):
     env = write({"file": "peerscope_log_calls = MPI_Send\npeerscope_call_sites = 1\n"})
     _, report = alone(env | {"PEERSCOPE_LOG_CALLS": ""}, mca={"mca_base_param_files": "file"})
     assert report["call_sites"] and not report.get("call_log")
+
+
+def test_a_file_is_read_early_enough_to_time_a_checkpoint_before_mpi_init(
+    run, write, prefix, openmpi
+):
+    openmpi.need_debian_package("mpi4py")
+    env = write({USER: "peerscope_checkpoint_files = *.ckpt\n"})
+    program = "open('early.ckpt', 'w').close(); from mpi4py import MPI"
+    preload = ["-x", f"LD_PRELOAD={prefix}/lib/libpeerscope_profiler.so"]
+    job = run([sys.executable, "-c", program], 1, via=None, mpirun=preload, env=env)
+    assert "early.ckpt" in job.stderr
 
 
 def test_odd_files_harm_no_process(prefix, peerscope, tmp_path):
