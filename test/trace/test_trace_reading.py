@@ -149,7 +149,7 @@ def test_a_thinned_timeline_keeps_every_call_and_all_their_time(monkeypatch):
 def test_sizes_and_times_are_read_as_people_type_them():
     assert {values.size(text) for text in ("1.5G", " 1500 mb", "1500000000")} == {"1500000000"}
     assert values.seconds(".5s") == ".5"
-    for parse in (values.size, trace_values.seconds):
+    for parse in (values.size, values.seconds):
         for text in ("", "0", "-1", "nan", "1,5", "5 parsecs"):
             with pytest.raises(argparse.ArgumentTypeError):
                 parse(text)
