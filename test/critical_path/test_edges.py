@@ -136,6 +136,7 @@ def test_a_rank_waits_until_the_late_one_enters(job, report, program, phase):
         wait["seconds"]
         for wait in report["wait_sites"]
         if (wait["rank"], wait["on"], wait["line"]) == (waiting, late, line)
+        and wait["function"] == "main"
     )
     # Between two polls a rank is not in MPI, so it does not count as waiting.
     polls = "!flag" in TRIALS[phase][0].code
