@@ -1,5 +1,6 @@
 """How the counter module's memory and its cost for a collective depend on the size of the world."""
 
+import os
 import re
 import subprocess
 import sys
@@ -35,7 +36,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "counters")
         sources = [TOP / "bench/counters.cpp", *sorted(TOP.glob("common/*/*.cpp"))]
-        output_of("c++", "-std=c++17", "-O2", f"-I{TOP}", "-o", program, *sources)
+        includes = [f"-I{TOP}", f"-I{os.environ['PEERSCOPE_BUILD']}"]
+        output_of("c++", "-std=c++17", "-O2", *includes, "-o", program, *sources)
 
         print(f"\nMemory of a rank with {NEIGHBOURS} neighbours, in kB")
         print(f"{'ranks':>8}{'built-in':>12}{'peerscope':>12}")

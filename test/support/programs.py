@@ -1,6 +1,7 @@
 """Compiles each test program once."""
 
 import hashlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,9 @@ from pathlib import Path
 import pytest
 
 SHARED_SOURCES = Path(__file__).resolve().parents[1] / "mpi" / "programs"
-INCLUDES = [f"-I{SHARED_SOURCES}", f"-I{Path(__file__).resolve().parent}"]
+# The build folder has the generated headers.
+BUILD = Path(os.environ.get("PEERSCOPE_BUILD", "build")).resolve()
+INCLUDES = [f"-I{folder}" for folder in (SHARED_SOURCES, Path(__file__).resolve().parent, BUILD)]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 COMPILERS = {
     ".c": ["mpicc", "-std=gnu11", "-pthread", *WARNINGS],
