@@ -18,7 +18,8 @@ from variants import (
     run_job,
 )
 
-CALL_LOG = Variant("--log-calls", run_options=("--log-calls", "MPI_Wait"), report_key="call_log")
+# The program makes one such call, at its end: the log follows every request but does not fill up.
+CALL_LOG = Variant("--log-calls", run_options=("--log-calls", "MPI_Waitall"), report_key="call_log")
 FACTOR = 8
 # Tables that double, and buffers that fill, do not cost quite the same at every size.
 MOST_GROWTH = 1.25
@@ -35,19 +36,20 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=500, help="the smaller N")
     few = parser.parse_args().requests
     many = FACTOR * few
+    # The same for both sizes, and enough that writing out a buffer does not stand out.
+    total = 2 * many
     with compiled("requests") as program:
         folder = program.with_name("job")
         ours = [CRITICAL_PATH, BETWEEN_NODES, TRACE, CALL_LOG]
         for variant in available(UNMONITORED, *ours, OTF_CPT):
-            # The first round, which is written over, warms up.
-            command = [*AT_RANK_0, program, few, few, many]
+            command = [*AT_RANK_0, program, total, few, many]
             run_job(variant, folder, ["-n", 2], command, {"OMPI_MCA_mpi_yield_when_idle": "1"})
             counts = callgrind_counts(folder)
             print(
                 f"\n{variant.name}: instructions for a send and a receive, among {few} and {many}"
             )
             for case in dict.fromkeys(label.partition(":")[0] for label in counts):
-                small, large = (counts[f"{case}: {count}"][0] / count for count in (few, many))
+                small, large = (counts[f"{case}: {count}"][0] / total for count in (few, many))
                 growth = large / small
                 told = at_most(growth, MOST_GROWTH, ".2f") if variant in ours else f"{growth:.2f}"
                 print(f"  {case:24}{small:9.0f}{large:9.0f}   {told}", flush=True)

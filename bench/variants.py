@@ -32,7 +32,8 @@ SETTINGS = {
     "OMPI_MCA_pml": "^ucx",
     "OMPI_MCA_osc": "^ucx",
     "OMPI_MCA_mtl": "^ofi,psm,psm2",
-    "OMPI_MCA_btl": "^tcp",
+    # Each further transport would add to the cost of a poll.
+    "OMPI_MCA_btl": "self,vader",
     "OMP_NUM_THREADS": "1",
     # hwloc's probing of the processor does not work under valgrind.
     "HWLOC_COMPONENTS": "-x86",
