@@ -7,7 +7,9 @@ whole counting suite can be repeated with another feature switched on.
 
 import os
 import shlex
+from fnmatch import fnmatchcase
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -16,6 +18,27 @@ from support.openmpi import OpenMpi
 from support.programs import Programs
 
 pytest.register_assert_rewrite("support.claims", "answers")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the tests in test/slow.txt")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        lines = Path(__file__).with_name("slow.txt").read_text().splitlines()
+        slow = [f"test/{line}*" for line in lines if line and not line.startswith("#")]
+        items[:] = [one for one in items if not any(fnmatchcase(one.nodeid, s) for s in slow)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_temporary_folder():
+    """Of two mpiruns that share a session folder, one may remove it as the other starts."""
+    # Not one of pytest's folders, whose paths can be too long for a browser's sockets.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            os.environ["TMPDIR"] = folder
+        yield
 
 
 @pytest.fixture(scope="session")
