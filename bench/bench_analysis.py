@@ -22,7 +22,8 @@ SOURCE = str(Path(__file__).parents[1] / "tools")
 sys.path.insert(0, SOURCE)
 os.environ["PYTHONPATH"] = SOURCE
 
-from peerscope.analyse import placement, scotch  # noqa: E402
+from peerscope.analyse import placement  # noqa: E402
+from peerscope.external import scotch  # noqa: E402
 from peerscope.model import Pairs  # noqa: E402
 
 MOST_SECONDS, MOST_BYTES, MOST_PAGE_BYTES = 20, 2 * 10**9, 10**7
@@ -104,9 +105,9 @@ def placements() -> Results:
         ones = np.ones(neighbours.size, np.int64)
         pairs = Pairs(np.repeat(np.arange(4096), 6), neighbours.ravel(), ones, ones)
         start = time.perf_counter()
-        ours = placement.place(pairs, nodes).after_bytes / blocks
+        ours = placement.place(pairs, nodes, scotch.partition).after_bytes / blocks
         seconds = time.perf_counter() - start
-        parts = scotch.partition(pairs.matrix(4096), slots, scotch.thorough(imbalance=0))
+        parts = scotch.partition(pairs.matrix(4096), slots, imbalance=0)
         plain = placement.bytes_between_nodes(pairs, parts)
         yield (
             f"place, shuffle {seed}: {ours:.3f} of the blocks' bytes in {seconds:.1f} s; "

@@ -12,6 +12,7 @@ import pytest
 from made_up import MadeUp, write_prof
 
 from peerscope.analyse import placement
+from peerscope.external import scotch
 from peerscope.model import Pairs
 from synthetic import ALL_TO_ALL, INTERNAL, RMA_FETCHED, stencil
 
@@ -69,7 +70,9 @@ def test_small_jobs_on_unequal_nodes_get_the_best_of_all_placements(seed):
     every = np.array(list(itertools.product(range(3), repeat=8)))
     every = every[((every[:, :, None] == np.arange(3)).sum(axis=1) <= slots).all(axis=1)]
     cuts = (every[:, pairs.source] != every[:, pairs.destination]) @ pairs.bytes
-    found = placement.place(pairs, placement.Nodes(slots, every[0], recorded=False))
+    found = placement.place(
+        pairs, placement.Nodes(slots, every[0], recorded=False), scotch.partition
+    )
     assert (np.bincount(found.node_of_rank, minlength=3) <= slots).all()
     assert (found.before_bytes, found.after_bytes) == (cuts[0], cuts.min())
 
@@ -79,7 +82,7 @@ def test_a_shuffled_stencil_is_cut_into_blocks():
     ones = np.ones(neighbours.size, np.int64)
     pairs = Pairs(np.repeat(np.arange(4096), 6), neighbours.ravel(), ones, ones)
     nodes = placement.Nodes(np.full(64, 64), np.arange(4096) // 64, recorded=False)
-    found = placement.place(pairs, nodes, quick=True)
+    found = placement.place(pairs, nodes, scotch.partition, quick=True)
     assert (np.bincount(found.node_of_rank) == 64).all()
     assert found.after_bytes <= 1.05 * 64 * 6 * 4 * 4
 

@@ -1,7 +1,7 @@
 """Records packed here as docs/critical-path.md lays them out, which pins the format."""
 
 import struct
-from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,17 +9,15 @@ from hypothesis import strategies as st
 
 from peerscope.analyse import efficiency, waits
 from peerscope.errors import PeerscopeError
-from peerscope.model.profile import ProfilerRecord
-from peerscope.read.critical_path import critical_path_of
+from peerscope.read.critical_path import read_critical_path
+from peerscope.read.snapshots import Snapshot
 
 NAMES = ["", "MPI_Recv"]
 SECOND = 10**9
 
 
-@dataclass(eq=False)
-class Stored:
-    ranks: int
-    profiler_records: list
+def critical_path_of(ranks, records):
+    return read_critical_path(records, Path("job"), ranks)[0]
 
 
 def record(rank, threads, process, critical, elapsed, waited=(), finalized=0):
@@ -31,13 +29,13 @@ def record(rank, threads, process, critical, elapsed, waited=(), finalized=0):
         25: struct.pack("<2q", critical, rank),
         26: struct.pack("<10q", *range(1, 8), finalized, 4096, len(threads) > 1),
     }
-    return ProfilerRecord(rank, NAMES, {}, sections)
+    return Snapshot(Path("node"), 0, 3, rank, 0, 0, 0, {}, NAMES, {}, list(sections.items()))
 
 
 def test_a_worked_example_with_a_missing_rank():
     first = record(0, [SECOND], SECOND, SECOND, 5 * SECOND, finalized=7 * SECOND)
     last = record(2, [3 * SECOND], 3 * SECOND, 4 * SECOND, 5 * SECOND, [(0, SECOND)], 9 * SECOND)
-    path = critical_path_of(Stored(3, [first, last]))
+    path = critical_path_of(3, [first, last])
     assert efficiency.whole_run(path).factors == efficiency.Factors(2 / 3, 3 / 4, 4 / 5)
     assert waits.by_routine(path) == [
         waits.Wait(0, 2, "MPI_Finalize", 2.0),
@@ -48,7 +46,7 @@ def test_a_worked_example_with_a_missing_rank():
 
 def test_a_wait_for_a_rank_that_does_not_exist_is_refused():
     with pytest.raises(PeerscopeError, match="rank that the job lacks"):
-        critical_path_of(Stored(1, [record(0, [1], 1, 1, 1, [(5, 1)])]))
+        critical_path_of(1, [record(0, [1], 1, 1, 1, [(5, 1)])])
 
 
 TIME = st.integers(0, 1000 * SECOND)
@@ -58,7 +56,7 @@ TIME = st.integers(0, 1000 * SECOND)
 @given(st.lists(st.tuples(st.lists(TIME, min_size=1, max_size=3), TIME, TIME, TIME), min_size=1))
 def test_factors_lie_between_0_and_1_and_are_the_products_of_their_parts(ranks):
     records = [record(rank, *times) for rank, times in enumerate(ranks)]
-    whole = efficiency.whole_run(critical_path_of(Stored(len(ranks), records)))
+    whole = efficiency.whole_run(critical_path_of(len(ranks), records))
     for name, value in whole.factors.by_name().items():
         parts = whole.mpi.by_name()[name], whole.openmp.by_name()[name]
         assert 0 <= min(parts) <= max(parts) <= 1

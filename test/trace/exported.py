@@ -48,7 +48,10 @@ class Perfetto:
                 assert event["id"] not in ends[event["ph"]]
                 ends[event["ph"]][event["id"]] = stacks[lane][-1], time
         assert not any(stacks.values())
-        for number, (receiver, received) in ends["f"].items():
+        # The file is in order only within each lane.
+        for found in (self.slices, self.instants):
+            found.sort(key=lambda one: one.start)
+        for number, (receiver, received) in sorted(ends["f"].items(), key=lambda end: end[1][1]):
             sender, sent = ends["s"][number]
             assert sent <= received
             self.arrows.append((sender, receiver))

@@ -7,8 +7,7 @@ from exported import perfetto_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peerscope.analyse.clocks import fit_clocks
-from peerscope.model.trace import Round
+from peerscope.model.clocks import Round, fit_clocks
 from support.nodes import in_namespaces
 
 HOUR = 3600

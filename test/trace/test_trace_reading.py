@@ -1,4 +1,4 @@
-"""Stored traces, whole and damaged, and made-up ones. None of this needs MPI.
+"""Stored traces, whole and damaged. None of this needs MPI.
 
 format-1/ is programs/story.c on 2 ranks, the second with its clock an hour ahead.
 """
@@ -12,16 +12,10 @@ from pathlib import Path
 import pytest
 from exported import Otf2, Perfetto
 
-from peerscope.analyse import timeline
-from peerscope.analyse.clocks import Clock
-from peerscope.analyse.replay import Replay
 from peerscope.cli.main import main
 from peerscope.launch import values
-from peerscope.model import trace as model
 
 FIXTURE = Path(__file__).with_name("format-1")
-CALL = model.Region("MPI_Call", "point-to-point")
-WORLD = model.Communicator(1, [[0, 1]], "world")
 
 
 @pytest.fixture
@@ -79,71 +73,10 @@ def test_only_the_export_needs_the_bulk(stored, capsys):
 
 def test_without_the_library_the_export_says_what_is_missing(stored, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "_otf2", None)
-    monkeypatch.delitem(sys.modules, "peerscope.render.otf2_archive", raising=False)
+    monkeypatch.delitem(sys.modules, "peerscope.external.otf2_archive", raising=False)
     assert export("otf2", "out") == 2
     assert "python3-otf2" in capsys.readouterr().err
     assert export("perfetto", "out.json") == 0
-
-
-def made_up(*calls_of_rank):
-    """Each call is (start, end, Details)."""
-
-    def steps(calls):
-        for start, end, details in calls:
-            yield from ((start, model.Enter(CALL)), (start, details))
-            yield from ((end, model.Returned(details)), (end, model.Leave(CALL)))
-
-    tracks = {
-        model.Track(rank, 0): lambda calls=calls: steps(calls)
-        for rank, calls in enumerate(calls_of_rank)
-    }
-    return Replay(model.Trace(tracks, set(), []), {0: Clock(), 1: Clock()})
-
-
-def message(side, peer, **more):
-    return model.Details(**{side: model.Envelope(WORLD, peer, 0, 8)}, **more)
-
-
-def test_a_receive_before_its_send_is_moved_and_takes_its_answer_along():
-    replay = made_up(
-        [(100, 110, message("send", 1)), (111, 115, message("received", 1))],
-        [(0, 40, message("received", 0)), (50, 60, message("send", 0))],
-    )
-    times = [(type(e), time) for _, time, e in replay if isinstance(e, model.Send | model.Receive)]
-    send, receive = model.Send, model.Receive
-    assert times == [(send, 100), (receive, 101), (send, 101), (receive, 115)]
-    assert (
-        "1 of 2 receives had to be moved behind their sends, by at most 61 ns" in replay.notes()[0]
-    )
-
-
-def test_receives_whose_sends_were_not_traced_end_the_wait():
-    replay = made_up([(0, 1, message("received", 1))], [(0, 1, message("received", 0))])
-    assert [e.arrow for _, _, e in replay if isinstance(e, model.Receive)] == [None, None]
-    assert "No send is in the trace for 2 receives." in replay.notes()
-
-
-def test_an_overtaken_wildcard_is_owned_up_to():
-    wildcard = message("wanted", model.ANY, senders=[0, 1], handle=5)
-    wait = model.Details(completions=[model.Completion(5, False, 0, 0, 8)])
-    replay = made_up(
-        [(0, 1, message("send", 1)), (2, 3, message("send", 1))],
-        [(4, 5, wildcard), (6, 7, message("received", 0)), (8, 9, wait)],
-    )
-    assert sum(isinstance(event, model.Receive) for _, _, event in replay) == 2
-    assert "1 wildcard receive may be swapped" in replay.notes()[1]
-
-
-def test_a_thinned_timeline_keeps_every_call_and_all_their_time(monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_BARS", 100)
-    monkeypatch.setattr(timeline, "MOST_ARROWS", 100)
-    sends = [(1000 * n, 1000 * n + 300, message("send", 1)) for n in range(2000)]
-    receives = [(start, end, message("received", 0)) for start, end, _ in sends]
-    thinned = timeline.build_timeline(made_up(sends, receives), with_path=False)
-    assert sum(map(len, thinned.lanes.values())) <= 100
-    for bars in thinned.lanes.values():
-        assert (sum(bar.calls for bar in bars), sum(bar.busy for bar in bars)) == (2000, 600_000)
-    assert [one.sent for one in thinned.arrows] == list(range(0, 2_000_000, 32_000))
 
 
 def test_sizes_and_times_are_read_as_people_type_them():

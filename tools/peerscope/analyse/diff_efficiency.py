@@ -6,7 +6,6 @@ from dataclasses import replace
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
-from peerscope.read.critical_path import critical_path_of
 
 _SHOWN_PERCENT = 3.0
 
@@ -24,7 +23,7 @@ def caveats(runs: Runs) -> Iterator[str]:
 
 
 def _factors(job: Job) -> dict[Labels, Measures]:
-    path = critical_path_of(job)
+    path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
         return {}
     return {(name,): {"factor": value} for name, value in whole.factors.by_name().items()}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from peerscope.analyse import placement, scotch, summary
+from peerscope.analyse import placement, summary
 from peerscope.analyse.times import time_in_mpi
 from peerscope.analyse.waits import causes_of_waiting
 from peerscope.model import SENT_KINDS, Job, Pairs
@@ -117,7 +117,7 @@ def amplified_collectives(job: Job) -> Iterator[str]:
 
 def poor_placement(job: Job) -> Iterator[str]:
     """Another placement on the same nodes would save much of the traffic between them."""
-    if not _spans_nodes(job) or not scotch.program():
+    if not (job.spans_nodes and job.partitioner):
         return
     pairs = job.traffic(*SENT_KINDS).pairs
     nodes = placement.equal_nodes(job, len(job.nodes))
@@ -125,23 +125,13 @@ def poor_placement(job: Job) -> Iterator[str]:
     worthwhile = max(NOTABLE_BYTES, _PLACEMENT_SAVING * before)
     if min(before, placement.most_saving(pairs, nodes)) < worthwhile:
         return
-    after = placement.place(pairs, nodes, quick=True).after_bytes
+    after = placement.place(pairs, nodes, job.partitioner, quick=True).after_bytes
     if before - after >= worthwhile:
         yield (
             f"Placement: {size(before)} crosses between the {len(job.nodes):,} nodes; placing the "
             f"ranks otherwise would leave {size(after)}, {percent(before - after, before)} less. "
             "`peerscope place RUN -o RANKFILE` writes a rankfile."
         )
-
-
-def _spans_nodes(job: Job) -> bool:
-    return len(job.nodes) > 1 and placement.knows_nodes(job)
-
-
-def unchecked(job: Job) -> Iterator[str]:
-    """Caveats on findings that could not be looked for."""
-    if _spans_nodes(job) and not scotch.program():
-        yield f"Placement was not checked: {scotch.MISSING}."
 
 
 FINDERS: tuple[Callable[[Job], Iterator[str]], ...] = (

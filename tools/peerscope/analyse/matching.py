@@ -1,73 +1,57 @@
 """Pair sends with receives as MPI does, and follow requests from their handles."""
 
 from bisect import bisect_left, insort
-from collections import deque
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import defaultdict, deque
+from dataclasses import dataclass
 
-from peerscope.model.trace import ANY, Communicator, Details, Envelope
-
+# Source, destination, communicator and tag. Messages with one envelope never overtake each other.
+Envelope = tuple[int, int, int, int]
 # When a receive was posted: the time, and a serial number to break ties.
-Place = tuple[int, int]
+Posted = tuple[int, int]
+# A row of `Events`, with its position in its block for the last column.
+Row = tuple[int, ...]
 
 
-class Route(NamedTuple):
-    """Messages on one route never overtake each other."""
-
-    source: int
-    destination: int
-    comm: Communicator
-    tag: int
-
-
-@dataclass(slots=True)
-class Channel:
-    sends: deque[tuple[int, int]] = field(default_factory=deque)  # arrow and time
-    # Each of these open receives has a claim on one send, in this order.
-    claims: list[Place] = field(default_factory=list)
-
-
-class Channels:
+class Messages:
     """Holds only the messages in flight and the receives that are open."""
 
     def __init__(self) -> None:
-        self._channels: dict[Route, Channel] = {}
+        self.sends: defaultdict[Envelope, deque[tuple[int, int]]] = defaultdict(deque)  # id, time
+        # Each of these open receives has a claim on one send, in this order.
+        self._claims: defaultdict[Envelope, list[Posted]] = defaultdict(list)
 
-    def send(self, route: Route, arrow: int, time: int) -> None:
-        self._open(route).sends.append((arrow, time))
+    def claim(self, envelope: Envelope, posted: Posted) -> None:
+        insort(self._claims[envelope], posted)
 
-    def claim(self, route: Route, place: Place) -> None:
-        insort(self._open(route).claims, place)
+    def withdraw(self, envelope: Envelope, posted: Posted) -> None:
+        claims = self._claims[envelope]
+        if len(claims) == 1:
+            del self._claims[envelope]
+        else:
+            del claims[bisect_left(claims, posted)]
 
-    def withdraw(self, route: Route, place: Place) -> None:
-        claims = self._channels[route].claims
-        del claims[bisect_left(claims, place)]
-        self._tidy(route)
-
-    def receive(self, route: Route, place: Place) -> tuple[int, int] | None:
+    def receive(self, envelope: Envelope, posted: Posted) -> tuple[int, int] | None:
         """The send for a receive that has no claim of its own, if it has been seen."""
-        channel = self._channels.get(route)
-        if channel is None or (turn := bisect_left(channel.claims, place)) >= len(channel.sends):
+        if (sends := self.sends.get(envelope)) is None:
             return None
-        send = channel.sends[turn]
-        del channel.sends[turn]
-        self._tidy(route)
+        turn = bisect_left(self._claims[envelope], posted) if envelope in self._claims else 0
+        if turn >= len(sends):
+            return None
+        send = sends[turn]
+        del sends[turn]
+        if not sends:
+            del self.sends[envelope]
         return send
-
-    def _open(self, route: Route) -> Channel:
-        return self._channels.get(route) or self._channels.setdefault(route, Channel())
-
-    def _tidy(self, route: Route) -> None:
-        if not (self._channels[route].sends or self._channels[route].claims):
-            del self._channels[route]
 
 
 @dataclass(slots=True)
-class Request:
-    details: Details
-    number: int = 0  # 0 while it is inactive
-    place: Place = (0, 0)
-    claim: Route | None = None
+class Operation:
+    """The send, receive or collective of a request. That of MPI_Isendrecv has two."""
+
+    row: Row
+    persistent: bool
+    posted: Posted | None = None  # None while it is inactive
+    claim: Envelope | None = None
 
 
 class Requests:
@@ -78,38 +62,28 @@ class Requests:
     """
 
     def __init__(self) -> None:
-        self._by_handle: dict[int, deque[Request]] = {}
-        self._wildcards = 0
-        self._latest: dict[Route, Place] = {}
+        self.by_handle: defaultdict[int, deque[list[Operation]]] = defaultdict(deque)
+        self.wildcards = 0  # receives that are open
+        self._latest: dict[Envelope, Posted] = {}
 
-    def add(self, handle: int, request: Request) -> None:
-        self._by_handle.setdefault(handle, deque()).append(request)
-
-    def find(self, handle: int) -> Request | None:
-        return self._by_handle[handle][0] if handle in self._by_handle else None
-
-    def remove(self, handle: int) -> Request | None:
-        if not (queue := self._by_handle.get(handle)):
-            return None
+    def remove(self, handle: int, unless_persistent: bool = False) -> list[Operation]:
+        if not (queue := self.by_handle.get(handle)):
+            return []
+        if unless_persistent and queue[0] and queue[0][0].persistent:
+            return queue[0]
         if len(queue) == 1:
-            del self._by_handle[handle]
+            del self.by_handle[handle]
         return queue.popleft()
 
-    def count_wildcard(self, change: int) -> None:
-        self._wildcards += change
-        if not self._wildcards:
+    def close_wildcard(self) -> None:
+        self.wildcards -= 1
+        if not self.wildcards:
             self._latest.clear()
 
-    def was_overtaken(self, route: Route, place: Place) -> bool:
-        """Notes a receive, and tells if a later one on its route completed first.
+    def was_overtaken(self, envelope: Envelope, posted: Posted) -> bool:
+        """Notes a receive, and tells if a later one with its envelope completed first.
 
         A wildcard can make no claim, so the later receive has then been given its message.
         """
-        if not self._wildcards:
-            return False
-        self._latest[route] = max(place, self._latest.get(route, place))
-        return self._latest[route] > place
-
-
-def is_wildcard(wanted: Envelope) -> bool:
-    return ANY in (wanted.peer, wanted.tag)
+        self._latest[envelope] = max(posted, self._latest.get(envelope, posted))
+        return self._latest[envelope] > posted

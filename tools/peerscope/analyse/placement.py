@@ -7,16 +7,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from peerscope import progress
-from peerscope.analyse import scotch
 from peerscope.errors import PeerscopeError
 from peerscope.model import Job, Pairs
 from peerscope.model.arrays import Ints, count_within
+from peerscope.model.job import NO_PARTITIONER, Partitioner
 from peerscope.model.tables import UNKNOWN
 from peerscope.wording import counted
 
 # Held to exact sizes, Scotch cannot move a boundary and leaves ragged ones. With a little slack
 # it finds flat ones, and the few ranks too many are cheap to move afterwards.
-_STRATEGIES = (scotch.QUICK, *map(scotch.thorough, (0.01, 0.03, 0.1, 0)))
+_IMBALANCES = (None, 0.01, 0.03, 0.1, 0)
 # The fewest tries, the most, and the edges in all of them together.
 _THOROUGH = (2, 40, 4_000_000)
 _QUICK = (1, 5, 500_000)
@@ -86,12 +86,16 @@ def most_saving(pairs: Pairs, nodes: Nodes) -> int:
     return int(local.sum()) - int(pairs.bytes.sum()) + bytes_between_nodes(pairs, nodes.present)
 
 
-def place(pairs: Pairs, nodes: Nodes, quick: bool = False) -> Placement:
+def place(
+    pairs: Pairs, nodes: Nodes, partition: Partitioner | None, quick: bool = False
+) -> Placement:
     """The best of several tries, or the present placement if none beats it."""
     before = bytes_between_nodes(pairs, nodes.present)
     best = Placement(before, before, nodes.present)
     if not before:
         return best
+    if partition is None:
+        raise PeerscopeError(NO_PARTITIONER)
 
     # The fewest nodes that hold the job. Vertices without edges stand for their spare slots.
     ranks = len(nodes.present)
@@ -105,11 +109,11 @@ def place(pairs: Pairs, nodes: Nodes, quick: bool = False) -> Placement:
     fewest, most, edges = _QUICK if quick else _THOROUGH
     tries = min(max(edges // graph.nnz, fewest), most)
     for attempt in progress.track(range(tries), "placing"):
-        strategy = _STRATEGIES[attempt % len(_STRATEGIES)]
+        imbalance = _IMBALANCES[attempt % len(_IMBALANCES)]
         # Scotch is run deterministically, so another try needs the vertices in another order.
         order = shuffle.permutation(graph.shape[0]) if attempt else np.arange(graph.shape[0])
         shuffled = graph[order][:, order] if attempt else graph
-        part = scotch.partition(shuffled, sizes, strategy)[np.argsort(order)]
+        part = partition(shuffled, sizes, imbalance)[np.argsort(order)]
         part = _fit(graph, part, sizes)
         if len(part) <= _SWAPPED_VERTICES:
             part = _swap(graph, part)

@@ -1,11 +1,15 @@
 """A trace, thinned out to what a page can hold."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
+from peerscope.analyse.replay import Replay
 from peerscope.analyse.trace_path import PathFinder, Stretch
-from peerscope.model.trace import Enter, Event, Leave, Receive, Region, Remark, Send, Track
+from peerscope.model.trace import COMMENT, Event, Events, Region, Track
 
 MOST_EVENTS = 1_000_000
 MOST_BARS = 40_000
@@ -35,7 +39,7 @@ class Arrow(NamedTuple):
 class Timeline:
     lanes: dict[Track, list[Bar]] = field(default_factory=dict)
     arrows: list[Arrow] = field(default_factory=list)
-    remarks: list[tuple[Track, int, Remark]] = field(default_factory=list)
+    remarks: list[tuple[Track, int, str]] = field(default_factory=list)
     path: list[Stretch] = field(default_factory=list)
     end: int = 0
     resolution: int = 0  # regions within this span may have been merged
@@ -44,44 +48,67 @@ class Timeline:
     whole: bool = True  # False if the trace goes on after `end`
 
 
-def build_timeline(events: Iterable[tuple[Track, int, Event]], with_path: bool) -> Timeline:
-    timeline, finder = Timeline(), PathFinder()
+def build_timeline(replay: Replay, with_path: bool) -> Timeline:
+    timeline, finder = Timeline(), PathFinder(replay.regions, replay.communicators)
     entered: dict[Track, list[int]] = {}
     sends: dict[int, tuple[Track, int]] = {}
+    texts: dict[Track, deque[str]] = {track: deque() for track in replay.tracks}
     bars = messages = 0
-    for number, (track, time, event) in enumerate(events):
-        if number == MOST_EVENTS:
-            timeline.whole = False
-            break
-        timeline.end = max(timeline.end, time)
-        if with_path:
-            finder.add(track, time, event)
-        if isinstance(event, Enter):
+    for track, row in _first_events(replay, timeline, texts):
+        what, time, region, *_, message = row
+        timeline.end = time
+        if with_path and track.stream >= 0:
+            finder.add(track, row)
+        if what == Event.ENTER:
             entered.setdefault(track, []).append(time)
-        elif isinstance(event, Leave):
+        elif what == Event.LEAVE:
             start = entered[track].pop()
-            bar = Bar(start, time, event.region, time - start, time - start, 1)
+            bar = Bar(start, time, replay.regions[region], time - start, time - start, 1)
             bars += _append(timeline.lanes.setdefault(track, []), bar, timeline.resolution)
             if bars > MOST_BARS:
                 bars = _coarsen(timeline)
-        elif isinstance(event, Send):
-            sends[event.arrow] = track, time
-        elif isinstance(event, Receive) and event.arrow is not None:
-            source, sent = sends.pop(event.arrow)
+        elif what == Event.SEND:
+            sends[message] = track, time
+        elif what == Event.RECEIVE and message:
+            source, sent = sends.pop(message)
             if messages % timeline.arrow_stride == 0:
                 timeline.arrows.append(Arrow(source, sent, track, time))
             messages += 1
             if len(timeline.arrows) > MOST_ARROWS:
                 del timeline.arrows[1::2]
                 timeline.arrow_stride *= 2
-        elif isinstance(event, Remark):
+        elif what == Event.REMARK:
             timeline.lanes.setdefault(track, [])
-            if len(timeline.remarks) < MOST_REMARKS:
-                timeline.remarks.append((track, time, event))
-            else:
+            text, one = texts[track].popleft(), replay.regions[region]
+            if len(timeline.remarks) == MOST_REMARKS:
                 timeline.remarks_left_out += 1
+            elif one.name != "exit":
+                timeline.remarks.append((track, time, text if one == COMMENT else one.name))
     timeline.path = finder.route()
     return timeline
+
+
+def _first_events(
+    replay: Replay, timeline: Timeline, texts: dict[Track, deque[str]]
+) -> Iterator[tuple[Track, tuple[int, ...]]]:
+    """The rows of all tracks in the order of time. Fills in `texts` and `timeline.whole` first."""
+    tracks, parts = [], []
+    for track, block in replay:
+        tracks.append(track)
+        parts.append(block.events)
+        texts[track] += block.texts
+        if sum(map(len, parts)) > MOST_EVENTS:
+            timeline.whole = False
+            times = np.concatenate([part.time for part in parts])
+            replay.until = int(np.partition(times, MOST_EVENTS)[MOST_EVENTS])
+    part_of = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    events = Events.join(parts)
+    parts.clear()
+    order = np.argsort(events.time, kind="stable")[:MOST_EVENTS]
+    for rows in np.array_split(order, len(order) // 10_000 + 1):
+        columns = (column[rows].tolist() for column in events.columns())
+        owners = (tracks[part] for part in part_of[rows].tolist())
+        yield from zip(owners, zip(*columns, strict=True), strict=True)
 
 
 def _append(lane: list[Bar], bar: Bar, resolution: int) -> int:

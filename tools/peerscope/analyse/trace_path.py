@@ -4,26 +4,11 @@ It follows messages and collectives other than the neighbour ones, on events in 
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from peerscope.model.trace import (
-    IN_POLLS,
-    ROOT_IS_SELF,
-    Collective,
-    CollectiveBegins,
-    Communicator,
-    Enter,
-    Event,
-    Leave,
-    Receive,
-    Send,
-    Track,
-)
-
-_FROM_ROOT = ("MPI_Bcast", "MPI_Scatter", "MPI_Scatterv")
-_TO_ROOT = ("MPI_Reduce", "MPI_Gather", "MPI_Gatherv")
-_SCANS = ("MPI_Scan", "MPI_Exscan")
+from peerscope.model.trace import ROOT_IS_SELF, Communicator, Event, Region, Track
 
 
 class Stretch(NamedTuple):
@@ -51,42 +36,45 @@ class _Thread:
 
 
 @dataclass(slots=True)
-class _Meeting:
+class _Collective:
     missing: int
     arrivals: dict[int, _Chain] = field(default_factory=dict)
 
 
 class PathFinder:
-    def __init__(self) -> None:
+    def __init__(self, regions: Sequence[Region], communicators: Sequence[Communicator]) -> None:
+        self._regions = regions
+        self._communicators = communicators
         self._threads: dict[Track, _Thread] = {}
         self._arrows: dict[int, _Chain] = {}
-        self._begun: Counter[tuple[int, Communicator]] = Counter()
-        self._meetings: dict[tuple[Communicator, int], _Meeting] = {}
+        self._begun: Counter[tuple[int, int]] = Counter()
+        self._collectives: dict[tuple[int, int], _Collective] = {}
         self._turns: dict[int | Track, int] = {}  # by request, or by track for a blocking call
 
-    def add(self, track: Track, time: int, event: Event) -> None:
-        if track.stream < 0:
-            return
+    def add(self, track: Track, row: Sequence[int]) -> None:
+        """A row of a thread's `Events`."""
+        what, time, region, comm, root, _, _, in_polls, request, message = row
         thread = self._threads.get(track) or self._threads.setdefault(track, _Thread(time))
         thread.time = time
-        if isinstance(event, Enter):
+        if what == Event.ENTER:
             if thread.depth == 0 and thread.left_mpi is not None:
                 thread.useful += time - thread.left_mpi
             thread.depth += 1
             thread.entered = time
-        elif isinstance(event, Leave):
+        elif what == Event.LEAVE:
             thread.depth -= 1
             thread.left_mpi = time
-            if event.figures and IN_POLLS in event.figures:
-                thread.useful += time - thread.entered - event.figures[IN_POLLS]
-        elif isinstance(event, Send):
-            self._arrows[event.arrow] = self._chain(track)
-        elif isinstance(event, Receive) and event.arrow is not None:
-            self._follow(thread, [self._arrows.pop(event.arrow)])
-        elif isinstance(event, CollectiveBegins):
-            self._arrive(track, event.collective)
-        elif isinstance(event, Collective):
-            self._follow(thread, self._depart(track, event))
+        elif what == Event.POLLS:
+            thread.useful += time - thread.entered - in_polls
+        elif what == Event.SEND:
+            self._arrows[message] = self._chain(track)
+        elif what == Event.RECEIVE and message:
+            self._follow(thread, [self._arrows.pop(message)])
+        elif what == Event.COLLECTIVE_BEGIN:
+            self._arrive(track, comm, request)
+        elif what == Event.COLLECTIVE_END:
+            pattern = self._regions[region].pattern
+            self._follow(thread, self._depart(track, comm, request, pattern, root))
 
     def route(self) -> list[Stretch]:
         """In the order of time."""
@@ -107,27 +95,30 @@ class PathFinder:
         if longest is not None and longest.useful > thread.useful:
             thread.useful, thread.earlier, thread.joined = longest.useful, longest, thread.time
 
-    def _arrive(self, track: Track, collective: Collective) -> None:
-        comm = collective.comm
+    def _arrive(self, track: Track, comm: int, request: int) -> None:
         self._begun[track.rank, comm] += 1
-        turn = self._turns[collective.request or track] = self._begun[track.rank, comm]
-        meeting = self._meetings.setdefault((comm, turn), _Meeting(sum(map(len, comm.groups))))
-        meeting.arrivals[track.rank] = self._chain(track)
+        turn = self._turns[request or track] = self._begun[track.rank, comm]
+        members = sum(map(len, self._communicators[comm].groups))
+        collective = self._collectives.setdefault((comm, turn), _Collective(members))
+        collective.arrivals[track.rank] = self._chain(track)
 
-    def _depart(self, track: Track, collective: Collective) -> list[_Chain]:
-        comm, routine, root = collective.comm, collective.routine, collective.root
-        key = comm, self._turns.pop(collective.request or track)
-        meeting = self._meetings[key]
-        meeting.missing -= 1
-        if not meeting.missing:
-            del self._meetings[key]
-        givers = comm.groups[-1] if track.rank in comm.groups[0] else comm.groups[0]
-        if routine in _FROM_ROOT:
+    def _depart(
+        self, track: Track, comm: int, request: int, pattern: str, root: int
+    ) -> list[_Chain]:
+        # Another thread may have begun it in the same nanosecond, and so come later in the order.
+        key = comm, self._turns.pop(request or track, 0)
+        if (collective := self._collectives.get(key)) is None:
+            return []
+        collective.missing -= 1
+        if not collective.missing:
+            del self._collectives[key]
+        givers = self._communicators[comm].peers_of(track.rank)
+        if pattern == "one_to_all":
             givers = [root]
-        elif routine in _SCANS:
+        elif pattern == "scan":
             givers = givers[: givers.index(track.rank)]
-        elif "Neighbor" in routine or (
-            routine in _TO_ROOT and root not in (track.rank, ROOT_IS_SELF)
+        elif pattern == "neighbours" or (
+            pattern == "all_to_one" and root not in (track.rank, ROOT_IS_SELF)
         ):
             givers = []
-        return [meeting.arrivals[rank] for rank in givers if rank in meeting.arrivals]
+        return [collective.arrivals[rank] for rank in givers if rank in collective.arrivals]

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import CriticalPath
-from peerscope.read.critical_path import critical_path_of
 from peerscope.wording import percent, rank_list
 
 _NOTABLE_SECONDS = 0.1
@@ -61,7 +60,7 @@ def matrix(path: CriticalPath, ranks: int, side: int) -> tuple[NDArray[np.float6
 
 def causes_of_waiting(job: Job) -> Iterator[str]:
     """Findings: whom the ranks wait for longest, and the factor that costs most."""
-    path = critical_path_of(job)
+    path = job.critical_path
     whole = whole_run(path) if path else None
     if path is None or whole is None or whole.elapsed_seconds < _NOTABLE_SECONDS:
         return

@@ -20,12 +20,12 @@ def summary(folder: RunFolder) -> Iterator[str]:
     picture = Path(folder.name, f"heat-map{f'-{number}' if number > 1 else ''}.png")
     plot = ["peerscope", "plot", folder.name, *(["--job", str(number)] if number > 1 else [])]
     try:
-        from peerscope.read import call_sites, critical_path, load
+        from peerscope.read import call_sites, load
 
         job = load(folder.path, job=number)
         yield from map(printable, _figures(job))
         if job.profile and job.folder:
-            waited_at = filter(None, critical_path.wait_sites(job)[0])
+            waited_at = job.critical_path.sites if job.critical_path else ()
             call_sites.store([*dict.fromkeys([*job.profile.sites, *waited_at])], job.folder)
         if _draw(job, folder.path / picture.name):
             yield f"heat map: {printable(str(picture))}"

@@ -4,14 +4,13 @@ import argparse
 import gzip
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from peerscope.analyse.clocks import fit_clocks
 from peerscope.analyse.replay import Replay
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import Job
-from peerscope.read.trace import read_rounds, read_trace
 from peerscope.render import perfetto
 
 
@@ -20,16 +19,16 @@ def export_perfetto(job: Job, args: argparse.Namespace) -> None:
     if output.is_dir() or args.output.endswith("/"):
         output /= "trace.json"
     options.protect([output], job.inputs)
-    replay = _replay(job, args)
+    replay, nodes = _replay(job, args)
     output.parent.mkdir(parents=True, exist_ok=True)
-    with gzip.open(output, "wt", 1) if output.suffix == ".gz" else output.open("w") as stream:
-        stream.writelines(perfetto.lines(replay, _nodes(job)))
+    with gzip.open(output, "wb", 1) if output.suffix == ".gz" else output.open("wb") as stream:
+        stream.writelines(perfetto.pieces(replay, nodes))
     options.warn(replay.notes())
 
 
 def export_otf2(job: Job, args: argparse.Namespace) -> None:
     try:
-        from peerscope.render.otf2_archive import write_archive
+        from peerscope.external.otf2_archive import write_archive
     except ImportError as error:
         raise PeerscopeError(
             "--format otf2 needs the OTF2 library, 3.0 or later, with its Python binding "
@@ -40,26 +39,23 @@ def export_otf2(job: Job, args: argparse.Namespace) -> None:
     parts = [name, f"{name}.def", f"{name}.otf2"]
     if taken := [part for part in parts if (folder / part).exists()]:
         raise PeerscopeError(f"{folder / taken[0]} exists: remove it, or choose another with -o")
-    replay = _replay(job, args)
+    replay, nodes = _replay(job, args)
     folder.mkdir(parents=True, exist_ok=True)
     # Moved into place when whole, so that a failure leaves no half of an archive.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        write_archive(replay, _nodes(job), Path(scratch), name)
+        write_archive(replay, nodes, Path(scratch), name)
         for part in parts:
             shutil.move(Path(scratch, part), folder / part)
     options.warn([f"The archive is {folder / parts[-1]}.", *replay.notes()])
 
 
-def _replay(job: Job, args: argparse.Namespace) -> Replay:
+def _replay(job: Job, args: argparse.Namespace) -> tuple[Replay, Sequence[str]]:
+    """With each rank's node."""
     if args.phase is not None:
         raise PeerscopeError("--phase is for --format prof; a trace is exported whole")
-    if not (trace := read_trace(job)).tracks:
-        cause = trace.caveats[0] if trace.caveats else "Record one with `peerscope run --trace`."
-        raise PeerscopeError(f"this job has no trace. {cause}")
-    return Replay(trace, fit_clocks(read_rounds(job)))
-
-
-def _nodes(job: Job) -> list[str]:
-    """A killed rank may have left nothing but the profiler's records."""
-    known = {one.rank: one.facts["node"][0] for one in job.profiler_records if "node" in one.facts}
-    return [known.get(rank, "(unknown)") for rank in range(job.ranks)]
+    tracks = job.trace.read_tracks() if job.trace else None
+    if job.trace and tracks and tracks.blocks:
+        return Replay(tracks, job.trace.clocks), job.trace.nodes
+    causes = tracks.caveats if tracks else ()
+    cause = causes[0] if causes else "Record one with `peerscope run --trace`."
+    raise PeerscopeError(f"this job has no trace. {cause}")

@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     hosts, nodes = _nodes(job, args.nodes, args.hostfile)
     hosts = _relative(len(hosts)) if args.relative else hosts
     pairs = job.traffic(*args.kind, phase=args.phase).expanded()
-    found = placement.place(pairs, nodes)
+    found = placement.place(pairs, nodes, job.partitioner)
     options.warn(job.caveats_on(args.kind))
     if args.output:
         with options.open_output(args.output, inputs) as stream:

@@ -8,9 +8,8 @@ import sys
 from peerscope.analyse.waits import by_routine, causes_of_waiting
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
-from peerscope.model import Job
+from peerscope.model import KINDS, Job
 from peerscope.model.critical_path import CriticalPath
-from peerscope.read.critical_path import critical_path_of, wait_sites
 from peerscope.render import wait_map
 from peerscope.render.blocks import Sentences
 from peerscope.render.report import as_json
@@ -35,7 +34,7 @@ def row_count(text: str) -> int:
 
 def run(args: argparse.Namespace) -> int:
     job = options.load_run(args)
-    if (path := critical_path_of(job)) is None:
+    if (path := job.critical_path) is None:
         options.warn(job.caveats)
         raise PeerscopeError("this run has no waits. Measure them with `run --critical-path`.")
     if args.output:
@@ -59,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         )
     else:
         _print_text(job, path, args.rows)
-    options.warn(dict.fromkeys([*job.caveats, *efficiency.caveats(job), *wait_sites(job)[1]]))
+    options.warn(job.caveats_on(KINDS))
     return 0
 
 

@@ -62,6 +62,15 @@ def run_starts(*keys: Ints) -> Ints:
     return np.flatnonzero(changed)
 
 
+def distinct(*keys: Ints) -> tuple[list[tuple[int, ...]], Ints]:
+    """The distinct rows of these columns in order, and which of them each row is."""
+    order = np.lexsort(keys[::-1])
+    starts = run_starts(*(key[order] for key in keys))
+    which = np.zeros(len(order), np.int64)
+    which[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    return list(zip(*(key[order[starts]].tolist() for key in keys), strict=True)), which
+
+
 def count_within(lengths: Ints) -> Ints:
     """0, 1, ... n-1 for each length n, joined."""
     counts: Ints = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from peerscope.model.arrays import Ints
-
-CALL_FAMILIES = ("send", "receive", "nonblocking", "collective", "test", "wait", "persistent")
+from peerscope.model.profile import Site
 
 
 @dataclass(frozen=True)
@@ -38,21 +37,20 @@ class Waits:
 
     rank: Ints
     on: Ints
-    routine: Ints  # a position in CriticalPath.names, like the next two
-    module: Ints
-    build_id: Ints
-    address: Ints
+    routine: Ints  # a position in CriticalPath.names
+    site: Ints  # a position in CriticalPath.sites, or -1
     time: Ints
 
 
 @dataclass(frozen=True)
 class CriticalPath:
-    names: Sequence[str]  # the first is empty: outside all phases, or no module
+    names: Sequence[str]  # the first is empty: outside all phases
     threads: ThreadTimes
     paths: PathTimes
-    waits: Waits
+    waits: Waits  # longest first
+    sites: Sequence[Site]
     shares: Mapping[int, float]  # seconds on the critical path by rank, largest first
-    calls: Mapping[str, int]  # by CALL_FAMILIES
+    calls: Mapping[str, int]  # by sort: send, receive, wait and so on
     peak_bytes: Mapping[int, int]  # by rank
     has_openmp: bool
     missing: Sequence[int]  # ranks that stored nothing

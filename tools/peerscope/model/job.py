@@ -1,6 +1,6 @@
 """One launch of an MPI application."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -9,10 +9,12 @@ from scipy.sparse import csr_array
 
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints, Mask
-from peerscope.model.profile import Event, Profile, ProfilerRecord, Segment
+from peerscope.model.critical_path import CriticalPath
+from peerscope.model.profile import Event, Profile, Segment
 from peerscope.model.progress import LastSeen, Moment
 from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
 from peerscope.model.tables import UNKNOWN
+from peerscope.model.trace import Trace
 from peerscope.model.traffic import VALUES, Traffic, Value
 from peerscope.wording import choices
 
@@ -22,8 +24,13 @@ NOT_TURNED = (
     "In .prof files gathers and reductions cannot be turned round: "
     "in the collective matrix they run from the root."
 )
+NO_PARTITIONER = "Scotch's program scotch_gmap is not on PATH (on Debian, install scotch)"
+PLACEMENT_UNCHECKED = f"Placement was not checked: {NO_PARTITIONER}."
 
 By = Literal["rank", "node"]
+# Takes a symmetric graph, the parts' sizes, and the share by which it may miss them, or None to be
+# quick rather than good. Returns each vertex's part.
+Partitioner = Callable[[csr_array, Ints, float | None], Ints]
 
 
 @dataclass(frozen=True)
@@ -60,9 +67,11 @@ class Job:
     profile: Profile | None = None
     lifecycle: Sequence[Event] = ()  # by rank, then in order
     segments: Sequence[Segment] = ()  # of the whole run, if several of its launches were timed
-    profiler_records: Sequence[ProfilerRecord] = ()  # all that the profiler stored
+    critical_path: CriticalPath | None = None
+    trace: Trace | None = None
     unfinished: Mapping[int, LastSeen] = field(default_factory=dict)  # those with a snapshot
     history: Sequence[Sequence[Moment]] = ()  # of each node that has one
+    partitioner: Partitioner | None = None  # if this machine has one
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -83,9 +92,15 @@ class Job:
         """Whether each message's communicator is known. .prof files do not tell."""
         return self.folder is not None
 
+    @property
+    def spans_nodes(self) -> bool:
+        """Whether it ran on several nodes, and each rank's is known."""
+        return len(self.nodes) > 1 and UNKNOWN not in self.node_of_rank
+
     def caveats_on(self, kinds: Sequence[Kind]) -> list[str]:
         """The caveats that bear on matrices of these kinds."""
-        return [one for one in self.caveats if one != NOT_TURNED or "collective" in kinds]
+        beside = [PLACEMENT_UNCHECKED, *([] if "collective" in kinds else [NOT_TURNED])]
+        return [one for one in self.caveats if one not in beside]
 
     def record(self, phase: str | None = None) -> Record:
         """The tables of the whole job, or of one phase."""

@@ -9,16 +9,6 @@ from peerscope.model.arrays import Columns, Ints
 STOPPED = "(stopped)"
 
 
-@dataclass(frozen=True)
-class ProfilerRecord:
-    """One snapshot of the profiler's, with its sections still as bytes."""
-
-    rank: int
-    names: Sequence[str]
-    facts: Mapping[str, Sequence[str]]
-    sections: Mapping[int, bytes]
-
-
 @dataclass(frozen=True, eq=False)
 class Calls(Columns):
     """The calls of one routine on one rank, in one phase or from one site."""

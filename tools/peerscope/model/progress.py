@@ -6,6 +6,7 @@ from enum import IntFlag
 from pathlib import Path
 
 from peerscope.model.record import Amount, Kind
+from peerscope.spec.stored import NUMBERS
 
 ANY_SOURCE = -2
 ANY_TAG = -1
@@ -14,14 +15,14 @@ ANY_TAG = -1
 class Meaning(IntFlag):
     """The flags of a stored call."""
 
-    INSIDE = 1
-    HAS_PEER = 2
-    HAS_TAG = 4
-    HAS_COMMUNICATOR = 8
-    SENDS = 16
-    RECEIVES = 32
-    COLLECTIVE = 64
-    WAITS = 128
+    INSIDE = NUMBERS["CallFlag"]["inside"]
+    HAS_PEER = NUMBERS["CallFlag"]["has_peer"]
+    HAS_TAG = NUMBERS["CallFlag"]["has_tag"]
+    HAS_COMMUNICATOR = NUMBERS["CallFlag"]["has_communicator"]
+    SENDS = NUMBERS["CallFlag"]["sends"]
+    RECEIVES = NUMBERS["CallFlag"]["receives"]
+    COLLECTIVE = NUMBERS["CallFlag"]["collective"]
+    WAITS = NUMBERS["CallFlag"]["waits"]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from peerscope.model.arrays import Columns, Ints
+from peerscope.spec.stored import NUMBERS
 
 # Values of `Tallies.peer` that are not world ranks.
 EVERY_PEER = -1
@@ -29,13 +30,13 @@ USER_AND_INTERNAL = 2
 class Flow(IntEnum):
     """What a tally counts."""
 
-    USER = 0
-    INTERNAL = 1
-    ONE_TO_ALL = 2
-    ALL_TO_ONE = 3
-    ALL_TO_ALL = 4
-    RMA_SENT = 5
-    RMA_FETCHED = 6
+    USER = NUMBERS["TrafficKind"]["user"]
+    INTERNAL = NUMBERS["TrafficKind"]["internal"]
+    ONE_TO_ALL = NUMBERS["TrafficKind"]["one_to_all"]
+    ALL_TO_ONE = NUMBERS["TrafficKind"]["all_to_one"]
+    ALL_TO_ALL = NUMBERS["TrafficKind"]["all_to_all"]
+    RMA_SENT = NUMBERS["TrafficKind"]["rma_sent"]
+    RMA_FETCHED = NUMBERS["TrafficKind"]["rma_fetched"]
 
 
 COLLECTIVE_FLOWS = (Flow.ONE_TO_ALL, Flow.ALL_TO_ONE, Flow.ALL_TO_ALL)

@@ -1,35 +1,86 @@
-"""A trace as streams of events. Times are in nanoseconds, and peers are world ranks."""
+"""A trace as tables of events. Times are in nanoseconds, and peers are world ranks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from peerscope.model.arrays import Columns, Ints
+from peerscope.model.clocks import Clock, Round
+from peerscope.spec.routines import routine_named
+from peerscope.spec.stored import NUMBERS
 
 # The peer of a receive from any source, a process of another job, and any tag.
 ANY = -1
 FOREIGN = -2
 
 # Tracks that are no thread.
-PHASES = -2
-LIFECYCLE = -3
+PHASES = NUMBERS["TraceStream"]["phases"]
+LIFECYCLE = NUMBERS["TraceStream"]["lifecycle"]
 
 # What stands for the root of a collective where no rank can.
 NO_ROOT, ROOT_IN_OWN_GROUP, ROOT_IS_SELF = -5, -4, -3
 
-# A figure of a run of empty polls. The rest of its length is the application's.
-IN_POLLS = "nanoseconds in MPI"
+# As stored, `Events.request` of a send, posted receive or collective says only what sort it has.
+NONBLOCKING, PERSISTENT = 1, 2
 
 
-class Round(NamedTuple):
-    """One rank's part in one comparison of clocks, on its own clock but for `answered`."""
+class Event:
+    """The values of `Events.what`, in the order that they take within a call.
 
-    rank: int
-    began: int
-    duration: int
-    sent: int
-    answered: int  # the partner's clock, at some moment between `sent` and `returned`
-    returned: int
-    partner: int  # a lower rank; -1 on rank 0
-    shared: bool  # it reads its partner's clock, and measured nothing
+    They are plain integers because the matching compares millions, and an enum's members are slow.
+    Those marked "stored" deal in handles, and a replay turns them into the others.
+    """
+
+    # At the start of the call.
+    SEND = 0
+    COLLECTIVE_BEGIN = 1  # `peer` is the root
+    POST = 2  # of a nonblocking receive or a matched probe
+    ACCESS = 3  # one-sided; `comm` is the window, and `received` what it fetches
+    START = 4  # stored; `message` is the handle afterwards
+    FREE = 5  # stored
+    CANCEL = 6  # stored
+    # At its end.
+    TAKE = 7  # stored: MPI_Imrecv takes over a matched probe
+    REQUEST = 8  # stored: the call returned this handle
+    COLLECTIVE_END = 9
+    RECEIVE = 10
+    DONE = 11  # stored, with the status, in which `peer` is a rank in the communicator
+    DONE_CANCELLED = 12  # stored
+    SEND_COMPLETE = 13
+    CANCELLED = 14
+    POLLS = 15  # `sent` is the number of empty polls, and `received` their time inside MPI
+    UNFINISHED = 16  # the trace was cut off in this region
+    LEAVE = 17
+    # Outside calls too.
+    ENTER = 18
+    REMARK = 19  # it takes no time, like a comment
+
+
+# What the exports call the figures of a region: its `sent`, and its `received` if there are two.
+FIGURES = {Event.POLLS: ("polls", "nanoseconds in MPI"), Event.UNFINISHED: ("unfinished",)}
+
+
+@dataclass(frozen=True, eq=False)
+class Events(Columns):
+    """A column means nothing in the rows of events that have no such thing."""
+
+    what: Ints
+    time: Ints
+    region: Ints  # a position in `Tracks.regions`; of a collective or an access, its routine
+    comm: Ints  # a position in `Tracks.communicators`
+    peer: Ints
+    tag: Ints
+    sent: Ints  # bytes
+    received: Ints
+    request: Ints  # after a replay a number for each start of a request, and 0 in blocking calls
+    message: Ints  # after a replay the same in a send and its receive; 0 if the send is missing
+
+
+class Block(NamedTuple):
+    """A stretch of one track. It never parts a LEAVE from the events that describe its call."""
+
+    events: Events
+    texts: Sequence[str]  # of its remarks
 
 
 class Track(NamedTuple):
@@ -52,126 +103,47 @@ class Region(NamedTuple):
     kind: str
     base: str = ""  # of an MPI routine, its blocking form
 
+    @property
+    def pattern(self) -> str:
+        """Of a collective, as in spec/routines.txt."""
+        return routine_named(self.base).pattern
+
+
+COMMENT = Region("comment", "comment")
+
 
 @dataclass(eq=False)
 class Communicator:
     """One object for all members. A window has one of its own."""
 
-    id: int
     groups: Sequence[Sequence[int]]  # two for an intercommunicator
     name: str
 
-
-class Enter(NamedTuple):
-    region: Region
-
-
-class Leave(NamedTuple):
-    region: Region
-    figures: Mapping[str, int] | None = None
+    def peers_of(self, rank: int) -> Sequence[int]:
+        """The group in which this member's peers are numbered."""
+        first, last = self.groups[0], self.groups[-1]
+        return last if first is last or rank in first else first
 
 
-class Remark(NamedTuple):
-    """Something that takes no time, such as a comment."""
+@dataclass(frozen=True)
+class Tracks:
+    """Each track reads its blocks anew when called, on its rank's own clock.
 
-    region: Region
-    text: str
+    `regions` and `cut_off` grow meanwhile.
+    """
 
-
-class Envelope(NamedTuple):
-    comm: Communicator
-    peer: int
-    tag: int
-    bytes: int
-
-
-class Send(NamedTuple):
-    envelope: Envelope
-    arrow: int  # the same in its Receive
-    request: int | None
-
-
-class Receive(NamedTuple):
-    envelope: Envelope
-    arrow: int | None  # None if the send is not in the trace
-    request: int | None
-
-
-class Collective(NamedTuple):
-    """At the end of a blocking call, or where its request completes."""
-
-    comm: Communicator
-    routine: str  # the blocking form
-    root: int  # or NO_ROOT, ROOT_IN_OWN_GROUP or ROOT_IS_SELF
-    sent: int
-    received: int
-    request: int | None = None
-
-
-class Access(NamedTuple):
-    window: Communicator
-    routine: str  # the blocking form
-    target: int
-    sent: int
-    fetched: int
-
-
-class Progress(NamedTuple):
-    """A step of a request that no other event tells of."""
-
-    step: Literal["receive posted", "send complete", "cancelled"]
-    request: int
-
-
-class CollectiveBegins(NamedTuple):
-    collective: Collective
-
-
-Event = Enter | Leave | Remark | Send | Receive | Collective | CollectiveBegins | Access | Progress
-
-
-class Completion(NamedTuple):
-    """A request's handle and status. The source is a position among the peers."""
-
-    handle: int
-    cancelled: bool = False
-    source: int = ANY
-    tag: int = ANY
-    bytes: int = 0
-
-
-@dataclass(slots=True)
-class Details:
-    """What one call did, as stored: requests are still handles."""
-
-    send: Envelope | None = None
-    received: Envelope | None = None
-    wanted: Envelope | None = None
-    senders: Sequence[int] = ()  # the peers of `wanted`
-    collective: Collective | None = None
-    access: Access | None = None
-    taken: int | None = None  # the message of a matched probe
-    handle: int | None = None  # the new request
-    persistent: bool = False
-    cancelled: int | None = None
-    freed: int | None = None
-    starts: list[tuple[int, int]] = field(default_factory=list)  # the handle before and after
-    completions: list[Completion] = field(default_factory=list)
-
-
-class Returned(NamedTuple):
-    """Follows a call's Details, at the time of its return."""
-
-    details: Details
-
-
-Step = Enter | Leave | Remark | Details | Returned
+    blocks: Mapping[Track, Callable[[], Iterator[Block]]]
+    regions: Sequence[Region]
+    communicators: Sequence[Communicator]
+    cut_off: set[int]  # the ranks whose trace ends early
+    caveats: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Each track reads its steps anew when called, on its rank's own clock."""
+    """What `--trace` recorded. Only `read_tracks` opens the trace files, which may be huge."""
 
-    tracks: Mapping[Track, Callable[[], Iterator[tuple[int, Step]]]]
-    cut_off: set[int]  # the ranks whose trace ends early; it may grow while tracks are read
-    caveats: Sequence[str]
+    rounds: Sequence[Round]  # by rank, then in order
+    clocks: Mapping[int, Clock]  # by rank
+    nodes: Sequence[str]  # each rank's, even if it was killed before it stored any traffic
+    read_tracks: Callable[[], Tracks]

@@ -1,10 +1,13 @@
 """From the stored formats to one model."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
+from peerscope.external import scotch
 from peerscope.model import Job
+from peerscope.model.job import PLACEMENT_UNCHECKED
 from peerscope.read.prof import find_prof_files, read_prof_files
 from peerscope.read.run_folder import is_run_folder, read_run_folder
 
@@ -19,7 +22,13 @@ def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None 
     if folders := [one for one in paths if is_run_folder(one)]:
         if more:
             raise PeerscopeError(f"{folders[0]} is a run folder, and must be given alone")
-        return read_run_folder(paths[0], job)
+        return _with_partitioner(read_run_folder(paths[0], job))
     if job not in (None, 1):
         raise PeerscopeError(f".prof files hold one job; there is no job {job}")
-    return read_prof_files([file for one in paths for file in find_prof_files(one)])
+    return _with_partitioner(read_prof_files([f for one in paths for f in find_prof_files(one)]))
+
+
+def _with_partitioner(job: Job) -> Job:
+    if scotch.program():
+        return replace(job, partitioner=scotch.partition)
+    return replace(job, caveats=[*job.caveats, PLACEMENT_UNCHECKED]) if job.spans_nodes else job

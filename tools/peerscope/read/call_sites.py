@@ -5,11 +5,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
+from peerscope.model.arrays import Ints, distinct
 from peerscope.model.profile import Site
+from peerscope.read.rows import Rows
 
 # In a job's folder. With it, the sites stay known when the program is rebuilt or the run is copied.
 RESOLVED = "call-sites.json"
@@ -20,28 +22,27 @@ _SOURCE_LINE = re.compile(r"(.+):([1-9]\d*)(?: \(discriminator \d+\))?")
 _SIZED_FUNCTION = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [tTwWi] ([^@\n]+)", re.M)
 
 
-@dataclass(frozen=True)
-class Place:
-    module: str
-    build_id: str
-    address: int
-
-
-def resolve(places: Sequence[Place], job_folder: Path) -> tuple[list[Site], list[str]]:
-    """A site for each place, and caveats on those that stay addresses."""
-    known = _stored(job_folder / RESOLVED) if places else {}
+def sites_of(rows: Rows, job_folder: Path) -> tuple[list[Site], Ints, list[str]]:
+    """The distinct sites, which of them each row has, and caveats on those that stay addresses."""
+    index = {"": 0}
+    keys, which = distinct(
+        rows.names("module", index), rows.names("build_id", index), rows["address"]
+    )
+    names = list(index)
+    calls = [(names[module], names[build], address) for module, build, address in keys]
+    known = _stored(job_folder / RESOLVED) if calls else {}
     modules: dict[tuple[str, str], list[int]] = {}
-    for place in places:
-        if (place.module, place.address) not in known:
-            modules.setdefault((place.module, place.build_id), []).append(place.address)
+    for module, build_id, address in calls:
+        if address and (module, address) not in known:
+            modules.setdefault((module, build_id), []).append(address)
     caveats = []
     for (module, build_id), addresses in modules.items():
         if fault := _fault(Path(module), build_id, job_folder):
             caveats.append(f"Call sites in {module or 'generated code'} stay addresses: {fault}.")
         else:
             known |= {(module, site.address): site for site in _look_up(module, addresses)}
-    keys = [(place.module, place.address) for place in places]
-    return [known.get(key, Site(*key)) for key in keys], caveats
+    sites = [known.get((module, address), Site(module, address)) for module, _, address in calls]
+    return sites, which, caveats
 
 
 def store(sites: Sequence[Site], job_folder: Path) -> None:

@@ -1,6 +1,5 @@
 """Read the nodes' history files: their summaries at once, and the snapshots when asked."""
 
-import struct
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,11 +7,11 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Amount, Job, Record
 from peerscope.model.progress import Moment
 from peerscope.read.sections import Joiner
-from peerscope.read.snapshots import Snapshot, State, split_snapshots
+from peerscope.read.snapshots import SECTION_HEADER, Snapshot, State, split_snapshots
+from peerscope.spec.stored import HEADERS, SECTIONS
 
-SUMMARY = 33
-_SUMMARY = struct.Struct("<7Q")
-_SUMMARY_SNAPSHOT_BYTES = 48 + 8 + _SUMMARY.size
+_SUMMARY = SECTIONS["summary"].struct
+_SUMMARY_SNAPSHOT_BYTES = HEADERS["snapshot"].struct.size + SECTION_HEADER.size + _SUMMARY.size
 
 
 def read_histories(folder: Path) -> tuple[list[list[Moment]], list[str]]:
@@ -36,8 +35,8 @@ def _read_history(path: Path) -> tuple[list[Moment], bool]:
         while at < size:
             file.seek(at)
             found, _ = split_snapshots(path, file.read(_SUMMARY_SNAPSHOT_BYTES))
-            data = dict(found[0].others).get(SUMMARY, b"") if found else b""
-            if len(data) != _SUMMARY.size or found[0].state != State.MOMENT:
+            data = found[0].take("summary") if found else b""
+            if len(data) != _SUMMARY.size or found[0].state != State.SUMMARY:
                 return moments, False
             length, *counts = _SUMMARY.unpack(data)
             at += _SUMMARY_SNAPSHOT_BYTES

@@ -1,19 +1,15 @@
 """What the collector noted of ranks that have not finished."""
 
-import struct
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from peerscope.errors import PeerscopeError
 from peerscope.model import Record
 from peerscope.model.progress import ANY_SOURCE, Call, LastSeen, Meaning
 from peerscope.model.tables import UNKNOWN
+from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
 from peerscope.wording import duration, rank_list
-
-CALLS = 32
-_CALL = struct.Struct("<40sqIiii")
 
 
 def last_seen(snapshots: Mapping[int, Snapshot], record: Record) -> dict[int, LastSeen]:
@@ -57,18 +53,16 @@ def _seconds(snapshot: Snapshot, key: str) -> float | None:
 
 
 def _calls(snapshot: Snapshot, record: Record) -> Iterator[Call]:
-    data = b"".join(data for section, data in snapshot.others if section == CALLS)
-    if not data:
+    if not snapshot.has("last_calls"):
         return
-    fault = f"{snapshot.path}: the snapshot of rank {snapshot.rank} has an impossible call"
-    if len(data) % _CALL.size:
-        raise PeerscopeError(fault)
+    rows = Rows([snapshot], "last_calls")
     # The searched values have the table's own type, or NumPy would convert the whole table.
     bounds = np.array([snapshot.rank, snapshot.rank + 1], record.seats.rank.dtype)
     first, stop = np.searchsorted(record.seats.rank, bounds)
-    for name, age, flags, position, peer, tag in _CALL.iter_unpack(data):
-        if position >= stop - first or peer >= record.ranks:
-            raise PeerscopeError(fault)
+    impossible = (rows["communicator"] >= stop - first) | (rows["peer"] >= record.ranks)
+    rows.refuse(impossible, "has an impossible call")
+    columns = (rows[one] for one in ("routine", "age", "flags", "communicator", "peer", "tag"))
+    for name, age, flags, position, peer, tag in zip(*(c.tolist() for c in columns), strict=True):
         meaning = Meaning(flags & 0xFF)
         communicator = group = None
         if position >= 0 and Meaning.HAS_COMMUNICATOR in meaning:

@@ -16,10 +16,12 @@ from peerscope.model.arrays import Mask
 from peerscope.model.progress import LastSeen
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
 from peerscope.read import profiler
+from peerscope.read.critical_path import read_critical_path
 from peerscope.read.history import read_histories
 from peerscope.read.last_seen import last_seen, what_is_lost
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, read_node_file
+from peerscope.read.trace import read_trace, trace_caveats
 from peerscope.wording import counted, rank_list, size
 
 
@@ -211,8 +213,10 @@ def _job(
         if (node := snapshot.fact("node")) is not None:
             node_of_rank[rank] = nodes.setdefault(node, len(nodes))
 
-    records = profiler.records_of(scan.profiler)
+    records = profiler.without_copies(scan.profiler)
     measured = profiler.read_measurements(records, scan.folder, scan.ranks)
+    path, path_caveats = read_critical_path(records, scan.folder, scan.ranks)
+    trace = read_trace(records, scan.folder, scan.ranks)
 
     unfinished = last_seen({r: s for r, s in scan.totals.items() if not completed[r]}, record)
     history, history_caveats = read_histories(scan.folder)
@@ -232,6 +236,8 @@ def _job(
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
             *measured.caveats,
             *caveats,
+            *(one for one in path_caveats if one not in measured.caveats),
+            *(trace_caveats(trace, completed) if trace else ()),
         ],
         inputs=inputs,
         nodes=list(nodes),
@@ -242,7 +248,8 @@ def _job(
         history=history,
         profile=measured.profile,
         lifecycle=measured.lifecycle,
-        profiler_records=records,
+        critical_path=path,
+        trace=trace,
     )
 
 

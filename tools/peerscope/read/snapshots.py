@@ -10,26 +10,29 @@ from pathlib import Path
 
 from peerscope.errors import PeerscopeError
 from peerscope.model import MAX_RANKS
+from peerscope.spec.stored import HEADERS, NUMBERS, SECTIONS
 
-FORMAT_VERSION = 1
+_LAYOUT = HEADERS["snapshot"]
+FORMAT_VERSION = _LAYOUT.version
 
-_MAGIC = b"PEERSNAP"
-_HEADER = struct.Struct("<8sIIIIiiqq")
-_SECTION = struct.Struct("<II")
-_CHECKED_FROM = 20
+_MAGIC, _HEADER, _CHECKED_FROM = _LAYOUT.magic, _LAYOUT.struct, _LAYOUT.offset("type")
+SECTION_HEADER = struct.Struct("<II")
 
 
 class State(IntEnum):
-    RUNNING = 0
-    FINAL = 1
-    PHASE = 2
-    PROFILER = 3
-    MOMENT = 4
+    RUNNING = NUMBERS["SnapshotType"]["running"]
+    FINAL = NUMBERS["SnapshotType"]["final"]
+    PHASE = NUMBERS["SnapshotType"]["phase"]
+    PROFILER = NUMBERS["SnapshotType"]["profiler"]
+    SUMMARY = NUMBERS["SnapshotType"]["summary"]
 
 
-# The sections that the model interprets. Others reach `Record.sections` as bytes.
-FACTS, NAMES, GROUPS, COMMUNICATORS, TALLIES, SIZES = range(1, 7)
-_RECORD_BYTES = {FACTS: 1, NAMES: 1, GROUPS: 24, COMMUNICATORS: 32, TALLIES: 32, SIZES: 16}
+# The sections that make a `Record`, and the size of their rows. Others reach it as bytes.
+_RECORD_BYTES = {
+    SECTIONS[name].number: SECTIONS[name].struct.size or 1
+    for name in ("facts", "names", "groups", "communicators", "traffic", "sizes")
+}
+_FACTS, _NAMES = SECTIONS["facts"].number, SECTIONS["names"].number
 
 
 @dataclass(slots=True)
@@ -44,8 +47,22 @@ class Snapshot:
     started: int  # nanoseconds since 1970
     taken: int
     facts: Mapping[str, Sequence[str]]
-    sections: dict[int, bytes]  # those that the model interprets
+    names: Sequence[str]
+    sections: dict[int, bytes]  # those that make a `Record`
     others: Sequence[tuple[int, bytes]]
+
+    def has(self, section: str) -> bool:
+        return any(number == SECTIONS[section].number for number, _ in self.others)
+
+    def take(self, section: str) -> bytes:
+        """Those of a `Record` can be taken only once: a large run has no room for two copies."""
+        wanted = SECTIONS[section].number
+        if wanted in _RECORD_BYTES:
+            return self.sections.pop(wanted, b"")
+        return b"".join(data for number, data in self.others if number == wanted)
+
+    def fault(self, what: str) -> PeerscopeError:
+        return PeerscopeError(f"{self.path}: the snapshot of rank {self.rank} {what}")
 
     def fact(self, key: str) -> str | None:
         return self.facts[key][-1] if key in self.facts else None
@@ -88,7 +105,8 @@ def newer_format(path: Path, version: int) -> PeerscopeError:
     )
 
 
-def strings(section: bytes) -> list[str]:
+@lru_cache(maxsize=256)
+def _strings(section: bytes) -> Sequence[str]:
     """The NUL-ended strings of a section."""
     return section.decode(errors="backslashreplace").split("\0")[:-1]
 
@@ -106,8 +124,8 @@ def _parse(path: Path, data: bytes, at: int) -> Snapshot | None:
     others = []
     at += _HEADER.size
     while at < end:
-        section, size = _SECTION.unpack_from(data, at)
-        at += _SECTION.size
+        section, size = SECTION_HEADER.unpack_from(data, at)
+        at += SECTION_HEADER.size
         if at + size > end or size % _RECORD_BYTES.get(section, 1):
             return None
         if section in _RECORD_BYTES:
@@ -115,14 +133,14 @@ def _parse(path: Path, data: bytes, at: int) -> Snapshot | None:
         else:
             others.append((section, data[at : at + size]))
         at += (size + 7) & ~7
-    facts = _facts(sections.pop(FACTS, b""))
-    return Snapshot(path, checksum, state, rank, ranks, started, taken, facts, sections, others)
+    texts = _facts(sections.pop(_FACTS, b"")), _strings(sections.pop(_NAMES, b""))
+    return Snapshot(path, checksum, state, rank, ranks, started, taken, *texts, sections, others)
 
 
 @lru_cache(maxsize=256)
 def _facts(section: bytes) -> Mapping[str, Sequence[str]]:
     facts: dict[str, list[str]] = {}
-    for fact in strings(section):
+    for fact in _strings(section):
         key, _, value = fact.partition("=")
         facts.setdefault(key, []).append(value)
     return facts

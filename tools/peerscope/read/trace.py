@@ -1,238 +1,137 @@
-"""Read a job's trace and clock rounds. docs/trace-format.md gives the format."""
+"""Read a job's clock rounds, and its trace when asked. docs/trace-format.md gives the format."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
+from pathlib import Path
 
-from peerscope.model import Job
-from peerscope.model.trace import (
-    ANY,
-    FOREIGN,
-    IN_POLLS,
-    NO_ROOT,
-    PHASES,
-    Access,
-    Collective,
-    Communicator,
-    Completion,
-    Details,
-    Enter,
-    Envelope,
-    Leave,
-    Region,
-    Remark,
-    Returned,
-    Round,
-    Step,
-    Trace,
-    Track,
-)
-from peerscope.read.profiler import EVENTS, Rows
+import numpy as np
+
+from peerscope.model.arrays import Ints, Mask
+from peerscope.model.clocks import UNMEASURED_DRIFT, Round, fit_clocks
+from peerscope.model.job import UNKNOWN_NODE
+from peerscope.model.trace import FOREIGN, PHASES, Block, Communicator, Region, Trace, Track, Tracks
+from peerscope.read.rows import Rows
+from peerscope.read.snapshots import Snapshot
 from peerscope.read.trace_files import Index, index_files, numbers
-from peerscope.wording import counted
+from peerscope.read.trace_records import Decoder, Definitions, Regions, text_of
+from peerscope.spec.stored import NUMBERS
+from peerscope.wording import counted, duration, rank_list
 
-_CLOCK_ROUNDS = 27
-_ROUND = "began:i8 duration:i8 sent:i8 answered:i8 returned:i8 partner:i4 shared:u4"
-_DEFINITIONS = -1
+_DEFINITIONS, _CODE = NUMBERS["TraceStream"]["definitions"], NUMBERS["TraceCode"]
 
-_LEAVE, _POLLS_BEGIN, _POLLS_END, _FLUSH, _CLOCK_ROUND, _COMMENT = range(6)
-_SEND, _RECEIVE, _POST, _COLLECTIVE, _ACCESS, _REQUEST, _PERSISTENT = range(6, 13)
-_START, _DONE, _CANCELLED, _CANCEL, _FREE, _TAKE, _PHASE, _LIFECYCLE = range(13, 21)
-_ROUTINE, _MEMBERS, _COMMUNICATOR, _NAME = range(21, 25)
-_ENTER = 32
-
-_OWN_WORK = {
-    _FLUSH: Region("peerscope: flush", "peerscope"),
-    _CLOCK_ROUND: Region("peerscope: clock synchronisation", "peerscope"),
-}
-COMMENT = Region("comment", "comment")
-CUT = Region("peerscope: trace cut off", "peerscope")
+# All tracks are read side by side, and a decoded piece is thirty times its size. Smaller pieces
+# than the least would spend their time in NumPy's fixed costs.
+_BYTES_IN_HAND, _LEAST_PIECE, _LARGEST_PIECE = 2**21, 2**12, 2**15
 
 
-@dataclass
-class _Definitions:
-    """What one rank's numbers stand for."""
-
-    routines: dict[int, Region] = field(default_factory=dict)
-    # With the world ranks of this rank's peers in it.
-    communicators: dict[int, tuple[Communicator, Sequence[int]]] = field(default_factory=dict)
-
-
-def read_rounds(job: Job) -> list[Round]:
-    """Empty if the job was not traced. This does not touch the trace files."""
-    rows = Rows(job.profiler_records, _CLOCK_ROUNDS, _ROUND)
+def read_trace(records: Sequence[Snapshot], folder: Path, ranks: int) -> Trace | None:
+    """None if the job was not traced."""
+    rows = Rows(records, "clock_rounds")
     columns = [rows[name].tolist() for name in Round._fields[1:]]
-    return sorted(Round(*row) for row in zip(rows.ranks.tolist(), *columns, strict=True))
+    rounds = sorted(Round(*row) for row in zip(rows.ranks().tolist(), *columns, strict=True))
+    if not rounds:
+        return None
+    known = {one.rank: one.facts["node"][0] for one in records if "node" in one.facts}
+    nodes = [known.get(rank, UNKNOWN_NODE) for rank in range(ranks)]
+    return Trace(rounds, fit_clocks(rounds), nodes, partial(read_tracks, folder, ranks))
 
 
-def read_trace(job: Job) -> Trace:
-    index = index_files(job.folder, job.ranks) if job.folder else Index()
-    groups: dict[int, list[int]] = {}
-    communicators: dict[int, Communicator] = {}
+def trace_caveats(trace: Trace, completed: Mask) -> Iterator[str]:
+    if not completed.all():
+        yield f"The trace is cut off on {rank_list(np.flatnonzero(~completed))}."
+    if once := [rank for rank, clock in trace.clocks.items() if clock.drift is None]:
+        yield (
+            f"The clock of {rank_list(once)} was measured only once, so its drift is not corrected "
+            f"and the error may grow by {duration(UNMEASURED_DRIFT)} each second."
+        )
+
+
+def read_tracks(folder: Path, ranks: int) -> Tracks:
+    index, shared = index_files(folder, ranks), _Shared()
     defined = {
-        track.rank: _read_definitions(numbers(index.chunks[track]), groups, communicators)
+        track.rank: shared.read(numbers(index.chunks[track], _LARGEST_PIECE))
         for track in sorted(index.chunks)
         if track.stream == _DEFINITIONS
     }
-    cut_off = set(range(job.ranks)) - (index.finished & set(defined))
-    tracks = {
-        track: partial(_steps, track, index, defined[track.rank], cut_off)
-        for track in sorted(index.chunks, key=lambda track: track.order)
-        if track.stream != _DEFINITIONS and track.rank in defined
-    }
+    cut_off = set(range(ranks)) - (index.finished & set(defined))
+    tracks = [one for one in index.chunks if one.stream != _DEFINITIONS and one.rank in defined]
+    threads = sum(track.stream >= 0 for track in tracks) or 1
+    piece = min(max(_BYTES_IN_HAND // threads, _LEAST_PIECE), _LARGEST_PIECE)
+    members = np.array(shared.members, np.int64)
+
+    def blocks(track: Track) -> Iterator[Block]:
+        return _blocks(track, Decoder(defined[track.rank], members), index, piece, cut_off)
+
     damage = f"{counted(index.damaged_bytes, 'damaged byte')} of the trace had to be skipped."
-    return Trace(tracks, cut_off, [damage] if index.damaged_bytes else [])
+    return Tracks(
+        {track: partial(blocks, track) for track in sorted(tracks, key=lambda one: one.order)},
+        shared.regions.listed,
+        shared.communicators,
+        cut_off,
+        [damage] if index.damaged_bytes else [],
+    )
 
 
-def _text(stream: Iterator[int]) -> str:
-    return bytes(iter(stream.__next__, 0)).decode(errors="backslashreplace")
-
-
-def _read_definitions(
-    stream: Iterator[int], groups: dict[int, list[int]], communicators: dict[int, Communicator]
-) -> _Definitions:
-    defined, take = _Definitions(), stream.__next__
-    new_groups: dict[int, list[int]] = {}
-    # A stream may end anywhere.
-    with suppress(StopIteration, LookupError):
-        for code in stream:
-            number = take()
-            if code == _ROUTINE:
-                name, base, kind = _text(stream), _text(stream), _text(stream)
-                defined.routines[number] = Region(name, kind, base)
-            elif code == _MEMBERS:
-                first, count, stride = take(), take(), take()
-                if number not in groups:
-                    run = (first + step * stride for step in range(count))
-                    new_groups.setdefault(number, []).extend(r if r >= 0 else FOREIGN for r in run)
-            elif code == _COMMUNICATOR:
-                identity, local, remote = take(), take(), take()
-                groups.update(new_groups)
-                new_groups.clear()
-                sides = [groups[side] for side in (local, remote) if side]
-                made = Communicator(identity, sides, f"communicator {len(communicators)}")
-                defined.communicators[number] = communicators.setdefault(identity, made), sides[-1]
-            elif code == _NAME:
-                defined.communicators[number][0].name = _text(stream)
-    return defined
-
-
-def _steps(
-    track: Track, index: Index, defined: _Definitions, cut_off: set[int]
-) -> Iterator[tuple[int, Step]]:
+def _blocks(
+    track: Track, decoder: Decoder, index: Index, piece: int, cut_off: set[int]
+) -> Iterator[Block]:
     """Regions that are still open where the stream ends last until the cut."""
-    decoder = _Decoder(numbers(index.chunks[track]), defined)
-    try:
-        yield from decoder.steps()
-    except LookupError:
+    yield from decoder.blocks(numbers(index.chunks[track], piece))
+    if decoder.damaged or (len(decoder.open) and track.stream != PHASES):
         cut_off.add(track.rank)
-    if decoder.open and track.stream != PHASES:
-        cut_off.add(track.rank)
-    end = max(decoder.time, index.whole_until.get(track.rank, decoder.time))
-    for region in reversed(decoder.open):
-        yield end, Leave(region, {"unfinished": 1})
-    if track.rank in cut_off and track.stream == 0:
-        yield end, Remark(CUT, "Later events of this rank are missing.")
+    marked = track.rank in cut_off and track.stream == 0
+    if marked or len(decoder.open):
+        yield decoder.cut(index.whole_until.get(track.rank, decoder.time), marked)
 
 
-class _Decoder:
-    def __init__(self, stream: Iterator[int], defined: _Definitions) -> None:
-        self.time = 0
-        self.open: list[Region] = []
-        self._stream = stream
-        self._take = stream.__next__
-        self._defined = defined
-        self._handles = [0, 0]
+class _Shared:
+    """The regions, groups and communicators that the ranks define, each once."""
 
-    def steps(self) -> Iterator[tuple[int, Step]]:
-        details = None
-        with suppress(StopIteration):
-            for code in self._stream:
-                if _SEND <= code <= _TAKE:
-                    details = details or Details()
-                    self._add_detail(code, details)
-                    continue
-                before = self.time
-                self.time += self._take()
-                if code >= _ENTER:
-                    self.open.append(self._defined.routines[code - _ENTER])
-                    yield self.time, Enter(self.open[-1])
-                elif code == _LEAVE:
-                    if details:
-                        yield before, details
-                        yield self.time, Returned(details)
-                        details = None
-                    yield self.time, Leave(self.open.pop())
-                else:
-                    yield from self._rare_steps(code)
+    def __init__(self) -> None:
+        self.regions = Regions()
+        self.communicators: list[Communicator] = []
+        self.members = [FOREIGN]  # of all groups, end to end; NumPy cannot index an empty list
+        self._groups: dict[int, tuple[int, list[int]]] = {}  # by id: where in `members`, and who
+        self._positions: dict[int, int] = {}  # in `communicators`, by id
 
-    def _rare_steps(self, code: int) -> Sequence[tuple[int, Step]]:
-        time, take = self.time, self._take
-        steps: list[tuple[int, Step]] = []
-        if code == _POLLS_BEGIN:
-            name = self._defined.routines[take()].name
-            self.open.append(Region(f"{name} (empty polls)", "polling"))
-            steps.append((time, Enter(self.open[-1])))
-        elif code == _POLLS_END:
-            figures = {"polls": take(), IN_POLLS: take()}
-            steps.append((time, Leave(self.open.pop(), figures)))
-        elif code == _COMMENT:
-            steps.append((time, Remark(COMMENT, _text(self._stream))))
-        elif code == _PHASE:
-            name = _text(self._stream)
-            if self.open:
-                steps.append((time, Leave(self.open.pop())))
-            if name:
-                self.open.append(Region(name, "phase"))
-                steps.append((time, Enter(self.open[-1])))
-        elif code == _LIFECYCLE:
-            duration, what, file = take(), EVENTS[take()], _text(self._stream)
-            region = Region(f"{what} {file}".strip(), "lifecycle")
-            lasting: list[tuple[int, Step]] = [
-                (time, Enter(region)),
-                (time + duration, Leave(region)),
-            ]
-            steps += lasting if duration else [(time, Remark(region, ""))]
-        else:
-            steps += [(time, Enter(_OWN_WORK[code])), (time + take(), Leave(_OWN_WORK[code]))]
-        return steps
+    def read(self, pieces: Iterator[Ints]) -> Definitions:
+        stream = chain.from_iterable(piece.tolist() for piece in pieces)
+        take = stream.__next__
+        routines: dict[int, int] = {}
+        comms: dict[int, tuple[int, int, int]] = {}
+        new_groups: dict[int, list[int]] = {}
+        # A stream may end anywhere.
+        with suppress(StopIteration, LookupError):
+            for code in stream:
+                number = take()
+                if code == _CODE["routine"]:
+                    name, base, kind = (text_of(iter(take, 0)) for _ in range(3))
+                    routines[number] = self.regions.position(Region(name, kind, base))
+                elif code == _CODE["members"]:
+                    first, count, stride = take(), take(), take()
+                    if number not in self._groups:
+                        run = (first + step * stride for step in range(count))
+                        group = new_groups.setdefault(number, [])
+                        group += (rank if rank >= 0 else FOREIGN for rank in run)
+                elif code == _CODE["communicator"]:
+                    comms[number] = self._communicator(take(), take(), take(), new_groups)
+                elif code == _CODE["name"]:
+                    self.communicators[comms[number][0]].name = text_of(iter(take, 0))
+        return Definitions(self.regions, routines, comms)
 
-    def _next_handle(self) -> int:
-        step, which = divmod(self._take(), 2)
-        self._handles[which] += (step >> 1) ^ -(step & 1)
-        return self._handles[which]
-
-    def _add_detail(self, code: int, details: Details) -> None:
-        take = self._take
-        if code <= _ACCESS:
-            comm, peers = self._defined.communicators[take()]
-            if code == _COLLECTIVE:
-                root = NO_ROOT + stored if (stored := take()) < 3 else peers[stored - 3]
-                details.collective = Collective(comm, self.open[-1].base, root, take(), take())
-                return
-            peer = peers[position - 1] if (position := take()) else ANY
-            if code == _SEND:
-                details.send = Envelope(comm, peer, take() - 1, take())
-            elif code == _RECEIVE:
-                details.received = Envelope(comm, peer, take() - 1, take())
-            elif code == _POST:
-                details.wanted, details.senders = Envelope(comm, peer, take() - 1, 0), peers
-            else:
-                details.access = Access(comm, self.open[-1].base, peer, take(), take())
-            return
-        handle = self._next_handle()
-        if code == _DONE:
-            details.completions.append(Completion(handle, False, take() - 1, take() - 1, take()))
-        elif code in (_REQUEST, _PERSISTENT):
-            details.handle, details.persistent = handle, code == _PERSISTENT
-        elif code == _START:
-            details.starts.append((handle, self._next_handle()))
-        elif code == _CANCELLED:
-            details.completions.append(Completion(handle, cancelled=True))
-        elif code == _CANCEL:
-            details.cancelled = handle
-        elif code == _FREE:
-            details.freed = handle
-        else:
-            details.taken = handle
+    def _communicator(
+        self, identity: int, local: int, remote: int, new_groups: dict[int, list[int]]
+    ) -> tuple[int, int, int]:
+        while new_groups:
+            number, group = new_groups.popitem()
+            self._groups[number] = len(self.members), group
+            self.members += group
+        sides = [self._groups[side] for side in (local, remote) if side]
+        start, peers = sides[-1]
+        position = self._positions.setdefault(identity, len(self.communicators))
+        if position == len(self.communicators):
+            groups = [group for _, group in sides]
+            self.communicators.append(Communicator(groups, f"communicator {position}"))
+        return position, start, len(peers)

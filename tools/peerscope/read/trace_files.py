@@ -1,30 +1,28 @@
 """Find each stream's bytes in a job's trace files. docs/trace-format.md gives the format."""
 
 import mmap
-import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from peerscope import progress
+from peerscope.model.arrays import Ints
 from peerscope.model.trace import Track
 from peerscope.read.snapshots import newer_format
+from peerscope.spec.stored import HEADERS, NUMBERS
 
-FORMAT_VERSION = 1
+_LAYOUT, _STREAMS = HEADERS["chunk"], NUMBERS["TraceStream"]
+FORMAT_VERSION = _LAYOUT.version
 
-_MAGIC = b"PEERTRAC"
-_HEADER = struct.Struct("<8sIIIiiIq")
-_CHECKED_FROM = 16
+_MAGIC, _HEADER, _CHECKED_FROM = _LAYOUT.magic, _LAYOUT.struct, _LAYOUT.offset("length")
 _LONGEST_CHUNK = 2**20
-_RUNNING_SEAL, _FINAL_SEAL = -4, -5
-# Thousands of streams are read side by side, so each holds only this many bytes at a time.
-_PIECE = 2048
+_RUNNING_SEAL, _FINAL_SEAL = _STREAMS["running_seal"], _STREAMS["final_seal"]
 _MORE = 0x80
+_LONGEST_NUMBER = 10
 
 
 class Chunk(NamedTuple):
@@ -90,26 +88,32 @@ def _index_file(index: Index, path: Path, file: BinaryIO, ranks: int) -> None:
     index.damaged_bytes += file.seek(0, 2) - whole
 
 
-def numbers(chunks: Sequence[Chunk]) -> Iterator[int]:
-    """A stream's variable-length numbers, as signed 64-bit integers."""
-    return chain.from_iterable(_pieces(chunks))
-
-
-def _pieces(chunks: Sequence[Chunk]) -> Iterator[list[int]]:
-    rest = b""
+def numbers(chunks: Sequence[Chunk], size: int) -> Iterator[Ints]:
+    """A stream's numbers as signed 64-bit integers, from about `size` bytes at a time."""
+    piece = b""
     for chunk in chunks:
-        for done in range(0, chunk.length, _PIECE):
+        for done in range(0, chunk.length, size):
             # Opened each time: there may be more nodes than a process may have open files.
             with chunk.path.open("rb", buffering=0) as file:
                 file.seek(chunk.offset + done)
-                piece = rest + (file.read(min(_PIECE, chunk.length - done)) or b"")
-            data = np.frombuffer(piece, np.uint8)
-            ends = np.flatnonzero(data < _MORE) + 1
-            used = int(ends[-1]) if len(ends) else 0
-            rest = piece[used:]
-            if used:
-                lengths = np.diff(ends, prepend=0)
-                starts = ends - lengths
-                shifts = 7 * (np.arange(used) - np.repeat(starts, lengths))
-                digits = (data[:used] & (_MORE - 1)).astype(np.int64) << shifts
-                yield np.bitwise_or.reduceat(digits, starts).tolist()
+                piece += file.read(min(size, chunk.length - done)) or b""
+            if len(piece) >= size:
+                found, piece = _split(piece)
+                yield found
+    yield _split(piece)[0]
+
+
+def _split(piece: bytes) -> tuple[Ints, bytes]:
+    """The whole numbers, and the bytes after them."""
+    data = np.frombuffer(piece, np.uint8)
+    ends = np.flatnonzero(data < _MORE)
+    found = data[ends].astype(np.int64)
+    # Most have one byte. The others take in the byte before, for as long as that is theirs.
+    lengths = np.diff(ends, prepend=-1)
+    longer = np.flatnonzero(lengths > 1)
+    for back in range(1, _LONGEST_NUMBER):
+        if not len(longer):
+            break
+        found[longer] = found[longer] << 7 | data[ends[longer] - back] & (_MORE - 1)
+        longer = longer[lengths[longer] > back + 1]
+    return found, piece[int(lengths.sum()) :]

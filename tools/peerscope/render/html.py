@@ -1,7 +1,6 @@
 """Blocks as one self-contained HTML page."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from peerscope.render.blocks import Block
 
@@ -15,7 +14,7 @@ def render_html(title: str, parts: Iterable[tuple[str, Iterable[Block]]]) -> str
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.PackageLoader("peerscope.render"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,110 +1,158 @@
-"""A trace in the JSON Trace Event Format, which ui.perfetto.dev opens."""
+"""A trace in the JSON Trace Event Format, which ui.perfetto.dev opens.
+
+Each piece of text has a template. A block's templates are joined, and filled in with one `%`.
+"""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
 
 from peerscope.analyse.replay import Replay
-from peerscope.model.trace import (
-    Access,
-    Collective,
-    Enter,
-    Envelope,
-    Leave,
-    Receive,
-    Region,
-    Remark,
-    Send,
-    Track,
-)
+from peerscope.model.arrays import Ints, Mask, count_within, distinct, run_starts
+from peerscope.model.trace import COMMENT, FIGURES, Block, Event, Events, Track
 
 # A call that waits for thousands of messages lists only so many; each still has its arrow.
 _LISTED = 32
+_ARROW = '"name":"message","cat":"message","id":%d'
+_LABELS = {
+    Event.SEND: "sent",
+    Event.RECEIVE: "received",
+    Event.COLLECTIVE_END: "collective",
+    Event.ACCESS: "access",
+}
 
-
-class _Lane:
-    def __init__(self, track: Track, number: int) -> None:
-        # Perfetto takes process 0 for the kernel, and a thread's number as unique among all.
-        self.where = f'"pid":{track.rank + 1},"tid":{number}'
-        self.time = 0
-        self.facts: dict[str, object] = {}  # of the open call
-
-    def event(self, time: int, fields: str) -> str:
-        self.time = max(self.time, time)
-        return f'{{{fields},{self.where},"ts":{self.time // 1000}.{self.time % 1000:03}}},\n'
-
-    def add(self, label: str, facts: Mapping[str, object]) -> None:
-        if len(self.facts) < _LISTED:
-            self.facts[f"{label} {len(self.facts) + 1}" if self.facts else label] = facts
-
-
-def lines(replay: Replay, nodes: Sequence[str]) -> Iterator[str]:
-    """The file, piece by piece. `nodes` has each rank's."""
-    yield '{"displayTimeUnit":"ns","traceEvents":[\n'
-    lanes: dict[Track, _Lane] = {}
-    for track, time, event in replay:
-        if (lane := lanes.get(track)) is None:
-            lane = lanes[track] = _Lane(track, len(nodes) + 1 + len(lanes))
-            yield from _introduction(lane, track, nodes[track.rank])
-        if isinstance(event, Enter):
-            yield lane.event(time, f'"ph":"B",{_named(event.region)}')
-        elif isinstance(event, Leave):
-            facts, lane.facts = {**lane.facts, **(event.figures or {})}, {}
-            # Strictly later, so that no order of ties can put an arrow's end outside its call.
-            end = max(time, lane.time + 1)
-            yield lane.event(end, f'"ph":"E","args":{_json(facts)}' if facts else '"ph":"E"')
-        elif isinstance(event, Remark):
-            shown = (
-                event.region._replace(name=event.text) if event.region.kind == "comment" else None
-            )
-            fields = f'{_named(shown or event.region)},"args":{_json({"text": event.text})}'
-            yield lane.event(time, f'"ph":"i","s":"t",{fields}')
-        elif isinstance(event, Send):
-            lane.add("sent", _facts("to", event.envelope))
-            yield lane.event(time, f'"ph":"s",{_arrow(event.arrow)}')
-        elif isinstance(event, Receive):
-            lane.add("received", _facts("from", event.envelope))
-            if event.arrow is not None:
-                yield lane.event(time, f'"ph":"f","bp":"e",{_arrow(event.arrow)}')
-        elif isinstance(event, Collective):
-            sizes = {"bytes sent": event.sent, "bytes received": event.received}
-            if "Neighbor" in event.routine:
-                del sizes["bytes received"]  # not recorded
-            root = {"root": event.root} if event.root >= 0 else {}
-            lane.add("collective", {"communicator": event.comm.name, **root, **sizes})
-        elif isinstance(event, Access):
-            sizes = {"bytes sent": event.sent, "bytes fetched": event.fetched}
-            lane.add("access", {"target": event.target, **sizes})
-    # The last element takes no comma.
-    yield '{"ph":"M","name":"process_sort_index","pid":1,"args":{"sort_index":0}}\n'
-    yield f'],"metadata":{_json({"peerscope": replay.notes()})}}}\n'
-
-
-def _introduction(lane: _Lane, track: Track, node: str) -> Iterator[str]:
-    for name, value in (
-        ("process_name", {"name": f"rank {track.rank} on {node}"}),
-        ("process_sort_index", {"sort_index": track.rank}),
-        ("thread_name", {"name": track.name}),
-    ):
-        yield f'{{"ph":"M","name":"{name}",{lane.where},"args":{_json(value)}}},\n'
-
+# For each piece of text: its template, three numbers, and which of those it takes.
+_Parts = tuple[NDArray[np.object_], Ints, Mask]
 
 _json = json.JSONEncoder(separators=(",", ":")).encode
 
 
-@lru_cache(maxsize=1024)
-def _named(region: Region) -> str:
-    return f'"name":{_json(region.name)},"cat":{_json(region.kind)}'
+def pieces(replay: Replay, nodes: Sequence[str]) -> Iterator[bytes]:
+    """The file, piece by piece. `nodes` has each rank's."""
+    yield b'{"displayTimeUnit":"ns","traceEvents":[\n'
+    lanes: dict[Track, _Lane] = {}
+    # Perfetto takes process 0 for the kernel, and a thread's number as unique among all.
+    threads = dict(zip(replay.tracks, count(len(nodes) + 1)))
+    for track, block in replay:
+        if track not in lanes:
+            lanes[track] = _Lane(replay, f'"pid":{track.rank + 1},"tid":{threads[track]}')
+            yield "".join(lanes[track].introduction(track, nodes[track.rank])).encode()
+        yield lanes[track].text(block)
+    # The last element takes no comma.
+    yield b'{"ph":"M","name":"process_sort_index","pid":1,"args":{"sort_index":0}}\n'
+    yield f'],"metadata":{_json({"peerscope": replay.notes()})}}}\n'.encode()
 
 
-def _arrow(number: int) -> str:
-    return f'"name":"message","cat":"message","id":{number}'
+def _quoted(text: str) -> str:
+    """For a template."""
+    return _json(text).replace("%", "%%")
 
 
-def _facts(direction: str, envelope: Envelope) -> dict[str, object]:
-    return {
-        direction: envelope.peer if envelope.peer >= 0 else "another job",
-        "tag": envelope.tag,
-        "bytes": envelope.bytes,
-        "communicator": envelope.comm.name,
-    }
+class _Lane:
+    def __init__(self, replay: Replay, where: str) -> None:
+        self._replay = replay
+        self._where = where
+        self._time = 0
+
+    def introduction(self, track: Track, node: str) -> Iterator[str]:
+        for name, value in (
+            ("process_name", {"name": f"rank {track.rank} on {node}"}),
+            ("process_sort_index", {"sort_index": track.rank}),
+            ("thread_name", {"name": track.name}),
+        ):
+            yield f'{{"ph":"M","name":"{name}",{self._where},"args":{_json(value)}}},\n'
+
+    def text(self, block: Block) -> bytes:
+        events, what = block.events, block.events.what
+        arrow = (what == Event.SEND) | ((what == Event.RECEIVE) & (events.message != 0))
+        lines = np.flatnonzero(arrow | (what >= Event.LEAVE))
+        leaves = np.flatnonzero(what == Event.LEAVE)
+        # A call's arguments are part of the line of its end, and so follow all its arrows.
+        details = np.flatnonzero(np.isin(what, [*_LABELS, *FIGURES]))
+        ends = leaves[np.searchsorted(leaves, details)]
+        turns = count_within(np.diff(run_starts(ends), append=len(ends)))
+        details, ends, turns = (column[turns < _LISTED] for column in (details, ends, turns))
+
+        parts = self._arguments(events.take(details), turns), self._lines(block, lines, ends)
+        templates, numbers, used = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(np.append(ends, lines), kind="stable")
+        filling = numbers.take(order, axis=0)[used.take(order, axis=0)].tolist()
+        return b"".join(templates[order].tolist()) % tuple(filling)
+
+    def _lines(self, block: Block, rows: Ints, with_arguments: Ints) -> _Parts:
+        what, region = block.events.what[rows], block.events.region[rows]
+        # An end is strictly later, so that no order of ties can put an arrow outside its call.
+        later = np.cumsum(what == Event.LEAVE)
+        time = (
+            np.maximum(np.maximum.accumulate(block.events.time[rows] - later), self._time) + later
+        )
+        self._time = int(time.max(initial=self._time))
+
+        continued = np.zeros(len(rows), np.int64)
+        continued[np.searchsorted(rows, with_arguments)] = 1
+        templates, _ = _templates(self._line, what, region * (what == Event.ENTER), continued)
+        for row, text in zip(np.flatnonzero(what == Event.REMARK), block.texts, strict=True):
+            templates[row] = self._line(Event.REMARK, region[row], 0, text).encode()
+        numbers = np.column_stack([block.events.message[rows], *np.divmod(time, 1000)])
+        used = np.ones(numbers.shape, np.bool_)
+        used[:, 0] = what < Event.LEAVE
+        return templates, numbers, used
+
+    def _line(self, what: int, region: int, continued: int, text: str = "") -> str:
+        if what == Event.LEAVE:
+            start = "}" if continued else '{"ph":"E"'
+        elif what < Event.LEAVE:
+            start = '{"ph":' + ('"s",' if what == Event.SEND else '"f","bp":"e",') + _ARROW
+        else:
+            one = self._replay.regions[region]
+            name = text if one == COMMENT else one.name
+            named = f'"name":{_quoted(name)},"cat":{_quoted(one.kind)}'
+            start = '{"ph":"B",' + named
+            if what == Event.REMARK:
+                start = f'{{"ph":"i","s":"t",{named},"args":{{"text":{_quoted(text)}}}'
+        return f'{start},{self._where},"ts":%d.%03d}},\n'
+
+    def _arguments(self, events: Events, turns: Ints) -> _Parts:
+        what, peer = events.what, events.peer
+        message, figure = (what == Event.SEND) | (what == Event.RECEIVE), what >= Event.POLLS
+        size = np.where(what == Event.SEND, events.sent, events.received)
+        numbers = np.column_stack([peer, np.where(message, events.tag, events.sent), size])
+        region = events.region * (what == Event.COLLECTIVE_END)
+        has_peer = ~figure & ((peer >= 0) | (what == Event.ACCESS))
+        keys = what, turns, events.comm * ~figure, region, has_peer * 1
+        templates, counts = _templates(self._argument, *keys)
+        # Only the first number and the last are ever left out.
+        used = np.column_stack([has_peer, np.ones_like(has_peer), counts - has_peer == 2])
+        return templates, numbers, used
+
+    def _argument(self, what: int, turn: int, comm: int, region: int, has_peer: int) -> str:
+        start = "," if turn else '{"ph":"E","args":{'
+        if what in FIGURES:
+            return start + ",".join(f'"{name}":%d' for name in FIGURES[what])
+        name = f'"communicator":{_quoted(self._replay.communicators[comm].name)}'
+        if what == Event.ACCESS:
+            fields = ['"target":%d,"bytes sent":%d,"bytes fetched":%d']
+        elif what == Event.COLLECTIVE_END:
+            fields = [name, *['"root":%d'] * has_peer, '"bytes sent":%d']
+            # What a neighbour collective receives is not recorded.
+            if self._replay.regions[region].pattern != "neighbours":
+                fields.append('"bytes received":%d')
+        else:
+            peer = "%d" if has_peer else '"another job"'
+            fields = [
+                f'"{"to" if what == Event.SEND else "from"}":{peer},"tag":%d,"bytes":%d',
+                name,
+            ]
+        label = f"{_LABELS[what]} {turn + 1}" if turn else _LABELS[what]
+        return f'{start}"{label}":{{{",".join(fields)}}}'
+
+
+def _templates(make: Callable[..., str], *keys: Ints) -> tuple[NDArray[np.object_], Ints]:
+    """That of each row, and how many numbers it takes."""
+    rows, which = distinct(*keys)
+    made = [make(*row).encode() for row in rows]
+    counts = np.array([template.replace(b"%%", b"").count(b"%") for template in made], np.int64)
+    return np.array(made, object)[which], counts[which]

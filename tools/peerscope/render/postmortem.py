@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from peerscope.analyse.hangs import STUCK_SECONDS, Cycle, Diagnosis, Gathering
-from peerscope.model import Job
+from peerscope.model import KINDS, Job
 from peerscope.model.progress import Meaning
 from peerscope.render.blocks import Sentences
 from peerscope.render.calls import call_table
@@ -28,7 +28,7 @@ def as_text(job: Job, diagnosis: Diagnosis) -> str:
             ("Job", job_section.SECTION.blocks(job)),
             ("Diagnosis", [Sentences(said)]),
             ("Last calls", [call_table(job.unfinished, text_rows=30)]),
-            ("Caveats", [Sentences(job.caveats)]),
+            ("Caveats", [Sentences(job.caveats_on(KINDS))]),
         ]
     )
 
@@ -42,7 +42,7 @@ def as_json(job: Job, diagnosis: Diagnosis) -> str:
             "collectives": [asdict(one) for one in diagnosis.gatherings],
             **ranks_section.SECTION.json(job),
             "findings": list(_findings(job, diagnosis)),
-            "caveats": list(job.caveats),
+            "caveats": job.caveats_on(KINDS),
         }
     )
 

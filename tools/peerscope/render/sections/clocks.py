@@ -3,25 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from peerscope.analyse.clocks import UNMEASURED_DRIFT, Clock, fit_clocks
 from peerscope.model import Job
-from peerscope.read.trace import read_rounds
+from peerscope.model.clocks import Clock
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
 from peerscope.wording import counted, duration, rank_list
-
-
-def trace_caveats(job: Job) -> list[str]:
-    if not (clocks := fit_clocks(read_rounds(job))):
-        return []
-    caveats = []
-    if unfinished := [rank for rank in range(job.ranks) if not job.completed[rank]]:
-        caveats.append(f"The trace is cut off on {rank_list(unfinished)}.")
-    if once := [rank for rank, clock in clocks.items() if clock.drift is None]:
-        caveats.append(
-            f"The clock of {rank_list(once)} was measured only once, so its drift is not corrected "
-            f"and the error may grow by {duration(UNMEASURED_DRIFT)} each second."
-        )
-    return caveats
 
 
 def _entry(rank: int, clock: Clock) -> dict[str, float]:
@@ -38,21 +23,21 @@ def _entry(rank: int, clock: Clock) -> dict[str, float]:
 
 
 def _json(job: Job) -> dict[str, object]:
-    if not (rounds := read_rounds(job)):
+    if (trace := job.trace) is None:
         return {}
     return {
-        "clocks": [_entry(rank, clock) for rank, clock in fit_clocks(rounds).items()],
-        "clock_rounds": [{"seconds": one.duration / 1e9} for one in rounds if one.rank == 0],
+        "clocks": [_entry(rank, clock) for rank, clock in trace.clocks.items()],
+        "clock_rounds": [{"seconds": one.duration / 1e9} for one in trace.rounds if one.rank == 0],
     }
 
 
 def _blocks(job: Job) -> Iterator[Block]:
-    if not (rounds := read_rounds(job)):
+    if (trace := job.trace) is None:
         return
     ranks_of: dict[Clock, list[int]] = {}
-    for rank, clock in fit_clocks(rounds).items():
+    for rank, clock in trace.clocks.items():
         ranks_of.setdefault(clock, []).append(rank)
-    lengths = [one.duration for one in rounds if one.rank == 0]
+    lengths = [one.duration for one in trace.rounds if one.rank == 0]
     cost = f"{counted(len(lengths), 'round')} took {duration(sum(lengths) / 1e9)} on rank 0."
     if len(ranks_of) == 1:
         yield Note(f"One clock serves {rank_list(*ranks_of.values())}. {cost}")

@@ -4,24 +4,11 @@ from collections.abc import Iterator
 
 from peerscope.analyse.efficiency import FACTORS, Efficiency, Factors, by_phase, whole_run
 from peerscope.model import Job
-from peerscope.read.critical_path import critical_path_of
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
 from peerscope.render.time_cells import time_cell
-from peerscope.wording import duration, rank_list, size
+from peerscope.wording import duration, size
 
 _TEXT_ROWS = 10
-
-
-def caveats(job: Job) -> Iterator[str]:
-    if (path := critical_path_of(job)) is None:
-        return
-    if path.missing:
-        yield f"The efficiencies and waits leave out {rank_list(path.missing)}, which stored none."
-    if whole_run(path) is None:
-        yield (
-            "There are no efficiencies, because the critical path's clocks never ran: recording "
-            "was stopped throughout, or --skip-serial saw no OpenMP region."
-        )
 
 
 def _cells(factors: Factors) -> list[Cell]:
@@ -39,7 +26,7 @@ def _rows(label: str, one: Efficiency, is_hybrid: bool) -> Iterator[list[Cell]]:
 
 
 def _blocks(job: Job) -> Iterator[Block]:
-    path = critical_path_of(job)
+    path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
         return
     rows = list(_rows("whole run", whole, path.has_openmp))
@@ -53,7 +40,7 @@ def _blocks(job: Job) -> Iterator[Block]:
         f"{duration(whole.critical_path_seconds)}. "
         f"Peak memory of a rank: {size(max(path.peak_bytes.values()))}."
     )
-    if calls := [f"{count:,} {family}" for family, count in path.calls.items() if count]:
+    if calls := [f"{count:,} {sort}" for sort, count in path.calls.items() if count]:
         yield Note(f"Calls: {', '.join(calls)}.")
 
 
@@ -66,7 +53,7 @@ def _efficiency_json(one: Efficiency, is_hybrid: bool) -> dict[str, object]:
 
 
 def _json(job: Job) -> dict[str, object]:
-    path = critical_path_of(job)
+    path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
         return {}
     efficiency = _efficiency_json(whole, path.has_openmp)

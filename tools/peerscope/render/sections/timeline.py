@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.clocks import fit_clocks
 from peerscope.analyse.replay import Replay
 from peerscope.analyse.timeline import MOST_EVENTS, Timeline, build_timeline
 from peerscope.model import Job
 from peerscope.model.trace import Region
-from peerscope.read.critical_path import critical_path_of
-from peerscope.read.trace import COMMENT, read_rounds, read_trace
 from peerscope.render.blocks import Block, Note, Section, Widget
 from peerscope.wording import counted, duration
 
@@ -17,9 +14,9 @@ _MOST_STRETCHES = 20_000
 
 
 def _blocks(job: Job) -> Iterator[Block]:
-    if not (rounds := read_rounds(job)):
+    if job.trace is None:
         return
-    replay = Replay(read_trace(job), fit_clocks(rounds), MOST_RANKS)
+    replay = Replay(job.trace.read_tracks(), job.trace.clocks, MOST_RANKS)
     shares = _shares_of_path(job)
     timeline = build_timeline(replay, with_path=bool(shares) and job.ranks <= MOST_RANKS)
     if not timeline.lanes:
@@ -32,7 +29,7 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _shares_of_path(job: Job) -> dict[int, float]:
-    seconds = path.shares if (path := critical_path_of(job)) else {}
+    seconds = job.critical_path.shares if job.critical_path else {}
     total = sum(seconds.values()) or 1
     return {rank: own / total for rank, own in seconds.items()}
 
@@ -81,11 +78,7 @@ def _data(timeline: Timeline, shares: dict[int, float]) -> dict[str, object]:
             for one in timeline.arrows
             if one.source in lane_of and one.destination in lane_of
         ],
-        "remarks": [
-            [lane_of[track], time, one.text if one.region == COMMENT else one.region.name]
-            for track, time, one in timeline.remarks
-            if one.region.name != "exit"
-        ],
+        "remarks": [[lane_of[track], time, text] for track, time, text in timeline.remarks],
         "path": [[lane_of[one.track], one.start, one.end] for one in timeline.path],
     }
 

@@ -9,7 +9,6 @@ from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import Site
-from peerscope.read.critical_path import critical_path_of, wait_sites
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget
 from peerscope.render.time_cells import share_cell, time_cell
 from peerscope.render.wait_map import binning_note
@@ -29,15 +28,16 @@ def _place(site: Site | None) -> str:
     return site.function or f"{PurePath(site.module).name}+{site.address:#x}"
 
 
-def _with_sites(job: Job, path: CriticalPath) -> Iterator[tuple[waits.Wait, Site | None]]:
+def _with_sites(path: CriticalPath) -> Iterator[tuple[waits.Wait, Site | None]]:
     rows = path.waits
-    columns = (column.tolist() for column in (rows.rank, rows.on, rows.routine, rows.time))
-    for rank, on, routine, time, site in zip(*columns, wait_sites(job)[0], strict=True):
-        yield waits.Wait(rank, on, path.names[routine], time / 1e9), site
+    columns = rows.rank, rows.on, rows.routine, rows.time, rows.site
+    for rank, on, routine, time, site in zip(*(one.tolist() for one in columns), strict=True):
+        wait = waits.Wait(rank, on, path.names[routine], time / 1e9)
+        yield wait, path.sites[site] if site >= 0 else None
 
 
 def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
-    path = critical_path_of(job)
+    path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
         return
     if not len(path.waits.time):
@@ -53,7 +53,7 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
             share_cell(wait.seconds, whole.elapsed_seconds),
         ]
         for _, (wait, site) in zip(
-            range(max(text_rows, _TABLE_ROWS)), _with_sites(job, path), strict=False
+            range(max(text_rows, _TABLE_ROWS)), _with_sites(path), strict=False
         )
     ]
     yield Table(["rank", "waits for", "in", "at", "time", "of the run"], rows, text_rows)
@@ -69,7 +69,7 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
 
 
 def share_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:
-    path = critical_path_of(job)
+    path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
         return
     length = whole.critical_path_seconds
@@ -89,20 +89,20 @@ def share_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:
 
 
 def _waits_json(job: Job) -> dict[str, object]:
-    if (path := critical_path_of(job)) is None:
+    if (path := job.critical_path) is None:
         return {}
     return {
         "waits": [vars(wait) for wait in waits.by_routine(path)],
         "wait_sites": [
             vars(wait) | {key: value for key, value in asdict(site).items() if value is not None}
-            for wait, site in _with_sites(job, path)
+            for wait, site in _with_sites(path)
             if site
         ],
     }
 
 
 def _shares_json(job: Job) -> dict[str, object]:
-    path = critical_path_of(job)
+    path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
         return {}
     return {

@@ -7,6 +7,7 @@ import _otf2 as otf2
 
 from peerscope.model.trace import Communicator, Region, Track
 
+# By a collective's pattern, or else by the region's kind.
 _ROLES = {
     "point-to-point": "POINT2POINT",
     "collective": "COLL_OTHER",
@@ -14,11 +15,10 @@ _ROLES = {
     "file": "FILE_IO",
     "peerscope": "ARTIFICIAL",
     "phase": "CODE",
-    "MPI_Barrier": "BARRIER",
-    **dict.fromkeys(("MPI_Bcast", "MPI_Scatter", "MPI_Scatterv"), "COLL_ONE2ALL"),
-    **dict.fromkeys(("MPI_Reduce", "MPI_Gather", "MPI_Gatherv"), "COLL_ALL2ONE"),
-    **dict.fromkeys(("MPI_Allreduce", "MPI_Allgather", "MPI_Allgatherv"), "COLL_ALL2ALL"),
-    **dict.fromkeys(("MPI_Alltoall", "MPI_Alltoallv", "MPI_Alltoallw"), "COLL_ALL2ALL"),
+    "barrier": "BARRIER",
+    "one_to_all": "COLL_ONE2ALL",
+    "all_to_one": "COLL_ALL2ONE",
+    "all_to_all": "COLL_ALL2ALL",
 }
 _PARADIGMS = {
     "peerscope": "MEASUREMENT_SYSTEM",
@@ -27,15 +27,25 @@ _PARADIGMS = {
 
 
 class Definitions:
-    def __init__(self, writer: Any, nodes: Sequence[str]) -> None:
+    """It takes regions and communicators by their positions, and defines those that are used."""
+
+    def __init__(
+        self,
+        writer: Any,
+        nodes: Sequence[str],
+        regions: Sequence[Region],
+        communicators: Sequence[Communicator],
+    ) -> None:
         """`nodes` has each rank's."""
+        self.regions = regions
+        self._listed = communicators
         self._writer = writer
         self._nodes = nodes
         self._strings = 0
         self._regions: dict[Region, int] = {}
         self._attributes: dict[str, int] = {}
-        self._communicators: dict[Communicator, int] = {}
-        self._windows: dict[Communicator, int] = {}
+        self._communicators: dict[int, int] = {}
+        self._windows: dict[int, int] = {}
         self._groups: dict[int, tuple[int, dict[int, int]]] = {}  # by the id of the members' list
         # These refer to the locations, which can be written only when their events are counted.
         self._later: list[tuple[Any, ...]] = []
@@ -54,8 +64,8 @@ class Definitions:
         self._strings += 1
         return self._strings - 1
 
-    def write_locations(self, events: Mapping[Track, int]) -> dict[Track, int]:
-        """Takes each track's number of events. Every rank must have a thread 0."""
+    def write_locations(self, events: Mapping[Track, int]) -> None:
+        """Takes each location's number of events, starting with thread 0 of every rank."""
         writer, machine = self._writer, 0
         top = self.string("job"), self.string("machine"), otf2.UNDEFINED_SYSTEM_TREE_NODE
         otf2.GlobalDefWriter_WriteSystemTreeNode(writer, machine, *top)
@@ -74,9 +84,7 @@ class Definitions:
                 nodes[node],
                 otf2.UNDEFINED_LOCATION_GROUP,
             )
-        # A rank's first thread has the rank as its number.
-        order = sorted(events, key=lambda track: (track.stream != 0, track.order))
-        for number, track in enumerate(order):
+        for number, track in enumerate(events):
             name_of_track, kind = self.string(track.name), otf2.LOCATION_TYPE_CPU_THREAD
             otf2.GlobalDefWriter_WriteLocation(
                 writer, number, name_of_track, kind, events[track], track.rank
@@ -84,12 +92,11 @@ class Definitions:
         ranks = self._group_record(0, otf2.GROUP_TYPE_COMM_LOCATIONS, range(len(self._nodes)))
         for write, *arguments in (ranks, *self._later):
             write(writer, *arguments)
-        return {track: number for number, track in enumerate(order)}
 
-    def region(self, region: Region) -> int:
-        if region not in self._regions:
+    def region(self, position: int) -> int:
+        if (region := self.regions[position]) not in self._regions:
             name = self.string(region.name)
-            role = _ROLES.get(region.base) or _ROLES.get(region.kind, "FUNCTION")
+            role = _ROLES.get(region.pattern) or _ROLES.get(region.kind, "FUNCTION")
             otf2.GlobalDefWriter_WriteRegion(
                 self._writer,
                 self._regions.setdefault(region, len(self._regions)),
@@ -113,17 +120,17 @@ class Definitions:
             )
         return self._attributes[name]
 
-    def communicator(self, comm: Communicator) -> int:
+    def communicator(self, comm: int) -> int:
         if comm not in self._communicators:
-            groups = [self._group(members)[0] for members in comm.groups]
+            groups = [self._group(members)[0] for members in self._listed[comm].groups]
             inter = len(groups) == 2
             write = otf2.GlobalDefWriter_WriteInterComm if inter else otf2.GlobalDefWriter_WriteComm
             number = self._communicators.setdefault(comm, len(self._communicators))
             rest = *groups, otf2.UNDEFINED_COMM, otf2.COMM_FLAG_NONE
-            self._later.append((write, number, self.string(comm.name), *rest))
+            self._later.append((write, number, self.string(self._listed[comm].name), *rest))
         return self._communicators[comm]
 
-    def window(self, window: Communicator) -> int:
+    def window(self, window: int) -> int:
         if window not in self._windows:
             number = self._windows.setdefault(window, len(self._windows))
             name, comm = self.string(f"window {number}"), self.communicator(window)
@@ -131,10 +138,11 @@ class Definitions:
             self._later.append((write, number, name, comm, otf2.RMA_WIN_FLAG_NONE))
         return self._windows[window]
 
-    def position(self, comm: Communicator, rank: int) -> int:
+    def position(self, comm: int, rank: int) -> int:
         """A member's rank in its group, from which processes of other jobs are left out."""
-        first = self._group(comm.groups[0])[1]
-        return first[rank] if rank in first else self._group(comm.groups[-1])[1][rank]
+        groups = self._listed[comm].groups
+        first = self._group(groups[0])[1]
+        return first[rank] if rank in first else self._group(groups[-1])[1][rank]
 
     def _group(self, members: Sequence[int]) -> tuple[int, dict[int, int]]:
         if id(members) not in self._groups:

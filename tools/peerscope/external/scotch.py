@@ -2,13 +2,13 @@
 
 import shutil
 import subprocess
-from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints
+from peerscope.model.job import NO_PARTITIONER
 
 # Debian's name, then Scotch's own.
 _PROGRAMS = ("scotch_gmap", "gmap")
@@ -16,27 +16,21 @@ _PROGRAMS = ("scotch_gmap", "gmap")
 _TOTAL_WEIGHT = 2**28
 
 # Recursive bisection without diffusion: a tenth of the time, for a slightly larger cut.
-QUICK = (
+_QUICK = (
     "-mr{job=t,map=t,poli=S,bal=0.01,"
     "sep=m{vert=120,low=h{pass=4}f{bal=0.01,move=60},asc=f{bal=0.01,move=60}}}",
 )
-
-MISSING = "Scotch's program scotch_gmap is not on PATH (on Debian, install scotch)"
 
 
 def program() -> str | None:
     return next(filter(None, map(shutil.which, _PROGRAMS)), None)
 
 
-def thorough(imbalance: float) -> Sequence[str]:
-    """Scotch's own strategy for quality."""
-    return "-cq", f"-b{imbalance}"
-
-
-def partition(graph: csr_array, sizes: Ints, strategy: Sequence[str]) -> Ints:
-    """The part of each vertex of a symmetric graph. The parts may miss their sizes a little."""
+def partition(graph: csr_array, sizes: Ints, imbalance: float | None) -> Ints:
+    """A `Partitioner`. Given an imbalance, it uses Scotch's own strategy for quality."""
     if (gmap := program()) is None:
-        raise PeerscopeError(MISSING)
+        raise PeerscopeError(NO_PARTITIONER)
+    strategy = _QUICK if imbalance is None else ("-cq", f"-b{imbalance}")
     target = f"cmpltw {len(sizes)} {' '.join(map(str, sizes))}\n"
     done = subprocess.run(
         [gmap, "-Cd", *strategy],

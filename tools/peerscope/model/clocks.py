@@ -11,12 +11,27 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from peerscope.model.trace import Round
+import numpy as np
+
+from peerscope.model.arrays import Ints
 
 # Linux lets a time daemon change a clock's rate by 500 ppm either way.
 UNMEASURED_DRIFT = 1000e-6
 # A drift that is known no better than this, and may be zero, is not carried beyond the rounds.
 _USEFUL_DRIFT_ERROR = 100e-6
+
+
+class Round(NamedTuple):
+    """One rank's part in one comparison of clocks, on its own clock but for `answered`."""
+
+    rank: int
+    began: int
+    duration: int
+    sent: int
+    answered: int  # the partner's clock, at some moment between `sent` and `returned`
+    returned: int
+    partner: int  # a lower rank; -1 on rank 0
+    shared: bool  # it reads its partner's clock, and measured nothing
 
 
 class Fix(NamedTuple):
@@ -44,15 +59,16 @@ class Clock:
             else:
                 self._outer_error = min(abs(self.drift) + self.drift_error, UNMEASURED_DRIFT)
 
-    def corrected(self, time: int) -> int:
-        """What rank 0's clock read when this one read `time`."""
+    def corrected(self, times: Ints) -> Ints:
+        """What rank 0's clock read when this one read `times`."""
         if not self.fixes:
-            return time
-        after = bisect_right(self._times, time)
-        if 0 < after < len(self.fixes):
-            return time - _between(self.fixes[after - 1], self.fixes[after], time)
-        nearest = self.fixes[max(after - 1, 0)]
-        return time - nearest.offset - round(self._outer_drift * (time - nearest.time))
+            return times
+        at, offsets = np.array([fix[:2] for fix in self.fixes]).T
+        drifts = np.hstack([self._outer_drift, np.diff(offsets) / np.diff(at), self._outer_drift])
+        after = np.searchsorted(at, times, "right")
+        last = np.maximum(after - 1, 0)
+        drifted: Ints = np.floor(drifts[after] * (times - at[last])).astype(np.int64)
+        return times - offsets[last] - drifted
 
     def error_at(self, time: int) -> float:
         if not self.fixes:
@@ -96,4 +112,4 @@ def _fix(one: Round, partner: Clock) -> Fix:
     middle = (one.sent + one.returned) // 2
     half_trip = math.ceil((one.returned - one.sent) / 2 * (1 + UNMEASURED_DRIFT)) + 1
     error = half_trip + partner.error_at(one.answered)
-    return Fix(middle, middle - partner.corrected(one.answered), error)
+    return Fix(middle, middle - int(partner.corrected(np.array(one.answered))), error)
