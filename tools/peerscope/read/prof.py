@@ -12,6 +12,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, MAX_RANKS, Job, Kind, Launch, Record
 from peerscope.model.arrays import Ints, Mask, run_starts, sum_by
 from peerscope.model.job import NOT_TURNED
+from peerscope.model.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
 from peerscope.model.tables import (
     BUCKETS,
     COLLECTIVE_FLOWS,
@@ -24,18 +25,9 @@ from peerscope.model.tables import (
     Sizes,
     Tallies,
 )
-from peerscope.read.prof_lines import PATTERNS, Description, ProfText
+from peerscope.read.prof_lines import Description, ProfText
 from peerscope.wording import choices, rank_list
 
-# A C line does not tell its pattern, so it stays at the rank that recorded it.
-FLOW_OF_LETTER = {
-    "E": Flow.USER,
-    "I": Flow.INTERNAL,
-    "S": Flow.RMA_SENT,
-    "R": Flow.RMA_FETCHED,
-    "C": Flow.ALL_TO_ALL,
-}
-ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 RANK_FILE = re.compile(r"(?P<prefix>.*)\.(?P<rank>[0-9]+)\.prof", re.DOTALL)
 
 _PREDEFINED = (b"MPI_COMM_WORLD", b"MPI_COMM_SELF")

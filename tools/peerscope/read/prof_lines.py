@@ -18,7 +18,6 @@ from peerscope.model import MAX_RANKS
 from peerscope.model.arrays import MAX_COUNT, Columns, Ints
 from peerscope.model.tables import BUCKETS
 
-PATTERNS = (b"O2A", b"A2O", b"A2A")
 FIRST_HEADING = b"POINT TO POINT"
 
 _BATCH_BYTES = 1 << 19

@@ -7,6 +7,7 @@ import numpy as np
 
 from peerscope.model import Job, Pairs, Record
 from peerscope.model.arrays import Ints, sum_by
+from peerscope.model.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
 from peerscope.model.tables import (
     BUCKETS,
     COLLECTIVE_FLOWS,
@@ -16,8 +17,6 @@ from peerscope.model.tables import (
     Flow,
     Sizes,
 )
-from peerscope.read.prof import ESCAPES, FLOW_OF_LETTER
-from peerscope.read.prof_lines import PATTERNS
 
 
 class ProfFiles:
