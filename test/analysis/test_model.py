@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 import peerscope
 from peerscope.analyse import binning
 from peerscope.model import Amount
-from peerscope.render.picture import grid
+from peerscope.render.heat_maps import Panel
 from synthetic import (
     ALL_TO_ALL,
     ALL_TO_ONE,
@@ -116,7 +116,7 @@ def test_a_large_uniform_collective_is_summed_but_not_expanded(large):
 
 def test_averaging_does_not_dilute_a_broadcasts_root(large):
     binned = binning.to_side(large.traffic("collective"), 50)
-    picture = grid(binned, "bytes")
+    picture = Panel.of(binned).grid("bytes")
     assert binned.averaged
     assert (picture[0] == 10**6 + 8000).all()
     assert (picture[1:] <= 8000).all()
@@ -134,7 +134,7 @@ def test_a_binned_cell_holds_its_busiest_pair(tmp_path, seed):
         starts = np.arange(0, 30, binned.width)
         for value, truth in (("bytes", size), ("messages", count)):
             most = np.maximum.reduceat(np.maximum.reduceat(truth, starts), starts, axis=1)
-            assert (grid(binned, value) == most).all()
+            assert (Panel.of(binned).grid(value) == most).all()
     assert len(binned.pairs) <= 60
 
 

@@ -11,11 +11,11 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 import peerscope
-from peerscope.render import heat_maps, picture
+from peerscope.render.heat_maps import picture, subjects
 from synthetic import INTERNAL
 
 LEAST, MIDDLE, MOST = (colormaps["viridis"](share)[:3] for share in (0.0, 0.5, 1.0))
-BLANK = to_rgb(picture.NO_TRAFFIC)
+BLANK = to_rgb(picture.BLANK)
 
 
 def painted(drawing):
@@ -35,7 +35,7 @@ def painted(drawing):
 
 def test_panels_are_directed_share_a_log_scale_and_tell_nothing_from_little(tmp_path):
     job = MadeUp(3).add(0, 1, 10**6).add(1, 2, 0).add(2, 0, 1).add(0, 2, 1000, kind=INTERNAL)
-    colour = painted(heat_maps.of_job(peerscope.load(job.write(tmp_path)), ["user", "internal"]))
+    colour = painted(subjects.of_job(peerscope.load(job.write(tmp_path)), ["user", "internal"]))
     assert colour(0, 0, 1) == MOST
     assert colour(0, 1, 0) == BLANK
     assert colour(0, 1, 2) == LEAST

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
-from numpy.typing import NDArray
 
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
@@ -46,16 +44,6 @@ def by_routine(path: CriticalPath) -> list[Wait]:
             distinct[order].tolist(), seconds[order].tolist(), strict=True
         )
     ]
-
-
-def matrix(path: CriticalPath, ranks: int, side: int) -> tuple[NDArray[np.float64], int]:
-    """Seconds as [waiting, waited for], and the ranks in a cell, which shows its longest pair."""
-    waits, width = path.waits, ceil(ranks / side)
-    pairs, which = np.unique(waits.rank.astype(np.int64) * ranks + waits.on, return_inverse=True)
-    cells = np.zeros((ceil(ranks / width),) * 2)
-    places = (pairs // ranks // width, pairs % ranks // width)
-    np.maximum.at(cells, places, np.bincount(which, waits.time) / 1e9)
-    return cells, width
 
 
 def causes_of_waiting(job: Job) -> Iterator[str]:

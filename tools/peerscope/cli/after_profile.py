@@ -62,8 +62,8 @@ def _draw(job: "Job", path: Path) -> bool:
 
     if not job.kinds:
         return False
-    from peerscope.render import heat_maps, picture
+    from peerscope.render.heat_maps import picture, subjects
 
     kinds = tuple(kind for kind in SENT_KINDS if job.total(kind)) or SENT_KINDS[:1]
-    picture.save(heat_maps.of_job(job, kinds, "bytes", None, None, "rank", None), path)
+    path.write_bytes(picture.as_bytes(subjects.of_job(job, kinds), path))
     return True

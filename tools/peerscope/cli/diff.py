@@ -10,6 +10,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS
 from peerscope.read import load
 from peerscope.render.diff import as_json, as_text, differs
+from peerscope.render.heat_maps import subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,12 +70,8 @@ def run(args: argparse.Namespace) -> int:
         )
     runs = diff.Runs(before, after, kinds, args.tolerance)
     if args.plot:
-        # Only a picture needs matplotlib, which is slow to import.
-        from peerscope.render import heat_maps, picture
-
-        picture.check_format(args.plot)
-        options.protect([args.plot], [*before.inputs, *after.inputs])
-        picture.save(heat_maps.of_changes(runs, str(args.before), str(args.after)), args.plot)
+        changes = subjects.of_changes(runs, str(args.before), str(args.after))
+        options.save_picture(changes, args.plot, [*before.inputs, *after.inputs])
     comparisons, caveats = diff.comparisons(runs), list(diff.caveats(runs))
     if not args.kind:
         comparisons += diff_times.comparisons(runs, args.time_tolerance)

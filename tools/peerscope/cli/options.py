@@ -10,6 +10,7 @@ from typing import TextIO
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Job, Kind
 from peerscope.read import load
+from peerscope.render.heat_maps import HeatMap
 from peerscope.wording import choices, printable
 
 RUN_HELP = "a run folder, or .prof files as a prefix, a list or a folder"
@@ -80,6 +81,14 @@ def open_output(path: Path | None, inputs: Iterable[Path]) -> Iterator[TextIO]:
     else:
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
             yield stream
+
+
+def save_picture(heat_map: HeatMap, path: Path, inputs: Iterable[Path]) -> None:
+    # Only a picture needs matplotlib, which is slow to import.
+    from peerscope.render.heat_maps import picture
+
+    protect([path], inputs)
+    path.write_bytes(picture.as_bytes(heat_map, path))
 
 
 def warn(sentences: Iterable[str], program: str = "peerscope") -> None:

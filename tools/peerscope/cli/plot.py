@@ -6,7 +6,7 @@ from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model.traffic import VALUES
 from peerscope.read.mat import read_mat
-from peerscope.render import heat_maps, picture
+from peerscope.render.heat_maps import picture, subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,14 +26,13 @@ def run(args: argparse.Namespace) -> int:
             raise PeerscopeError("a .mat file is one matrix: there is nothing to select in it")
         inputs = args.paths
         matrices = [(path.name, read_mat(path)) for path in inputs]
-        drawing = heat_maps.of_matrices(matrices, args.value, args.title)
+        drawing = subjects.of_matrices(matrices, args.value, args.title)
     else:
         job = options.load_run(args)
         inputs = job.inputs
-        drawing = heat_maps.of_job(
+        drawing = subjects.of_job(
             job, args.kind, args.value or "bytes", args.phase, args.comm, args.by, args.title
         )
         options.warn(options.selection_caveats(job, args.kind))
-    options.protect([args.output], inputs)
-    picture.save(drawing, args.output)
+    options.save_picture(drawing, args.output, inputs)
     return 0

@@ -10,8 +10,8 @@ from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Job
 from peerscope.model.critical_path import CriticalPath
-from peerscope.render import wait_map
 from peerscope.render.blocks import Sentences
+from peerscope.render.heat_maps import subjects, text
 from peerscope.render.report import as_json
 from peerscope.render.sections import caveats, efficiency, waits
 from peerscope.render.text import render_text
@@ -38,12 +38,7 @@ def run(args: argparse.Namespace) -> int:
         options.warn(job.caveats)
         raise PeerscopeError("this run has no waits. Measure them with `run --critical-path`.")
     if args.output:
-        # Only a picture needs matplotlib, which is slow to import.
-        from peerscope.render import picture, wait_picture
-
-        picture.check_format(args.output)
-        options.protect([args.output], job.inputs)
-        wait_picture.save(path, job.ranks, args.output)
+        options.save_picture(subjects.of_waits(path, job.ranks), args.output, job.inputs)
 
     if args.format == "json":
         print(
@@ -73,5 +68,5 @@ def _print_text(job: Job, path: CriticalPath, rows: int) -> None:
         )
     )
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    for line in wait_map.text_lines(path, job.ranks, coloured):
+    for line in text.lines(subjects.of_waits(path, job.ranks, text.SIDE), coloured):
         print(line)

@@ -84,6 +84,10 @@ class Traffic:
     spreads: Spreads
     members: Ints  # negative ones are outside the matrix
 
+    @classmethod
+    def of_pairs(cls, size: int, pairs: Pairs) -> "Traffic":
+        return cls(size, pairs, Spreads.empty(), pairs.source[:0])
+
     @property
     def spread_cells(self) -> int:
         """An upper bound on the cells that expanding the spreads fills."""

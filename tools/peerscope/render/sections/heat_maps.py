@@ -1,4 +1,4 @@
-"""Heat maps that zoom, by kind, phase, communicator and node. templates/heat_map.js draws them."""
+"""Heat maps of the traffic, by kind, phase, communicator and node."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from peerscope import progress
 from peerscope.analyse import summary
 from peerscope.analyse.binning import Binned, to_count
-from peerscope.model import Amount, Job, Kind
-from peerscope.model.arrays import Ints
-from peerscope.render.blocks import Block, Note, Section, Widget
+from peerscope.model import Amount, Job, Kind, Pairs
+from peerscope.render.blocks import Block, Note, Section
+from peerscope.render.heat_maps import HeatMap, Panel, page
 from peerscope.wording import counted, size
 
 # A pair takes 40 characters at the very most, so this keeps the page under 10 MB.
@@ -16,7 +16,6 @@ _PAIRS_IN_PAGE = 200_000
 _WHOLE_RUN_WEIGHT = 8
 # Each phase and communicator costs a pass over its tallies, so a large run gets fewer.
 _FEWEST_SCOPES, _MOST_SCOPES, _TALLIES_IN_ALL_SCOPES = 4, 50, 20_000_000
-_EXACT_IN_JAVASCRIPT = 2**53
 
 
 @dataclass(frozen=True)
@@ -44,16 +43,6 @@ def _scopes(job: Job) -> tuple[list[_Scope], int]:
     return [_Scope("whole run", summary.traffic(job)), *shown], left_out
 
 
-def _numbers(column: Ints) -> list[int | str]:
-    return [n if n <= _EXACT_IN_JAVASCRIPT else str(n) for n in column.tolist()]
-
-
-def _matrix(binned: Binned) -> dict[str, object]:
-    names = ("source", "destination", "bytes", "messages")
-    columns = dict(zip(names, map(_numbers, binned.pairs.columns()), strict=True))
-    return {"size": binned.size, "width": binned.width, "averaged": binned.averaged, **columns}
-
-
 def _blocks(job: Job) -> Iterator[Block]:
     scopes, left_out = _scopes(job)
     whole = scopes[0]
@@ -71,7 +60,9 @@ def _blocks(job: Job) -> Iterator[Block]:
         if scope.traffic[kind] and origin(scope, kind) is scope
     ]
     room, weights = _PAIRS_IN_PAGE, sum(weight for *_, weight in wanted) * len(groupings)
-    matrices: list[dict[str, object]] = []
+    # The first panels are empty, for the views without traffic.
+    sizes = job.ranks, len(job.node_labels)
+    panels = [Panel.of(Binned(side, 1, Pairs.empty())) for side in sizes]
     index = {}
     for scope, kind, weight in progress.track(wanted, "heat maps"):
         traffic = job.traffic(kind, phase=scope.phase, comm=scope.comm)
@@ -79,28 +70,16 @@ def _blocks(job: Job) -> Iterator[Block]:
             grouped = job.by_node(traffic) if by == "node" else traffic
             binned = to_count(grouped, room * weight // weights)
             room, weights = room - len(binned.pairs), weights - weight
-            index[scope.label, kind, by] = len(matrices)
-            matrices.append(_matrix(binned))
+            index[scope.label, kind, by] = len(panels)
+            panels.append(Panel.of(binned))
 
-    def view(scope: _Scope, kind: Kind) -> dict[str, object]:
-        amount = scope.traffic[kind]
-        total = f"{size(amount.bytes)} in {counted(amount.messages, 'message')}"
-        return {"total": total} | {
-            by: index.get((origin(scope, kind).label, kind, by)) for by in groupings
-        }
+    def view(scope: _Scope, kind: Kind) -> tuple[str, dict[str, int]]:
+        amount, label = scope.traffic[kind], origin(scope, kind).label
+        total = f"{size(amount.bytes)} in {counted(amount.messages, 'message')}."
+        return total, {by: index.get((label, kind, by), n) for n, by in enumerate(groupings)}
 
-    data = {
-        "kinds": list(job.kinds),
-        "groupings": groupings,
-        "ranks": job.ranks,
-        "nodes": job.node_labels,
-        "scopes": [
-            {"label": scope.label, "views": {kind: view(scope, kind) for kind in job.kinds}}
-            for scope in scopes
-        ],
-        "matrices": matrices,
-    }
-    yield Widget("heat_map.html", data)
+    views = [(scope.label, {str(k): view(scope, k) for k in job.kinds}) for scope in scopes]
+    yield page.widget("heat-map", HeatMap(panels, "bytes", labels=job.node_labels), views)
     if left_out:
         yield Note(
             f"{left_out:,} quieter phases and communicators have no map here; "

@@ -9,13 +9,13 @@ from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import Site
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
+from peerscope.render.heat_maps import page, subjects
 from peerscope.render.time_cells import share_cell, time_cell
-from peerscope.render.wait_map import binning_note
 from peerscope.wording import duration
 
 _TABLE_ROWS = 500
-_PAGE_SIDE = 32
+_PAGE_SIDE = 128
 # The shares of a path through few ranks add up to its length, but for rounding.
 _ROUNDING_SECONDS = 1e-6
 
@@ -59,13 +59,7 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
     yield Table(["rank", "waits for", "in", "at", "time", "of the run"], rows, text_rows)
     if len(rows) < len(path.waits.time):
         yield Note(f"These are the longest {len(rows):,} of {len(path.waits.time):,}.")
-    cells, width = waits.matrix(path, job.ranks, _PAGE_SIDE)
-    shades = [
-        [(round(cell / (cells.max() or 1), 3), duration(cell)) for cell in row]
-        for row in cells.tolist()
-    ]
-    note = f"The darkest cell is {duration(cells.max())}. {binning_note(width)}"
-    yield Widget("waits.html", {"rows": shades, "width": width, "note": note})
+    yield page.widget("wait-map", subjects.of_waits(path, job.ranks, _PAGE_SIDE))
 
 
 def share_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:

@@ -1,8 +1,8 @@
-// Draws the matrices of render/sections/heat_maps.py. Where many pairs share a square on the
+// Draws the panels of render/heat_maps/page.py. Where many pairs share a square on the
 // screen, the square shows the busiest, so that zooming out never hides a hot pair.
 (() => {
   "use strict";
-  const root = document.getElementById("heat-map");
+  const root = document.currentScript.parentElement;
   const data = JSON.parse(root.querySelector("script").textContent);
   const canvas = root.querySelector("canvas");
   const tip = root.querySelector(".tip");
@@ -13,7 +13,8 @@
   const BLANK = "#f1f1ee", INK = "#1f2328";
   const VIRIDIS = [[68, 1, 84], [71, 45, 123], [59, 82, 139], [44, 114, 142], [33, 145, 140],
     [40, 174, 128], [94, 201, 98], [173, 220, 48], [253, 231, 37]];
-  const NOTHING = { width: 1, source: [], destination: [], bytes: [], messages: [] };
+  const HEAT = [[255, 255, 204], [254, 217, 118], [253, 141, 60], [227, 26, 28], [128, 0, 38]];
+  const PALETTE = data.linear ? HEAT : VIRIDIS;
 
   let matrix, values, low, high;
   let zoom; // the visible cells: x, y and span
@@ -25,33 +26,37 @@
   const squareCount = () => Math.ceil(zoom.span / step);
   const exact = (number) => BigInt(number).toLocaleString("en-US");
   const name = (index) => (byNode() ? data.nodes[index] : String(index));
+  const axis = (index) => data.axes[index].replace("rank", control("by").value);
 
   function short(value) {
+    if (control("value").value === "seconds") {
+      const [size, unit] = [[1, "s"], [1e-3, "ms"], [1e-6, "µs"]].find(([one]) => value >= one) ?? [1e-9, "ns"];
+      return value ? `${+(value / size).toPrecision(3)} ${unit}` : "0 s";
+    }
     let power = 0;
     for (; value >= 999.5 && power < 6; power++) value /= 1000;
     const prefix = ["", "k", "M", "G", "T", "P", "E"][power];
     return +value.toPrecision(3) + (control("value").value === "bytes" ? ` ${prefix}B` : prefix);
   }
 
-  const shade = (value) => Math.log(Math.max(value, low) / low) / Math.log(high / low);
+  const shade = (value) =>
+    data.linear ? value / high : Math.log(Math.max(value, low) / low) / Math.log(high / low);
 
   function colour(share) {
-    const at = Math.min(share, 0.9999) * (VIRIDIS.length - 1), stop = Math.floor(at);
-    const mix = VIRIDIS[stop].map((part, i) => part + (VIRIDIS[stop + 1][i] - part) * (at - stop));
+    const at = Math.min(share, 0.9999) * (PALETTE.length - 1), stop = Math.floor(at);
+    const mix = PALETTE[stop].map((part, i) => part + (PALETTE[stop + 1][i] - part) * (at - stop));
     return `rgb(${mix.map(Math.round)})`;
   }
 
   function select() {
-    const view = data.scopes[control("scope").selectedIndex].views[control("kind").value];
+    let [text, panels] = data.views[control("scope").selectedIndex][1][control("kind").value];
     const before = matrix;
-    const size = byNode() ? data.nodes.length : data.ranks;
-    matrix = data.matrices[view[control("by").value]] ?? { ...NOTHING, size };
-    values = matrix[control("value").value].map(Number);
-    high = values.reduce((a, b) => Math.max(a, b), 10);
+    matrix = data.panels[panels[control("by").value]];
+    values = matrix.values[control("value").value].map(Number);
+    high = values.reduce((a, b) => Math.max(a, b), data.linear ? 1e-9 : 10);
     low = values.reduce((a, b) => (b > 0 ? Math.min(a, b) : a), high / 10);
     low = 10 ** Math.floor(Math.log10(low));
 
-    let text = view.total + ".";
     if (matrix.width > 1) {
       const cell = `${matrix.width} × ${matrix.width} ${control("by").value}s`;
       text += matrix.averaged
@@ -72,8 +77,8 @@
     const count = squareCount();
     squares = new Map();
     values.forEach((value, pair) => {
-      const column = Math.floor(matrix.destination[pair] / matrix.width) - zoom.x;
-      const row = Math.floor(matrix.source[pair] / matrix.width) - zoom.y;
+      const column = Math.floor(matrix.columns[pair] / matrix.width) - zoom.x;
+      const row = Math.floor(matrix.rows[pair] / matrix.width) - zoom.y;
       if (Math.min(column, row) < 0 || Math.max(column, row) >= span) return;
       const square = Math.floor(row / step) * count + Math.floor(column / step);
       if (!squares.has(square) || value > values[squares.get(square)]) squares.set(square, pair);
@@ -104,7 +109,8 @@
       pen.fillStyle = colour(share);
       pen.fillRect(x, y, edge(column + 1) - edge(column) - gap, edge(row + 1) - edge(row) - gap);
       if (pitch < 56) continue;
-      label(short(values[pair]), x + pitch / 2, y + pitch / 2, "center", share > 0.6 ? INK : "white");
+      const light = share > 0.6 !== data.linear;
+      label(short(values[pair]), x + pitch / 2, y + pitch / 2, "center", light ? INK : "white");
     }
     drawAxes(count, pitch);
     drawKey();
@@ -121,10 +127,10 @@
       label(text(zoom.x, square), LEFT + middle, TOP + SIDE + 12, "center");
       label(text(zoom.y, square), LEFT - 6, TOP + middle, "right");
     }
-    label(`to ${control("by").value}`, LEFT + SIDE / 2, TOP + SIDE + 34, "center");
+    label(axis(1), LEFT + SIDE / 2, TOP + SIDE + 34, "center");
     pen.save();
     pen.rotate(-Math.PI / 2);
-    label(`from ${control("by").value}`, -TOP - SIDE / 2, 8, "center");
+    label(axis(0), -TOP - SIDE / 2, 8, "center");
     pen.restore();
   }
 
@@ -134,17 +140,17 @@
       pen.fillStyle = colour(1 - y / height);
       pen.fillRect(x, TOP + y, 18, 2);
     }
-    for (let value = low; value <= high; value *= 10) {
-      label(short(value), x + 24, TOP + height * (1 - shade(value)), "left");
-    }
-    if (Math.log10(high) % 1 > 0.04 * Math.log10(high / low)) label(short(high), x + 24, TOP, "left");
+    const ticks = data.linear ? [0, high / 2, high] : [];
+    for (let value = low; !data.linear && value <= high; value *= 10) ticks.push(value);
+    if (1 - shade(ticks.at(-1)) > 0.04) ticks.push(high);
+    for (const value of ticks) label(short(value), x + 24, TOP + height * (1 - shade(value)), "left");
     pen.fillStyle = BLANK;
     pen.fillRect(x, TOP + SIDE - 18, 18, 18);
-    label("no traffic", x + 24, TOP + SIDE - 9, "left");
+    label(data.blank, x + 24, TOP + SIDE - 9, "left");
   }
 
-  // The pointer's place in the map, from 0 to 1 on each axis.
-  function place(event) {
+  // The pointer's position in the map, from 0 to 1 on each axis.
+  function pointer(event) {
     const box = canvas.getBoundingClientRect(), scale = WIDTH / box.width;
     return {
       x: ((event.clientX - box.left) * scale - LEFT) / SIDE,
@@ -164,10 +170,12 @@
       return first === last ? `${by} ${name(first)}` : `${by}s ${name(first)}–${name(last)}`;
     };
     const area = `${range(zoom.y, row)} → ${range(zoom.x, column)}`;
-    if (pair === undefined) return `${area}\nno traffic`;
-    const amount = `${exact(matrix.bytes[pair])} bytes\n${exact(matrix.messages[pair])} messages`;
+    if (pair === undefined) return `${area}\n${data.blank}`;
+    const amount = Object.entries(matrix.values)
+      .map(([unit, all]) => (unit === "seconds" ? short(all[pair]) : `${exact(all[pair])} ${unit}`))
+      .join("\n");
     if (matrix.averaged) return `${area}\nthe busiest pair has at least\n${amount}`;
-    const ends = `${by} ${name(matrix.source[pair])} → ${by} ${name(matrix.destination[pair])}`;
+    const ends = `${by} ${name(matrix.rows[pair])} → ${by} ${name(matrix.columns[pair])}`;
     return `${ends}\n${amount}` + (covered > 1 ? `\nthe busiest of ${area}` : "");
   }
 
@@ -179,13 +187,13 @@
   }
 
   canvas.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0 || !isInside(place(event))) return;
-    dragFrom = place(event);
+    if (event.button !== 0 || !isInside(pointer(event))) return;
+    dragFrom = pointer(event);
     canvas.setPointerCapture(event.pointerId);
   });
 
   canvas.addEventListener("pointermove", (event) => {
-    const at = place(event);
+    const at = pointer(event);
     tip.hidden = dragFrom !== null || !isInside(at);
     if (dragFrom) {
       const { x, y, span } = marked(at);
@@ -201,7 +209,7 @@
 
   canvas.addEventListener("pointerup", (event) => {
     if (!dragFrom) return;
-    const { x, y, span } = marked(place(event)), cells = squareCount() * step;
+    const { x, y, span } = marked(pointer(event)), cells = squareCount() * step;
     dragFrom = null;
     if (span < 0.01) return draw();
     const column = Math.floor(x * cells), row = Math.floor(y * cells);
@@ -210,7 +218,7 @@
   });
 
   canvas.addEventListener("wheel", (event) => {
-    const at = place(event);
+    const at = pointer(event);
     if (!event.ctrlKey || !isInside(at)) return;
     event.preventDefault();
     const span = event.deltaY < 0 ? Math.floor(zoom.span / 1.3) : Math.ceil(zoom.span * 1.3);
@@ -223,18 +231,19 @@
   canvas.addEventListener("dblclick", zoomOut);
   control("reset").addEventListener("click", zoomOut);
 
+  const whole = data.views[0][1], kinds = Object.keys(whole);
   const choices = {
-    kind: data.kinds,
-    scope: data.scopes.map((scope) => scope.label),
-    by: data.groupings,
-    value: ["bytes", "messages"],
+    kind: kinds,
+    scope: data.views.map(([scope]) => scope),
+    by: Object.keys(whole[kinds[0]][1]),
+    value: Object.keys(data.panels[0].values),
   };
   for (const [key, texts] of Object.entries(choices)) {
     control(key).append(...texts.map((text) => new Option(text)));
     control(key).disabled = texts.length < 2;
+    control(key).parentElement.hidden = data.panels.length === 1;
     control(key).addEventListener("change", select);
   }
-  control("kind").value =
-    data.kinds.find((kind) => data.scopes[0].views[kind].rank !== null) ?? data.kinds[0];
+  control("kind").value = kinds.find((kind) => data.panels[whole[kind][1].rank].rows.length) ?? kinds[0];
   select();
 })();

@@ -1,4 +1,4 @@
-"""What the pictures of a job, or of .mat files, show."""
+"""The heat maps of a job's traffic and waits, of .mat files, and of changes between two runs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,14 +10,17 @@ from peerscope import progress
 from peerscope.analyse.binning import to_side
 from peerscope.analyse.diff import Runs
 from peerscope.errors import PeerscopeError
-from peerscope.model import Job, Kind, Traffic, Value
+from peerscope.model import Job, Kind, Pairs, Traffic, Value
+from peerscope.model.critical_path import CriticalPath
 from peerscope.model.job import By
-from peerscope.model.traffic import Spreads
-from peerscope.render.picture import SIDE, Grid, Panel, Picture, grid
+from peerscope.render.heat_maps import Grid, HeatMap, Panel
 from peerscope.wording import counted, size
 
+# Few enough that every cell of a picture gets two pixels or more.
+_SIDE = 256
 
-def binning_note(width: int, by: str = "rank") -> str:
+
+def _binning_note(width: int, by: str = "rank") -> str:
     return f"Each cell shows the busiest pair of {width} × {width} {by}s." if width > 1 else ""
 
 
@@ -29,19 +32,18 @@ def of_job(
     comm: str | None = None,
     by: By = "rank",
     title: str | None = None,
-) -> Picture:
+) -> HeatMap:
     """A panel for each kind."""
-    panels, averaged = [], False
+    panels = []
     for kind in progress.track(kinds, "drawing"):
-        binned = to_side(job.traffic(kind, phase=phase, comm=comm, by=by), SIDE)
+        binned = to_side(job.traffic(kind, phase=phase, comm=comm, by=by), _SIDE)
         total = job.total(kind, phase=phase, comm=comm)
         amount = f"{size(total.bytes)} in {counted(total.messages, 'message')}"
         subtitle = amount if kind in job.kinds else "not recorded"
-        panels.append(Panel(_heading(kind), subtitle, grid(binned, value), binned.width))
-        averaged |= binned.averaged
+        panels.append(Panel.of(binned, _heading(kind), subtitle))
 
-    notes = [binning_note(panels[0].width, by)]
-    if averaged:
+    notes = [_binning_note(panels[0].width, by)]
+    if any(panel.averaged for panel in panels):
         notes.append("Collective cells are lower bounds.")
     if not job.launch.completed:
         notes.append("The job is incomplete.")
@@ -54,50 +56,66 @@ def of_job(
         title = " · ".join(filter(None, parts))
     labels = job.node_labels if by == "node" else ()
     axes = (f"from {by}", f"to {by}")
-    return Picture(panels, value, title, " ".join(filter(None, notes)), axes, labels)
+    return HeatMap(panels, value, title, " ".join(filter(None, notes)), axes, labels)
 
 
 def of_matrices(
     matrices: Sequence[tuple[str, Grid]], value: Value | None = None, title: str | None = None
-) -> Picture:
+) -> HeatMap:
     """A panel for each named matrix. The names tell the unit, as profile2mat writes them."""
     units = {value or ("messages" if "_msg" in name else "bytes") for name, _ in matrices}
     if len(units) > 1:
         raise PeerscopeError("bytes and messages cannot share a colour scale: plot them apart")
-    panels = []
+    panels, unit = [], units.pop()
     for name, matrix in matrices:
-        width = ceil(len(matrix) / SIDE)
+        width = ceil(len(matrix) / _SIDE)
         starts = np.arange(0, len(matrix), width)
         cells = np.maximum.reduceat(np.maximum.reduceat(matrix, starts), starts, axis=1)
-        panels.append(Panel(name, "", np.where(cells > 0, cells, np.nan), width))
-    note = binning_note(max(panel.width for panel in panels))
-    return Picture(panels, units.pop(), title or "", note, ("rank", "rank"))
+        rows, columns = np.nonzero(cells)
+        values = {unit: cells[rows, columns]}
+        panels.append(Panel(len(matrix), width, rows * width, columns * width, values, title=name))
+    note = _binning_note(max(panel.width for panel in panels))
+    return HeatMap(panels, unit, title or "", note, ("rank", "rank"))
 
 
-def of_changes(runs: Runs, before: str, after: str) -> Picture:
+def of_changes(runs: Runs, before: str, after: str) -> HeatMap:
     """The bytes that each pair gained or lost; or, if the ranks differ, both runs side by side."""
     if not runs.same_ranks:
         panels = [
             replace(of_job(job, runs.kinds[:1]).panels[0], title=f"{when}: {runs.kinds[0]}")
             for when, job in (("Before", runs.before), ("After", runs.after))
         ]
-        note = binning_note(max(panel.width for panel in panels))
-        return Picture(panels, "bytes", f"{before} → {after}", note)
+        note = _binning_note(max(panel.width for panel in panels))
+        return HeatMap(panels, "bytes", f"{before} → {after}", note)
     panels = []
     for kind in runs.kinds:
         old, new, _ = runs.changed_pairs(kind)
         change = replace(new, bytes=new.bytes - old.bytes)
         change = change.take((change.bytes != 0) & (change.destination < runs.after.ranks))
-        binned = to_side(
-            Traffic(runs.after.ranks, change, Spreads.empty(), change.source[:0]), SIDE
-        )
+        binned = to_side(Traffic.of_pairs(runs.after.ranks, change), _SIDE)
         totals = " → ".join(size(job.total(kind).bytes) for job in (runs.before, runs.after))
         if len(old) or kind == runs.kinds[0]:
-            panels.append(Panel(_heading(kind), totals, grid(binned, "bytes"), binned.width))
-    notes = [binning_note(panels[0].width).replace("busiest", "most changed")]
+            panels.append(Panel.of(binned, _heading(kind), totals))
+    notes = [_binning_note(panels[0].width).replace("busiest", "most changed")]
     if "collective" in runs.kinds and runs.by_rank("collective"):
         notes.append("Uniform collectives are left out.")
-    return Picture(panels, "bytes", f"{before} → {after}", " ".join(notes), signed=True)
+    return HeatMap(
+        panels, "bytes", f"{before} → {after}", " ".join(notes), blank="no change", scale="signed"
+    )
+
+
+def of_waits(path: CriticalPath, ranks: int, side: int = _SIDE) -> HeatMap:
+    """At most side x side cells. The scale is linear, since only the long waits matter."""
+    waits = path.waits
+    # Binned as if nanoseconds were bytes.
+    pairs = Pairs(waits.rank, waits.on, waits.time, waits.time).take(waits.time > 0).merged()
+    binned = to_side(Traffic.of_pairs(ranks, pairs), side)
+    panel = Panel.of(binned, "Who waits for whom", "Rows wait for columns")
+    panel = replace(panel, values={"seconds": binned.pairs.bytes / 1e9})
+    cell = f"{panel.width} × {panel.width} ranks"
+    note = f"Each cell shows the longest wait among {cell}." if panel.width > 1 else ""
+    axes = "waiting rank", "rank waited for"
+    return HeatMap([panel], "seconds", "", note, axes, blank="no waiting", scale="linear")
 
 
 def _heading(kind: Kind) -> str:
