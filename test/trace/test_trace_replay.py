@@ -68,7 +68,9 @@ def test_an_overtaken_wildcard_is_owned_up_to(exported):
 
 
 @pytest.mark.parametrize("piece", [7, 2**15])
-def test_requests_in_any_order_get_their_messages_wherever_blocks_end(exported, monkeypatch, piece):
+def test_requests_in_any_order_get_their_messages_wherever_batches_end(
+    exported, monkeypatch, piece
+):
     monkeypatch.setattr(trace, "_LARGEST_PIECE", piece)
     order = random.Random(1).sample(range(100), 100)
     posts = [(n, n, [*post(0), REQUEST, handle(1)]) for n in range(100)]

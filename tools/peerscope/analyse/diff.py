@@ -166,7 +166,7 @@ def communicators(runs: Runs) -> Comparison | None:
         }
 
     jobs = (runs.before, runs.after)
-    if not runs.same_ranks or not all(len(job.totals.seats) for job in jobs):
+    if not runs.same_ranks or not all(len(job.totals.memberships) for job in jobs):
         return None
     measure = traffic if all(job.splits_communicators for job in jobs) else collectives
     return runs.compare("communicators", "Communicators", ["name", "kind"], measure)

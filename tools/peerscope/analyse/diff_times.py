@@ -108,7 +108,7 @@ def _rank_seconds(job: Job) -> Seconds:
 
 
 def _routine_seconds(job: Job) -> Seconds:
-    return {(one.routine,): one.spread.mean for one in times.routines(_profile(job))}
+    return {(one.routine,): one.over_ranks.mean for one in times.routines(_profile(job))}
 
 
 def _phase_seconds(job: Job) -> Seconds:
@@ -123,7 +123,7 @@ def _site_seconds(job: Job) -> Seconds:
             f"{PurePath(site.file).name}:{site.line}" if site.file else PurePath(site.module).name
         )
         labels = (total.routine, site.function or "", line)
-        seconds[labels] = seconds.get(labels, 0) + total.spread.mean
+        seconds[labels] = seconds.get(labels, 0) + total.over_ranks.mean
     return seconds
 
 

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from peerscope.model import Job
-from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, Meaning
+from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
 
 # A shorter wait is what any job shows when it is stopped at a random moment.
 STUCK_SECONDS = 1.0
@@ -32,7 +32,7 @@ class Cycle:
 
 
 @dataclass(frozen=True)
-class Gathering:
+class StuckCollective:
     """A collective that some members are stuck in, and others are not in."""
 
     routine: str
@@ -46,7 +46,7 @@ class Gathering:
 @dataclass(frozen=True)
 class Diagnosis:
     cycles: Sequence[Cycle]
-    gatherings: Sequence[Gathering]
+    collectives: Sequence[StuckCollective]
     # Ranks that are not stuck in a call that waits for anybody, and who waits for each.
     holding_up: Mapping[int, Sequence[int]]
 
@@ -55,22 +55,22 @@ def diagnose(job: Job) -> Diagnosis:
     calls = {rank: seen.call for rank, seen in job.unfinished.items() if seen.call is not None}
     inside = {rank: call for rank, call in calls.items() if call.inside}
     stuck = {rank: call for rank, call in inside.items() if call.seconds >= STUCK_SECONDS}
-    gatherings = list(_gatherings(job, inside))
+    collectives = list(_collectives(job, inside))
     awaited = {
         rank: peer
         for rank, call in stuck.items()
         if (peer := _awaited(call)) is not None and not _meet(rank, call, inside.get(peer))
     }
-    waiting = {*awaited, *(rank for one in gatherings for rank in one.inside)}
+    waiting = {*awaited, *(rank for one in collectives for rank in one.inside)}
     holding_up: dict[int, list[int]] = {}
     for rank, peer in awaited.items():
         if peer not in waiting and stuck[rank].peer is not None:
             holding_up.setdefault(peer, []).append(rank)
-    return Diagnosis(list(_cycles(job, stuck, awaited, gatherings)), gatherings, holding_up)
+    return Diagnosis(list(_cycles(job, stuck, awaited, collectives)), collectives, holding_up)
 
 
 def _awaited(call: Call) -> int | None:
-    peer = call.peer if call.meaning & (Meaning.SENDS | Meaning.RECEIVES) else call.earlier_peer
+    peer = call.peer if call.flags & (CallFlag.SENDS | CallFlag.RECEIVES) else call.earlier_peer
     return None if peer == ANY_SOURCE else peer
 
 
@@ -78,9 +78,9 @@ def _meet(rank: int, call: Call, other: Call | None) -> bool:
     """Whether the call and that of its peer are the two ends of one message."""
     if other is None or (other.group, other.communicator) != (call.group, call.communicator):
         return False
-    ends = {one.meaning & (Meaning.SENDS | Meaning.RECEIVES) for one in (call, other)}
+    ends = {one.flags & (CallFlag.SENDS | CallFlag.RECEIVES) for one in (call, other)}
     return (
-        ends == {Meaning.SENDS, Meaning.RECEIVES}
+        ends == {CallFlag.SENDS, CallFlag.RECEIVES}
         and other.peer in (rank, ANY_SOURCE)
         and (call.tag == other.tag or ANY_TAG in (call.tag, other.tag))
     )
@@ -90,11 +90,11 @@ def _began(job: Job, rank: int, call: Call) -> float:
     return job.unfinished[rank].seconds - call.seconds
 
 
-def _gatherings(job: Job, inside: Mapping[int, Call]) -> Iterator[Gathering]:
+def _collectives(job: Job, inside: Mapping[int, Call]) -> Iterator[StuckCollective]:
     # Not by the communicator's name, which each rank may choose for itself.
     ranks_in: dict[tuple[str, int], list[int]] = {}
     for rank, call in inside.items():
-        if Meaning.COLLECTIVE in call.meaning and call.group is not None:
+        if CallFlag.COLLECTIVE in call.flags and call.group is not None:
             ranks_in.setdefault((call.routine, call.group), []).append(rank)
     for (routine, group), ranks in ranks_in.items():
         first = max(ranks, key=lambda rank: inside[rank].seconds)
@@ -106,39 +106,39 @@ def _gatherings(job: Job, inside: Mapping[int, Call]) -> Iterator[Gathering]:
         seen = [job.unfinished.get(rank) for rank in absent]
         known = all(one is not None and (one.ended or one.seconds > began) for one in seen)
         name = inside[first].communicator or ""
-        yield Gathering(routine, name, ranks, absent, known and routine in _SYNCHRONISING)
+        yield StuckCollective(routine, name, ranks, absent, known and routine in _SYNCHRONISING)
 
 
 def _cycles(
     job: Job,
     stuck: Mapping[int, Call],
     awaited: Mapping[int, int],
-    gatherings: Sequence[Gathering],
+    collectives: Sequence[StuckCollective],
 ) -> Iterator[Cycle]:
-    """One shortest cycle from each knot of waiting ranks."""
+    """One shortest cycle from each component of waiting ranks."""
     # A collective is a vertex of its own, so that the edges grow with the ranks, not their square.
     edges = list(awaited.items())
-    for vertex, one in enumerate(gatherings, job.ranks):
+    for vertex, one in enumerate(collectives, job.ranks):
         edges += [(rank, vertex) for rank in one.inside if rank in stuck]
         edges += [(vertex, rank) for rank in one.absent]
     if not edges:
         return
     sources, targets = np.array(edges).T
-    count = job.ranks + len(gatherings)
+    count = job.ranks + len(collectives)
     graph = csr_array((np.ones(len(edges)), (sources, targets)), shape=(count, count))
-    _, knot_of = connected_components(graph, connection="strong")
-    knots: dict[int, list[tuple[int, int]]] = {}
+    _, component_of = connected_components(graph, connection="strong")
+    components: dict[int, list[tuple[int, int]]] = {}
     for source, target in edges:
-        if knot_of[source] == knot_of[target]:
-            knots.setdefault(knot_of[source], []).append((source, target))
-    for cycle in sorted(map(_shortest_cycle, knots.values())):
+        if component_of[source] == component_of[target]:
+            components.setdefault(component_of[source], []).append((source, target))
+    for cycle in sorted(map(_shortest_cycle, components.values())):
         ranks = [vertex for vertex in cycle if vertex < job.ranks]
         # Snapshots of different times may show waits that never happened together.
         last_began = max(_began(job, rank, stuck[rank]) for rank in ranks)
         if last_began >= min(job.unfinished[rank].seconds for rank in ranks):
             continue
         certain = all(
-            gatherings[vertex - job.ranks].never_entered
+            collectives[vertex - job.ranks].never_entered
             if vertex >= job.ranks
             else len(job.unfinished[vertex].calls) == 1 and _names_its_wait(stuck[vertex])
             for vertex in cycle
@@ -147,8 +147,8 @@ def _cycles(
 
 
 def _names_its_wait(call: Call) -> bool:
-    both = Meaning.SENDS | Meaning.RECEIVES
-    return Meaning.WAITS not in call.meaning and both not in call.meaning
+    both = CallFlag.SENDS | CallFlag.RECEIVES
+    return CallFlag.WAITS not in call.flags and both not in call.flags
 
 
 def _shortest_cycle(edges: Sequence[tuple[int, int]]) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from peerscope.model.profile import Event
+from peerscope.model.profile import LifecycleEvent
 
 
 @dataclass(frozen=True)
@@ -13,13 +13,13 @@ class Step:
     name: str
     number: int  # among the steps of this name, from 1
     ranks: int
-    first: Event  # on the lowest rank
+    first: LifecycleEvent  # on the lowest rank
     slowest_rank: int
     seconds: float | None  # on the slowest rank, if the event lasts
     mean_seconds: float | None
 
 
-def steps(events: Sequence[Event]) -> list[Step]:
+def steps(events: Sequence[LifecycleEvent]) -> list[Step]:
     """In the order they began."""
     found = []
     for name in dict.fromkeys(event.name for event in events):
@@ -28,8 +28,8 @@ def steps(events: Sequence[Event]) -> list[Step]:
     return sorted(found, key=lambda step: step.first.time)
 
 
-def _together(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
-    by_rank: dict[int, list[Event]] = {}
+def _together(events: Sequence[LifecycleEvent]) -> Iterator[Sequence[LifecycleEvent]]:
+    by_rank: dict[int, list[LifecycleEvent]] = {}
     for event in events:
         by_rank.setdefault(event.rank, []).append(event)
     if len({len(own) for own in by_rank.values()}) == 1:
@@ -45,7 +45,7 @@ def _together(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
     yield from groups
 
 
-def _step(group: Sequence[Event], number: int) -> Step:
+def _step(group: Sequence[LifecycleEvent], number: int) -> Step:
     first = min(group, key=lambda event: (event.rank, event.time))
     spent: dict[int, float] = {}
     for event in group:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 Envelope = tuple[int, int, int, int]
 # When a receive was posted: the time, and a serial number to break ties.
 Posted = tuple[int, int]
-# A row of `Events`, with its position in its block for the last column.
+# A row of `Events`, with its position in its batch for the last column.
 Row = tuple[int, ...]
 
 

@@ -1,16 +1,16 @@
-"""Traffic over time, from the totals that each node stored at a few moments."""
+"""Traffic over time, from the totals that each node stored at a few samples."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs
-from peerscope.model.progress import Moment
+from peerscope.model.progress import Sample
 from peerscope.wording import counted
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Interval:
     start: float
     stop: float
     sent: Mapping[Kind, Amount]
@@ -21,28 +21,28 @@ class Stretch:
 
 
 def times_of(job: Job) -> list[float]:
-    """The times at which totals are known: the start, the coarsest node's moments, and the end."""
+    """The times at which totals are known: the start, the coarsest node's samples, and the end."""
     end = job.launch.seconds or 0.0
     if not job.history:
         return [0.0, end]
     # A node whose history stops early must not decide for the rest of the job.
-    latest = max(moments[-1].seconds for moments in job.history)
-    lasting = [moments for moments in job.history if moments[-1].seconds >= latest / 2]
+    latest = max(samples[-1].seconds for samples in job.history)
+    lasting = [samples for samples in job.history if samples[-1].seconds >= latest / 2]
     coarsest = min(lasting or job.history, key=len)
-    inner = sorted({moment.seconds for moment in coarsest if 0 < moment.seconds < end})
+    inner = sorted({sample.seconds for sample in coarsest if 0 < sample.seconds < end})
     # A sliver at the end would show a rate that means nothing.
     if inner and end - inner[-1] < inner[0] / 4:
         inner.pop()
     return [0.0, *inner, end]
 
 
-def moments_near(job: Job, seconds: float) -> list[Moment]:
-    """Of each node, the nearest moment; none of a node for which the start is nearer."""
-    nearest = (min(moments, key=lambda m: abs(m.seconds - seconds)) for moments in job.history)
-    return [moment for moment in nearest if abs(moment.seconds - seconds) < seconds]
+def samples_near(job: Job, seconds: float) -> list[Sample]:
+    """Of each node, the nearest sample; none of a node for which the start is nearer."""
+    nearest = (min(samples, key=lambda m: abs(m.seconds - seconds)) for samples in job.history)
+    return [sample for sample in nearest if abs(sample.seconds - seconds) < seconds]
 
 
-def stretches(job: Job) -> Sequence[Stretch]:
+def intervals(job: Job) -> Sequence[Interval]:
     """They add up to the job's totals. None if it has no history."""
     times = times_of(job)
     if len(times) <= 2:
@@ -53,14 +53,14 @@ def stretches(job: Job) -> Sequence[Stretch]:
     for start, stop in pairwise(times):
         after = totals
         if stop != times[-1]:
-            near = moments_near(job, stop)
+            near = samples_near(job, stop)
             sums = {kind: sum((m.sent[kind] for m in near), Amount()) for kind in SENT_KINDS}
             after = {kind: _between(before[kind], sums[kind], totals[kind]) for kind in SENT_KINDS}
         sent = {
             kind: Amount(now.bytes - before[kind].bytes, now.messages - before[kind].messages)
             for kind, now in after.items()
         }
-        found.append(Stretch(start, stop, sent))
+        found.append(Interval(start, stop, sent))
         before = after
     return found
 
@@ -82,11 +82,11 @@ def growth(before: Pairs, after: Pairs) -> Pairs:
 
 
 def caveats(job: Job) -> list[str]:
-    """Why some traffic may stand in the wrong stretch."""
+    """Why some traffic may stand in the wrong interval."""
     times = times_of(job)
     if len(times) <= 2:
         return []
-    lagging = sum(moments[-1].seconds < times[-2] - 1.5 * times[1] for moments in job.history)
+    lagging = sum(samples[-1].seconds < times[-2] - 1.5 * times[1] for samples in job.history)
     lagging += max(len(job.nodes) - len(job.history), 0)
     if not lagging:
         return []

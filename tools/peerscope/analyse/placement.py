@@ -124,7 +124,7 @@ def place(
 
 
 def slot_of_rank(node_of_rank: Ints) -> Ints:
-    """Each rank's place among those of its node."""
+    """Each rank's position among those of its node."""
     slots = np.zeros(len(node_of_rank), np.int64)
     slots[np.argsort(node_of_rank, kind="stable")] = count_within(np.bincount(node_of_rank))
     return slots

@@ -13,8 +13,9 @@ from operator import itemgetter
 import numpy as np
 
 from peerscope.analyse.matching import Envelope, Messages, Operation, Posted, Requests, Row
+from peerscope.model.arrays import Ints
 from peerscope.model.clocks import Clock
-from peerscope.model.trace import ANY, NONBLOCKING, PERSISTENT, Block, Event, Events, Track, Tracks
+from peerscope.model.trace import ANY, NONBLOCKING, PERSISTENT, Batch, Event, Events, Track, Tracks
 from peerscope.wording import counted, duration, rank_list
 
 _STORED = [*range(Event.START, Event.REQUEST + 1), Event.DONE, Event.DONE_CANCELLED]
@@ -26,15 +27,15 @@ _Receive = tuple[Envelope, Posted, int, bool]
 
 
 class _Walker:
-    """One track's progress, and what the walk has found out about its present block."""
+    """One track's progress, and what the walk has found out about its present batch."""
 
     def __init__(self, track: Track, number: int) -> None:
         self.track = track
         self.number = number
         self.time = -(2**63)
         self.gives_up = False
-        # A finished block; or the envelope that it waits for; or None to let earlier tracks go.
-        self.steps: Iterator[Block | Envelope | None] = iter(())
+        # A finished batch; or the envelope that it waits for; or None to let earlier tracks go.
+        self.steps: Iterator[Batch | Envelope | None] = iter(())
         self.rows = 0
         self.first_id = 0  # each row's message and request have this number plus the row's
         self.added: list[int] = []  # new rows end to end, each with the row it follows for `time`
@@ -54,7 +55,7 @@ class Replay:
     ) -> None:
         """With `ranks`, only the ranks below it are read."""
         self.regions, self.communicators = tracks.regions, tracks.communicators
-        self.until = math.inf  # lower it, and no block that starts later is read
+        self.until = math.inf  # lower it, and no batch that starts later is read
         self._received = self._moved = self._longest_move = self._unmatched = self._overtaken = 0
         self._stored = tracks
         self._clocks = clocks
@@ -64,10 +65,10 @@ class Replay:
         self._requests: defaultdict[int, Requests] = defaultdict(Requests)
         self._ready: list[tuple[int, int, _Walker]] = []
         self._waiting: dict[Envelope, list[_Walker]] = {}
-        for number, track in enumerate(tracks.blocks):
+        for number, track in enumerate(tracks.batches):
             walker = _Walker(track, number)
             walker.steps = self._walk(walker)
-            # The first step reads the first block, if there is one, and so finds its time.
+            # The first step reads the first batch, if there is one, and so finds its time.
             if track.rank in clocks and track.rank < ranks and next(walker.steps, True) is None:
                 self._ready.append((walker.time, number, walker))
         self.tracks = [walker.track for _, _, walker in self._ready]
@@ -75,7 +76,7 @@ class Replay:
         self._ready.sort()
         self._origin = self._ready[0][0] if self._ready else 0
 
-    def __iter__(self) -> Iterator[tuple[Track, Block]]:
+    def __iter__(self) -> Iterator[tuple[Track, Batch]]:
         """Times count from the first event. They ascend on each track."""
         ready, waiting = self._ready, self._waiting
         while ready or self._give_up_one():
@@ -83,7 +84,7 @@ class Replay:
             for step in walker.steps:
                 if step is None:
                     heappush(ready, (walker.time, walker.number, walker))
-                elif isinstance(step, Block):
+                elif isinstance(step, Batch):
                     yield walker.track, step
                     continue
                 else:
@@ -99,7 +100,7 @@ class Replay:
         notes = [f"After correcting the clocks, {moved} behind their sends{longest}."]
         if cut_off := sorted(self._stored.cut_off):
             notes.append(f"The trace is cut off on {rank_list(cut_off)}: later events are missing.")
-        if unplaced := sorted({track.rank for track in self._stored.blocks} - set(self._clocks)):
+        if unplaced := sorted({track.rank for track in self._stored.batches} - set(self._clocks)):
             notes.append(f"No clock was measured for {rank_list(unplaced)}, which is left out.")
         if self._unmatched:
             notes.append(f"No send is in the trace for {counted(self._unmatched, 'receive')}.")
@@ -129,9 +130,9 @@ class Replay:
         self._wake(envelope)
         return True
 
-    def _walk(self, walker: _Walker) -> Iterator[Block | Envelope | None]:
+    def _walk(self, walker: _Walker) -> Iterator[Batch | Envelope | None]:
         clock = self._clocks[walker.track.rank]
-        for events, texts in self._stored.blocks[walker.track]():
+        for events, texts in self._stored.batches[walker.track]():
             began, time = walker.time, np.maximum(clock.corrected(events.time), walker.time)
             events = replace(events, time=np.maximum.accumulate(time))
             walker.time = int(time[0])
@@ -144,7 +145,7 @@ class Replay:
             events = _matched(walker, events)
             walker.time = int(events.time[-1]) if len(events) else walker.time
             if len(events):
-                yield Block(replace(events, time=events.time - self._origin), texts)
+                yield Batch(replace(events, time=events.time - self._origin), texts)
 
     def _match(self, walker: _Walker, events: Events, began: int) -> Iterator[Envelope | None]:
         """A track runs ahead until it needs a send. Only the threads of one rank keep step."""
@@ -286,15 +287,20 @@ def _rows_to_match(events: Events) -> Iterator[Row]:
     return zip(*(column.data for column in (*columns, rows)), strict=True)
 
 
+def _columns(rows: list[int], width: int) -> Ints:
+    """Of rows that lie end to end, which NumPy takes far faster than a list of tuples."""
+    return np.fromiter(rows, np.int64, len(rows)).reshape(-1, width).T
+
+
 def _matched(walker: _Walker, stored: Events) -> Events:
-    """The block with what the walker found, which it forgets."""
+    """The batch with what the walker found, which it forgets."""
     rows, operation = np.arange(len(stored)), stored.what <= Event.POST
     kept = ~(_STORED_ONLY[stored.what] | (operation & (stored.request == PERSISTENT)))
     ids = walker.first_id + rows
     stored = replace(stored, request=ids * (operation & (stored.request != 0)), message=ids)
-    added = Events(*np.array(walker.added, np.int64).reshape(-1, _WIDTH).T)
+    added = Events(*_columns(walker.added, _WIDTH))
     events = Events.join([stored, replace(added, time=stored.time[added.time])])
-    receives, messages, times = np.array(walker.matches, np.int64).reshape(-1, 3).T
+    receives, messages, times = _columns(walker.matches, 3)
     events.message[receives], events.time[receives] = messages, times
     walker.added, walker.matches = [], []
 

@@ -76,10 +76,10 @@ def causes(job: Job) -> list[Cause]:
 
 def communicators(job: Job) -> list[Communicator]:
     """The application's communicators, busiest first, then the library's own if they were used."""
-    seats = job.totals.seats
-    names, of_seat = job.totals.communicators
-    members = np.bincount(np.unique(of_seat * job.ranks + seats.rank) // job.ranks)
-    alive = np.bincount(of_seat[seats.flags & FREED == 0], minlength=len(names))
+    memberships = job.totals.memberships
+    names, of_membership = job.totals.communicators
+    members = np.bincount(np.unique(of_membership * job.ranks + memberships.rank) // job.ranks)
+    alive = np.bincount(of_membership[memberships.flags & FREED == 0], minlength=len(names))
     entries: dict[str | None, list[Entry]] = defaultdict(list)
     for entry in job.totals.ledger:
         entries[entry.communicator].append(entry)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peerscope.analyse.replay import Replay
-from peerscope.analyse.trace_path import PathFinder, Stretch
+from peerscope.analyse.trace_path import PathFinder, PathPart
 from peerscope.model.trace import COMMENT, Event, Events, Region, Track
 
 MOST_EVENTS = 1_000_000
@@ -40,7 +40,7 @@ class Timeline:
     lanes: dict[Track, list[Bar]] = field(default_factory=dict)
     arrows: list[Arrow] = field(default_factory=list)
     remarks: list[tuple[Track, int, str]] = field(default_factory=list)
-    path: list[Stretch] = field(default_factory=list)
+    path: list[PathPart] = field(default_factory=list)
     end: int = 0
     resolution: int = 0  # regions within this span may have been merged
     arrow_stride: int = 1  # one message in so many has its arrow
@@ -93,10 +93,10 @@ def _first_events(
 ) -> Iterator[tuple[Track, tuple[int, ...]]]:
     """The rows of all tracks in the order of time. Fills in `texts` and `timeline.whole` first."""
     tracks, parts = [], []
-    for track, block in replay:
+    for track, batch in replay:
         tracks.append(track)
-        parts.append(block.events)
-        texts[track] += block.texts
+        parts.append(batch.events)
+        texts[track] += batch.texts
         if sum(map(len, parts)) > MOST_EVENTS:
             timeline.whole = False
             times = np.concatenate([part.time for part in parts])

@@ -20,7 +20,7 @@ _LOPSIDED_RATIO = 2
 
 
 @dataclass(frozen=True)
-class Spread:
+class OverRanks:
     """A time over the ranks that have a profile."""
 
     least: float
@@ -30,7 +30,7 @@ class Spread:
     most_rank: int
 
     @classmethod
-    def of(cls, seconds: Floats, ranks: Ints) -> "Spread":
+    def of(cls, seconds: Floats, ranks: Ints) -> "OverRanks":
         low, high = int(seconds.argmin()), int(seconds.argmax())
         mean = float(seconds.mean())
         return cls(
@@ -64,7 +64,7 @@ class CallSum:
     shortest: float
     longest: float
     bytes: int
-    spread: Spread
+    over_ranks: OverRanks
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ def time_in_mpi(job: Job) -> Iterator[str]:
     if every:
         share = percent(every[0].seconds, sum(one.seconds for one in every))
         sentence += f", and {every[0].routine} takes {share} of that"
-    mpi = Spread.of(times.mpi, times.ranks)
+    mpi = OverRanks.of(times.mpi, times.ranks)
     if mpi.mean >= _LOPSIDED_RATIO * mpi.least:
         least = percent(mpi.least, times.elapsed[times.mpi.argmin()])
         yield (
@@ -177,7 +177,7 @@ def _by_routine(calls: Calls, names: Sequence[str], ranks: Ints) -> list[CallSum
             shortest=int(part.shortest.min()) / 1e9,
             longest=int(part.longest.max()) / 1e9,
             bytes=exact_sum(part.bytes),
-            spread=Spread.of(_seconds_by_rank(part.rank, part.total, ranks), ranks),
+            over_ranks=OverRanks.of(_seconds_by_rank(part.rank, part.total, ranks), ranks),
         )
         for part in map(calls.take, _groups(calls.routine))
     ]

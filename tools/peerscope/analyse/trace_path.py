@@ -11,7 +11,7 @@ from typing import NamedTuple
 from peerscope.model.trace import ROOT_IS_SELF, Communicator, Event, Region, Track
 
 
-class Stretch(NamedTuple):
+class PathPart(NamedTuple):
     track: Track
     start: int
     end: int
@@ -20,7 +20,7 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class _Chain:
     useful: int
-    last: Stretch
+    last: PathPart
     earlier: "_Chain | None"
 
 
@@ -76,18 +76,18 @@ class PathFinder:
             pattern = self._regions[region].pattern
             self._follow(thread, self._depart(track, comm, request, pattern, root))
 
-    def route(self) -> list[Stretch]:
+    def route(self) -> list[PathPart]:
         """In the order of time."""
         chain = max(map(self._chain, self._threads), key=lambda one: one.useful, default=None)
-        stretches = []
+        parts = []
         while chain is not None:
-            stretches.append(chain.last)
+            parts.append(chain.last)
             chain = chain.earlier
-        return stretches[::-1]
+        return parts[::-1]
 
     def _chain(self, track: Track) -> _Chain:
         thread = self._threads[track]
-        return _Chain(thread.useful, Stretch(track, thread.joined, thread.time), thread.earlier)
+        return _Chain(thread.useful, PathPart(track, thread.joined, thread.time), thread.earlier)
 
     @staticmethod
     def _follow(thread: _Thread, chains: list[_Chain]) -> None:

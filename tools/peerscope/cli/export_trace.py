@@ -54,7 +54,7 @@ def _replay(job: Job, args: argparse.Namespace) -> tuple[Replay, Sequence[str]]:
     if args.phase is not None:
         raise PeerscopeError("--phase is for --format prof; a trace is exported whole")
     tracks = job.trace.read_tracks() if job.trace else None
-    if job.trace and tracks and tracks.blocks:
+    if job.trace and tracks and tracks.batches:
         return Replay(tracks, job.trace.clocks), job.trace.nodes
     causes = tracks.caveats if tracks else ()
     cause = causes[0] if causes else "Record one with `peerscope run --trace`."

@@ -60,7 +60,7 @@ def pairs_in_window(job: Job, args: argparse.Namespace) -> Pairs:
     def totals_at(time: float) -> Pairs:
         then = job
         if time != times[-1]:
-            then = replace(job, totals=record_at(job, over_time.moments_near(job, time)))
+            then = replace(job, totals=record_at(job, over_time.samples_near(job, time)))
         return then.traffic(*args.kind, by=args.by).expanded()
 
     pairs = over_time.growth(totals_at(start) if start else Pairs.empty(), totals_at(stop))

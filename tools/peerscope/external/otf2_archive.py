@@ -20,7 +20,7 @@ from peerscope.model.trace import (
     NO_ROOT,
     ROOT_IN_OWN_GROUP,
     ROOT_IS_SELF,
-    Block,
+    Batch,
     Event,
     Events,
     Track,
@@ -107,10 +107,10 @@ def _fill(archive: Any, replay: Replay, nodes: Sequence[str], folder: Path) -> N
     tracks += [track for track in replay.tracks if track.stream != 0]
     files = {track: EventFile(folder / f"{number}.evt") for number, track in enumerate(tracks)}
     length = 0
-    for track, block in replay:
-        length = max(length, int(block.events.time[-1]))
-        if parts := [part for part in _records(block, definitions) if len(part.rows)]:
-            files[track].append(parts, block.events.time)
+    for track, batch in replay:
+        length = max(length, int(batch.events.time[-1]))
+        if parts := [part for part in _records(batch, definitions) if len(part.rows)]:
+            files[track].append(parts, batch.events.time)
     otf2.GlobalDefWriter_WriteClockProperties(writer, 10**9, 0, length, otf2.UNDEFINED_TIMESTAMP)
     definitions.write_locations({track: file.events for track, file in files.items()})
 
@@ -126,8 +126,8 @@ def _each(function: Callable[..., int], *columns: Ints) -> Ints:
     return np.array([function(*row) for row in rows], np.int64)[which]
 
 
-def _records(block: Block, definitions: Definitions) -> Iterator[Records]:
-    events = block.events
+def _records(batch: Batch, definitions: Definitions) -> Iterator[Records]:
+    events = batch.events
     for what in np.flatnonzero(np.bincount(events.what)).tolist():
         rows = np.flatnonzero(events.what == what)
         if what in (Event.ENTER, Event.LEAVE):
@@ -140,7 +140,7 @@ def _records(block: Block, definitions: Definitions) -> Iterator[Records]:
         elif what == Event.ACCESS:
             yield from _accesses(events, rows[events.peer[rows] >= 0], definitions)
         elif what == Event.REMARK:
-            yield from _remarks(block, rows, definitions)
+            yield from _remarks(batch, rows, definitions)
         elif what in FIGURES:
             fields: list[Ints | int] = [len(FIGURES[what])]
             for name, values in zip(FIGURES[what], (events.sent, events.received), strict=False):
@@ -203,10 +203,10 @@ def _accesses(events: Events, rows: Ints, definitions: Definitions) -> Iterator[
             yield Records(Type.RMA_ATOMIC, own, [*where, _ATOMICS[routine], *sizes, one.message])
 
 
-def _remarks(block: Block, rows: Ints, definitions: Definitions) -> Iterator[Records]:
-    region = _each(definitions.region, block.events.region[rows])
-    strings = np.array([definitions.string(text) for text in block.texts if text], np.int64)
-    worded = rows[[bool(text) for text in block.texts]]
+def _remarks(batch: Batch, rows: Ints, definitions: Definitions) -> Iterator[Records]:
+    region = _each(definitions.region, batch.events.region[rows])
+    strings = np.array([definitions.string(text) for text in batch.texts if text], np.int64)
+    worded = rows[[bool(text) for text in batch.texts]]
     yield Records(Type.ENTER, rows, [region])
     yield Records(Type.PARAMETER_STRING, worded, [definitions.text_parameter, strings])
     yield Records(Type.LEAVE, rows, [region])

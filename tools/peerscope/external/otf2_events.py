@@ -76,7 +76,7 @@ class Records:
     """Some of one type. Those of the same row are written in the order in which they are given."""
 
     type: Type
-    rows: Ints  # in the block
+    rows: Ints  # in the batch
     fields: Sequence[Ints | int]  # in the order of the library's OTF2_EvtWriter_* functions
 
 

@@ -34,7 +34,7 @@ class Round(NamedTuple):
     shared: bool  # it reads its partner's clock, and measured nothing
 
 
-class Fix(NamedTuple):
+class Measurement(NamedTuple):
     time: int  # on this clock
     offset: int  # this clock minus rank 0's
     error: float
@@ -43,15 +43,15 @@ class Fix(NamedTuple):
 class Clock:
     """Offsets stay integers: a float cannot hold decades to the nanosecond."""
 
-    def __init__(self, fixes: Sequence[Fix] = ()) -> None:
-        """Without fixes it is rank 0's clock."""
-        self.fixes = fixes
-        self._times = [fix.time for fix in fixes]
-        self.drift: float | None = None if fixes else 0.0  # for each second of this clock
-        self.drift_error = UNMEASURED_DRIFT if fixes else 0.0
+    def __init__(self, measurements: Sequence[Measurement] = ()) -> None:
+        """Without measurements it is rank 0's clock."""
+        self.measurements = measurements
+        self._times = [measurement.time for measurement in measurements]
+        self.drift: float | None = None if measurements else 0.0  # for each second of this clock
+        self.drift_error = UNMEASURED_DRIFT if measurements else 0.0
         self._outer_drift, self._outer_error = 0.0, self.drift_error
-        if len(fixes) > 1:
-            first, last = fixes[0], fixes[-1]
+        if len(measurements) > 1:
+            first, last = measurements[0], measurements[-1]
             self.drift = (last.offset - first.offset) / (last.time - first.time)
             self.drift_error = (first.error + last.error) / (last.time - first.time)
             if self.drift_error < max(_USEFUL_DRIFT_ERROR, abs(self.drift)):
@@ -61,9 +61,9 @@ class Clock:
 
     def corrected(self, times: Ints) -> Ints:
         """What rank 0's clock read when this one read `times`."""
-        if not self.fixes:
+        if not self.measurements:
             return times
-        at, offsets = np.array([fix[:2] for fix in self.fixes]).T
+        at, offsets = np.array([measurement[:2] for measurement in self.measurements]).T
         drifts = np.hstack([self._outer_drift, np.diff(offsets) / np.diff(at), self._outer_drift])
         after = np.searchsorted(at, times, "right")
         last = np.maximum(after - 1, 0)
@@ -71,29 +71,30 @@ class Clock:
         return times - offsets[last] - drifted
 
     def error_at(self, time: int) -> float:
-        if not self.fixes:
+        if not self.measurements:
             return 0
         after = bisect_right(self._times, time)
-        if 0 < after < len(self.fixes):
-            one, other = self.fixes[after - 1 : after + 1]
+        if 0 < after < len(self.measurements):
+            one, other = self.measurements[after - 1 : after + 1]
             share = (time - one.time) / (other.time - one.time)
             return one.error + share * (other.error - one.error) + 1
-        nearest = self.fixes[max(after - 1, 0)]
+        nearest = self.measurements[max(after - 1, 0)]
         return nearest.error + self._outer_error * abs(time - nearest.time) + 1
 
     @property
     def error(self) -> float:
         """The bound from the first round to the last, plus any bend that the rounds show."""
+        found = self.measurements
         bends = [
             abs(middle.offset - _between(one, other, middle.time))
             - middle.error
             - max(one.error, other.error)
-            for one, middle, other in zip(self.fixes, self.fixes[1:], self.fixes[2:], strict=False)
+            for one, middle, other in zip(found, found[1:], found[2:], strict=False)
         ]
-        return max((fix.error + 1 for fix in self.fixes), default=0) + max([0, *bends])
+        return max((one.error + 1 for one in found), default=0) + max([0, *bends])
 
 
-def _between(one: Fix, other: Fix, time: int) -> int:
+def _between(one: Measurement, other: Measurement, time: int) -> int:
     return one.offset + (other.offset - one.offset) * (time - one.time) // (other.time - one.time)
 
 
@@ -103,13 +104,13 @@ def fit_clocks(rounds: Sequence[Round]) -> dict[int, Clock]:
     for rank, group in groupby(rounds, lambda one: one.rank):
         own = list(group)
         if (partner := clocks.get(own[0].partner)) is not None:
-            fixes = {one.sent: _fix(one, partner) for one in own}
-            clocks[rank] = partner if own[0].shared else Clock(list(fixes.values()))
+            measurements = {one.sent: _measurement(one, partner) for one in own}
+            clocks[rank] = partner if own[0].shared else Clock(list(measurements.values()))
     return clocks
 
 
-def _fix(one: Round, partner: Clock) -> Fix:
+def _measurement(one: Round, partner: Clock) -> Measurement:
     middle = (one.sent + one.returned) // 2
     half_trip = math.ceil((one.returned - one.sent) / 2 * (1 + UNMEASURED_DRIFT)) + 1
     error = half_trip + partner.error_at(one.answered)
-    return Fix(middle, middle - int(partner.corrected(np.array(one.answered))), error)
+    return Measurement(middle, middle - int(partner.corrected(np.array(one.answered))), error)

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.critical_path import CriticalPath
-from peerscope.model.profile import Event, Profile, Segment
-from peerscope.model.progress import LastSeen, Moment
+from peerscope.model.profile import LifecycleEvent, Profile, Segment
+from peerscope.model.progress import LastSeen, Sample
 from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.trace import Trace
@@ -65,12 +65,12 @@ class Job:
     facts: Mapping[int, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # by rank
     folder: Path | None = None  # the job's folder inside the run folder
     profile: Profile | None = None
-    lifecycle: Sequence[Event] = ()  # by rank, then in order
+    lifecycle: Sequence[LifecycleEvent] = ()  # by rank, then in order
     segments: Sequence[Segment] = ()  # of the whole run, if several of its launches were timed
     critical_path: CriticalPath | None = None
     trace: Trace | None = None
     unfinished: Mapping[int, LastSeen] = field(default_factory=dict)  # those with a snapshot
-    history: Sequence[Sequence[Moment]] = ()  # of each node that has one
+    history: Sequence[Sequence[Sample]] = ()  # of each node that has one
     partitioner: Partitioner | None = None  # if this machine has one
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
 

@@ -103,7 +103,7 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Event:
+class LifecycleEvent:
     """A step in the life of one rank's process."""
 
     rank: int

@@ -12,7 +12,7 @@ ANY_SOURCE = -2
 ANY_TAG = -1
 
 
-class Meaning(IntFlag):
+class CallFlag(IntFlag):
     """The flags of a stored call."""
 
     INSIDE = NUMBERS["CallFlag"]["inside"]
@@ -30,7 +30,7 @@ class Call:
     """The call that a thread is in, or was last in. None means that it has no such argument."""
 
     routine: str
-    meaning: Meaning
+    flags: CallFlag
     seconds: float  # since it began
     peer: int | None = None  # a world rank, or ANY_SOURCE
     tag: int | None = None
@@ -41,7 +41,7 @@ class Call:
 
     @property
     def inside(self) -> bool:
-        return Meaning.INSIDE in self.meaning
+        return CallFlag.INSIDE in self.flags
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class LastSeen:
 
 
 @dataclass(frozen=True)
-class Moment:
+class Sample:
     """The totals of one node's ranks at one time, and where their snapshots lie."""
 
     seconds: float

@@ -1,4 +1,4 @@
-"""The counts of one stretch of a job: all of it, or one phase."""
+"""The counts of a whole job, or of one phase."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,11 +17,11 @@ from peerscope.model.tables import (
     LIBRARY,
     NOBODY,
     OTHER_JOB,
+    Counters,
     Flow,
     Groups,
-    Seats,
+    Memberships,
     Sizes,
-    Tallies,
 )
 from peerscope.model.traffic import Pairs, Spreads, Traffic
 
@@ -86,8 +86,8 @@ class Record:
     ranks: int
     names: Sequence[str]
     groups: Groups
-    seats: Seats
-    tallies: Tallies
+    memberships: Memberships
+    counters: Counters
     sizes: Sizes
     # Snapshot sections that the model does not interpret: type, rank, then the bytes of each such
     # section. A rank has several if it wrote several, or if a phase of this name came again.
@@ -95,40 +95,40 @@ class Record:
 
     def __post_init__(self) -> None:
         # With this, no sum of stored counts can wrap round.
-        for counts in (self.tallies.bytes, self.tallies.messages, self.sizes.messages):
+        for counts in (self.counters.bytes, self.counters.messages, self.sizes.messages):
             if counts.min(initial=0) < 0 or exact_sum(counts) > MAX_COUNT:
                 raise PeerscopeError(f"the counts add up to more than the limit, {MAX_COUNT:,}")
 
     @cached_property
     def communicators(self) -> tuple[list[str], Ints]:
-        """The communicators' names, the library's own under one, and which each seat has."""
-        own = np.where(self.seats.flags & LIBRARY, -1, self.seats.name)
-        used, of_seat = np.unique(own, return_inverse=True)
-        return [self.names[n] if n >= 0 else LIBRARY_COMMUNICATORS for n in used], of_seat
+        """The communicators' names, the library's own under one, and which each membership has."""
+        own = np.where(self.memberships.flags & LIBRARY, -1, self.memberships.name)
+        used, of_membership = np.unique(own, return_inverse=True)
+        return [self.names[n] if n >= 0 else LIBRARY_COMMUNICATORS for n in used], of_membership
 
     def traffic(self, kinds: Sequence[Kind], communicator: str | None = None) -> Traffic:
         """The sum of these kinds, with rows running as the data does."""
-        chosen = _among(self.tallies.flow, [flow for kind in kinds for flow in FLOWS[kind]])
+        chosen = _among(self.counters.flow, [flow for kind in kinds for flow in FLOWS[kind]])
         if communicator is not None:
-            names, of_seat = self.communicators
-            wanted = np.array([name == communicator for name in names], np.bool_)[of_seat]
-            chosen &= np.append(wanted, False)[self.tallies.seat]
+            names, of_membership = self.communicators
+            wanted = np.array([name == communicator for name in names], np.bool_)[of_membership]
+            chosen &= np.append(wanted, False)[self.counters.membership]
         return self._traffic(chosen, INCOMING_FLOWS)
 
     def as_recorded(self, flows: Sequence[Flow]) -> Traffic:
         """The sum of these flows, with rows running from the rank that recorded them."""
-        return self._traffic(_among(self.tallies.flow, flows), ())
+        return self._traffic(_among(self.counters.flow, flows), ())
 
     def _traffic(self, chosen: Mask, turned: Sequence[Flow]) -> Traffic:
-        """The chosen tallies as a matrix, with the flows in `turned` running to their rank."""
-        tallies = self.tallies
-        rows = chosen & (tallies.peer >= 0) & ((tallies.bytes > 0) | (tallies.messages > 0))
-        rank, peer = tallies.rank[rows], tallies.peer[rows]
-        turn = _among(tallies.flow[rows], turned)
+        """The chosen counters as a matrix, with the flows in `turned` running to their rank."""
+        counters = self.counters
+        rows = chosen & (counters.peer >= 0) & ((counters.bytes > 0) | (counters.messages > 0))
+        rank, peer = counters.rank[rows], counters.peer[rows]
+        turn = _among(counters.flow[rows], turned)
         ends = np.where(turn, peer, rank), np.where(turn, rank, peer)
-        pairs = Pairs(*ends, tallies.bytes[rows], tallies.messages[rows])
+        pairs = Pairs(*ends, counters.bytes[rows], counters.messages[rows])
 
-        uniform = tallies.take(chosen & _among(tallies.peer, (EVERY_PEER, LATER_PEERS)))
+        uniform = counters.take(chosen & _among(counters.peer, (EVERY_PEER, LATER_PEERS)))
         incoming = _among(uniform.flow, turned).astype(np.int64)
         spreads = [
             Spreads(uniform.rank, start, stop, incoming, uniform.bytes, uniform.messages)
@@ -138,38 +138,38 @@ class Record:
             self.ranks, pairs.merged(), Spreads.join(spreads).merged(), self.groups.members
         )
 
-    def fan_out(self, uniform: Tallies) -> tuple[Ints, Ints]:
-        """How many processes each uniform tally stands for, in this job and in others."""
+    def fan_out(self, uniform: Counters) -> tuple[Ints, Ints]:
+        """How many processes each uniform counter stands for, in this job and in others."""
         before, after = self._peer_ranges(uniform)
         own = self.groups.count_own(*before) + self.groups.count_own(*after)
         return own, before[1] - before[0] + after[1] - after[0] - own
 
-    def _peer_ranges(self, uniform: Tallies) -> list[tuple[Ints, Ints]]:
+    def _peer_ranges(self, uniform: Counters) -> list[tuple[Ints, Ints]]:
         """The peers before the rank and after it, as ranges of `groups.members`."""
-        start, stop = self.groups.bounds(self.seats.peers[uniform.seat])
-        place = start + self.seats.position[uniform.seat]
-        before = np.where(uniform.peer == EVERY_PEER, np.clip(place, start, stop), start)
-        after = np.where(uniform.peer == NOBODY, stop, np.clip(place + 1, start, stop))
+        start, stop = self.groups.bounds(self.memberships.peers[uniform.membership])
+        own = start + self.memberships.position[uniform.membership]
+        before = np.where(uniform.peer == EVERY_PEER, np.clip(own, start, stop), start)
+        after = np.where(uniform.peer == NOBODY, stop, np.clip(own + 1, start, stop))
         return [(start, before), (after, stop)]
 
     @cached_property
     def ledger(self) -> list[Entry]:
         """All the sums that need no matrix, in Python integers: they can pass 64 bits."""
-        tallies = self.tallies
-        names, of_seat = self.communicators
+        counters = self.counters
+        names, of_membership = self.communicators
         shape = (len(names) + 1, len(Flow), max(len(self.names), 1))
-        communicator = np.append(of_seat, len(names))[tallies.seat]
+        communicator = np.append(of_membership, len(names))[counters.membership]
         keys, line = _compact(
-            np.ravel_multi_index((communicator, tallies.flow, tallies.cause), shape)
+            np.ravel_multi_index((communicator, counters.flow, counters.cause), shape)
         )
 
         sums = np.zeros((7, len(keys)), object)
-        for column, rows in ((0, tallies.peer >= 0), (2, tallies.peer <= OTHER_JOB)):
-            sums[column] += sum_by(line[rows], tallies.bytes[rows], len(keys)).astype(object)
-            sums[column + 1] += sum_by(line[rows], tallies.messages[rows], len(keys)).astype(object)
+        for column, rows in ((0, counters.peer >= 0), (2, counters.peer <= OTHER_JOB)):
+            for at, values in enumerate((counters.bytes, counters.messages), column):
+                sums[at] += sum_by(line[rows], values[rows], len(keys)).astype(object)
 
-        rows = (tallies.peer < 0) & (tallies.peer >= NOBODY)
-        uniform = tallies.take(rows)
+        rows = (counters.peer < 0) & (counters.peer >= NOBODY)
+        uniform = counters.take(rows)
         own, others = self.fan_out(uniform)
         size, count = uniform.bytes.astype(object), uniform.messages.astype(object)
         terms = [size * own, count * own, size * others, count * others, count]

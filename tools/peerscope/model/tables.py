@@ -9,17 +9,17 @@ import numpy as np
 from peerscope.model.arrays import Columns, Ints
 from peerscope.spec.stored import NUMBERS
 
-# Values of `Tallies.peer` that are not world ranks.
+# Values of `Counters.peer` that are not world ranks.
 EVERY_PEER = -1
 LATER_PEERS = -2
 NOBODY = -3
 OTHER_JOB = -16
 
-# Bits of `Seats.flags`.
+# Bits of `Memberships.flags`.
 FREED = 1
 LIBRARY = 2
 
-# A seat, group or node that was not recorded.
+# A membership, group or node that was not recorded.
 UNKNOWN = -1
 
 BUCKETS = 66
@@ -28,7 +28,7 @@ USER_AND_INTERNAL = 2
 
 
 class Flow(IntEnum):
-    """What a tally counts."""
+    """What a counter counts."""
 
     USER = NUMBERS["TrafficKind"]["user"]
     INTERNAL = NUMBERS["TrafficKind"]["internal"]
@@ -44,31 +44,31 @@ INCOMING_FLOWS = (Flow.ALL_TO_ONE, Flow.RMA_FETCHED)
 
 
 @dataclass(frozen=True, eq=False)
-class Tallies(Columns):
+class Counters(Columns):
     """Counts at the rank that recorded them.
 
     Bytes under the peer NOBODY are a communicator's total from a .prof file. They repeat bytes
-    that stand, without a seat, under single peers.
+    that stand, without a membership, under single peers.
     """
 
     rank: Ints
     peer: Ints
     flow: Ints
-    seat: Ints  # a row of `Seats`, or UNKNOWN
+    membership: Ints  # a row of `Memberships`, or UNKNOWN
     cause: Ints  # a position in `Record.names`
     bytes: Ints
     messages: Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Seats(Columns):
+class Memberships(Columns):
     """One row for each rank's membership of a communicator."""
 
     rank: Ints
     name: Ints  # a position in `Record.names`
     local: Ints  # a group, or UNKNOWN
     peers: Ints  # the remote group of an intercommunicator, else the local one
-    position: Ints  # the rank's place in `peers`, or -1 on an intercommunicator
+    position: Ints  # the rank's position in `peers`, or -1 on an intercommunicator
     flags: Ints
 
 

@@ -76,8 +76,8 @@ class Events(Columns):
     message: Ints  # after a replay the same in a send and its receive; 0 if the send is missing
 
 
-class Block(NamedTuple):
-    """A stretch of one track. It never parts a LEAVE from the events that describe its call."""
+class Batch(NamedTuple):
+    """Consecutive events of one track. A LEAVE is in the batch of those that describe its call."""
 
     events: Events
     texts: Sequence[str]  # of its remarks
@@ -127,12 +127,12 @@ class Communicator:
 
 @dataclass(frozen=True)
 class Tracks:
-    """Each track reads its blocks anew when called, on its rank's own clock.
+    """Each track reads its batches anew when called, on its rank's own clock.
 
     `regions` and `cut_off` grow meanwhile.
     """
 
-    blocks: Mapping[Track, Callable[[], Iterator[Block]]]
+    batches: Mapping[Track, Callable[[], Iterator[Batch]]]
     regions: Sequence[Region]
     communicators: Sequence[Communicator]
     cut_off: set[int]  # the ranks whose trace ends early

@@ -123,14 +123,14 @@ class Traffic:
         """Multiply (rank x block) by (block x member), so the cost follows the cells filled."""
         spreads = self.spreads
         weights = spreads.bytes if value == "bytes" else spreads.messages
-        places = np.flatnonzero(self.members >= 0)
+        inside = np.flatnonzero(self.members >= 0)
         self._refuse_overflow(weights)
         # Incoming spreads fill a second matrix below the first, which is then turned round.
         line = spreads.rank + spreads.incoming * self.size
         total = csr_array((2 * self.size, self.size), dtype=np.int64)
         for level, rows, blocks in _aligned_blocks(spreads.start, spreads.stop):
             count = (len(self.members) >> level) + 1
-            used = places[np.bincount(blocks, minlength=count)[places >> level] > 0]
+            used = inside[np.bincount(blocks, minlength=count)[inside >> level] > 0]
             holds = (np.ones(len(used), np.int64), (used >> level, self.members[used]))
             reaches = (weights[rows], (line[rows], blocks))
             total += csr_array(reaches, (2 * self.size, count)) @ csr_array(

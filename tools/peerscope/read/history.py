@@ -5,7 +5,7 @@ from pathlib import Path
 
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Amount, Job, Record
-from peerscope.model.progress import Moment
+from peerscope.model.progress import Sample
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import SECTION_HEADER, Snapshot, State, split_snapshots
 from peerscope.spec.stored import HEADERS, SECTIONS
@@ -14,21 +14,21 @@ _SUMMARY = SECTIONS["summary"].struct
 _SUMMARY_SNAPSHOT_BYTES = HEADERS["snapshot"].struct.size + SECTION_HEADER.size + _SUMMARY.size
 
 
-def read_histories(folder: Path) -> tuple[list[list[Moment]], list[str]]:
-    """The moments of each node that has any, and caveats."""
+def read_histories(folder: Path) -> tuple[list[list[Sample]], list[str]]:
+    """The samples of each node that has any, and caveats."""
     histories, cut_short = [], []
     for path in sorted(folder.glob("node-*.history")):
-        moments, whole = _read_history(path)
-        if moments:
-            histories.append(moments)
+        samples, whole = _read_history(path)
+        if samples:
+            histories.append(samples)
         if not whole:
             cut_short.append(path.name)
     caveat = "{} is damaged or half written, so the traffic over time is coarser towards the end."
     return histories, [caveat.format(name) for name in cut_short[:1]]
 
 
-def _read_history(path: Path) -> tuple[list[Moment], bool]:
-    moments: list[Moment] = []
+def _read_history(path: Path) -> tuple[list[Sample], bool]:
+    samples: list[Sample] = []
     with path.open("rb", buffering=0) as file:
         size = file.seek(0, 2)
         at = 0
@@ -37,31 +37,31 @@ def _read_history(path: Path) -> tuple[list[Moment], bool]:
             found, _ = split_snapshots(path, file.read(_SUMMARY_SNAPSHOT_BYTES))
             data = found[0].take("summary") if found else b""
             if len(data) != _SUMMARY.size or found[0].state != State.SUMMARY:
-                return moments, False
+                return samples, False
             length, *counts = _SUMMARY.unpack(data)
             at += _SUMMARY_SNAPSHOT_BYTES
             if at + length > size:
-                return moments, False
+                return samples, False
             sent = dict(zip(SENT_KINDS, map(Amount, counts[1::2], counts[::2]), strict=True))
-            moments.append(
-                Moment((found[0].taken - found[0].started) / 1e9, sent, path, at, length)
+            samples.append(
+                Sample((found[0].taken - found[0].started) / 1e9, sent, path, at, length)
             )
             at += length
-    return moments, True
+    return samples, True
 
 
-def record_at(job: Job, moments: Iterable[Moment]) -> Record:
-    """The totals of the ranks in these moments."""
+def record_at(job: Job, samples: Iterable[Sample]) -> Record:
+    """The totals of the ranks in these samples."""
     snapshots: list[Snapshot] = []
-    for moment in moments:
-        with moment.path.open("rb") as file:
-            file.seek(moment.offset - _SUMMARY_SNAPSHOT_BYTES)
-            data = file.read(_SUMMARY_SNAPSHOT_BYTES + moment.length)
-        found, damaged = split_snapshots(moment.path, data)
-        moved = not found or (found[0].taken - found[0].started) / 1e9 != moment.seconds
+    for sample in samples:
+        with sample.path.open("rb") as file:
+            file.seek(sample.offset - _SUMMARY_SNAPSHOT_BYTES)
+            data = file.read(_SUMMARY_SNAPSHOT_BYTES + sample.length)
+        found, damaged = split_snapshots(sample.path, data)
+        moved = not found or (found[0].taken - found[0].started) / 1e9 != sample.seconds
         if damaged or moved or any(one.ranks != job.ranks for one in found):
             raise PeerscopeError(
-                f"{moment.path} is damaged at {moment.seconds:.2f} s, or the running job has just "
+                f"{sample.path} is damaged at {sample.seconds:.2f} s, or the running job has just "
                 "rewritten it. Try again, or choose another time."
             )
         snapshots += found[1:]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from peerscope.model import Record
-from peerscope.model.progress import ANY_SOURCE, Call, LastSeen, Meaning
+from peerscope.model.progress import ANY_SOURCE, Call, CallFlag, LastSeen
 from peerscope.model.tables import UNKNOWN
 from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
@@ -57,25 +57,25 @@ def _calls(snapshot: Snapshot, record: Record) -> Iterator[Call]:
         return
     rows = Rows([snapshot], "last_calls")
     # The searched values have the table's own type, or NumPy would convert the whole table.
-    bounds = np.array([snapshot.rank, snapshot.rank + 1], record.seats.rank.dtype)
-    first, stop = np.searchsorted(record.seats.rank, bounds)
+    bounds = np.array([snapshot.rank, snapshot.rank + 1], record.memberships.rank.dtype)
+    first, stop = np.searchsorted(record.memberships.rank, bounds)
     impossible = (rows["communicator"] >= stop - first) | (rows["peer"] >= record.ranks)
     rows.refuse(impossible, "has an impossible call")
     columns = (rows[one] for one in ("routine", "age", "flags", "communicator", "peer", "tag"))
-    for name, age, flags, position, peer, tag in zip(*(c.tolist() for c in columns), strict=True):
-        meaning = Meaning(flags & 0xFF)
+    for name, age, bits, position, peer, tag in zip(*(c.tolist() for c in columns), strict=True):
+        flags = CallFlag(bits & 0xFF)
         communicator = group = None
-        if position >= 0 and Meaning.HAS_COMMUNICATOR in meaning:
-            communicator = record.names[record.seats.name[first + position]]
-            group = int(record.seats.local[first + position])
+        if position >= 0 and CallFlag.HAS_COMMUNICATOR in flags:
+            communicator = record.names[record.memberships.name[first + position]]
+            group = int(record.memberships.local[first + position])
         known = peer if peer >= 0 or peer == ANY_SOURCE else None
         yield Call(
             routine=name.partition(b"\0")[0].decode(errors="backslashreplace"),
-            meaning=meaning,
+            flags=flags,
             seconds=age / 1e9,
-            peer=known if Meaning.HAS_PEER in meaning else None,
-            tag=tag if Meaning.HAS_TAG in meaning else None,
+            peer=known if CallFlag.HAS_PEER in flags else None,
+            tag=tag if CallFlag.HAS_TAG in flags else None,
             communicator=communicator,
             group=None if group == UNKNOWN else group,
-            earlier_peer=known if Meaning.WAITS in meaning else None,
+            earlier_peer=known if CallFlag.WAITS in flags else None,
         )

@@ -19,11 +19,11 @@ from peerscope.model.tables import (
     NOBODY,
     UNKNOWN,
     USER_AND_INTERNAL,
+    Counters,
     Flow,
     Groups,
-    Seats,
+    Memberships,
     Sizes,
-    Tallies,
 )
 from peerscope.read.prof_lines import Description, ProfText
 from peerscope.wording import choices, rank_list
@@ -72,20 +72,20 @@ def read_prof_files(paths: list[Path]) -> Job:
         )
     named = _ranks_in_names(text)
     groups = list(dict.fromkeys(_distinct_members(text.descriptions)))
-    speakers, blocks, places = _speakers(text)
+    writers, blocks, offsets = _writers(text)
     ranks = 1 + max(
-        int(speakers.max(initial=0)),
+        int(writers.max(initial=0)),
         int(pairs.destination.max(initial=0)),
         *(max(members, default=0) for members in groups),
         *named.values(),
     )
 
     recorded = np.zeros(ranks, np.bool_)
-    recorded[speakers] = True
+    recorded[writers] = True
     recorded[[rank for file, rank in named.items() if text.headings[file]]] = True
     cut = np.zeros(ranks, np.bool_)
-    cut[list(_cut_ranks(text, named, speakers, places, recorded))] = True
-    copies = _copies(text, speakers, blocks, ranks)
+    cut[list(_cut_ranks(text, named, writers, offsets, recorded))] = True
+    copies = _copies(text, writers, blocks, ranks)
     keep = _first_copies(text, copies)
     record = _record(text, keep, _single_descriptions(text, copies), groups, ranks)
 
@@ -111,8 +111,8 @@ def _distinct_members(descriptions: list[Description]) -> list[tuple[int, ...]]:
 
 def _ranks_in_names(text: ProfText) -> dict[int, int]:
     """For files named PREFIX.RANK.prof that are too short to tell their rank otherwise."""
-    places = np.append(text.pairs.place, [one.place for one in text.descriptions])
-    told = set((np.unique(np.searchsorted(text.file_starts, places, "right")) - 1).tolist())
+    offsets = np.append(text.pairs.offset, [one.offset for one in text.descriptions])
+    told = set((np.unique(np.searchsorted(text.file_starts, offsets, "right")) - 1).tolist())
     ranks = {}
     for file, path in enumerate(text.paths):
         if file not in told and (named := RANK_FILE.fullmatch(path.name)):
@@ -122,17 +122,17 @@ def _ranks_in_names(text: ProfText) -> dict[int, int]:
     return ranks
 
 
-def _speakers(text: ProfText) -> tuple[Ints, Ints, Ints]:
-    """Rank, block and place of each stretch of lines that one rank wrote, in the files' order."""
+def _writers(text: ProfText) -> tuple[Ints, Ints, Ints]:
+    """Rank, block and offset of each stretch of lines that one rank wrote, in the files' order."""
     pairs = text.pairs.take(run_starts(text.pairs.source, text.pairs.block))
-    described = np.array([(d.rank, d.block, d.place) for d in text.descriptions], np.int64)
-    rows = np.hstack([[pairs.source, pairs.block, pairs.place], described.reshape(-1, 3).T])
+    described = np.array([(d.rank, d.block, d.offset) for d in text.descriptions], np.int64)
+    rows = np.hstack([[pairs.source, pairs.block, pairs.offset], described.reshape(-1, 3).T])
     rows = rows[:, np.argsort(rows[2])]
     return rows[0], rows[1], rows[2]
 
 
 def _cut_ranks(
-    text: ProfText, named: dict[int, int], ranks: Ints, places: Ints, recorded: Mask
+    text: ProfText, named: dict[int, int], ranks: Ints, offsets: Ints, recorded: Mask
 ) -> Iterator[int]:
     """The ranks whose lines end early, or that lack what most other ranks have."""
     buckets = text.pairs.buckets
@@ -148,30 +148,30 @@ def _cut_ranks(
     most = max(map(len, text.headings))
     short = [text.file_starts[f + 1] - 1 for f, h in enumerate(text.headings) if 0 < len(h) < most]
     starts = text.block_starts
-    for place in text.cuts + short:
-        file, before = text.file_of(place), int(np.searchsorted(places, place)) - 1
+    for offset in text.cuts + short:
+        file, before = text.file_of(offset), int(np.searchsorted(offsets, offset)) - 1
         if file in named:
             yield named[file]
-        elif before >= 0 and places[before] >= starts[bisect_right(starts, place) - 1]:
+        elif before >= 0 and offsets[before] >= starts[bisect_right(starts, offset) - 1]:
             yield ranks[before]
 
 
-def _copies(text: ProfText, speakers: Ints, blocks: Ints, ranks: int) -> Ints:
+def _copies(text: ProfText, writers: Ints, blocks: Ints, ranks: int) -> Ints:
     """How many times each rank's output occurs."""
     counts = [
         np.bincount([d.rank or 0 for d in text.descriptions if d.name == name], minlength=ranks)
         for name in _PREDEFINED
     ]
     copies: Ints = np.maximum(np.minimum(*counts), 1)
-    stretches = run_starts(speakers, blocks)
+    stretches = run_starts(writers, blocks)
     if len(stretches) == len(run_starts(blocks)):
-        copies = np.maximum(copies, np.bincount(speakers[stretches], minlength=ranks))
+        copies = np.maximum(copies, np.bincount(writers[stretches], minlength=ranks))
     return copies
 
 
-def _twice(text: ProfText, rank: int | None, place: int, detail: str) -> PeerscopeError:
+def _twice(text: ProfText, rank: int | None, offset: int, detail: str) -> PeerscopeError:
     return text.fault(
-        place,
+        offset,
         f"rank {rank} occurs twice with different numbers: {detail}. "
         "Give the files of one run or phase only.",
     )
@@ -193,11 +193,11 @@ def _first_copies(text: ProfText, copies: Ints) -> Mask:
         for column in (pairs.bytes, pairs.messages, shape):
             if len(differing := np.flatnonzero(column[order] != column[first])):
                 row, other = order[differing[0]], first[differing[0]]
-                detail = f"compare {text.where(pairs.place[other])}"
-                raise _twice(text, pairs.source[row], pairs.place[row], detail)
+                detail = f"compare {text.where(pairs.offset[other])}"
+                raise _twice(text, pairs.source[row], pairs.offset[row], detail)
     if len(lone := order[starts][repeats < copies[pairs.source[order[starts]]]]):
         detail = "the other copy lacks this line"
-        raise _twice(text, pairs.source[lone.min()], pairs.place[lone.min()], detail)
+        raise _twice(text, pairs.source[lone.min()], pairs.offset[lone.min()], detail)
     keep = np.zeros(len(key), np.bool_)
     keep[order[starts]] = True
     return keep
@@ -214,7 +214,7 @@ def _single_descriptions(text: ProfText, copies: Ints) -> list[Description]:
     for one in reversed(text.descriptions):
         wanted = int(copies[one.rank])
         if counts[key(one)] % wanted:
-            raise _twice(text, one.rank, one.place, "the other copy differs in this communicator")
+            raise _twice(text, one.rank, one.offset, "the other copy differs in this communicator")
         if counts[key(one)]:
             counts[key(one)] -= wanted
             kept.append(one)
@@ -237,14 +237,14 @@ def _record(
     names = {"": 0}
     index = {members: group for group, members in enumerate(groups)}
     group_of = {id(members): index[members] for members in _distinct_members(descriptions)}
-    seats, totals = [], []
-    for seat, one in enumerate(descriptions):
+    memberships, totals = [], []
+    for membership, one in enumerate(descriptions):
         group = group_of[id(one.members)]
         name = names.setdefault(_name(one.name), len(names))
-        seats.append((one.rank, name, group, group, -1, 0))
+        memberships.append((one.rank, name, group, group, -1, 0))
         for pattern, (size, calls) in one.totals.items():
             flow = COLLECTIVE_FLOWS[PATTERNS.index(pattern)]
-            totals.append((one.rank, NOBODY, flow, seat, 0, size, calls))
+            totals.append((one.rank, NOBODY, flow, membership, 0, size, calls))
 
     pairs, buckets = text.pairs, text.buckets
     buckets = buckets.take((keep & (pairs.buckets == BUCKETS))[buckets.row])
@@ -260,14 +260,16 @@ def _record(
     pairs = pairs if keep.all() else pairs.take(keep)
     zeros = np.zeros(len(pairs), np.int32)
     ends = (pairs.source, pairs.destination)
-    lines = Tallies(*ends, flows[pairs.letter], zeros + UNKNOWN, zeros, pairs.bytes, pairs.messages)
+    lines = Counters(
+        *ends, flows[pairs.letter], zeros + UNKNOWN, zeros, pairs.bytes, pairs.messages
+    )
     members = np.array([member for group in groups for member in group], np.int32)
     return Record(
         ranks,
         list(names),
         Groups(members, np.cumsum([0, *map(len, groups)])),
-        Seats(*np.array(seats, np.int64).reshape(-1, 6).T),
-        Tallies.join([lines, Tallies(*np.array(totals, np.int64).reshape(-1, 7).T)]),
+        Memberships(*np.array(memberships, np.int64).reshape(-1, 6).T),
+        Counters.join([lines, Counters(*np.array(totals, np.int64).reshape(-1, 7).T)]),
         sizes,
     )
 
@@ -302,5 +304,5 @@ def _caveats(
             "There are no I lines: unless pml_monitoring_enable was 2, "
             "user traffic includes internal traffic."
         )
-    if record.tallies.bytes[record.tallies.flow == Flow.ALL_TO_ONE].any():
+    if record.counters.bytes[record.counters.flow == Flow.ALL_TO_ONE].any():
         yield NOT_TURNED

@@ -67,7 +67,7 @@ class PairLines(Columns):
     bytes: Ints
     messages: Ints
     buckets: Ints  # how many the line's histogram has
-    place: Ints
+    offset: Ints
     block: Ints
 
 
@@ -86,7 +86,7 @@ class Description:
 
     name: bytes
     members: tuple[int, ...]
-    place: int
+    offset: int
     block: int
     rank: int | None = None
     totals: dict[bytes, tuple[int, int]] = field(default_factory=dict)  # bytes and calls
@@ -95,7 +95,7 @@ class Description:
 class ProfText:
     """The .prof lines of some files.
 
-    A *place* is an offset in the files laid end to end. A *block* starts with each file and each
+    An *offset* counts in the files laid end to end. A *block* starts with each file and each
     first heading, so it holds one rank unless the ranks' output was interleaved.
     """
 
@@ -103,7 +103,7 @@ class ProfText:
         self.paths = paths
         self.headings: list[set[bytes]] = []  # of each file
         self.descriptions: list[Description] = []
-        self.cuts: list[int] = []  # the places of lines that end too early
+        self.cuts: list[int] = []  # the offsets of lines that end too early
         self.interleaved = False
         self.file_starts = [0]
         self.block_starts: list[int] = []
@@ -128,17 +128,17 @@ class ProfText:
     def _block(self) -> int:
         return len(self.block_starts)
 
-    def file_of(self, place: int) -> int:
-        return bisect_right(self.file_starts, place) - 1
+    def file_of(self, offset: int) -> int:
+        return bisect_right(self.file_starts, offset) - 1
 
-    def where(self, place: int) -> str:
+    def where(self, offset: int) -> str:
         """FILE:LINE."""
-        file = self.file_of(place)
-        line = read_text(self.paths[file]).count(b"\n", 0, place - self.file_starts[file]) + 1
+        file = self.file_of(offset)
+        line = read_text(self.paths[file]).count(b"\n", 0, offset - self.file_starts[file]) + 1
         return f"{self.paths[file]}:{line}"
 
-    def fault(self, place: int, cause: str) -> PeerscopeError:
-        return PeerscopeError(f"{self.where(place)}: {cause}")
+    def fault(self, offset: int, cause: str) -> PeerscopeError:
+        return PeerscopeError(f"{self.where(offset)}: {cause}")
 
     def _read_file(self, text: bytes, meter: progress.Meter) -> None:
         start = self.file_starts[-1]
@@ -150,27 +150,27 @@ class ProfText:
             if token.start() > done:
                 self._check_gap(text, done, token.start(), start)
             done = token.end()
-            place = start + token.start()
+            offset = start + token.start()
             if token.lastgroup == "pairs":
-                self._batch.append((token[0].rstrip() + b"\n", place, self._block))
+                self._batch.append((token[0].rstrip() + b"\n", offset, self._block))
                 if self._waiting:
-                    self._last_heard[int(token[0].split(None, 2)[1][:_MAX_DIGITS])] = place
+                    self._last_heard[int(token[0].split(None, 2)[1][:_MAX_DIGITS])] = offset
                 self._batch_bytes += len(token[0])
                 if self._batch_bytes > _BATCH_BYTES:
                     self._read_batch()
                     meter.update(f"{100 * done // len(text)}%")
             elif token.lastgroup == "calls":
-                self._add_total(token, place)
+                self._add_total(token, offset)
             elif token.lastgroup == "procs":
-                members = self._read_members(token["procs"], place)
-                self._waiting.append(Description(token["name"], members, place, self._block))
+                members = self._read_members(token["procs"], offset)
+                self._waiting.append(Description(token["name"], members, offset, self._block))
             elif token.lastgroup == "heading":
                 heading = b" ".join(token["heading"].split())
                 self.headings[-1].add(heading)
                 if heading == FIRST_HEADING:
-                    self.block_starts.append(place)
+                    self.block_starts.append(offset)
         self._check_gap(text, done, len(text), start)
-        self.cuts += [description.place for description in self._waiting]
+        self.cuts += [description.offset for description in self._waiting]
         self._waiting.clear()
         self._open.clear()
 
@@ -186,38 +186,40 @@ class ProfText:
                 f"cannot read {shown!r}: expected a letter, ranks, 'N bytes' and 'M msgs sent'",
             )
 
-    def _read_members(self, procs: bytes, place: int) -> tuple[int, ...]:
+    def _read_members(self, procs: bytes, offset: int) -> tuple[int, ...]:
         if procs not in self._members:
             members = tuple(int(n) for n in re.findall(rb"-?[0-9]{1,99}", procs))
-            self._check_rank(max(members, default=0), place)
+            self._check_rank(max(members, default=0), offset)
             self._members[procs] = tuple(max(member, -1) for member in members)
         return self._members[procs]
 
-    def _check_rank(self, rank: int, place: int) -> None:
+    def _check_rank(self, rank: int, offset: int) -> None:
         if rank >= MAX_RANKS:
-            raise self.fault(place, f"rank {rank} is past the limit of {MAX_RANKS:,} ranks")
+            raise self.fault(offset, f"rank {rank} is past the limit of {MAX_RANKS:,} ranks")
 
-    def _add_total(self, token: re.Match[bytes], place: int) -> None:
+    def _add_total(self, token: re.Match[bytes], offset: int) -> None:
         rank, size, calls = int(token["rank"]), int(token["bytes"]), int(token["calls"])
-        self._check_rank(rank, place)
+        self._check_rank(rank, offset)
         if max(size, calls) > MAX_COUNT:
-            raise self.fault(place, f"a count is past the limit, {MAX_COUNT:,}")
+            raise self.fault(offset, f"a count is past the limit, {MAX_COUNT:,}")
         if rank not in self._open or token["pattern"] in self._open[rank].totals:
-            self._open[rank] = self._claim(rank, place)
+            self._open[rank] = self._claim(rank, offset)
         self._open[rank].totals[token["pattern"]] = (size, calls)
-        self._last_heard[rank] = place
+        self._last_heard[rank] = offset
 
-    def _claim(self, rank: int, place: int) -> Description:
+    def _claim(self, rank: int, offset: int) -> Description:
         """The D line that a rank's totals belong to. It does not name the rank itself."""
         waiting = self._waiting
         if len(waiting) > 1:
             heard = self._last_heard.get(rank, -1)
-            waiting = [one for one in waiting if one.place > heard and rank in one.members]
+            waiting = [one for one in waiting if one.offset > heard and rank in one.members]
             had = self._names_of[rank]
             waiting = [one for one in waiting if one.name not in had] or waiting
             self.interleaved |= len({(one.name, one.members) for one in waiting}) > 1
         if not waiting:
-            raise self.fault(place, f"no D line names the communicator of this line of rank {rank}")
+            raise self.fault(
+                offset, f"no D line names the communicator of this line of rank {rank}"
+            )
         description = waiting[0]
         self._waiting.remove(description)
         description.rank = rank
@@ -228,13 +230,13 @@ class ProfText:
     def _read_batch(self) -> None:
         if not self._batch:
             return
-        runs, run_places, run_blocks = zip(*self._batch, strict=True)
+        runs, run_offsets, run_blocks = zip(*self._batch, strict=True)
         self._batch, self._batch_bytes = [], 0
         text = np.frombuffer(b"".join(runs), np.uint8)
         line_starts = np.append(0, np.flatnonzero(text == ord("\n"))[:-1] + 1)
         run_starts = np.cumsum([0, *map(len, runs)])
         run = np.searchsorted(run_starts, line_starts, side="right") - 1
-        places = np.array(run_places)[run] + line_starts - run_starts[run]
+        offsets = np.array(run_offsets)[run] + line_starts - run_starts[run]
 
         starts, filled, values = _numbers(text)
         firsts = np.searchsorted(starts, line_starts)
@@ -244,18 +246,18 @@ class ProfText:
         buckets = np.diff(firsts, append=len(starts)) - _PAIR_NUMBERS
         if (values < 0).any():
             raise self.fault(
-                places[line[values.argmin()]], f"a number is past the limit, {MAX_COUNT:,}"
+                offsets[line[values.argmin()]], f"a number is past the limit, {MAX_COUNT:,}"
             )
         if buckets.max() > BUCKETS:
             raise self.fault(
-                places[buckets.argmax()], f"the histogram has more than {BUCKETS} buckets"
+                offsets[buckets.argmax()], f"the histogram has more than {BUCKETS} buckets"
             )
 
         head = column < _PAIR_NUMBERS
         numbers = np.zeros((_PAIR_NUMBERS, len(line_starts)), np.int64)
         numbers[column[head], line[head]] = values[head]
         highest = numbers[:2].max(axis=0)
-        self._check_rank(int(highest.max()), places[highest.argmax()])
+        self._check_rank(int(highest.max()), offsets[highest.argmax()])
         self._pairs.append(
             PairLines(
                 text[line_starts].astype(np.int8),
@@ -264,7 +266,7 @@ class ProfText:
                 numbers[2],
                 numbers[3],
                 buckets.astype(np.int8),
-                places,
+                offsets,
                 np.array(run_blocks, np.int32)[run],
             )
         )

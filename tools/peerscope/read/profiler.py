@@ -12,7 +12,7 @@ from peerscope.model.profile import (
     CallLog,
     Calls,
     Comment,
-    Event,
+    LifecycleEvent,
     LoggedCalls,
     Profile,
     Segment,
@@ -30,7 +30,7 @@ EVENTS = {number: name for name, number in NUMBERS["Event"].items()}
 @dataclass(frozen=True)
 class Measurements:
     profile: Profile | None
-    lifecycle: Sequence[Event]
+    lifecycle: Sequence[LifecycleEvent]
     caveats: Sequence[str]
 
 
@@ -70,13 +70,13 @@ def read_measurements(records: Sequence[Snapshot], folder: Path, ranks: int) -> 
     return Measurements(profile, lifecycle, [*caveats, *_caveats(profile), *unresolved])
 
 
-def read_lifecycle(records: Sequence[Snapshot]) -> list[Event]:
+def read_lifecycle(records: Sequence[Snapshot]) -> list[LifecycleEvent]:
     rows, index = Rows(records, "lifecycle"), {"": 0}
     files = rows.names("file", index)
     names = list(index)
     columns = (rows[column] for column in ("event", "origin", "time", "elapsed", "duration"))
     events = [
-        Event(
+        LifecycleEvent(
             rank,
             EVENTS[event],
             time,

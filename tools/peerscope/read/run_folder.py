@@ -272,12 +272,12 @@ def _gaps(scan: _Scan, recorded: Mask, unfinished: Mapping[int, LastSeen]) -> li
 
 def _omissions(record: Record) -> list[str]:
     caveats = []
-    tallies = record.tallies
-    uniform = tallies.seat[(tallies.peer == EVERY_PEER) | (tallies.peer == LATER_PEERS)]
-    if len(lost := uniform[record.seats.peers[uniform] == UNKNOWN]):
+    counters, memberships = record.counters, record.memberships
+    uniform = counters.membership[(counters.peer == EVERY_PEER) | (counters.peer == LATER_PEERS)]
+    if len(lost := uniform[memberships.peers[uniform] == UNKNOWN]):
         caveats.append(
-            f"The members of {record.names[record.seats.name[lost[0]]]} were not recorded, so some "
-            f"collective traffic of {rank_list(np.unique(record.seats.rank[lost]))} is missing."
+            f"The members of {record.names[memberships.name[lost[0]]]} were not recorded, so some "
+            f"collective traffic of {rank_list(np.unique(memberships.rank[lost]))} is missing."
         )
     if sent := sum((e.other_jobs for e in record.ledger if e.kind != "collective"), Amount()):
         caveats.append(

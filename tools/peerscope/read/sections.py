@@ -12,11 +12,11 @@ from peerscope.model.tables import (
     NOBODY,
     OTHER_JOB,
     UNKNOWN,
+    Counters,
     Flow,
     Groups,
-    Seats,
+    Memberships,
     Sizes,
-    Tallies,
 )
 from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
@@ -35,7 +35,7 @@ class Joiner:
         names = {"": 0}
         rows = Rows(snapshots, "communicators")
         local, inter = self._group(rows["local"]), rows["remote"] != 0
-        seats = Seats(
+        memberships = Memberships(
             rank=rows.ranks(),
             name=rows.names("name", names),
             local=local,
@@ -43,29 +43,29 @@ class Joiner:
             position=np.where(inter, -1, rows["position"]),
             flags=rows["flags"].astype(np.int32),
         )
-        tallies = self._tallies(Rows(snapshots, "traffic"), rows.counts, names)
+        counters = self._counters(Rows(snapshots, "traffic"), rows.counts, names)
         sizes = self._sizes(Rows(snapshots, "sizes"))
 
         others: dict[int, dict[int, list[bytes]]] = {}
         for snapshot in snapshots:
             for section, data in snapshot.others:
                 others.setdefault(section, {}).setdefault(snapshot.rank, []).append(data)
-        return Record(self._ranks, list(names), self._groups, seats, tallies, sizes, others)
+        return Record(self._ranks, list(names), self._groups, memberships, counters, sizes, others)
 
     def _group(self, ids: Ints) -> Ints:
         return np.where(np.isin(ids, self._ids), np.searchsorted(self._ids, ids), UNKNOWN)
 
-    def _tallies(self, rows: Rows, seat_counts: Ints, names: dict[str, int]) -> Tallies:
+    def _counters(self, rows: Rows, membership_counts: Ints, names: dict[str, int]) -> Counters:
         peer = rows["peer"].copy()
         rows.refuse(
             (peer >= self._ranks) | ((peer < NOBODY) & (peer > OTHER_JOB)), "has an impossible peer"
         )
         rows.refuse(rows["kind"] >= len(Flow), "has an unknown kind of traffic")
-        return Tallies(
+        return Counters(
             rank=rows.ranks(),
             peer=peer,
             flow=rows["kind"].astype(np.int8),
-            seat=rows.resolve("communicator", seat_counts),
+            membership=rows.resolve("communicator", membership_counts),
             cause=rows.names("cause", names),
             bytes=np.where(peer == NOBODY, 0, rows["bytes"]),
             messages=rows["messages"].copy(),

@@ -11,7 +11,7 @@ import numpy as np
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.clocks import UNMEASURED_DRIFT, Round, fit_clocks
 from peerscope.model.job import UNKNOWN_NODE
-from peerscope.model.trace import FOREIGN, PHASES, Block, Communicator, Region, Trace, Track, Tracks
+from peerscope.model.trace import FOREIGN, PHASES, Batch, Communicator, Region, Trace, Track, Tracks
 from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
 from peerscope.read.trace_files import Index, index_files, numbers
@@ -61,12 +61,12 @@ def read_tracks(folder: Path, ranks: int) -> Tracks:
     piece = min(max(_BYTES_IN_HAND // threads, _LEAST_PIECE), _LARGEST_PIECE)
     members = np.array(shared.members, np.int64)
 
-    def blocks(track: Track) -> Iterator[Block]:
-        return _blocks(track, Decoder(defined[track.rank], members), index, piece, cut_off)
+    def batches(track: Track) -> Iterator[Batch]:
+        return _batches(track, Decoder(defined[track.rank], members), index, piece, cut_off)
 
     damage = f"{counted(index.damaged_bytes, 'damaged byte')} of the trace had to be skipped."
     return Tracks(
-        {track: partial(blocks, track) for track in sorted(tracks, key=lambda one: one.order)},
+        {track: partial(batches, track) for track in sorted(tracks, key=lambda one: one.order)},
         shared.regions.listed,
         shared.communicators,
         cut_off,
@@ -74,11 +74,11 @@ def read_tracks(folder: Path, ranks: int) -> Tracks:
     )
 
 
-def _blocks(
+def _batches(
     track: Track, decoder: Decoder, index: Index, piece: int, cut_off: set[int]
-) -> Iterator[Block]:
+) -> Iterator[Batch]:
     """Regions that are still open where the stream ends last until the cut."""
-    yield from decoder.blocks(numbers(index.chunks[track], piece))
+    yield from decoder.batches(numbers(index.chunks[track], piece))
     if decoder.damaged or (len(decoder.open) and track.stream != PHASES):
         cut_off.add(track.rank)
     marked = track.rank in cut_off and track.stream == 0

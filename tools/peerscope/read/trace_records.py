@@ -12,7 +12,7 @@ from peerscope.model.trace import (
     NO_ROOT,
     NONBLOCKING,
     PERSISTENT,
-    Block,
+    Batch,
     Event,
     Events,
     Region,
@@ -127,23 +127,23 @@ class Decoder:
         self._in_phase = False
         self._rest: Ints = np.zeros(0, np.int64)
 
-    def blocks(self, pieces: Iterable[Ints]) -> Iterator[Block]:
+    def batches(self, pieces: Iterable[Ints]) -> Iterator[Batch]:
         """Up to the first record that makes no sense, which sets `damaged`."""
         for piece in pieces:
-            if len((block := self._decode(np.concatenate([self._rest, piece]))).events):
-                yield block
+            if len((batch := self._decode(np.concatenate([self._rest, piece]))).events):
+                yield batch
             if self.damaged:
                 return
 
-    def cut(self, time: int, marked: bool) -> Block:
+    def cut(self, time: int, marked: bool) -> Batch:
         """Ends the open regions, and if `marked`, says that the rest is missing."""
         ends = [(what, one) for one in self.open[::-1] for what in (Event.UNFINISHED, Event.LEAVE)]
         ends += [(Event.REMARK, self._defined.regions.position(_CUT))] * marked
         events = _regional([(what, max(time, self.time), region) for what, region in ends])
         texts = ["Later events of this rank are missing."] * marked
-        return Block(replace(events, sent=np.ones(len(events), np.int64)), texts)
+        return Batch(replace(events, sent=np.ones(len(events), np.int64)), texts)
 
-    def _decode(self, numbers: Ints) -> Block:
+    def _decode(self, numbers: Ints) -> Batch:
         bounds = _record_bounds(numbers)
         code, fields = numbers[bounds[:-1]], numbers.take(bounds[:-1] + _FIELDS, mode="clip")
         events, impossible = self._events(code, fields)
@@ -152,7 +152,7 @@ class Decoder:
         self._rest = numbers[bounds[count] :].copy()
         code, fields, events = code[:count], fields[:, :count], events.take(slice(count))
         if not count:
-            return Block(events, [])
+            return Batch(events, [])
 
         detail = (events.what >= 0) & (events.what < Event.LEAVE)
         events.time[:] = self.time + np.cumsum(np.where(detail, 0, fields[0]))
@@ -174,7 +174,7 @@ class Decoder:
         order = np.argsort(slots * (Event.REMARK + 1) + events.what, kind="stable")
         events = events.take(order[events.what[order] >= 0])
         self._name_regions(events)
-        return Block(events, texts)
+        return Batch(events, texts)
 
     def _events(self, code: Ints, fields: Ints) -> tuple[Events, Mask]:
         """An event for each record, still without time and handle; and the impossible records."""
@@ -273,7 +273,8 @@ def _record_bounds(numbers: Ints) -> Ints:
     while at < count:
         bounds.append(at)
         at = end_of[at]
-    return np.array([*bounds, at] if at == count else bounds, np.int64)
+    bounds += [at] * (at == count)
+    return np.fromiter(bounds, np.int64, len(bounds))
 
 
 def _whole_calls(code: Ints) -> int:

@@ -1,6 +1,6 @@
 """A trace in the JSON Trace Event Format, which ui.perfetto.dev opens.
 
-Each piece of text has a template. A block's templates are joined, and filled in with one `%`.
+Each piece of text has a template. A batch's templates are joined, and filled in with one `%`.
 """
 
 import json
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from peerscope.analyse.replay import Replay
 from peerscope.model.arrays import Ints, Mask, count_within, distinct, run_starts
-from peerscope.model.trace import COMMENT, FIGURES, Block, Event, Events, Track
+from peerscope.model.trace import COMMENT, FIGURES, Batch, Event, Events, Track
 
 # A call that waits for thousands of messages lists only so many; each still has its arrow.
 _LISTED = 32
@@ -36,11 +36,11 @@ def pieces(replay: Replay, nodes: Sequence[str]) -> Iterator[bytes]:
     lanes: dict[Track, _Lane] = {}
     # Perfetto takes process 0 for the kernel, and a thread's number as unique among all.
     threads = dict(zip(replay.tracks, count(len(nodes) + 1)))
-    for track, block in replay:
+    for track, batch in replay:
         if track not in lanes:
             lanes[track] = _Lane(replay, f'"pid":{track.rank + 1},"tid":{threads[track]}')
             yield "".join(lanes[track].introduction(track, nodes[track.rank])).encode()
-        yield lanes[track].text(block)
+        yield lanes[track].text(batch)
     # The last element takes no comma.
     yield b'{"ph":"M","name":"process_sort_index","pid":1,"args":{"sort_index":0}}\n'
     yield f'],"metadata":{_json({"peerscope": replay.notes()})}}}\n'.encode()
@@ -65,8 +65,8 @@ class _Lane:
         ):
             yield f'{{"ph":"M","name":"{name}",{self._where},"args":{_json(value)}}},\n'
 
-    def text(self, block: Block) -> bytes:
-        events, what = block.events, block.events.what
+    def text(self, batch: Batch) -> bytes:
+        events, what = batch.events, batch.events.what
         arrow = (what == Event.SEND) | ((what == Event.RECEIVE) & (events.message != 0))
         lines = np.flatnonzero(arrow | (what >= Event.LEAVE))
         leaves = np.flatnonzero(what == Event.LEAVE)
@@ -76,27 +76,27 @@ class _Lane:
         turns = count_within(np.diff(run_starts(ends), append=len(ends)))
         details, ends, turns = (column[turns < _LISTED] for column in (details, ends, turns))
 
-        parts = self._arguments(events.take(details), turns), self._lines(block, lines, ends)
+        parts = self._arguments(events.take(details), turns), self._lines(batch, lines, ends)
         templates, numbers, used = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(np.append(ends, lines), kind="stable")
         filling = numbers.take(order, axis=0)[used.take(order, axis=0)].tolist()
         return b"".join(templates[order].tolist()) % tuple(filling)
 
-    def _lines(self, block: Block, rows: Ints, with_arguments: Ints) -> _Parts:
-        what, region = block.events.what[rows], block.events.region[rows]
+    def _lines(self, batch: Batch, rows: Ints, with_arguments: Ints) -> _Parts:
+        what, region = batch.events.what[rows], batch.events.region[rows]
         # An end is strictly later, so that no order of ties can put an arrow outside its call.
         later = np.cumsum(what == Event.LEAVE)
         time = (
-            np.maximum(np.maximum.accumulate(block.events.time[rows] - later), self._time) + later
+            np.maximum(np.maximum.accumulate(batch.events.time[rows] - later), self._time) + later
         )
         self._time = int(time.max(initial=self._time))
 
         continued = np.zeros(len(rows), np.int64)
         continued[np.searchsorted(rows, with_arguments)] = 1
         templates, _ = _templates(self._line, what, region * (what == Event.ENTER), continued)
-        for row, text in zip(np.flatnonzero(what == Event.REMARK), block.texts, strict=True):
+        for row, text in zip(np.flatnonzero(what == Event.REMARK), batch.texts, strict=True):
             templates[row] = self._line(Event.REMARK, region[row], 0, text).encode()
-        numbers = np.column_stack([block.events.message[rows], *np.divmod(time, 1000)])
+        numbers = np.column_stack([batch.events.message[rows], *np.divmod(time, 1000)])
         used = np.ones(numbers.shape, np.bool_)
         used[:, 0] = what < Event.LEAVE
         return templates, numbers, used

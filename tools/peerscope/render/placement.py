@@ -12,10 +12,10 @@ from peerscope.wording import counted, percent
 
 
 def as_rankfile(found: Placement, hosts: Sequence[str], cores: Sequence[int | None]) -> str:
-    places = zip(found.node_of_rank, slot_of_rank(found.node_of_rank), strict=True)
+    slots = zip(found.node_of_rank, slot_of_rank(found.node_of_rank), strict=True)
     return "".join(
         f"rank {rank}={hosts[node]} slot={slot % (cores[node] or slot + 1)}\n"
-        for rank, (node, slot) in enumerate(places)
+        for rank, (node, slot) in enumerate(slots)
     )
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from peerscope.analyse.hangs import STUCK_SECONDS, Cycle, Diagnosis, Gathering
+from peerscope.analyse.hangs import STUCK_SECONDS, Cycle, Diagnosis, StuckCollective
 from peerscope.model import KINDS, Job
-from peerscope.model.progress import Meaning
+from peerscope.model.progress import CallFlag
 from peerscope.render.blocks import Sentences
 from peerscope.render.calls import call_table
 from peerscope.render.report import SCHEMA, dump_json
@@ -39,7 +39,7 @@ def as_json(job: Job, diagnosis: Diagnosis) -> str:
             "schema": SCHEMA,
             **job_section.SECTION.json(job),
             "deadlocks": [asdict(cycle) for cycle in diagnosis.cycles],
-            "collectives": [asdict(one) for one in diagnosis.gatherings],
+            "collectives": [asdict(one) for one in diagnosis.collectives],
             **ranks_section.SECTION.json(job),
             "findings": list(_findings(job, diagnosis)),
             "caveats": job.caveats_on(KINDS),
@@ -60,7 +60,7 @@ def _findings(job: Job, diagnosis: Diagnosis) -> Iterator[str]:
         return
     found = [
         *(_cycle(job, cycle) for cycle in diagnosis.cycles),
-        *map(_gathering, diagnosis.gatherings),
+        *map(_collective, diagnosis.collectives),
         *(
             f"Rank {rank} {_state(job, rank)}, and holds up {rank_list(others)}."
             for rank, others in diagnosis.holding_up.items()
@@ -86,7 +86,7 @@ def _cycle(job: Job, cycle: Cycle) -> str:
     for rank, peer in zip(cycle.ranks[:_MOST_STEPS], ranks[1:], strict=False):
         if call := job.unfinished[rank].call:
             steps.append(f"rank {rank} waits in {call.routine} for rank {peer}")
-            if Meaning.WAITS in call.meaning:
+            if CallFlag.WAITS in call.flags:
                 doubt = " A wait's peer is a guess: it is that of the last call that named one."
     if len(cycle.ranks) > _MOST_STEPS:
         steps.append(f"and so on through {len(cycle.ranks):,} ranks")
@@ -94,7 +94,7 @@ def _cycle(job: Job, cycle: Cycle) -> str:
     return f"{verdict} in the cycle {' -> '.join(shown)}: {', '.join(steps)}.{doubt}"
 
 
-def _gathering(one: Gathering) -> str:
+def _collective(one: StuckCollective) -> str:
     where = f"{one.routine} on {one.communicator or 'a communicator without a name'}"
     absent, inside = rank_list(one.absent).capitalize(), rank_list(one.inside)
     if one.never_entered:

@@ -30,8 +30,8 @@ class ProfFiles:
             flows = COLLECTIVE_FLOWS if flow in COLLECTIVE_FLOWS else (flow,)
             self._pairs[letter] = record.as_recorded(flows).expanded()
         self._sizes: Sizes = record.sizes.take(np.argsort(record.sizes.rank, kind="stable"))
-        self._seats = np.argsort(record.seats.rank, kind="stable")
-        self._seat_ranks = record.seats.rank[self._seats]
+        self._memberships = np.argsort(record.memberships.rank, kind="stable")
+        self._membership_ranks = record.memberships.rank[self._memberships]
         self._bytes, self._calls = _collective_totals(record)
         self._procs = cache(lambda group: ",".join(str(r) for r in record.groups[group] if r >= 0))
 
@@ -61,15 +61,19 @@ class ProfFiles:
         return {peer: "\t" + ",".join(map(str, buckets)) for peer, buckets in rows}
 
     def _descriptions(self, rank: int) -> Iterator[str]:
-        seats = self._record.seats
-        for seat in self._seats[_rows(self._seat_ranks, rank)]:
-            if seats.flags[seat] & LIBRARY:
+        memberships = self._record.memberships
+        for membership in self._memberships[_rows(self._membership_ranks, rank)]:
+            if memberships.flags[membership] & LIBRARY:
                 continue
-            name = self._record.names[seats.name[seat]].translate(str.maketrans(ESCAPES))
-            known = seats.local[seat] != UNKNOWN and self._procs(seats.local[seat])
+            name = self._record.names[memberships.name[membership]].translate(
+                str.maketrans(ESCAPES)
+            )
+            known = memberships.local[membership] != UNKNOWN and self._procs(
+                memberships.local[membership]
+            )
             yield f"D\t{name}\tprocs: {known or rank}"
             for pattern, size, calls in zip(
-                PATTERNS, self._bytes[seat], self._calls[seat], strict=True
+                PATTERNS, self._bytes[membership], self._calls[membership], strict=True
             ):
                 yield f"{pattern.decode()}\t{rank}\t{size} bytes\t{calls} msgs sent"
 
@@ -79,16 +83,18 @@ def _rows(ranks: Ints, rank: int) -> slice:
 
 
 def _collective_totals(record: Record) -> tuple[Ints, Ints]:
-    """Bytes and calls, for each seat and pattern."""
-    tallies = record.tallies
-    tallies = tallies.take(np.isin(tallies.flow, COLLECTIVE_FLOWS) & (tallies.seat != UNKNOWN))
-    uniform = (tallies.peer < 0) & (tallies.peer >= NOBODY)
-    own, others = record.fan_out(tallies.take(uniform))
-    peers = np.ones(len(tallies), np.int64)
-    peers[uniform] = np.where(tallies.peer[uniform] == NOBODY, 1, own + others)
-    cell = tallies.seat.astype(np.int64) * len(PATTERNS) + tallies.flow - Flow.ONE_TO_ALL
+    """Bytes and calls, for each membership and pattern."""
+    counters = record.counters
+    counters = counters.take(
+        np.isin(counters.flow, COLLECTIVE_FLOWS) & (counters.membership != UNKNOWN)
+    )
+    uniform = (counters.peer < 0) & (counters.peer >= NOBODY)
+    own, others = record.fan_out(counters.take(uniform))
+    peers = np.ones(len(counters), np.int64)
+    peers[uniform] = np.where(counters.peer[uniform] == NOBODY, 1, own + others)
+    cell = counters.membership.astype(np.int64) * len(PATTERNS) + counters.flow - Flow.ONE_TO_ALL
     size, calls = (
-        sum_by(cell, values, len(record.seats) * len(PATTERNS)).reshape(-1, len(PATTERNS))
-        for values in (tallies.bytes * peers, tallies.messages * uniform)
+        sum_by(cell, values, len(record.memberships) * len(PATTERNS)).reshape(-1, len(PATTERNS))
+        for values in (counters.bytes * peers, counters.messages * uniform)
     )
     return size, calls

@@ -1,6 +1,6 @@
 """Times in the tables and the JSON of a report."""
 
-from peerscope.analyse.times import CallSum, RankTimes, Spread
+from peerscope.analyse.times import CallSum, OverRanks, RankTimes
 from peerscope.model.profile import Profile
 from peerscope.render.blocks import Cell, Number, count_cell, size_cell
 from peerscope.wording import duration
@@ -27,26 +27,26 @@ def volume_cells(total: CallSum) -> list[Cell]:
     return [count_cell(total.calls), size_cell(total.bytes) if total.bytes else Number("-")]
 
 
-SPREAD_COLUMNS = ["least", "on rank", "mean", "most", "on rank"]
+OVER_RANKS_COLUMNS = ["least", "on rank", "mean", "most", "on rank"]
 
 
-def spread_cells(spread: Spread) -> list[Cell]:
+def over_ranks_cells(over_ranks: OverRanks) -> list[Cell]:
     return [
-        time_cell(spread.least),
-        Number(str(spread.least_rank)),
-        time_cell(spread.mean),
-        time_cell(spread.most),
-        Number(str(spread.most_rank)),
+        time_cell(over_ranks.least),
+        Number(str(over_ranks.least_rank)),
+        time_cell(over_ranks.mean),
+        time_cell(over_ranks.most),
+        Number(str(over_ranks.most_rank)),
     ]
 
 
-def spread_json(spread: Spread) -> dict[str, object]:
+def over_ranks_json(over_ranks: OverRanks) -> dict[str, object]:
     return {
-        "min_seconds": spread.least,
-        "mean_seconds": spread.mean,
-        "max_seconds": spread.most,
-        "min_rank": spread.least_rank,
-        "max_rank": spread.most_rank,
+        "min_seconds": over_ranks.least,
+        "mean_seconds": over_ranks.mean,
+        "max_seconds": over_ranks.most,
+        "min_rank": over_ranks.least_rank,
+        "max_rank": over_ranks.most_rank,
     }
 
 
@@ -57,7 +57,7 @@ def calls_json(total: CallSum) -> dict[str, object]:
         "min_seconds": total.shortest,
         "max_seconds": total.longest,
         "bytes": total.bytes,
-        "over_ranks": spread_json(total.spread),
+        "over_ranks": over_ranks_json(total.over_ranks),
     }
 
 

@@ -51,8 +51,8 @@ def _json(job: Job) -> dict[str, object]:
             "start_seconds": start / 1e9,
             "seconds": length / 1e9,
         }
-        | {key: n for key, n in zip(("peer", "tag", "bytes"), envelope, strict=True) if n >= 0}
-        for rank, routine, thread, start, length, *envelope in zip(
+        | {key: n for key, n in zip(("peer", "tag", "bytes"), message, strict=True) if n >= 0}
+        for rank, routine, thread, start, length, *message in zip(
             *(column.tolist() for column in log.calls.columns()), strict=True
         )
     ]

@@ -12,7 +12,7 @@ from peerscope.render.blocks import Block, Note, Section, Table
 from peerscope.render.time_cells import calls_json, share_cell, text_rows, time_cell, volume_cells
 
 
-def _place(site: Site) -> str:
+def _source(site: Site) -> str:
     if site.file:
         return f"{PurePath(site.file).name}:{site.line}"
     return f"{PurePath(site.module).name}+{site.address:#x}"
@@ -32,7 +32,7 @@ def _blocks(job: Job) -> Iterator[Block]:
             [
                 total.routine,
                 _without_parameters(site.function or "?"),
-                _place(site),
+                _source(site),
                 time_cell(total.seconds),
                 share_cell(total.seconds, in_mpi),
                 *volume_cells(total),

@@ -11,8 +11,8 @@ from peerscope.wording import counted, duration, rank_list
 
 def _entry(rank: int, clock: Clock) -> dict[str, float]:
     entry: dict[str, float] = {"rank": rank, "offset_seconds": 0.0, "error_seconds": 0.0}
-    if clock.fixes:
-        first = clock.fixes[0]
+    if clock.measurements:
+        first = clock.measurements[0]
         entry["offset_seconds"] = first.offset / 1e9
         entry["error_seconds"] = clock.error / 1e9 + math.ulp(first.offset / 1e9)
         entry["at_seconds"] = (first.time - first.offset) / 1e9

@@ -14,8 +14,8 @@ from peerscope.wording import counted, size
 # A pair takes 40 characters at the very most, so this keeps the page under 10 MB.
 _PAIRS_IN_PAGE = 200_000
 _WHOLE_RUN_WEIGHT = 8
-# Each phase and communicator costs a pass over its tallies, so a large run gets fewer.
-_FEWEST_SCOPES, _MOST_SCOPES, _TALLIES_IN_ALL_SCOPES = 4, 50, 20_000_000
+# Each phase and communicator costs a pass over its counters, so a large run gets fewer.
+_FEWEST_SCOPES, _MOST_SCOPES, _COUNTERS_IN_ALL_SCOPES = 4, 50, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def _scopes(job: Job) -> tuple[list[_Scope], int]:
         for one in summary.communicators(job)
         if any(one.traffic.values())
     ]
-    affordable = _TALLIES_IN_ALL_SCOPES // max(len(job.totals.tallies), 1)
+    affordable = _COUNTERS_IN_ALL_SCOPES // max(len(job.totals.counters), 1)
     limit = min(max(affordable, _FEWEST_SCOPES), _MOST_SCOPES)
     busiest = sorted(phases, key=lambda scope: -summary.sent_bytes(scope.traffic))[:limit]
     kept = {scope.phase for scope in busiest}

@@ -12,26 +12,26 @@ _LEVELS = "_▁▂▃▄▅▆▇█"
 
 
 def _blocks(job: Job) -> Iterator[Block]:
-    stretches = over_time.stretches(job)
-    peak = max(stretches, key=lambda one: one.bytes_per_second, default=None)
+    intervals = over_time.intervals(job)
+    peak = max(intervals, key=lambda one: one.bytes_per_second, default=None)
     if peak is None or not peak.bytes_per_second:
         return
     top = peak.bytes_per_second
-    line = "".join(_LEVELS[math.ceil(8 * (one.bytes_per_second / top))] for one in stretches)
+    line = "".join(_LEVELS[math.ceil(8 * (one.bytes_per_second / top))] for one in intervals)
     yield Note(
         f"{line} peaks at {size(top)}/s, from {duration(peak.start)} to {duration(peak.stop)}"
     )
-    end = stretches[-1].stop
-    chart = {"bars": list(_bars(stretches, top)), "top": size(top), "end": duration(end)}
+    end = intervals[-1].stop
+    chart = {"bars": list(_bars(intervals, top)), "top": size(top), "end": duration(end)}
     yield Widget("over_time.html", {**chart, "kinds": SENT_KINDS})
     if caveats := over_time.caveats(job):
         yield Sentences(caveats, "caveat")
 
 
-def _bars(stretches: Sequence[over_time.Stretch], top: float) -> Iterator[dict[str, object]]:
+def _bars(intervals: Sequence[over_time.Interval], top: float) -> Iterator[dict[str, object]]:
     """Stacked, in percent of the chart."""
-    end = stretches[-1].stop
-    for one in stretches:
+    end = intervals[-1].stop
+    for one in intervals:
         floor = 100.0
         for kind, amount in one.sent.items():
             if not amount.bytes:
@@ -51,7 +51,7 @@ def _bars(stretches: Sequence[over_time.Stretch], top: float) -> Iterator[dict[s
 def _json(job: Job) -> dict[str, object]:
     found = [
         {"from_seconds": one.start, "to_seconds": one.stop, "traffic": amounts_json(one.sent)}
-        for one in over_time.stretches(job)
+        for one in over_time.intervals(job)
     ]
     return {"over_time": found} if found else {}
 

@@ -6,10 +6,10 @@ from peerscope.analyse import times
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section, Table
 from peerscope.render.time_cells import (
-    SPREAD_COLUMNS,
+    OVER_RANKS_COLUMNS,
     calls_json,
+    over_ranks_cells,
     share_cell,
-    spread_cells,
     text_rows,
     time_cell,
     volume_cells,
@@ -42,12 +42,12 @@ def _blocks(job: Job) -> Iterator[Block]:
         yield Note(f"The bytes of {' and '.join(posted)} are buffer sizes; less may have arrived.")
 
 
-def _spread_blocks(job: Job) -> Iterator[Block]:
+def _over_ranks_blocks(job: Job) -> Iterator[Block]:
     if job.profile is None or len(times.rank_times(job.profile).ranks) == 1:
         return
     if routines := times.routines(job.profile):
-        rows = [[one.routine, *spread_cells(one.spread)] for one in routines]
-        yield Table(["routine", *SPREAD_COLUMNS], rows, text_rows=4)
+        rows = [[one.routine, *over_ranks_cells(one.over_ranks)] for one in routines]
+        yield Table(["routine", *OVER_RANKS_COLUMNS], rows, text_rows=4)
 
 
 def _json(job: Job) -> dict[str, object]:
@@ -70,4 +70,4 @@ def _json(job: Job) -> dict[str, object]:
 
 
 SECTION = Section("Time by routine", _blocks, _json)
-SPREAD = Section("Spread over ranks", _spread_blocks)
+SPREAD = Section("Spread over ranks", _over_ranks_blocks)

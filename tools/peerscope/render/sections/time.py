@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerscope.analyse.times import RankTimes, Spread, rank_times
+from peerscope.analyse.times import OverRanks, RankTimes, rank_times
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Cell, Number, Section, Table
 from peerscope.render.time_cells import (
-    SPREAD_COLUMNS,
+    OVER_RANKS_COLUMNS,
+    over_ranks_cells,
+    over_ranks_json,
     share_cell,
-    spread_cells,
-    spread_json,
     time_cell,
     times_json,
 )
@@ -19,25 +19,25 @@ from peerscope.render.time_cells import (
 _LISTED_RANKS = 1024
 
 
-def _spreads(times: RankTimes) -> dict[str, Spread]:
+def _summaries(times: RankTimes) -> dict[str, OverRanks]:
     parts = {"elapsed": times.elapsed, "MPI": times.mpi, "compute": times.compute}
-    return {name: Spread.of(seconds, times.ranks) for name, seconds in parts.items()}
+    return {name: OverRanks.of(seconds, times.ranks) for name, seconds in parts.items()}
 
 
 def _blocks(job: Job) -> Iterator[Block]:
     if job.profile is None:
         return
     times = rank_times(job.profile)
-    spreads, several = _spreads(times), len(times.ranks) > 1
+    summaries, several = _summaries(times), len(times.ranks) > 1
     rows: list[list[Cell]] = [
         [
             name,
-            share_cell(spread.mean, spreads["elapsed"].mean),
-            *(spread_cells(spread) if several else [time_cell(spread.mean)]),
+            share_cell(over_ranks.mean, summaries["elapsed"].mean),
+            *(over_ranks_cells(over_ranks) if several else [time_cell(over_ranks.mean)]),
         ]
-        for name, spread in spreads.items()
+        for name, over_ranks in summaries.items()
     ]
-    yield Table(["", "share", *(SPREAD_COLUMNS if several else ["time"])], rows)
+    yield Table(["", "share", *(OVER_RANKS_COLUMNS if several else ["time"])], rows)
 
 
 def _rank_blocks(job: Job) -> Iterator[Block]:
@@ -64,7 +64,9 @@ def _json(job: Job) -> dict[str, object]:
     columns = (times.ranks, times.elapsed, times.mpi, times.compute)
     rows = zip(*(column.tolist() for column in columns), strict=True)
     details = {
-        "over_ranks": {name.lower(): spread_json(one) for name, one in _spreads(times).items()},
+        "over_ranks": {
+            name.lower(): over_ranks_json(one) for name, one in _summaries(times).items()
+        },
         "ranks": [dict(zip(keys, row, strict=True)) for row in rows],
     }
     return {"time": times_json(times) | details}

@@ -10,7 +10,7 @@ from peerscope.render.blocks import Block, Note, Section, Widget
 from peerscope.wording import counted, duration
 
 MOST_RANKS = 64
-_MOST_STRETCHES = 20_000
+_MOST_PATH_PARTS = 20_000
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -22,7 +22,7 @@ def _blocks(job: Job) -> Iterator[Block]:
     if not timeline.lanes:
         yield Note("The job was traced, but its trace files are missing or damaged.")
         return
-    if not timeline.whole or len(timeline.path) > _MOST_STRETCHES:
+    if not timeline.whole or len(timeline.path) > _MOST_PATH_PARTS:
         timeline.path = []
     yield Widget("timeline.html", _data(timeline, shares))
     yield Note(" ".join([*replay.notes(), *_omissions(timeline, job.ranks, bool(shares))]))

@@ -20,7 +20,7 @@ _PAGE_SIDE = 128
 _ROUNDING_SECONDS = 1e-6
 
 
-def _place(site: Site | None) -> str:
+def _source(site: Site | None) -> str:
     if site is None:
         return ""
     if site.file:
@@ -48,7 +48,7 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
             Number(str(wait.rank)),
             Number(str(wait.on)),
             wait.routine,
-            _place(site),
+            _source(site),
             time_cell(wait.seconds),
             share_cell(wait.seconds, whole.elapsed_seconds),
         ]
