@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from exported import otf2_of, perfetto_of
 
+import peerscope
 from support.claims import assert_exact
 from support.random_programs import random_scenario
 
@@ -74,6 +75,7 @@ def test_a_job_that_hangs_and_is_killed_exports_up_to_the_cut(run):
     assert all(one.end - one.start > 10**8 for one in trace.named("MPI_Recv"))
     assert "The trace is cut off on ranks 0-1: later events are missing." in trace.notes
     assert "The trace is cut off on ranks 0-1." in job.report()["caveats"]
+    assert peerscope.load(job.run_folder).caveats == job.report()["caveats"]
 
 
 def test_a_rank_without_the_trace_turns_it_off_for_all(run):

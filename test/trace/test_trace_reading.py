@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from exported import Otf2, Perfetto
 
+import peerscope
 from peerscope.cli.main import main
 from peerscope.launch import values
 
@@ -69,6 +70,15 @@ def test_only_the_export_needs_the_bulk(stored, capsys):
     assert "+3,600.0" in capsys.readouterr().out.replace("+3,599.9", "+3,600.0")
     assert export("otf2", "out") == 2
     assert "peerscope run --trace" in capsys.readouterr().err
+
+
+def test_the_job_has_its_trace_and_opens_it_only_when_asked(stored):
+    whole = stored.read_bytes()
+    stored.write_bytes(b"PEERTRAC\2" + bytes(99))
+    trace = peerscope.load("run").trace
+    assert trace.clocks[1].measurements[0].offset == pytest.approx(3600e9, abs=1e8)
+    stored.write_bytes(whole)
+    assert {track.rank for track in trace.read_tracks().batches} == {0, 1}
 
 
 def test_without_the_library_the_export_says_what_is_missing(stored, monkeypatch, capsys):
