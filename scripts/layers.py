@@ -96,7 +96,7 @@ def _imported(node: ast.Import | ast.ImportFrom, file: str) -> Iterator[str]:
 def _module(path: Path) -> str:
     """The file that a dotted name comes from. Its last word may be a name inside that."""
     found = (one for at in (path, path.parent) for one in (at / "__init__.py", Path(f"{at}.py")))
-    return str(next(filter(Path.is_file, found), path))
+    return str(next((one for one in found if one.is_file()), path))
 
 
 def main(files: Sequence[str]) -> int:

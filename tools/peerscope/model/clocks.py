@@ -67,8 +67,9 @@ class Clock:
         drifts = np.hstack([self._outer_drift, np.diff(offsets) / np.diff(at), self._outer_drift])
         after = np.searchsorted(at, times, "right")
         last = np.maximum(after - 1, 0)
-        drifted: Ints = np.floor(drifts[after] * (times - at[last])).astype(np.int64)
-        return times - offsets[last] - drifted
+        drifted = np.floor(drifts[after] * (times - at[last])).astype(np.int64)
+        corrected: Ints = times - offsets[last] - drifted
+        return corrected
 
     def error_at(self, time: int) -> float:
         if not self.measurements:

@@ -72,7 +72,7 @@ def of_matrices(
         starts = np.arange(0, len(matrix), width)
         cells = np.maximum.reduceat(np.maximum.reduceat(matrix, starts), starts, axis=1)
         rows, columns = np.nonzero(cells)
-        values = {unit: cells[rows, columns]}
+        values = {str(unit): cells[rows, columns]}
         panels.append(Panel(len(matrix), width, rows * width, columns * width, values, title=name))
     note = _binning_note(max(panel.width for panel in panels))
     return HeatMap(panels, unit, title or "", note, ("rank", "rank"))
