@@ -94,9 +94,10 @@ def test_waits_names_the_call_site_and_draws_the_matrix(job):
     assert (job.folder / "waits.png").read_bytes().startswith(b"\x89PNG")
     first = next(csv.DictReader(job.cli("waits", "--format", "csv").splitlines()))
     assert (first["rank"], first["on"], first["routine"]) == ("0", "3", "MPI_Allreduce")
-    assert re.search(
-        r'title="rank 0 waits [\d.]+ m?s for rank 3"', job.cli("report", "--format", "html")
-    )
+    page = job.cli("report", "--format", "html").partition('id="wait-map"')[2]
+    (panel,) = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["panels"]
+    cells = zip(panel["values"]["seconds"], panel["rows"], panel["columns"], strict=True)
+    assert max(cells)[1:] == (0, 3)
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])

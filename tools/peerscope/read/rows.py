@@ -38,10 +38,9 @@ class Rows:
     def ranks(self) -> Ints:
         return self.each([snapshot.rank for snapshot in self._snapshots])
 
-    def resolve(self, column: str, counts: Ints, starts: Ints | None = None) -> Ints:
-        """Turn positions in each snapshot's own table into positions in the joined one."""
-        self.refuse(self[column] >= self.each(counts), f"refers to a {column} that it lacks")
-        starts = np.cumsum(counts) - counts if starts is None else starts
+    def resolve(self, column: str, what: str, counts: Ints, starts: Ints) -> Ints:
+        """Turn positions in each snapshot's own table of `what` into positions in a joined one."""
+        self.refuse(self[column] >= self.each(counts), f"refers to a {what} that it lacks")
         return self[column].astype(np.int32) + self.each(starts)
 
     def names(self, column: str, index: dict[str, int]) -> Ints:
@@ -53,7 +52,7 @@ class Rows:
             if start_of.setdefault(id(names), len(joined)) == len(joined):
                 joined += [index.setdefault(name, len(index)) for name in names]
         spans = [(len(one.names), start_of[id(one.names)]) for one in self._snapshots]
-        rows = self.resolve(column, *np.array(spans, np.int64).reshape(-1, 2).T)
+        rows = self.resolve(column, "name", *np.array(spans, np.int64).reshape(-1, 2).T)
         positions: Ints = np.array(joined, np.int32)[rows]
         return positions
 

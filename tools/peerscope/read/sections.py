@@ -55,7 +55,7 @@ class Joiner:
     def _group(self, ids: Ints) -> Ints:
         return np.where(np.isin(ids, self._ids), np.searchsorted(self._ids, ids), UNKNOWN)
 
-    def _counters(self, rows: Rows, membership_counts: Ints, names: dict[str, int]) -> Counters:
+    def _counters(self, rows: Rows, counts: Ints, names: dict[str, int]) -> Counters:
         peer = rows["peer"].copy()
         rows.refuse(
             (peer >= self._ranks) | ((peer < NOBODY) & (peer > OTHER_JOB)), "has an impossible peer"
@@ -65,7 +65,9 @@ class Joiner:
             rank=rows.ranks(),
             peer=peer,
             flow=rows["kind"].astype(np.int8),
-            membership=rows.resolve("communicator", membership_counts),
+            membership=rows.resolve(
+                "communicator", "communicator", counts, np.cumsum(counts) - counts
+            ),
             cause=rows.names("cause", names),
             bytes=np.where(peer == NOBODY, 0, rows["bytes"]),
             messages=rows["messages"].copy(),
