@@ -134,3 +134,6 @@ def test_a_drift_that_changes_widens_the_bound():
     bent = fit_clocks([exchange(0, 0), exchange(10**9, 10**5), exchange(2 * 10**9, 0)])
     assert straight[1].error == pytest.approx(500, abs=5)
     assert bent[1].error == pytest.approx(10**5 - 500, abs=5)
+    # The real jobs above accept any drift within the reported bound, so the bound is pinned here.
+    assert straight[1].drift == pytest.approx(1e-4, rel=1e-3)
+    assert straight[1].drift_error == pytest.approx(2 * 500 / (2 * 10**9), rel=0.02)
