@@ -38,8 +38,8 @@ def exported(replay, tmp_path):
 
 
 def ping_pong(count):
-    pings = [(10 * n, 10 * n + 1, send(1, n)) for n in range(count)]
-    pongs = [(10 * n, 10 * n + 5, receive(0, n)) for n in range(count)]
+    pings = [(10 * n, 10 * n + 1, send(1, n, tag=n)) for n in range(count)]
+    pongs = [(10 * n, 10 * n + 5, receive(0, n, tag=n)) for n in range(count)]
     return calls(*pings), calls(*pongs)
 
 

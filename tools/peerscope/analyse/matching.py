@@ -11,6 +11,8 @@ Posted = tuple[int, int]
 # A row of `Events`, with its position in its batch for the last column.
 Row = tuple[int, ...]
 
+_IDLE_ENVELOPES = 1024
+
 
 class Messages:
     """Holds only the messages in flight and the receives that are open."""
@@ -19,29 +21,34 @@ class Messages:
         self.sends: defaultdict[Envelope, deque[tuple[int, int]]] = defaultdict(deque)  # id, time
         # Each of these open receives has a claim on one send, in this order.
         self._claims: defaultdict[Envelope, list[Posted]] = defaultdict(list)
+        self._tidy_at = _IDLE_ENVELOPES
 
     def claim(self, envelope: Envelope, posted: Posted) -> None:
         insort(self._claims[envelope], posted)
 
     def withdraw(self, envelope: Envelope, posted: Posted) -> None:
         claims = self._claims[envelope]
-        if len(claims) == 1:
-            del self._claims[envelope]
-        else:
-            del claims[bisect_left(claims, posted)]
+        del claims[bisect_left(claims, posted)]
 
     def receive(self, envelope: Envelope, posted: Posted) -> tuple[int, int] | None:
         """The send for a receive that has no claim of its own, if it has been seen."""
-        if (sends := self.sends.get(envelope)) is None:
+        if not (sends := self.sends.get(envelope)):
             return None
-        turn = bisect_left(self._claims[envelope], posted) if envelope in self._claims else 0
-        if turn >= len(sends):
+        if not (claims := self._claims.get(envelope)):
+            return sends.popleft()
+        if (turn := bisect_left(claims, posted)) >= len(sends):
             return None
         send = sends[turn]
         del sends[turn]
-        if not sends:
-            del self.sends[envelope]
         return send
+
+    def tidy(self) -> None:
+        """Forget idle envelopes, if they have piled up. Most are soon used again."""
+        if len(self.sends) + len(self._claims) > self._tidy_at:
+            for queues in (self.sends, self._claims):
+                for envelope in [envelope for envelope, queue in queues.items() if not queue]:
+                    del queues[envelope]
+            self._tidy_at = 2 * (len(self.sends) + len(self._claims)) + _IDLE_ENVELOPES
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ Only the events that take part in matching pass through Python one by one.
 """
 
 import math
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -82,11 +83,11 @@ class Replay:
         while ready or self._give_up_one():
             walker = heappop(ready)[2]
             for step in walker.steps:
-                if step is None:
-                    heappush(ready, (walker.time, walker.number, walker))
-                elif isinstance(step, Batch):
+                if isinstance(step, Batch):
                     yield walker.track, step
                     continue
+                if step is None:
+                    heappush(ready, (walker.time, walker.number, walker))
                 else:
                     waiting.setdefault(step, []).append(walker)
                 break
@@ -166,7 +167,8 @@ class Replay:
                 self._send((rank, peer, comm, tag), first_id + at, walker.time)
                 continue
             if what == Event.RECEIVE:
-                posted = max(before, times[at - 1]) if at else began, first_id + at
+                entered = times[at - 1] if at else began
+                posted = entered if entered > before else before, first_id + at
                 receives = (((peer, rank, comm, tag), posted, at, False),)
             elif what == Event.LEAVE:
                 receives = self._complete(walker, requests, done, at - 1)
@@ -204,6 +206,7 @@ class Replay:
                     walker.time = send[1] + 1
                 matches += (at, send[0] if send else 0, walker.time)
         self._received += len(matches) // 3
+        self._messages.tidy()
 
     def _send(self, envelope: Envelope, message: int, time: int) -> None:
         if self._threads_left.get(envelope[1]):
@@ -284,7 +287,7 @@ def _rows_to_match(events: Events) -> Iterator[Row]:
     chosen[1:] |= (what[1:] == Event.LEAVE) & (what[:-1] >= Event.DONE) & _STORED_ONLY[what[:-1]]
     rows = np.flatnonzero(chosen)
     columns = [column[rows] for column in events.columns()[:-1]]
-    return zip(*(column.data for column in (*columns, rows)), strict=True)
+    return struct.iter_unpack(f"{_WIDTH}q", np.column_stack([*columns, rows]).tobytes())
 
 
 def _columns(rows: list[int], width: int) -> Ints:

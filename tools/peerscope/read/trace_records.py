@@ -56,6 +56,7 @@ for _name, _record in _RECORDS.items():
 _HAS_HANDLE = np.isin(
     _EVENT_OF, [*range(Event.START, Event.REQUEST + 1), Event.DONE, Event.DONE_CANCELLED]
 )
+_DOUBLINGS = 4
 _FIELDS = np.arange(1, 5)[:, None]
 
 _OWN_WORK = {
@@ -265,16 +266,24 @@ def _record_bounds(numbers: Ints) -> Ints:
     """Where each whole record starts, and where the last one ends."""
     count, code = len(numbers), np.clip(numbers, 0, _ENTER)
     # Where a record would end if it started at each number; only following them tells which do.
-    ends = np.arange(1, count + 1) + _LENGTH_OF[code]
+    # All that reach beyond the numbers end at count + 1, and stay there.
+    ends = np.append(np.arange(1, count + 1) + _LENGTH_OF[code], [count + 1] * 2)
     texts = np.flatnonzero(_EVENT_OF[code] == _WITH_TEXT)
     zeros = np.append(np.flatnonzero(numbers == 0), count)
     ends[texts] = zeros[np.searchsorted(zeros, np.minimum(ends[texts], count))] + 1
-    end_of, bounds, at = ends.data, [], 0
-    while at < count:
-        bounds.append(at)
-        at = end_of[at]
-    bounds += [at] * (at == count)
-    return np.fromiter(bounds, np.int64, len(bounds))
+    leaps = ends = np.minimum(ends, count + 1)
+    # Python follows them in leaps of many records, and NumPy fills in those between.
+    for _ in range(_DOUBLINGS):
+        leaps = leaps.take(leaps)
+    leap_from, starts, at = leaps.data, [], 0
+    while at <= count:
+        starts.append(at)
+        at = leap_from[at]
+    steps = [np.array(starts)]
+    for _ in range(2**_DOUBLINGS - 1):
+        steps.append(ends.take(steps[-1]))
+    bounds: Ints = np.column_stack(steps).ravel()
+    return bounds[bounds <= count]
 
 
 def _whole_calls(code: Ints) -> int:

@@ -17,6 +17,8 @@ from peerscope.model.trace import COMMENT, FIGURES, Batch, Event, Events, Track
 # A call that waits for thousands of messages lists only so many; each still has its arrow.
 _LISTED = 32
 _ARROW = '"name":"message","cat":"message","id":%d'
+# The end of a line for each count of nanoseconds, since `%03d` is slow; and last, of no line.
+_TAILS = np.array([*(b"%03d},\n" % rest for rest in range(1000)), b""], object)
 _LABELS = {
     Event.SEND: "sent",
     Event.RECEIVE: "received",
@@ -76,29 +78,38 @@ class _Lane:
         turns = count_within(np.diff(run_starts(ends), append=len(ends)))
         details, ends, turns = (column[turns < _LISTED] for column in (details, ends, turns))
 
-        parts = self._arguments(events.take(details), turns), self._lines(batch, lines, ends)
+        microseconds, rest = np.divmod(self._times(events, lines), 1000)
+        parts = [
+            self._arguments(events.take(details), turns),
+            self._lines(batch, lines, ends, microseconds),
+        ]
         templates, numbers, used = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(np.append(ends, lines), kind="stable")
         filling = numbers.take(order, axis=0)[used.take(order, axis=0)].tolist()
-        return b"".join(templates[order].tolist()) % tuple(filling)
+        tails = _TAILS[np.append(np.full(len(ends), -1), rest)[order]]
+        return b"".join(np.column_stack([templates[order], tails]).ravel().tolist()) % tuple(
+            filling
+        )
 
-    def _lines(self, batch: Batch, rows: Ints, with_arguments: Ints) -> _Parts:
-        what, region = batch.events.what[rows], batch.events.region[rows]
+    def _times(self, events: Events, rows: Ints) -> Ints:
         # An end is strictly later, so that no order of ties can put an arrow outside its call.
-        later = np.cumsum(what == Event.LEAVE)
-        time = (
-            np.maximum(np.maximum.accumulate(batch.events.time[rows] - later), self._time) + later
+        later = np.cumsum(events.what[rows] == Event.LEAVE)
+        time: Ints = (
+            np.maximum.accumulate(np.maximum(events.time[rows] - later, self._time)) + later
         )
         self._time = int(time.max(initial=self._time))
+        return time
 
+    def _lines(self, batch: Batch, rows: Ints, with_arguments: Ints, microseconds: Ints) -> _Parts:
+        what, region = batch.events.what[rows], batch.events.region[rows]
         continued = np.zeros(len(rows), np.int64)
         continued[np.searchsorted(rows, with_arguments)] = 1
         templates, _ = _templates(self._line, what, region * (what == Event.ENTER), continued)
         for row, text in zip(np.flatnonzero(what == Event.REMARK), batch.texts, strict=True):
             templates[row] = self._line(Event.REMARK, region[row], 0, text).encode()
-        numbers = np.column_stack([batch.events.message[rows], *np.divmod(time, 1000)])
-        used = np.ones(numbers.shape, np.bool_)
-        used[:, 0] = what < Event.LEAVE
+        numbers = np.column_stack([batch.events.message[rows], microseconds, microseconds])
+        used = np.zeros(numbers.shape, np.bool_)
+        used[:, 0], used[:, 1] = what < Event.LEAVE, True
         return templates, numbers, used
 
     def _line(self, what: int, region: int, continued: int, text: str = "") -> str:
@@ -113,7 +124,7 @@ class _Lane:
             start = '{"ph":"B",' + named
             if what == Event.REMARK:
                 start = f'{{"ph":"i","s":"t",{named},"args":{{"text":{_quoted(text)}}}'
-        return f'{start},{self._where},"ts":%d.%03d}},\n'
+        return f'{start},{self._where},"ts":%d.'
 
     def _arguments(self, events: Events, turns: Ints) -> _Parts:
         what, peer = events.what, events.peer
