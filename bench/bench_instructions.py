@@ -17,6 +17,7 @@ from variants import (
     BETWEEN_NODES,
     BUILT_IN,
     CALL_SITES,
+    CALLGRIND,
     CRITICAL_PATH,
     OTF_CPT,
     PEERSCOPE,
@@ -79,7 +80,7 @@ def measure(
     """The cost of each call: the difference between batches of 2n and n calls, over n."""
     folder, calls = probe.with_name("job"), options.calls
     mpirun = ["--bind-to", "none", "-n", options.ranks]
-    run_job(variant, folder, mpirun, [probe, level, calls, *names], ENVIRONMENT)
+    run_job(variant, folder, mpirun, [*CALLGRIND, probe, level, calls, *names], ENVIRONMENT)
     # The built-in misses persistent sends.
     seen = [name for name in names if (variant, name) != (BUILT_IN, "Start")]
     for line, count in Counter(OPERATIONS[name] for name in seen if OPERATIONS[name]).items():

@@ -1,7 +1,6 @@
 """Whether completing N requests takes instructions in proportion to N, in any order."""
 
 import argparse
-import shlex
 
 from targets import at_most, judge
 from variants import (
@@ -23,12 +22,6 @@ CALL_LOG = Variant("--log-calls", run_options=("--log-calls", "MPI_Waitall"), re
 FACTOR = 8
 # Tables that double, and buffers that fill, do not cost quite the same at every size.
 MOST_GROWTH = 1.25
-AT_RANK_0 = [
-    "sh",
-    "-c",
-    f'[ $PMIX_RANK != 0 ] || set {shlex.join(CALLGRIND)} "$@"; exec "$@"',
-    "sh",
-]
 
 
 def main() -> None:
@@ -42,7 +35,7 @@ def main() -> None:
         folder = program.with_name("job")
         ours = [CRITICAL_PATH, BETWEEN_NODES, TRACE, CALL_LOG]
         for variant in available(UNMONITORED, *ours, OTF_CPT):
-            command = [*AT_RANK_0, program, total, few, many]
+            command = [*CALLGRIND, program, total, few, many]
             run_job(variant, folder, ["-n", 2], command, {"OMPI_MCA_mpi_yield_when_idle": "1"})
             counts = callgrind_counts(folder)
             print(

@@ -32,15 +32,15 @@ JOBS = (("blocking", 1), ("blocking", 2), ("nonblocking", 2), ("allreduce", 2))
 MOST_EXPORT_MICROSECONDS = 5.6
 
 
-def compare(program: Path, folder: Path, rounds: int, loops: int) -> None:
+def compare(program: Path, folder: Path, rounds: int, least: int) -> None:
     print(f"\n{'':22}{'plain':>8}{'added ns a call':>26}{'bytes a call':>34}")
     print(f"{'':22}{'ns':>8}" + f"{'peerscope':>11}{'eztrace':>9}{'ratio':>7}{'':7}" * 2)
     for pattern, ranks in JOBS:
         times: dict[Variant, list[float]] = {UNMONITORED: [], TRACE: [], EZTRACE: []}
         sizes = {}
         for variant in list(times) * rounds:
-            said = run_job(variant, folder, ["-n", ranks, *BOUND], [program, pattern, loops]).output
-            calls, nanoseconds = re.findall(r"calls (\d+) nanoseconds (\S+)", said)[0]
+            said = run_job(variant, folder, ["-n", ranks, *BOUND], [program, least, pattern]).output
+            nanoseconds, calls = re.findall(r"mean (\S+) calls (\d+)", said)[0]
             times[variant].append(float(nanoseconds))
             sizes[variant] = stored_bytes(folder, ".trace", ".evt") / int(calls) / ranks
         plain, ours, theirs = (statistics.median(own) for own in times.values())
@@ -53,7 +53,7 @@ def compare(program: Path, folder: Path, rounds: int, loops: int) -> None:
 
 def clock_bound(program: Path, folder: Path) -> None:
     shifted = replace(TRACE, prefix=BETWEEN_NODES.prefix)
-    run_job(shifted, folder, ["-n", 2, *BOUND], [program, "allreduce", 100])
+    run_job(shifted, folder, ["-n", 2, *BOUND], [program, 100, "allreduce"])
     report = json.loads(
         subprocess.check_output(peerscope("report", folder / "run", "--format=json"))
     )
@@ -69,16 +69,16 @@ def clock_bound(program: Path, folder: Path) -> None:
 def exports(program: Path, folder: Path, most: int) -> None:
     print()
     peaks: dict[str, list[int]] = {"otf2": [], "perfetto": []}
-    for loops in (most // 10, most):
-        run_job(TRACE, folder, ["-n", 2, *BOUND], [program, "blocking", loops])
+    for calls in (most // 10, most):
+        run_job(TRACE, folder, ["-n", 2, *BOUND], [program, calls // 2, "blocking"])
         for form, own in peaks.items():
             cost = measure(
                 *peerscope("export", folder / "run", "--format", form, "-o", folder / form)
             )
             own.append(cost.peak_bytes)
-            line = f"Export of {4 * loops:7,} calls as {form:8} {cost}"
-            if loops == most:
-                each = 1e6 * cost.seconds / (4 * loops)
+            line = f"Export of {calls:7,} calls as {form:8} {cost}"
+            if calls == most:
+                each = 1e6 * cost.seconds / calls
                 line += f"   us a call: {at_most(each, MOST_EXPORT_MICROSECONDS, '.1f')}"
             print(line, flush=True)
     same = all(large < 1.1 * small for small, large in peaks.values())
@@ -88,15 +88,15 @@ def exports(program: Path, folder: Path, most: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="0 leaves out eztrace")
-    parser.add_argument("--loops", type=int, default=150_000)
+    parser.add_argument("--calls", type=int, default=300_000)
     args = parser.parse_args()
     with compiled("patterns") as program:
         folder = program.with_name("job")
         if args.rounds and is_available(EZTRACE):
-            compare(program, folder, args.rounds, args.loops)
+            compare(program, folder, args.rounds, args.calls)
         if is_available(BETWEEN_NODES):
             clock_bound(program, folder)
-        exports(program, folder, args.loops // 2)
+        exports(program, folder, args.calls)
 
 
 if __name__ == "__main__":

@@ -57,9 +57,10 @@ class Workload:
     wall_time: str | None = None
 
 
-def workloads(messages: Path) -> Iterator[Workload]:
+def workloads(patterns: Path) -> Iterator[Workload]:
     rate = "Message rate, millions a second (higher is better)"
-    yield Workload([messages], {LATENCY: r"latency (\S+)", rate: r"rate (\S+)"})
+    figures = {LATENCY: r"blocking: median (\S+)", rate: r"stream: .* rate (\S+)"}
+    yield Workload([patterns, 200_000, "blocking", "stream"], figures)
     if has_debian_program("lmp"):
         yield Workload(
             ["lmp", "-in", MELT, "-log", "none"],
@@ -113,13 +114,13 @@ def main() -> None:
     options = parser.parse_args()
     if options.rounds < 3:
         parser.error("quartiles need at least 3 rounds")
-    with compiled("messages") as messages:
+    with compiled("patterns") as patterns:
         chosen = available(
             *(variant for name in options.only or GROUPS for variant in GROUPS[name])
         )
-        for workload in workloads(messages):
+        for workload in workloads(patterns):
             variants = [UNMONITORED, *chosen, CONTROL]
-            figures = measure(workload, variants, messages.with_name("job"), options)
+            figures = measure(workload, variants, patterns.with_name("job"), options)
             for title, samples in figures.items():
                 print(*table(title, samples), sep="\n", flush=True)
 

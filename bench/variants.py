@@ -20,10 +20,12 @@ MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
 BOUND = ["--bind-to", "hwthread", "--map-by", "hwthread", "--use-hwthread-cpus"]
 JOB_SECONDS = 600
-CALLGRIND = [
-    *("valgrind", "-q", "--tool=callgrind", "--instr-atstart=no", "--collect-atstart=no"),
-    "--callgrind-out-file=counts",
-]
+# Words in front of a program, which put rank 0 under callgrind.
+_VALGRIND = (
+    "valgrind -q --tool=callgrind --instr-atstart=no --collect-atstart=no --collect-bus=yes "
+    "--callgrind-out-file=counts"
+)
+CALLGRIND = ["sh", "-c", f'[ $PMIX_RANK != 0 ] || set {_VALGRIND} "$@"; exec "$@"', "sh"]
 # Ranks in different time namespaces share no clock, so the profiler treats them as on other nodes.
 SHIFT_CLOCK = ["unshare", "--time", "--monotonic", "7200", "--fork"]
 

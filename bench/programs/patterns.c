@@ -1,11 +1,14 @@
-/* patterns PATTERN ROUNDS: the mean time of one MPI call on rank 0, flushes included. On one rank
- * the messages go to the rank itself. */
+/* patterns CALLS PATTERN...: the time of a call of 8 bytes at rank 0, in nanoseconds. The mean
+ * includes the writing of buffers; the median of the batches leaves out those that lost their core.
+ * On one rank the messages go to the rank itself. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define WORLD MPI_COMM_WORLD
+
+enum { BATCHES = 201, WINDOW = 64 };
 
 static int rank, peer;
 static double out, in;
@@ -31,21 +34,58 @@ static int allreduce(void) {
     return 1;
 }
 
+/* A window of sends, answered by one empty message. Only the sends count as calls. */
+static int stream(void) {
+    static double words[WINDOW];
+    MPI_Request requests[WINDOW];
+    for (int i = 0; i < WINDOW; i++) {
+        if (rank == 0) MPI_Isend(&words[i], 1, MPI_DOUBLE, 1, 0, WORLD, &requests[i]);
+        if (rank == 1) MPI_Irecv(&words[i], 1, MPI_DOUBLE, 0, 0, WORLD, &requests[i]);
+    }
+    MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
+    if (rank == 0) MPI_Recv(NULL, 0, MPI_BYTE, 1, 1, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(NULL, 0, MPI_BYTE, 0, 1, WORLD);
+    return WINDOW;
+}
+
+static int ascending(const void* left, const void* right) {
+    const double difference = *(const double*)left - *(const double*)right;
+    return (difference > 0) - (difference < 0);
+}
+
+static void measure(const char* name, int (*pattern)(void), long calls) {
+    double each[BATCHES];
+    double mean = 0;
+    long total = 0;
+    MPI_Barrier(WORLD);
+    for (int batch = 0; batch < BATCHES; batch++) {
+        const double start = PMPI_Wtime();
+        long made = 0;
+        while (made * BATCHES < calls) made += pattern();
+        each[batch] = 1e9 * (PMPI_Wtime() - start) / (double)made;
+        mean += each[batch] / BATCHES;
+        total += made;
+    }
+    qsort(each, BATCHES, sizeof *each, ascending);
+    const double median = each[BATCHES / 2];
+    if (rank != 0) return;
+    printf("%s: median %.2f mean %.2f calls %ld rate %.4f\n", name, median, mean, total,
+           1e3 / median);
+}
+
 int main(int count, char** words) {
     int ranks = 0;
     MPI_Init(&count, &words);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     peer = ranks - 1 - rank;
-    int (*pattern)(void) = allreduce;
-    if (strcmp(words[1], "blocking") == 0) pattern = blocking;
-    if (strcmp(words[1], "nonblocking") == 0) pattern = nonblocking;
-    MPI_Barrier(WORLD);
-    long calls = 0;
-    const double start = PMPI_Wtime();
-    for (long left = strtol(words[2], NULL, 10); left > 0; left--) calls += pattern();
-    const double seconds = PMPI_Wtime() - start;
-    if (rank == 0) printf("calls %ld nanoseconds %.1f\n", calls, 1e9 * seconds / (double)calls);
+    for (int at = 2; at < count; at++) {
+        int (*pattern)(void) = allreduce;
+        if (strcmp(words[at], "blocking") == 0) pattern = blocking;
+        if (strcmp(words[at], "nonblocking") == 0) pattern = nonblocking;
+        if (strcmp(words[at], "stream") == 0) pattern = stream;
+        measure(words[at], pattern, strtol(words[1], NULL, 10));
+    }
     MPI_Finalize();
     return 0;
 }

@@ -22,7 +22,7 @@
         CALLGRIND_TOGGLE_COLLECT; \
     } while (0)
 
-enum { MAX_RANKS = 256, MAX_WORDS = 64, WARM_UP = 32, UNUSED_TAG = 99 };
+enum { MAX_RANKS = 256, WARM_UP = 32, UNUSED_TAG = 99 };
 
 static struct {
     atomic_long turn;
@@ -131,30 +131,8 @@ static void measure(const Operation* operation, long calls) {
     }
 }
 
-static int restart_under_callgrind(int argc, char** argv) {
-    char* command[MAX_WORDS] = {
-        "valgrind",
-        "-q",
-        "--tool=callgrind",
-        "--instr-atstart=no",
-        "--collect-bus=yes",
-        "--collect-atstart=no",
-        "--callgrind-out-file=counts",
-    };
-    int words = 0;
-    while (command[words]) words++;
-    for (int i = 0; i < argc && words < MAX_WORDS - 1; i++) command[words++] = argv[i];
-    execvp(command[0], command);
-    perror(command[0]);
-    return 2;
-}
-
 int main(int argc, char** argv) {
-    const char* launched_as = getenv("OMPI_COMM_WORLD_RANK");
-    if (argc < 4 || !launched_as) return 2;
-    if (strcmp(launched_as, "0") == 0 && !RUNNING_ON_VALGRIND) {
-        return restart_under_callgrind(argc, argv);
-    }
+    if (argc < 4) return 2;
     const int level = strcmp(argv[1], "multiple") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     int provided = 0;
     MPI_Init_thread(NULL, NULL, level, &provided);
