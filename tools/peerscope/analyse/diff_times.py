@@ -12,21 +12,7 @@ from peerscope.analyse import lifecycle, times
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
 from peerscope.model import Job
 from peerscope.model.profile import Profile
-
-# How often these are called depends on timing.
-_POLLING = (
-    "MPI_Test",
-    "MPI_Testall",
-    "MPI_Testany",
-    "MPI_Testsome",
-    "MPI_Waitsome",
-    "MPI_Iprobe",
-    "MPI_Improbe",
-    "MPI_Request_get_status",
-    "MPI_Win_test",
-    "MPI_Parrived",
-    "MPI_Wtime",
-)
+from peerscope.spec.routines import routine_named
 
 _SHOWN_PERCENT = 10.0
 # A change of less than this share of the run is noise, however large a share of itself.
@@ -93,11 +79,16 @@ def _profile(job: Job) -> Profile:
     return job.profile
 
 
+def _polls(name: str) -> bool:
+    """Whether it depends on timing how often a routine is called."""
+    return name == "MPI_Wtime" or bool({"flag", "index_count"} & set(routine_named(name).roles))
+
+
 def _counts(job: Job) -> dict[Labels, Measures]:
     return {
         (one.routine,): {"calls": one.calls, "bytes": one.bytes}
         for one in times.routines(_profile(job))
-        if one.routine not in _POLLING
+        if not _polls(one.routine)
     }
 
 

@@ -9,18 +9,21 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from peerscope.model import Job
 from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
+from peerscope.spec.routines import ROUTINES, routine_named
 
 # A shorter wait is what any job shows when it is stopped at a random moment.
 STUCK_SECONDS = 1.0
 
-# No member can leave these before all have entered.
-_SYNCHRONISING = frozenset(
-    "MPI_" + name
-    for name in (
-        *("Barrier", "Allreduce", "Allgather", "Alltoall", "Reduce_scatter_block"),
-        *("Comm_dup", "Comm_split", "Comm_split_type", "Win_create", "Win_allocate", "File_open"),
-    )
-)
+# No member can leave these before all have entered. With a count for each peer, some may be 0.
+_SYNCHRONISING = {
+    *(
+        key
+        for key, one in ROUTINES.items()
+        if (one.form, one.pattern) in (("blocking", "barrier"), ("blocking", "all_to_all"))
+        and "receive_counts" not in one.roles
+    ),
+    *("Comm_dup", "Comm_split", "Comm_split_type", "Win_create", "Win_allocate", "File_open"),
+}
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,9 @@ def _collectives(job: Job, inside: Mapping[int, Call]) -> Iterator[StuckCollecti
         seen = [job.unfinished.get(rank) for rank in absent]
         known = all(one is not None and (one.ended or one.seconds > began) for one in seen)
         name = inside[first].communicator or ""
-        yield StuckCollective(routine, name, ranks, absent, known and routine in _SYNCHRONISING)
+        yield StuckCollective(
+            routine, name, ranks, absent, known and routine_named(routine).key in _SYNCHRONISING
+        )
 
 
 def _cycles(

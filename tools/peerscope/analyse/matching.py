@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from typing import Any
 
 # Source, destination, communicator and tag. Messages with one envelope never overtake each other.
 Envelope = tuple[int, int, int, int]
@@ -45,7 +46,8 @@ class Messages:
     def tidy(self) -> None:
         """Forget idle envelopes, if they have piled up. Most are soon used again."""
         if len(self.sends) + len(self._claims) > self._tidy_at:
-            for queues in (self.sends, self._claims):
+            both: tuple[dict[Envelope, Any], ...] = self.sends, self._claims
+            for queues in both:
                 for envelope in [envelope for envelope, queue in queues.items() if not queue]:
                     del queues[envelope]
             self._tidy_at = 2 * (len(self.sends) + len(self._claims)) + _IDLE_ENVELOPES

@@ -1,6 +1,5 @@
 """Sums by cause, communicator and message size."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -10,9 +9,7 @@ from peerscope.model import Amount, Entry, Job, Kind, Record
 from peerscope.model.arrays import Ints, sum_by
 from peerscope.model.record import LIBRARY_COMMUNICATORS, SENT_KINDS, by_kind
 from peerscope.model.tables import BUCKETS, FREED, USER_AND_INTERNAL, Flow
-
-# These combine data on its way, so a rank's buffer need not travel to each peer separately.
-_COMBINING = re.compile("allreduce|scan", re.IGNORECASE)
+from peerscope.spec.routines import routine_named
 
 _HISTOGRAMS = {
     Flow.USER: "user",
@@ -68,10 +65,16 @@ def causes(job: Job) -> list[Cause]:
         if entry.kind == "internal" and entry.amount:
             sent[entry.cause] += entry.amount
         elif entry.kind == "collective":
-            combines = _COMBINING.search(entry.cause)
+            combines = _combines(entry.cause)
             asked[entry.cause] += entry.buffer_bytes if combines else entry.amount.bytes
     found = [Cause(name, amount, asked.get(name)) for name, amount in sent.items()]
     return sorted(found, key=lambda cause: (-cause.sent.bytes, -cause.sent.messages, cause.name))
+
+
+def _combines(name: str) -> bool:
+    """Such a collective combines data on its way, so a buffer need not travel to each peer."""
+    routine = routine_named(name)
+    return routine.pattern in ("all_to_all", "scan") and routine.volume == "sent"
 
 
 def communicators(job: Job) -> list[Communicator]:

@@ -8,7 +8,7 @@ import numpy as np
 from peerscope.model import KINDS, Job, Kind, Pairs
 from peerscope.model.arrays import Ints
 
-FAMILIES: dict[str, tuple[Kind, ...]] = {
+KINDS_BY_SUFFIX: dict[str, tuple[Kind, ...]] = {
     "all": KINDS,
     "external": ("user",),
     "internal": ("internal",),
@@ -21,7 +21,7 @@ FAMILIES: dict[str, tuple[Kind, ...]] = {
 class Symmetric:
     """Three matrices with the same cells, in order, reaching to the highest rank among them."""
 
-    family: str
+    suffix: str
     size: int
     rows: Ints
     columns: Ints
@@ -29,8 +29,8 @@ class Symmetric:
 
 
 def symmetric_matrices(job: Job) -> Iterator[Symmetric]:
-    """One for each family that has traffic."""
-    for family, kinds in FAMILIES.items():
+    """One for each suffix that has traffic."""
+    for suffix, kinds in KINDS_BY_SUFFIX.items():
         if len(pairs := job.totals.traffic(kinds).expanded()):
             turned = Pairs(pairs.destination, pairs.source, pairs.bytes, pairs.messages)
             both = Pairs.join([pairs, turned]).merged()
@@ -39,7 +39,7 @@ def symmetric_matrices(job: Job) -> Iterator[Symmetric]:
                 "msg": _divide(both.messages, np.array(2)),
                 "avg": _divide(both.bytes * (both.messages != 0), np.maximum(both.messages, 1)),
             }
-            yield Symmetric(family, int(both.source[-1]) + 1, both.source, both.destination, values)
+            yield Symmetric(suffix, int(both.source[-1]) + 1, both.source, both.destination, values)
 
 
 def _divide(top: Ints, bottom: Ints) -> Ints:

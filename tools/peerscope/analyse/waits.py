@@ -7,6 +7,7 @@ import numpy as np
 
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
+from peerscope.model.arrays import distinct
 from peerscope.model.critical_path import CriticalPath
 from peerscope.wording import percent, rank_list
 
@@ -34,16 +35,13 @@ class Wait:
 def by_routine(path: CriticalPath) -> list[Wait]:
     """Summed over call sites, largest first."""
     waits = path.waits
-    keys = np.column_stack([waits.rank, waits.on, waits.routine])
-    distinct, which = np.unique(keys, axis=0, return_inverse=True)
-    seconds = np.bincount(which.ravel(), waits.time) / 1e9
-    order = np.argsort(-seconds, kind="stable")
-    return [
+    keys, which = distinct(waits.rank, waits.on, waits.routine)
+    seconds = (np.bincount(which, waits.time) / 1e9).tolist()
+    found = (
         Wait(rank, on, path.names[routine], time)
-        for (rank, on, routine), time in zip(
-            distinct[order].tolist(), seconds[order].tolist(), strict=True
-        )
-    ]
+        for (rank, on, routine), time in zip(keys, seconds, strict=True)
+    )
+    return sorted(found, key=lambda wait: -wait.seconds)
 
 
 def causes_of_waiting(job: Job) -> Iterator[str]:

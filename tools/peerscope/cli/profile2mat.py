@@ -47,9 +47,9 @@ def _convert(path: Path, arguments: Sequence[Path]) -> int:
     options.warn((f"{path}: {one}" for one in job.caveats_on(SENT_KINDS)), _PROGRAM)
     stem = str(path if path.name not in ("", "..") else path.resolve()).removesuffix(".prof")
     for matrices in symmetric_matrices(job):
-        print(f"{path} -> {matrices.family}")
+        print(f"{path} -> {matrices.suffix}")
         for name, values in matrices.values.items():
-            output = Path(f"{stem}_{name}_{matrices.family}.mat")
+            output = Path(f"{stem}_{name}_{matrices.suffix}.mat")
             with options.open_output(output, [*job.inputs, *arguments]) as stream:
                 stream.writelines(mat_lines(matrices.size, matrices.rows, matrices.columns, values))
             print(output)

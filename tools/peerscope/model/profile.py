@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from peerscope.model.arrays import Columns, Ints
 
@@ -64,6 +65,13 @@ class Site:
     function: str | None = None
     file: str | None = None
     line: int | None = None
+
+    @property
+    def source(self) -> str:
+        """The file and line, or else the module and address; without folders."""
+        if self.file:
+            return f"{PurePath(self.file).name}:{self.line}"
+        return f"{PurePath(self.module).name}+{self.address:#x}"
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,11 @@ def count_cell(count: int, whole: int | None = None) -> Number:
     return Number(f"{count:,}", share=count / whole if whole else None)
 
 
+def known(fields: Mapping[str, object]) -> dict[str, object]:
+    """For JSON, which leaves out what is not known."""
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 def amounts_json(amounts: Mapping[Kind, Amount]) -> dict[str, object]:
     return {kind: asdict(amount) for kind, amount in amounts.items()}
 

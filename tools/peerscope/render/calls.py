@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, LastSeen
-from peerscope.render.blocks import Cell, Number, Table
+from peerscope.render.blocks import Cell, Number, Table, known
 from peerscope.wording import duration, rank_list
 
 
 def call_json(call: Call) -> dict[str, object]:
-    known = {
+    fields = {
         "routine": call.routine,
         "peer": "any" if call.peer == ANY_SOURCE else call.peer,
         "tag": "any" if call.tag == ANY_TAG else call.tag,
@@ -16,7 +16,7 @@ def call_json(call: Call) -> dict[str, object]:
         "inside": call.inside,
         "seconds": call.seconds,
     }
-    return {key: value for key, value in known.items() if value is not None}
+    return known(fields)
 
 
 def span(seconds: Iterable[float]) -> str:

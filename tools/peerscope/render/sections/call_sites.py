@@ -3,19 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import PurePath
 
 from peerscope.analyse import times
 from peerscope.model import Job
-from peerscope.model.profile import Site
-from peerscope.render.blocks import Block, Note, Section, Table
+from peerscope.render.blocks import Block, Note, Section, Table, known
 from peerscope.render.time_cells import calls_json, share_cell, text_rows, time_cell, volume_cells
-
-
-def _source(site: Site) -> str:
-    if site.file:
-        return f"{PurePath(site.file).name}:{site.line}"
-    return f"{PurePath(site.module).name}+{site.address:#x}"
 
 
 def _without_parameters(function: str) -> str:
@@ -32,7 +24,7 @@ def _blocks(job: Job) -> Iterator[Block]:
             [
                 total.routine,
                 _without_parameters(site.function or "?"),
-                _source(site),
+                site.source,
                 time_cell(total.seconds),
                 share_cell(total.seconds, in_mpi),
                 *volume_cells(total),
@@ -50,9 +42,7 @@ def _json(job: Job) -> dict[str, object]:
         return {}
     return {
         "call_sites": [
-            {"routine": total.routine}
-            | {key: value for key, value in asdict(site).items() if value is not None}
-            | calls_json(total)
+            {"routine": total.routine} | known(asdict(site)) | calls_json(total)
             for site, total in times.sites(job.profile)
         ]
     }

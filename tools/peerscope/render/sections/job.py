@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from peerscope.model import Job, Launch
-from peerscope.render.blocks import Block, Note, Number, Section, Table
+from peerscope.render.blocks import Block, Note, Number, Section, Table, known
 from peerscope.wording import counted
 
 _COMMAND_LENGTH = 300
@@ -41,10 +41,7 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _json(job: Job) -> dict[str, object]:
-    def known(launch: Launch) -> dict[str, object]:
-        return {key: value for key, value in asdict(launch).items() if value is not None}
-
-    return {"job": known(job.launch), "jobs": [known(launch) for launch in job.launches]}
+    return {"job": known(asdict(job.launch)), "jobs": [known(asdict(one)) for one in job.launches]}
 
 
 SECTION = Section("Job", _blocks, _json)

@@ -14,8 +14,7 @@ from peerscope.render.time_cells import (
     time_cell,
     volume_cells,
 )
-
-_POSTED_RECEIVES = ("MPI_Irecv", "MPI_Imrecv", "MPI_Recv_init")
+from peerscope.spec.routines import routine_named
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -38,7 +37,10 @@ def _blocks(job: Job) -> Iterator[Block]:
         ],
         text_rows(job.profile, 8),
     )
-    if posted := [one.routine for one in routines if one.routine in _POSTED_RECEIVES]:
+    meant = {one.routine: routine_named(one.routine) for one in routines}
+    if posted := [
+        name for name, one in meant.items() if one.family == "receive" and one.form != "blocking"
+    ]:
         yield Note(f"The bytes of {' and '.join(posted)} are buffer sizes; less may have arrived.")
 
 

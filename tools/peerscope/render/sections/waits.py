@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import PurePath
 
 from peerscope.analyse import waits
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import Site
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, known
 from peerscope.render.heat_maps import page, subjects
 from peerscope.render.time_cells import share_cell, time_cell
 from peerscope.wording import duration
@@ -23,9 +22,7 @@ _ROUNDING_SECONDS = 1e-6
 def _source(site: Site | None) -> str:
     if site is None:
         return ""
-    if site.file:
-        return f"{PurePath(site.file).name}:{site.line}"
-    return site.function or f"{PurePath(site.module).name}+{site.address:#x}"
+    return site.function if site.function and not site.file else site.source
 
 
 def _with_sites(path: CriticalPath) -> Iterator[tuple[waits.Wait, Site | None]]:
@@ -88,9 +85,7 @@ def _waits_json(job: Job) -> dict[str, object]:
     return {
         "waits": [vars(wait) for wait in waits.by_routine(path)],
         "wait_sites": [
-            vars(wait) | {key: value for key, value in asdict(site).items() if value is not None}
-            for wait, site in _with_sites(path)
-            if site
+            vars(wait) | known(asdict(site)) for wait, site in _with_sites(path) if site
         ],
     }
 
