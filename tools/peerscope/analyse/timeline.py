@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ MOST_EVENTS = 1_000_000
 MOST_BARS = 40_000
 MOST_ARROWS = 8_000
 MOST_REMARKS = 2_000
+_ROWS_AT_ONCE = 20_000
 
 
 class Bar(NamedTuple):
@@ -54,7 +56,7 @@ def build_timeline(replay: Replay, with_path: bool) -> Timeline:
     sends: dict[int, tuple[Track, int]] = {}
     texts: dict[Track, deque[str]] = {track: deque() for track in replay.tracks}
     bars = messages = 0
-    for track, row in _first_events(replay, timeline, texts):
+    for track, row in islice(_in_order(replay, timeline, texts), MOST_EVENTS):
         what, time, region, *_, message = row
         timeline.end = time
         if with_path and track.stream >= 0:
@@ -88,10 +90,10 @@ def build_timeline(replay: Replay, with_path: bool) -> Timeline:
     return timeline
 
 
-def _first_events(
+def _in_order(
     replay: Replay, timeline: Timeline, texts: dict[Track, deque[str]]
 ) -> Iterator[tuple[Track, tuple[int, ...]]]:
-    """The rows of all tracks in the order of time. Fills in `texts` and `timeline.whole` first."""
+    """At least the first MOST_EVENTS rows of all tracks. Fills in `texts` and `whole` first."""
     tracks, parts = [], []
     for track, batch in replay:
         tracks.append(track)
@@ -101,14 +103,15 @@ def _first_events(
             timeline.whole = False
             times = np.concatenate([part.time for part in parts])
             replay.until = int(np.partition(times, MOST_EVENTS)[MOST_EVENTS])
-    part_of = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    events = Events.join(parts)
-    parts.clear()
-    order = np.argsort(events.time, kind="stable")[:MOST_EVENTS]
-    for rows in np.array_split(order, len(order) // 10_000 + 1):
-        columns = (column[rows].tolist() for column in events.columns())
-        owners = (tracks[part] for part in part_of[rows].tolist())
-        yield from zip(owners, zip(*columns, strict=True), strict=True)
+    # A span of time at once, since joining all would double the memory.
+    times = np.sort(np.concatenate([[0], *(part.time for part in parts)]))
+    for span in pairwise([*times[::_ROWS_AT_ONCE], times[-1] + 1]):
+        inside = [part.take(slice(*np.searchsorted(part.time, span))) for part in parts]
+        owners = np.repeat(np.arange(len(parts)), list(map(len, inside)))
+        events = Events.join(inside)
+        order = np.argsort(events.time, kind="stable")
+        rows = zip(*(column[order].tolist() for column in events.columns()), strict=True)
+        yield from zip((tracks[owner] for owner in owners[order].tolist()), rows, strict=True)
 
 
 def _append(lane: list[Bar], bar: Bar, resolution: int) -> int:

@@ -89,14 +89,17 @@ def _index_file(index: Index, path: Path, file: BinaryIO, ranks: int) -> None:
 
 
 def numbers(chunks: Sequence[Chunk], size: int) -> Iterator[Ints]:
-    """A stream's numbers as signed 64-bit integers, from about `size` bytes at a time."""
+    """A stream's numbers as signed 64-bit integers, from `size` bytes at a time."""
     piece = b""
     for chunk in chunks:
-        for done in range(0, chunk.length, size):
+        done = 0
+        while done < chunk.length:
+            wanted = min(max(size - len(piece), 1), chunk.length - done)
             # Opened each time: there may be more nodes than a process may have open files.
             with chunk.path.open("rb", buffering=0) as file:
                 file.seek(chunk.offset + done)
-                piece += file.read(min(size, chunk.length - done)) or b""
+                piece += file.read(wanted) or b""
+            done += wanted
             if len(piece) >= size:
                 found, piece = _split(piece)
                 yield found
