@@ -1,55 +1,22 @@
 common_sources += \
-	common/base/clock.h \
-	common/base/descriptor.h \
-	common/base/hash.h \
-	common/base/hash_map.h \
-	common/base/immortal.h \
-	common/base/memory.h \
-	common/base/mutex.h \
 	common/base/output.cpp \
-	common/base/output.h \
 	common/base/text.cpp \
-	common/base/text.h \
-	common/base/vector.h \
 	common/collector/collector.cpp \
-	common/collector/collector.h \
 	common/collector/collector_link.cpp \
-	common/collector/collector_link.h \
 	common/collector/last_calls.cpp \
-	common/collector/last_calls.h \
 	common/collector/watched_rank.cpp \
-	common/collector/watched_rank.h \
 	common/format/frame.cpp \
-	common/format/frame.h \
 	common/format/history.cpp \
-	common/format/history.h \
 	common/format/mca_files.cpp \
-	common/format/mca_files.h \
 	common/format/prof_writer.cpp \
-	common/format/prof_writer.h \
 	common/format/run_folder.cpp \
-	common/format/run_folder.h \
 	common/format/snapshot_writer.cpp \
-	common/format/snapshot_writer.h \
 	common/ledger/arena.cpp \
-	common/ledger/arena.h \
-	common/ledger/blocks.h \
-	common/ledger/counters.h \
 	common/ledger/group.cpp \
-	common/ledger/group.h \
 	common/ledger/labels.cpp \
-	common/ledger/labels.h \
 	common/ledger/ledger.cpp \
-	common/ledger/ledger.h \
 	common/ledger/ledger_snapshots.cpp \
-	common/ledger/rank_info.h \
 	common/ledger/routes.cpp \
-	common/ledger/routes.h \
-	common/ledger/service.h \
 	common/ledger/shared_memory.cpp \
-	common/ledger/shared_memory.h \
-	common/ledger/shared_state.h \
 	common/ledger/snapshot.cpp \
-	common/ledger/snapshot.h \
-	common/ledger/tag_log.cpp \
-	common/ledger/tag_log.h
+	common/ledger/tag_log.cpp

@@ -1,32 +1,16 @@
 component_sources += \
 	ompi/caller.cpp \
-	ompi/caller.h \
 	ompi/compatibility.cpp \
-	ompi/compatibility.h \
-	ompi/components.h \
 	ompi/count_pvars.cpp \
-	ompi/first_probe.h \
 	ompi/flush_pvar.cpp \
 	ompi/gather.cpp \
-	ompi/gather.h \
 	ompi/hook_component.cpp \
 	ompi/modex.cpp \
-	ompi/modex.h \
 	ompi/monitor.cpp \
-	ompi/monitor.h \
 	ompi/monitored_comm.cpp \
-	ompi/monitored_comm.h \
-	ompi/openmpi.h \
 	ompi/parameters.cpp \
-	ompi/parameters.h \
-	ompi/patches.h \
-	ompi/persistent.h \
 	ompi/pvars.cpp \
-	ompi/pvars.h \
 	ompi/results.cpp \
-	ompi/results.h \
 	ompi/service_pvar.cpp \
 	ompi/survival.cpp \
-	ompi/survival.h \
-	ompi/thread.cpp \
-	ompi/thread.h
+	ompi/thread.cpp

@@ -1,4 +1,3 @@
 component_sources += \
 	osc_monitoring/component.cpp \
-	osc_monitoring/operations.cpp \
-	osc_monitoring/window.h
+	osc_monitoring/operations.cpp

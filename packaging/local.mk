@@ -66,6 +66,8 @@ uninstall-local:
 	rm -rf "$(DESTDIR)$(pkglibdir)" "$(DESTDIR)$(docdir)"
 	rm -f "$(DESTDIR)$(libdir)"/libpeerscope*.so*
 
+# The tarball takes whole folders too, so a header needs no entry in a list of sources.
 dist-hook:
-	$(copy_folders) $(srcdir) $(distdir) .ci bench docs examples ompi packaging scripts spec test tools
+	$(copy_folders) $(srcdir) $(distdir) .ci bench docs examples packaging scripts spec test tools \
+		common ompi pml_monitoring coll_monitoring osc_monitoring
 	rm -rf $(distdir)/spec/generated

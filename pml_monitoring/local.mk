@@ -3,5 +3,4 @@ component_sources += \
 	pml_monitoring/origin.cpp \
 	pml_monitoring/partitioned_sends.cpp \
 	pml_monitoring/persistent_sends.cpp \
-	pml_monitoring/pml.h \
 	pml_monitoring/sends.cpp
