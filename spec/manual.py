@@ -51,10 +51,8 @@ def _sections(*ranges: str) -> _Rows:
 
 def _numbers(name: str, *columns: str) -> _Rows:
     yield "Number", "Name", *(column.replace("_", " ") for column in columns)
-    for (key, number), rest in zip(
-        STORED.numbers[name].items(), STORED.meanings[name], strict=True
-    ):
-        yield number, f"`{key}`", *rest
+    for key, number in STORED.numbers[name].items():
+        yield number, f"`{key}`", *STORED.meanings[name][key]
 
 
 def _options(group: str) -> _Rows:

@@ -3,12 +3,15 @@
 np.frombuffer(data, SECTIONS["routines"].dtype)
 HEADERS["chunk"].struct.unpack_from(data)
 NUMBERS["TraceCode"]["send"]
+enumeration("TrafficKind").USER
 """
 
 import re
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from struct import Struct, calcsize
+from typing import Any
 
 from .tables import tables, text_of
 
@@ -62,7 +65,7 @@ class Stored:
     headers: dict[str, Header]
     sections: dict[str, Section]
     numbers: dict[str, dict[str, int]]
-    meanings: dict[str, list[list[str]]]  # of the numbers, in their order
+    meanings: dict[str, dict[str, list[str]]]  # the further cells of each number's row
 
 
 def read(text: str) -> Stored:
@@ -79,8 +82,12 @@ def read(text: str) -> Stored:
             numbers.pop("sections").items(), found.pop("sections"), strict=True
         )
     }
-    meanings = {table: [row[1:] for row in rows] for table, rows in found.items()}
+    meanings = {table: {row[0].split()[1]: row[1:] for row in found[table]} for table in found}
     return Stored(headers, sections, numbers, meanings)
+
+
+def enumeration(name: str, base: Any = IntEnum) -> Any:
+    return base(name, {key.upper(): number for key, number in NUMBERS[name].items()})
 
 
 def _numbers(rows: list[list[str]]) -> dict[str, int]:

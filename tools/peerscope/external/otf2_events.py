@@ -8,7 +8,7 @@ byte that says how many follow, and those, lowest first. All bits set is the one
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum
 from pathlib import Path
 
 import numpy as np
@@ -27,48 +27,31 @@ _LEAST_OF_LENGTH = np.array([256**length for length in range(8)], np.uint64)
 _KEPT = np.arange(9) <= np.arange(9)[:, None]
 
 
-class Type(IntEnum):
-    ATTRIBUTES = 6  # of the next record, and no event itself
-    ENTER = 12
-    LEAVE = 13
-    SEND = 14
-    ISEND = 15
-    ISEND_COMPLETE = 16
-    IRECV_REQUEST = 17
-    RECV = 18
-    IRECV = 19
-    REQUEST_CANCELLED = 21
-    COLLECTIVE_BEGIN = 22
-    COLLECTIVE_END = 23
-    PARAMETER_STRING = 32
-    RMA_PUT = 46
-    RMA_GET = 47
-    RMA_ATOMIC = 48
-    NONBLOCKING_COLLECTIVE_REQUEST = 85
-    NONBLOCKING_COLLECTIVE_COMPLETE = 86
+class Type(Enum):
+    """In the fields, b is a byte, i an integer of 32 bits, q one of 64, and - the length."""
 
+    # Of the next record, and no event itself: their number, then name, type and value of each.
+    ATTRIBUTES = 6, "-iibqibq"
+    ENTER = 12, "i"
+    LEAVE = 13, "i"
+    SEND = 14, "-iiiq"
+    ISEND = 15, "-iiiqq"
+    ISEND_COMPLETE = 16, "q"
+    IRECV_REQUEST = 17, "q"
+    RECV = 18, "-iiiq"
+    IRECV = 19, "-iiiqq"
+    REQUEST_CANCELLED = 21, "q"
+    COLLECTIVE_BEGIN = 22, "-"
+    COLLECTIVE_END = 23, "-biiqq"
+    PARAMETER_STRING = 32, "-ii"
+    RMA_PUT = 46, "-iiqq"
+    RMA_GET = 47, "-iiqq"
+    RMA_ATOMIC = 48, "-iibqqq"
+    NONBLOCKING_COLLECTIVE_REQUEST = 85, "-q"
+    NONBLOCKING_COLLECTIVE_COMPLETE = 86, "-biiqqq"
 
-# The fields of each type: b is a byte, i an integer of 32 bits, q one of 64, and - the length.
-_FIELDS = {
-    Type.ATTRIBUTES: "-iibqibq",  # their number, then name, type and value of each
-    Type.ENTER: "i",
-    Type.LEAVE: "i",
-    Type.SEND: "-iiiq",
-    Type.ISEND: "-iiiqq",
-    Type.ISEND_COMPLETE: "q",
-    Type.IRECV_REQUEST: "q",
-    Type.RECV: "-iiiq",
-    Type.IRECV: "-iiiqq",
-    Type.REQUEST_CANCELLED: "q",
-    Type.COLLECTIVE_BEGIN: "-",
-    Type.COLLECTIVE_END: "-biiqq",
-    Type.PARAMETER_STRING: "-ii",
-    Type.RMA_PUT: "-iiqq",
-    Type.RMA_GET: "-iiqq",
-    Type.RMA_ATOMIC: "-iibqqq",
-    Type.NONBLOCKING_COLLECTIVE_REQUEST: "-q",
-    Type.NONBLOCKING_COLLECTIVE_COMPLETE: "-biiqqq",
-}
+    def __init__(self, number: int, fields: str) -> None:
+        self.number, self.fields = number, fields
 
 
 @dataclass(frozen=True)
@@ -100,15 +83,16 @@ class EventFile:
         stamped = np.diff(time, prepend=self._time) != 0
         self._time = int(time[-1])
         data, starts = _encoded(parts, order, time, stamped)
-        types = np.repeat([part.type for part in parts], [len(part.rows) for part in parts])[order]
-        counts = np.append(0, np.cumsum(types != Type.ATTRIBUTES))
+        are_events = [part.type != Type.ATTRIBUTES for part in parts]
+        is_event = np.repeat(are_events, [len(part.rows) for part in parts])[order]
+        counts = np.append(0, np.cumsum(is_event))
 
         with self._path.open("r+b") as file:
             done = 0
             while True:
                 room = self._chunk + CHUNK_BYTES - len(_END_OF_FILE) - self._end
                 stop = int(np.searchsorted(starts, starts[done] + room, "right")) - 1
-                stop -= stop > done and types[stop - 1] == Type.ATTRIBUTES
+                stop -= stop > done and not is_event[stop - 1]
                 self.events += int(counts[stop] - counts[done])
                 file.seek(self._chunk)
                 file.write(self._header())
@@ -147,7 +131,7 @@ def _encoded(
     heads[order] = firsts[:-1] + stamped
     for part in parts:
         head, heads = heads[: len(part.rows)], heads[len(part.rows) :]
-        form, length = _FIELDS[part.type], np.full(len(head), len(part.fields))
+        form, length = part.type.fields, np.full(len(head), len(part.fields))
         for offset, (sort, field) in enumerate(zip(form.lstrip("-"), part.fields, strict=False), 1):
             at = head + offset
             if sort == "b":
@@ -158,6 +142,6 @@ def _encoded(
             used = np.searchsorted(_LEAST_OF_LENGTH, numbers, "right") * (numbers != full)
             byte[at], lengths[at] = np.where(numbers == full, _ALL_BITS, used), used
             length += used
-        byte[head], value[head], lengths[head] = part.type, length, form.startswith("-")
+        byte[head], value[head], lengths[head] = part.type.number, length, form.startswith("-")
     data = table.view(np.uint8).reshape(-1, 9)[_KEPT.take(lengths, axis=0)]
     return data.tobytes(), np.append(0, np.cumsum(lengths + 1))[firsts]

@@ -4,25 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 from pathlib import Path
+from typing import Any
 
 from peerscope.model.record import Amount, Kind
-from peerscope.spec.stored import NUMBERS
+from peerscope.spec.stored import enumeration
 
 ANY_SOURCE = -2
 ANY_TAG = -1
 
-
-class CallFlag(IntFlag):
-    """The flags of a stored call."""
-
-    INSIDE = NUMBERS["CallFlag"]["inside"]
-    HAS_PEER = NUMBERS["CallFlag"]["has_peer"]
-    HAS_TAG = NUMBERS["CallFlag"]["has_tag"]
-    HAS_COMMUNICATOR = NUMBERS["CallFlag"]["has_communicator"]
-    SENDS = NUMBERS["CallFlag"]["sends"]
-    RECEIVES = NUMBERS["CallFlag"]["receives"]
-    COLLECTIVE = NUMBERS["CallFlag"]["collective"]
-    WAITS = NUMBERS["CallFlag"]["waits"]
+CallFlag: Any = enumeration("CallFlag", IntFlag)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """The tables that readers fill. docs/run-folder.md describes their stored form."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from peerscope.model.arrays import Columns, Ints
-from peerscope.spec.stored import NUMBERS
+from peerscope.spec.stored import enumeration
 
 # Values of `Counters.peer` that are not world ranks.
 EVERY_PEER = -1
@@ -26,19 +26,8 @@ BUCKETS = 66
 # The `Sizes.flow` of .prof files, whose histograms cover user and internal messages together.
 USER_AND_INTERNAL = 2
 
-
-class Flow(IntEnum):
-    """What a counter counts."""
-
-    USER = NUMBERS["TrafficKind"]["user"]
-    INTERNAL = NUMBERS["TrafficKind"]["internal"]
-    ONE_TO_ALL = NUMBERS["TrafficKind"]["one_to_all"]
-    ALL_TO_ONE = NUMBERS["TrafficKind"]["all_to_one"]
-    ALL_TO_ALL = NUMBERS["TrafficKind"]["all_to_all"]
-    RMA_SENT = NUMBERS["TrafficKind"]["rma_sent"]
-    RMA_FETCHED = NUMBERS["TrafficKind"]["rma_fetched"]
-
-
+# What a counter counts.
+Flow: Any = enumeration("TrafficKind")
 COLLECTIVE_FLOWS = (Flow.ONE_TO_ALL, Flow.ALL_TO_ONE, Flow.ALL_TO_ALL)
 INCOMING_FLOWS = (Flow.ALL_TO_ONE, Flow.RMA_FETCHED)
 

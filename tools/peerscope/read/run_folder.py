@@ -20,7 +20,7 @@ from peerscope.read.critical_path import read_critical_path
 from peerscope.read.history import read_histories
 from peerscope.read.last_seen import last_seen, what_is_lost
 from peerscope.read.sections import Joiner
-from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, read_node_file
+from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, split_snapshots
 from peerscope.read.trace import read_trace, trace_caveats
 from peerscope.wording import counted, rank_list, size
 
@@ -167,7 +167,7 @@ def _scan(folder: Path) -> _Scan:
     scan = _Scan(folder)
 
     def read(path: Path) -> list[Snapshot]:
-        snapshots, damaged = read_node_file(path)
+        snapshots, damaged = split_snapshots(path, path.read_bytes())
         if damaged:
             scan.damage.append((path, damaged))
         return snapshots

@@ -4,13 +4,12 @@ import struct
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import lru_cache
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
 from peerscope.model import MAX_RANKS
-from peerscope.spec.stored import HEADERS, NUMBERS, SECTIONS
+from peerscope.spec.stored import HEADERS, SECTIONS, enumeration
 
 _LAYOUT = HEADERS["snapshot"]
 FORMAT_VERSION = _LAYOUT.version
@@ -18,14 +17,7 @@ FORMAT_VERSION = _LAYOUT.version
 _MAGIC, _HEADER, _CHECKED_FROM = _LAYOUT.magic, _LAYOUT.struct, _LAYOUT.offset("type")
 SECTION_HEADER = struct.Struct("<II")
 
-
-class State(IntEnum):
-    RUNNING = NUMBERS["SnapshotType"]["running"]
-    FINAL = NUMBERS["SnapshotType"]["final"]
-    PHASE = NUMBERS["SnapshotType"]["phase"]
-    PROFILER = NUMBERS["SnapshotType"]["profiler"]
-    SUMMARY = NUMBERS["SnapshotType"]["summary"]
-
+State = enumeration("SnapshotType")
 
 # The sections that make a `Record`, and the size of their rows. Others reach it as bytes.
 _RECORD_BYTES = {
@@ -73,13 +65,8 @@ class Snapshot:
         return self.fact("ended") == "1"
 
 
-def read_node_file(path: Path) -> tuple[list[Snapshot], int]:
-    """The whole snapshots in a file, and how many of its bytes are damaged."""
-    return split_snapshots(path, path.read_bytes())
-
-
 def split_snapshots(path: Path, data: bytes) -> tuple[list[Snapshot], int]:
-    """The same for some bytes of a file."""
+    """The whole snapshots in some of a file's bytes, and how many of the bytes are damaged."""
     snapshots: list[Snapshot] = []
     whole = newest = 0
     at = data.find(_MAGIC)

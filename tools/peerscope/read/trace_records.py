@@ -18,41 +18,31 @@ from peerscope.model.trace import (
     Region,
 )
 from peerscope.read.profiler import EVENTS
-from peerscope.spec.stored import NUMBERS
+from peerscope.spec.stored import NUMBERS, STORED
 
 _CODE = NUMBERS["TraceCode"]
 _ENTER = _CODE["enter"]  # and all above it
 
 # Records of these two sorts are few, and are decoded one by one. The second ends in a text.
 _RARE, _WITH_TEXT = -1, -2
-# For each code: its event, and the numbers that follow it, not counting a text.
-_RECORDS = {
-    "enter": (Event.ENTER, 1),
-    "leave": (Event.LEAVE, 1),
-    "polls_begin": (Event.ENTER, 2),
-    "polls_end": (Event.LEAVE, 3),
-    "flush": (_RARE, 2),
-    "clock_round": (_RARE, 2),
-    "comment": (_WITH_TEXT, 1),
-    "phase": (_WITH_TEXT, 1),
-    "lifecycle": (_WITH_TEXT, 3),
-    "send": (Event.SEND, 4),
-    "receive": (Event.RECEIVE, 4),
-    "post": (Event.POST, 3),
-    "collective": (Event.COLLECTIVE_BEGIN, 4),
-    "access": (Event.ACCESS, 4),
-    "request": (Event.REQUEST, 1),
-    "persistent": (Event.REQUEST, 1),
-    "start": (Event.START, 2),
-    "done": (Event.DONE, 4),
-    "cancelled": (Event.DONE_CANCELLED, 1),
-    "cancel": (Event.CANCEL, 1),
-    "free": (Event.FREE, 1),
-    "take": (Event.TAKE, 1),
+# The other records have the name of their event.
+_EVENTS_OF_OTHER_NAMES = {
+    "polls_begin": Event.ENTER,
+    "polls_end": Event.LEAVE,
+    "collective": Event.COLLECTIVE_BEGIN,
+    "persistent": Event.REQUEST,
+    "cancelled": Event.DONE_CANCELLED,
 }
+_DEFINITIONS = ("routine", "members", "communicator", "name")
+
+# For each code: its event, and the numbers that follow it, not counting a text.
 _EVENT_OF, _LENGTH_OF = np.full(_ENTER + 1, _RARE), np.zeros(_ENTER + 1, np.int64)
-for _name, _record in _RECORDS.items():
-    _EVENT_OF[_CODE[_name]], _LENGTH_OF[_CODE[_name]] = _record
+for _name, (_, _fields) in STORED.meanings["TraceCode"].items():
+    if _name not in _DEFINITIONS:
+        _numbers, _text, _ = _fields.partition(", text")
+        _event = getattr(Event, _name.upper(), _WITH_TEXT if _text else _RARE)
+        _EVENT_OF[_CODE[_name]] = _EVENTS_OF_OTHER_NAMES.get(_name, _event)
+        _LENGTH_OF[_CODE[_name]] = len(_numbers.split(", "))
 _HAS_HANDLE = np.isin(
     _EVENT_OF, [*range(Event.START, Event.REQUEST + 1), Event.DONE, Event.DONE_CANCELLED]
 )
