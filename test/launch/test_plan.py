@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peerscope.launch.installation import COMPONENT, SHIM, Installation
-from peerscope.launch.options import Option
 from peerscope.launch.parameters import UserParameters
 from peerscope.launch.plan import plan_job
+from peerscope.spec.options import Option
 
 WITH_SHIM = {Option("--feature", "OMPI_MCA_feature", "", shim=True): "1"}
 

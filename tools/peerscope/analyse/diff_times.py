@@ -1,20 +1,22 @@
-"""What changed between the time profiles of two runs.
+"""What changed between the time profiles and critical paths of two runs.
 
 Counts decide whether the runs differ. No two runs take the same time, so times decide only if the
-user has given a tolerance for them.
+user has given a tolerance for them. Efficiencies never do.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from peerscope.analyse import lifecycle, times
+from peerscope.analyse import efficiency, lifecycle, times
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
 from peerscope.model import Job
+from peerscope.model.arrays import rows_of
 from peerscope.model.profile import Profile
 from peerscope.spec.routines import routine_named
 
 _SHOWN_PERCENT = 10.0
+_SHOWN_PERCENT_OF_FACTOR = 3.0
 # A change of less than this share of the run is noise, however large a share of itself.
 _NOISE = 0.01
 
@@ -56,21 +58,25 @@ def comparisons(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison
         yield replace(logged, decides=False)
     if all(job.lifecycle for job in jobs):
         yield timed("lifecycle", "Lifecycle, on the slowest rank", ["event"], _step_seconds)
+    if all(map(_factors, jobs)):
+        loose = replace(runs, tolerance=_SHOWN_PERCENT_OF_FACTOR)
+        yield replace(loose.compare("efficiency", "Efficiency", ["name"], _factors), decides=False)
 
 
 def caveats(runs: Runs) -> Iterator[str]:
     before, after = _measured(runs.before), _measured(runs.after)
     for what, in_first in before.items():
         if in_first != after[what]:
-            which = "first" if in_first else "second"
-            yield f"Only the {which} run has {what}, so there is nothing to compare it with."
+            yield f"Only the {'first' if in_first else 'second'} run has {what}."
 
 
 def _measured(job: Job) -> dict[str, bool]:
+    lack = "so there is nothing to compare it with"
     return {
-        "a time profile": job.profile is not None,
-        "call sites": bool(job.profile and job.profile.sites),
-        "lifecycle timing": bool(job.lifecycle),
+        f"a time profile, {lack}": job.profile is not None,
+        f"call sites, {lack}": bool(job.profile and job.profile.sites),
+        f"lifecycle timing, {lack}": bool(job.lifecycle),
+        "a critical path, so efficiencies are not compared": bool(_factors(job)),
     }
 
 
@@ -93,13 +99,12 @@ def _counts(job: Job) -> dict[Labels, Measures]:
 
 
 def _rank_seconds(job: Job) -> Seconds:
-    each = times.rank_times(_profile(job))
-    parts = {"elapsed": each.elapsed, "MPI": each.mpi, "compute": each.compute}
+    parts = times.rank_times(_profile(job)).parts()
     return {(name,): float(seconds.mean()) for name, seconds in parts.items()}
 
 
 def _routine_seconds(job: Job) -> Seconds:
-    return {(one.routine,): one.over_ranks.mean for one in times.routines(_profile(job))}
+    return {(one.routine,): one.over_ranks.mean_seconds for one in times.routines(_profile(job))}
 
 
 def _phase_seconds(job: Job) -> Seconds:
@@ -114,7 +119,7 @@ def _site_seconds(job: Job) -> Seconds:
             f"{PurePath(site.file).name}:{site.line}" if site.file else PurePath(site.module).name
         )
         labels = (total.routine, site.function or "", line)
-        seconds[labels] = seconds.get(labels, 0) + total.over_ranks.mean
+        seconds[labels] = seconds.get(labels, 0) + total.over_ranks.mean_seconds
     return seconds
 
 
@@ -123,12 +128,18 @@ def _logged(job: Job) -> dict[Labels, Measures]:
     assert profile.log is not None
     calls = profile.log.calls
     sums: dict[Labels, Measures] = {}
-    columns = (calls.routine, calls.peer, calls.tag, calls.bytes)
-    for routine, peer, tag, size in zip(*(column.tolist() for column in columns), strict=True):
+    for routine, peer, tag, size in rows_of(calls.routine, calls.peer, calls.tag, calls.bytes):
         labels = (profile.names[routine], *(value if value >= 0 else "" for value in (peer, tag)))
         before = sums.get(labels, {"calls": 0, "bytes": 0})
         sums[labels] = {"calls": before["calls"] + 1, "bytes": before["bytes"] + max(size, 0)}
     return sums
+
+
+def _factors(job: Job) -> dict[Labels, Measures]:
+    path = job.critical_path
+    if path is None or (whole := efficiency.whole_run(path)) is None:
+        return {}
+    return {(name,): {"factor": value} for name, value in whole.factors.by_name().items()}
 
 
 def _step_seconds(job: Job) -> Seconds:

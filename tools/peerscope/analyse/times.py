@@ -21,13 +21,13 @@ _LOPSIDED_RATIO = 2
 
 @dataclass(frozen=True)
 class OverRanks:
-    """A time over the ranks that have a profile."""
+    """A time over the ranks that have a profile. The fields are keys of the JSON."""
 
-    least: float
-    mean: float
-    most: float
-    least_rank: int
-    most_rank: int
+    min_seconds: float
+    mean_seconds: float
+    max_seconds: float
+    min_rank: int
+    max_rank: int
 
     @classmethod
     def of(cls, seconds: Floats, ranks: Ints) -> "OverRanks":
@@ -48,6 +48,9 @@ class RankTimes:
     def compute(self) -> Floats:
         # A call on another thread can straddle the start of a phase, and counts where it ends.
         return np.maximum(self.elapsed - self.mpi, 0)
+
+    def parts(self) -> dict[str, Floats]:
+        return {"elapsed": self.elapsed, "MPI": self.mpi, "compute": self.compute}
 
     @property
     def mpi_share(self) -> float:
@@ -136,10 +139,10 @@ def time_in_mpi(job: Job) -> Iterator[str]:
         share = percent(every[0].seconds, sum(one.seconds for one in every))
         sentence += f", and {every[0].routine} takes {share} of that"
     mpi = OverRanks.of(times.mpi, times.ranks)
-    if mpi.mean >= _LOPSIDED_RATIO * mpi.least:
-        least = percent(mpi.least, times.elapsed[times.mpi.argmin()])
+    if mpi.mean_seconds >= _LOPSIDED_RATIO * mpi.min_seconds:
+        least = percent(mpi.min_seconds, times.elapsed[times.mpi.argmin()])
         yield (
-            f"{sentence}. Rank {mpi.least_rank} spends only {least} there, so the others probably "
+            f"{sentence}. Rank {mpi.min_rank} spends only {least} there, so the others probably "
             "wait for it: check the balance of work."
         )
     elif not job.profile.sites:

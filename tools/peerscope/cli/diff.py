@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from peerscope.analyse import diff, diff_efficiency, diff_times
+from peerscope.analyse import diff, diff_times
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS
@@ -76,8 +76,6 @@ def run(args: argparse.Namespace) -> int:
     if not args.kind:
         comparisons += diff_times.comparisons(runs, args.time_tolerance)
         caveats += diff_times.caveats(runs)
-        comparisons += diff_efficiency.comparisons(runs)
-        caveats += diff_efficiency.caveats(runs)
     render = as_json if args.format == "json" else as_text
     print(render(comparisons, caveats, args.tolerance), end="")
     return int(differs(comparisons))

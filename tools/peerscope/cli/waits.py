@@ -13,7 +13,7 @@ from peerscope.model.critical_path import CriticalPath
 from peerscope.render.blocks import Sentences
 from peerscope.render.heat_maps import subjects, text
 from peerscope.render.report import as_json
-from peerscope.render.sections import caveats, efficiency, waits
+from peerscope.render.sections import CRITICAL_PATH_SECTIONS, caveats, waits
 from peerscope.render.text import render_text
 
 
@@ -41,9 +41,7 @@ def run(args: argparse.Namespace) -> int:
         options.save_picture(subjects.of_waits(path, job.ranks), args.output, job.inputs)
 
     if args.format == "json":
-        print(
-            as_json(job, [efficiency.SECTION, waits.SECTION, waits.SHARES, caveats.SECTION]), end=""
-        )
+        print(as_json(job, [*CRITICAL_PATH_SECTIONS, caveats.SECTION]), end="")
         return 0
     if args.format == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -9,8 +9,6 @@ from peerscope.launch.parameters import Setting, UserParameters
 from peerscope.launch.values import checker_of
 from peerscope.spec.options import OPTIONS, Option
 
-__all__ = ["Option", "add_options", "chosen_options", "exported"]
-
 _FLAGS = [option for option in OPTIONS if option.flag]
 _OFF = ("", "0", "no", "false", "off")
 

@@ -9,7 +9,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.launch import collector
 from peerscope.launch.installation import COMPONENT, SHIM, Installation
 from peerscope.launch.openmpi import Launcher, is_mpirun
-from peerscope.launch.options import Option, exported
+from peerscope.launch.options import exported
 from peerscope.launch.parameters import (
     COMPONENT_PATH,
     ENABLE,
@@ -18,6 +18,7 @@ from peerscope.launch.parameters import (
     UserParameters,
     positions,
 )
+from peerscope.spec.options import Option
 
 COLLECTOR = PREFIX + "pml_monitoring_collector"
 ENV_LIST = "mca_base_env_list"

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from peerscope.errors import PeerscopeError
 from peerscope.launch.folder import RunFolder, claim_folder
 from peerscope.launch.installation import Installation, find_installation
-from peerscope.launch.options import Option, chosen_options, exported
+from peerscope.launch.options import chosen_options, exported
 from peerscope.launch.parameters import UserParameters
 from peerscope.launch.plan import Plan, plan_job
 from peerscope.launch.process import original_environment
 from peerscope.launch.resume import reopen_folder
+from peerscope.spec.options import Option
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ def prepare(args: argparse.Namespace, command: Sequence[str]) -> Launch:
     user = installation.parameters(command, original_environment())
     if args.resume is None:
         options = chosen_options(args, user, {})
-        settings = exported(options)
-        folder = claim_folder(args.output, command, settings)
+        folder = claim_folder(args.output, command, exported(options))
     else:
         folder, settings = reopen_folder(args.resume)
         options = chosen_options(args, user, settings)

@@ -1,6 +1,6 @@
 """Tables of integer columns, and sums over them that never pass through floating point."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
@@ -23,6 +23,9 @@ class Columns:
     def columns(self) -> list[Ints]:
         return [getattr(self, field.name) for field in fields(self)]
 
+    def rows(self) -> Iterator[tuple[int, ...]]:
+        return rows_of(*self.columns())
+
     def __len__(self) -> int:
         return len(self.columns()[0])
 
@@ -39,6 +42,11 @@ class Columns:
         if len(filled) <= 1:
             return filled[0] if filled else cls.empty()
         return cls(*map(np.concatenate, zip(*(part.columns() for part in filled), strict=True)))
+
+
+def rows_of(*columns: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
+    """As Python's own values, which are faster one by one than NumPy's, and fit for JSON."""
+    return zip(*(column.tolist() for column in columns), strict=True)
 
 
 def sum_by(index: Ints, values: Ints, length: int) -> Ints:
@@ -68,7 +76,7 @@ def distinct(*keys: Ints) -> tuple[list[tuple[int, ...]], Ints]:
     starts = run_starts(*(key[order] for key in keys))
     which = np.zeros(len(order), np.int64)
     which[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
-    return list(zip(*(key[order[starts]].tolist() for key in keys), strict=True)), which
+    return list(rows_of(*(key[order[starts]] for key in keys))), which
 
 
 def count_within(lengths: Ints) -> Ints:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from peerscope.model.arrays import Ints
+from peerscope.model.arrays import Columns, Ints
 from peerscope.model.profile import Site
 
 
@@ -31,8 +31,8 @@ class PathTimes:
     outside_openmp: Ints
 
 
-@dataclass(frozen=True)
-class Waits:
+@dataclass(frozen=True, eq=False)
+class Waits(Columns):
     """A row for each waiting rank, rank waited for, routine and call site."""
 
     rank: Ints

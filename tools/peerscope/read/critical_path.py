@@ -40,7 +40,7 @@ def read_critical_path(
 
     last = latest[int(np.bincount(paths.rank, paths.useful).argmax())] if len(paths.rank) else None
     rows = Rows([last] if last else [], "path_shares")
-    shares = sorted(zip(rows["useful"].tolist(), rows["rank"].tolist(), strict=True), reverse=True)
+    shares = sorted(rows.tuples("useful", "rank"), reverse=True)
     path = CriticalPath(
         list(index),
         threads,
@@ -49,7 +49,7 @@ def read_critical_path(
         sites,
         shares={rank: time / 1e9 for time, rank in shares},
         calls={name: int(ends[name].sum()) for name in _COUNTED_CALLS},
-        peak_bytes=dict(zip(ends.ranks().tolist(), ends["peak_bytes"].tolist(), strict=True)),
+        peak_bytes=dict(ends.tuples(ends.ranks(), "peak_bytes")),
         has_openmp=bool(ends["openmp"].any()),
         missing=sorted(set(range(ranks)) - set(latest)),
     )

@@ -61,8 +61,8 @@ def _calls(snapshot: Snapshot, record: Record) -> Iterator[Call]:
     first, stop = np.searchsorted(record.memberships.rank, bounds)
     impossible = (rows["communicator"] >= stop - first) | (rows["peer"] >= record.ranks)
     rows.refuse(impossible, "has an impossible call")
-    columns = (rows[one] for one in ("routine", "age", "flags", "communicator", "peer", "tag"))
-    for name, age, bits, position, peer, tag in zip(*(c.tolist() for c in columns), strict=True):
+    columns = "routine", "age", "flags", "communicator", "peer", "tag"
+    for name, age, bits, position, peer, tag in rows.tuples(*columns):
         flags = CallFlag(bits & 0xFF)
         communicator = group = None
         if position >= 0 and CallFlag.HAS_COMMUNICATOR in flags:

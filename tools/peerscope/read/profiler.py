@@ -1,7 +1,7 @@
 """Read the profiler's snapshots. docs/profiler-format.md gives the format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +27,6 @@ from peerscope.wording import duration, rank_list
 EVENTS = {number: name for name, number in NUMBERS["Event"].items()}
 
 
-@dataclass(frozen=True)
-class Measurements:
-    profile: Profile | None
-    lifecycle: Sequence[LifecycleEvent]
-    caveats: Sequence[str]
-
-
 def without_copies(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
     """In the order they were written. A copy of a node file adds nothing."""
     return list({(one.rank, one.taken, one.checksum): one for one in snapshots}.values())
@@ -54,10 +47,12 @@ def as_totals(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
     ]
 
 
-def read_measurements(records: Sequence[Snapshot], folder: Path, ranks: int) -> Measurements:
+def read_profile(
+    records: Sequence[Snapshot], folder: Path, ranks: int
+) -> tuple[Profile | None, list[str]]:
+    """None if it was not measured; and caveats."""
     # A rank whose MPI_Finalize came while it exited has written its profile twice.
     latest = {record.rank: record for record in records if record.has("spans")}
-    lifecycle = read_lifecycle(records)
     caveats = []
     if records and (missing := sorted(set(range(ranks)) - set(latest))):
         caveats.append(
@@ -65,16 +60,16 @@ def read_measurements(records: Sequence[Snapshot], folder: Path, ranks: int) -> 
             "started without the profiler."
         )
     if not latest:
-        return Measurements(None, lifecycle, caveats)
+        return None, caveats
     profile, unresolved = _profile([latest[rank] for rank in sorted(latest)], folder)
-    return Measurements(profile, lifecycle, [*caveats, *_caveats(profile), *unresolved])
+    return profile, [*caveats, *_caveats(profile), *unresolved]
 
 
 def read_lifecycle(records: Sequence[Snapshot]) -> list[LifecycleEvent]:
     rows, index = Rows(records, "lifecycle"), {"": 0}
     files = rows.names("file", index)
     names = list(index)
-    columns = (rows[column] for column in ("event", "origin", "time", "elapsed", "duration"))
+    columns = rows.ranks(), files, "event", "origin", "time", "elapsed", "duration"
     events = [
         LifecycleEvent(
             rank,
@@ -85,9 +80,7 @@ def read_lifecycle(records: Sequence[Snapshot]) -> list[LifecycleEvent]:
             length if length >= 0 else None,
             names[file] or None,
         )
-        for rank, file, event, origin, time, elapsed, length in zip(
-            *(column.tolist() for column in (rows.ranks(), files, *columns)), strict=True
-        )
+        for rank, file, event, origin, time, elapsed, length in rows.tuples(*columns)
         if event in EVENTS and origin in EVENTS
     ]
     return sorted(events, key=lambda event: (event.rank, event.time))
@@ -126,11 +119,11 @@ def _profile(records: Sequence[Snapshot], folder: Path) -> tuple[Profile, list[s
     log = _log(records, index)
 
     rows = Rows(records, "comments")
-    said = rows.ranks(), rows["elapsed"], rows.names("phase", index), rows.names("text", index)
+    said = rows.ranks(), "elapsed", rows.names("phase", index), rows.names("text", index)
     names = list(index)
     comments = [
-        Comment(int(rank), int(elapsed), names[phase], names[text])
-        for rank, elapsed, phase, text in zip(*said, strict=True)
+        Comment(rank, elapsed, names[phase], names[text])
+        for rank, elapsed, phase, text in rows.tuples(*said)
     ]
     return Profile(names, routines, spans, sites, site_calls, log, comments), unresolved
 

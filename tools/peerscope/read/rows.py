@@ -1,12 +1,12 @@
 """Decode a section's rows, as spec/stored.txt lays them out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from peerscope.model.arrays import Ints, Mask
+from peerscope.model.arrays import Ints, Mask, rows_of
 from peerscope.read.snapshots import Snapshot
 from peerscope.spec.stored import SECTIONS
 
@@ -30,6 +30,10 @@ class Rows:
     def ints(self, *columns: str) -> list[Ints]:
         """Copies, in 64 bits."""
         return [self[column].astype(np.int64) for column in columns]
+
+    def tuples(self, *columns: str | Ints) -> Iterator[Any]:
+        """Row by row. A column is given by its name, or whole."""
+        return rows_of(*(self[one] if isinstance(one, str) else one for one in columns))
 
     def each(self, of_snapshot: Ints | Sequence[int]) -> Ints:
         """A value of each snapshot, repeated for its rows."""

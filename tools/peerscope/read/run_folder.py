@@ -214,7 +214,7 @@ def _job(
             node_of_rank[rank] = nodes.setdefault(node, len(nodes))
 
     records = profiler.without_copies(scan.profiler)
-    measured = profiler.read_measurements(records, scan.folder, scan.ranks)
+    profile, profile_caveats = profiler.read_profile(records, scan.folder, scan.ranks)
     path, path_caveats = read_critical_path(records, scan.folder, scan.ranks)
     trace = read_trace(records, scan.folder, scan.ranks)
 
@@ -234,9 +234,9 @@ def _job(
             *history_caveats,
             *_omissions(record),
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
-            *measured.caveats,
+            *profile_caveats,
             *caveats,
-            *(one for one in path_caveats if one not in measured.caveats),
+            *(one for one in path_caveats if one not in profile_caveats),
             *(trace_caveats(trace, completed) if trace else ()),
         ],
         inputs=inputs,
@@ -246,8 +246,8 @@ def _job(
         folder=scan.folder,
         unfinished=unfinished,
         history=history,
-        profile=measured.profile,
-        lifecycle=measured.lifecycle,
+        profile=profile,
+        lifecycle=profiler.read_lifecycle(records),
         critical_path=path,
         trace=trace,
     )

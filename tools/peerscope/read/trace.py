@@ -29,8 +29,7 @@ _BYTES_IN_HAND, _LEAST_PIECE, _LARGEST_PIECE = 2**21, 2**12, 2**15
 def read_trace(records: Sequence[Snapshot], folder: Path, ranks: int) -> Trace | None:
     """None if the job was not traced."""
     rows = Rows(records, "clock_rounds")
-    columns = [rows[name].tolist() for name in Round._fields[1:]]
-    rounds = sorted(Round(*row) for row in zip(rows.ranks().tolist(), *columns, strict=True))
+    rounds = sorted(map(Round._make, rows.tuples(rows.ranks(), *Round._fields[1:])))
     if not rounds:
         return None
     known = {one.rank: one.facts["node"][0] for one in records if "node" in one.facts}

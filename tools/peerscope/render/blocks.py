@@ -75,7 +75,7 @@ def count_cell(count: int, whole: int | None = None) -> Number:
     return Number(f"{count:,}", share=count / whole if whole else None)
 
 
-def known(fields: Mapping[str, object]) -> dict[str, object]:
+def known(**fields: object) -> dict[str, object]:
     """For JSON, which leaves out what is not known."""
     return {key: value for key, value in fields.items() if value is not None}
 

@@ -8,15 +8,14 @@ from peerscope.wording import duration, rank_list
 
 
 def call_json(call: Call) -> dict[str, object]:
-    fields = {
-        "routine": call.routine,
-        "peer": "any" if call.peer == ANY_SOURCE else call.peer,
-        "tag": "any" if call.tag == ANY_TAG else call.tag,
-        "communicator": call.communicator,
-        "inside": call.inside,
-        "seconds": call.seconds,
-    }
-    return known(fields)
+    return known(
+        routine=call.routine,
+        peer="any" if call.peer == ANY_SOURCE else call.peer,
+        tag="any" if call.tag == ANY_TAG else call.tag,
+        communicator=call.communicator,
+        inside=call.inside,
+        seconds=call.seconds,
+    )
 
 
 def span(seconds: Iterable[float]) -> str:

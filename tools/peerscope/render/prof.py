@@ -8,15 +8,9 @@ import numpy as np
 from peerscope.model import Job, Pairs, Record
 from peerscope.model.arrays import Ints, sum_by
 from peerscope.model.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
-from peerscope.model.tables import (
-    BUCKETS,
-    COLLECTIVE_FLOWS,
-    LIBRARY,
-    NOBODY,
-    UNKNOWN,
-    Flow,
-    Sizes,
-)
+from peerscope.model.tables import BUCKETS, COLLECTIVE_FLOWS, LIBRARY, NOBODY, UNKNOWN, Flow
+
+_ESCAPING = str.maketrans(ESCAPES)
 
 
 class ProfFiles:
@@ -29,7 +23,7 @@ class ProfFiles:
         for letter, flow in FLOW_OF_LETTER.items():
             flows = COLLECTIVE_FLOWS if flow in COLLECTIVE_FLOWS else (flow,)
             self._pairs[letter] = record.as_recorded(flows).expanded()
-        self._sizes: Sizes = record.sizes.take(np.argsort(record.sizes.rank, kind="stable"))
+        self._sizes = record.sizes.take(np.argsort(record.sizes.rank, kind="stable"))
         self._memberships = np.argsort(record.memberships.rank, kind="stable")
         self._membership_ranks = record.memberships.rank[self._memberships]
         self._bytes, self._calls = _collective_totals(record)
@@ -50,7 +44,7 @@ class ProfFiles:
 
     def _lines(self, letter: str, rank: int) -> Iterator[tuple[int, str]]:
         pairs = self._pairs[letter].take(_rows(self._pairs[letter].source, rank))
-        for _, peer, size, count in zip(*(c.tolist() for c in pairs.columns()), strict=True):
+        for _, peer, size, count in pairs.rows():
             yield peer, f"{letter}\t{rank}\t{peer}\t{size} bytes\t{count} msgs sent"
 
     def _histograms(self, rank: int) -> dict[int, str]:
@@ -65,13 +59,9 @@ class ProfFiles:
         for membership in self._memberships[_rows(self._membership_ranks, rank)]:
             if memberships.flags[membership] & LIBRARY:
                 continue
-            name = self._record.names[memberships.name[membership]].translate(
-                str.maketrans(ESCAPES)
-            )
-            known = memberships.local[membership] != UNKNOWN and self._procs(
-                memberships.local[membership]
-            )
-            yield f"D\t{name}\tprocs: {known or rank}"
+            name = self._record.names[memberships.name[membership]].translate(_ESCAPING)
+            group = memberships.local[membership]
+            yield f"D\t{name}\tprocs: {(group != UNKNOWN and self._procs(group)) or rank}"
             for pattern, size, calls in zip(
                 PATTERNS, self._bytes[membership], self._calls[membership], strict=True
             ):

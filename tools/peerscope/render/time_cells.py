@@ -32,22 +32,12 @@ OVER_RANKS_COLUMNS = ["least", "on rank", "mean", "most", "on rank"]
 
 def over_ranks_cells(over_ranks: OverRanks) -> list[Cell]:
     return [
-        time_cell(over_ranks.least),
-        Number(str(over_ranks.least_rank)),
-        time_cell(over_ranks.mean),
-        time_cell(over_ranks.most),
-        Number(str(over_ranks.most_rank)),
+        time_cell(over_ranks.min_seconds),
+        Number(str(over_ranks.min_rank)),
+        time_cell(over_ranks.mean_seconds),
+        time_cell(over_ranks.max_seconds),
+        Number(str(over_ranks.max_rank)),
     ]
-
-
-def over_ranks_json(over_ranks: OverRanks) -> dict[str, object]:
-    return {
-        "min_seconds": over_ranks.least,
-        "mean_seconds": over_ranks.mean,
-        "max_seconds": over_ranks.most,
-        "min_rank": over_ranks.least_rank,
-        "max_rank": over_ranks.most_rank,
-    }
 
 
 def calls_json(total: CallSum) -> dict[str, object]:
@@ -57,7 +47,7 @@ def calls_json(total: CallSum) -> dict[str, object]:
         "min_seconds": total.shortest,
         "max_seconds": total.longest,
         "bytes": total.bytes,
-        "over_ranks": over_ranks_json(total.over_ranks),
+        "over_ranks": vars(total.over_ranks),
     }
 
 

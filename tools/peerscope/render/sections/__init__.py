@@ -42,6 +42,16 @@ PROFILER_SECTIONS: tuple[Section, ...] = (
 
 CRITICAL_PATH_SECTIONS: tuple[Section, ...] = (efficiency.SECTION, waits.SECTION, waits.SHARES)
 
+_TRAFFIC_SECTIONS = (
+    traffic.SECTION,
+    heat_maps.SECTION,
+    over_time.SECTION,
+    causes.SECTION,
+    sizes.SECTION,
+    pairs.SECTION,
+    communicators.SECTION,
+)
+
 SECTIONS: tuple[Section, ...] = (
     job.SECTION,
     findings.SECTION,
@@ -50,26 +60,10 @@ SECTIONS: tuple[Section, ...] = (
     *PROFILER_SECTIONS,
     timeline.SECTION,
     clocks.SECTION,
-    traffic.SECTION,
-    heat_maps.SECTION,
-    over_time.SECTION,
-    causes.SECTION,
-    sizes.SECTION,
-    pairs.SECTION,
-    communicators.SECTION,
+    *_TRAFFIC_SECTIONS,
     phases.SECTION,
     ranks.SECTION,
 )
 
 # For a job that ran with the profiler but without the components.
-WITHOUT_TRAFFIC: tuple[Section, ...] = (
-    job.SECTION,
-    findings.SECTION,
-    caveats.SECTION,
-    *CRITICAL_PATH_SECTIONS,
-    *PROFILER_SECTIONS,
-    timeline.SECTION,
-    clocks.SECTION,
-    phases.SECTION,
-    ranks.SECTION,
-)
+WITHOUT_TRAFFIC = tuple(one for one in SECTIONS if one not in _TRAFFIC_SECTIONS)

@@ -31,9 +31,7 @@ def _blocks(job: Job) -> Iterator[Block]:
             *(Number(str(value) if value >= 0 else "-") for value in (peer, tag)),
             size_cell(size) if size >= 0 else Number("-"),
         ]
-        for rank, routine, _, start, length, peer, tag, size in zip(
-            *(column.tolist() for column in calls.columns()), strict=True
-        )
+        for rank, routine, _, start, length, peer, tag, size in calls.rows()
     ]
     columns = ["rank", "routine", "start", "duration", "peer", "tag", "size"]
     yield Table(columns, rows, len(rows) if whole else 5)
@@ -52,9 +50,7 @@ def _json(job: Job) -> dict[str, object]:
             "seconds": length / 1e9,
         }
         | {key: n for key, n in zip(("peer", "tag", "bytes"), message, strict=True) if n >= 0}
-        for rank, routine, thread, start, length, *message in zip(
-            *(column.tolist() for column in log.calls.columns()), strict=True
-        )
+        for rank, routine, thread, start, length, *message in log.calls.rows()
     ]
     left_out = sum(log.left_out.values())
     return {"call_log": {"limit": log.limit, "left_out": left_out, "calls": calls}}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from peerscope.analyse import times
 from peerscope.model import Job
@@ -42,7 +41,7 @@ def _json(job: Job) -> dict[str, object]:
         return {}
     return {
         "call_sites": [
-            {"routine": total.routine} | known(asdict(site)) | calls_json(total)
+            known(routine=total.routine, **vars(site)) | calls_json(total)
             for site, total in times.sites(job.profile)
         ]
     }

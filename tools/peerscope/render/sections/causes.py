@@ -1,11 +1,10 @@
 """Internal traffic by the call that caused it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from peerscope.analyse import summary
 from peerscope.model import Job
-from peerscope.render.blocks import Block, Section, Table, count_cell, size_cell
+from peerscope.render.blocks import Block, Section, Table, count_cell, known, size_cell
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -27,8 +26,7 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 def _json(job: Job) -> dict[str, object]:
     causes = [
-        {"cause": cause.name, **asdict(cause.sent)}
-        | ({} if cause.asked_bytes is None else {"asked_bytes": cause.asked_bytes})
+        known(cause=cause.name, **vars(cause.sent), asked_bytes=cause.asked_bytes)
         for cause in summary.causes(job)
     ]
     return {"internal_by_cause": causes} if job.folder else {}

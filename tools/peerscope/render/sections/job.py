@@ -1,7 +1,6 @@
 """Which job this is, and the others in its run."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from peerscope.model import Job, Launch
 from peerscope.render.blocks import Block, Note, Number, Section, Table, known
@@ -41,7 +40,7 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _json(job: Job) -> dict[str, object]:
-    return {"job": known(asdict(job.launch)), "jobs": [known(asdict(one)) for one in job.launches]}
+    return {"job": known(**vars(job.launch)), "jobs": [known(**vars(one)) for one in job.launches]}
 
 
 SECTION = Section("Job", _blocks, _json)

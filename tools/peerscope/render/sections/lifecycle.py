@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from peerscope.analyse.lifecycle import steps
 from peerscope.model import Job
-from peerscope.render.blocks import Block, Cell, Number, Section, Table, count_cell
+from peerscope.render.blocks import Block, Cell, Number, Section, Table, count_cell, known
 from peerscope.render.time_cells import time_cell
 
 _SEGMENT_COLUMNS = {
@@ -27,8 +27,8 @@ def _segments(job: Job) -> Iterator[dict[str, float]]:
             "to_restart_seconds": (one.began, one.restarted),
             "after_checkpoint_seconds": (one.last_checkpoint, one.ended),
         }
-        known = {key: (b - a) / 1e9 for key, (a, b) in ends.items() if a and b}
-        yield {"job": one.job, **known}
+        spans = {key: (b - a) / 1e9 for key, (a, b) in ends.items() if a and b}
+        yield {"job": one.job, **spans}
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -61,15 +61,11 @@ def _segment_blocks(job: Job) -> Iterator[Block]:
         yield Table(["job", *_SEGMENT_COLUMNS.values()], rows, text_rows=12)
 
 
-def _known(**fields: object) -> dict[str, object]:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
 def _json(job: Job) -> dict[str, object]:
     if not job.lifecycle:
         return {}
     events = [
-        _known(
+        known(
             rank=one.rank,
             event=one.name,
             elapsed_seconds=one.elapsed / 1e9,
@@ -81,7 +77,7 @@ def _json(job: Job) -> dict[str, object]:
         for one in job.lifecycle
     ]
     whole_job = [
-        _known(
+        known(
             event=one.name,
             number=one.number,
             ranks=one.ranks,

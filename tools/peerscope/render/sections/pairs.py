@@ -14,8 +14,7 @@ _LISTED = 20
 def _top(job: Job) -> tuple[list[tuple[int, ...]], int]:
     pairs = job.traffic(*SENT_KINDS).pairs
     top = pairs.take(largest(pairs.bytes, _LISTED))
-    rows = list(zip(*(column.tolist() for column in top.columns()), strict=True))
-    return rows, int(pairs.bytes.sum())
+    return list(top.rows()), int(pairs.bytes.sum())
 
 
 def _blocks(job: Job) -> Iterator[Block]:

@@ -6,11 +6,11 @@ import numpy as np
 
 from peerscope.analyse.times import OverRanks, RankTimes, rank_times
 from peerscope.model import Job
+from peerscope.model.arrays import rows_of
 from peerscope.render.blocks import Block, Cell, Number, Section, Table
 from peerscope.render.time_cells import (
     OVER_RANKS_COLUMNS,
     over_ranks_cells,
-    over_ranks_json,
     share_cell,
     time_cell,
     times_json,
@@ -20,8 +20,7 @@ _LISTED_RANKS = 1024
 
 
 def _summaries(times: RankTimes) -> dict[str, OverRanks]:
-    parts = {"elapsed": times.elapsed, "MPI": times.mpi, "compute": times.compute}
-    return {name: OverRanks.of(seconds, times.ranks) for name, seconds in parts.items()}
+    return {name: OverRanks.of(seconds, times.ranks) for name, seconds in times.parts().items()}
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -32,8 +31,8 @@ def _blocks(job: Job) -> Iterator[Block]:
     rows: list[list[Cell]] = [
         [
             name,
-            share_cell(over_ranks.mean, summaries["elapsed"].mean),
-            *(over_ranks_cells(over_ranks) if several else [time_cell(over_ranks.mean)]),
+            share_cell(over_ranks.mean_seconds, summaries["elapsed"].mean_seconds),
+            *(over_ranks_cells(over_ranks) if several else [time_cell(over_ranks.mean_seconds)]),
         ]
         for name, over_ranks in summaries.items()
     ]
@@ -62,12 +61,9 @@ def _json(job: Job) -> dict[str, object]:
     times = rank_times(job.profile)
     keys = ("rank", "elapsed_seconds", "mpi_seconds", "compute_seconds")
     columns = (times.ranks, times.elapsed, times.mpi, times.compute)
-    rows = zip(*(column.tolist() for column in columns), strict=True)
     details = {
-        "over_ranks": {
-            name.lower(): over_ranks_json(one) for name, one in _summaries(times).items()
-        },
-        "ranks": [dict(zip(keys, row, strict=True)) for row in rows],
+        "over_ranks": {name.lower(): vars(one) for name, one in _summaries(times).items()},
+        "ranks": [dict(zip(keys, row, strict=True)) for row in rows_of(*columns)],
     }
     return {"time": times_json(times) | details}
 

@@ -1,7 +1,7 @@
 """Who waits for whom, and each rank's share of the critical path."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from itertools import islice
 
 from peerscope.analyse import waits
 from peerscope.analyse.efficiency import whole_run
@@ -26,9 +26,7 @@ def _source(site: Site | None) -> str:
 
 
 def _with_sites(path: CriticalPath) -> Iterator[tuple[waits.Wait, Site | None]]:
-    rows = path.waits
-    columns = rows.rank, rows.on, rows.routine, rows.time, rows.site
-    for rank, on, routine, time, site in zip(*(one.tolist() for one in columns), strict=True):
+    for rank, on, routine, site, time in path.waits.rows():
         wait = waits.Wait(rank, on, path.names[routine], time / 1e9)
         yield wait, path.sites[site] if site >= 0 else None
 
@@ -37,7 +35,7 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
     path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
         return
-    if not len(path.waits.time):
+    if not len(path.waits):
         yield Note("No rank waited for another.")
         return
     rows: list[list[Cell]] = [
@@ -49,13 +47,11 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
             time_cell(wait.seconds),
             share_cell(wait.seconds, whole.elapsed_seconds),
         ]
-        for _, (wait, site) in zip(
-            range(max(text_rows, _TABLE_ROWS)), _with_sites(path), strict=False
-        )
+        for wait, site in islice(_with_sites(path), max(text_rows, _TABLE_ROWS))
     ]
     yield Table(["rank", "waits for", "in", "at", "time", "of the run"], rows, text_rows)
-    if len(rows) < len(path.waits.time):
-        yield Note(f"These are the longest {len(rows):,} of {len(path.waits.time):,}.")
+    if len(rows) < len(path.waits):
+        yield Note(f"These are the longest {len(rows):,} of {len(path.waits):,}.")
     yield page.widget("wait-map", subjects.of_waits(path, job.ranks, _PAGE_SIDE))
 
 
@@ -85,7 +81,7 @@ def _waits_json(job: Job) -> dict[str, object]:
     return {
         "waits": [vars(wait) for wait in waits.by_routine(path)],
         "wait_sites": [
-            vars(wait) | known(asdict(site)) for wait, site in _with_sites(path) if site
+            known(**vars(wait), **vars(site)) for wait, site in _with_sites(path) if site
         ],
     }
 
