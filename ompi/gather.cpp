@@ -17,18 +17,6 @@ constexpr const char* key = "peerscope.gather";
 constexpr int tag = -4;  // between MPI_ANY_TAG and the tags of the collectives
 constexpr std::size_t piece_size = std::size_t{4} << 20U;
 
-// A file to which all ranks of a node append. See docs/run-folder.md and docs/trace-format.md.
-struct RecordFile {
-    static constexpr std::size_t common_header_size = 40;
-    const char* suffix;
-    const char* magic;
-    std::size_t length_at;
-    std::size_t uncounted;  // bytes that the length leaves out
-    std::size_t rank_at;
-};
-constexpr RecordFile snapshots{"snap", "PEERSNAP", 12, 0, 24};
-constexpr RecordFile traces{"trace", "PEERTRAC", 16, 40, 20};
-
 const char* folder = nullptr;
 Text (*frames_to_come)() = nullptr;
 bool offered = false;
@@ -52,31 +40,29 @@ int open_own(const char* suffix) {
     return open(node_path(folder, host_name().c_str(), suffix).c_str(), O_RDONLY | O_CLOEXEC);
 }
 
-std::uint32_t field(const Text& header, std::size_t offset) {
-    std::uint32_t value = 0;
-    std::memcpy(&value, header.c_str() + offset, sizeof value);
-    return value;
-}
+std::size_t length_of(const stored::SnapshotHeader& header) { return header.length; }
+std::size_t length_of(const stored::ChunkHeader& header) { return sizeof header + header.length; }
 
-// Picks this rank's records out of the node's file.
-void send_records(const RecordFile& format) {
-    const int file = open_own(format.suffix);
+// Picks this rank's records out of a file to which all ranks of the node append.
+template <typename Header>
+void send_records(const char* suffix) {
+    const int file = open_own(suffix);
     if (file < 0) return;
     Text piece;
-    for (off_t offset = 0;;) {
-        const Text header = read_part(file, offset, RecordFile::common_header_size);
-        if (!starts_with(header.c_str(), format.magic)) break;
-        const std::size_t length = format.uncounted + field(header, format.length_at);
-        if (length < header.size()) break;
-        if (static_cast<int>(field(header, format.rank_at)) == ompi_comm_rank(world())) {
-            const Text bytes = read_part(file, offset, length);
+    Header header{};
+    for (off_t offset = 0;; offset += static_cast<off_t>(length_of(header))) {
+        const Text start = read_part(file, offset, sizeof header);
+        if (start.empty()) break;
+        std::memcpy(&header, start.c_str(), sizeof header);
+        if (header.magic != Header::magic_number || length_of(header) < sizeof header) break;
+        if (header.rank == ompi_comm_rank(world())) {
+            const Text bytes = read_part(file, offset, length_of(header));
             piece.append(bytes.c_str(), bytes.size());
         }
-        if (piece.size() >= piece_size) send(format.suffix, std::exchange(piece, {}));
-        offset += static_cast<off_t>(length);
+        if (piece.size() >= piece_size) send(suffix, std::exchange(piece, {}));
     }
     close(file);
-    send(format.suffix, piece);
+    send(suffix, piece);
 }
 
 void send_history() {
@@ -138,9 +124,9 @@ int on_finalize(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/
         gathering = opal_progress_register(receive_all) == OPAL_SUCCESS;
         return MPI_SUCCESS;
     }
-    send_records(snapshots);
-    send_records(traces);
-    send(snapshots.suffix, frames_to_come());
+    send_records<stored::SnapshotHeader>("snap");
+    send_records<stored::ChunkHeader>("trace");
+    send("snap", frames_to_come());
     if (opal_process_info.my_local_rank == 0) send_history();
     return MPI_SUCCESS;
 }

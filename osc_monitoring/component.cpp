@@ -52,32 +52,6 @@ void wrap_window(ompi_win_t* win, Comm comm) {
     wrap_operations(module);
 }
 
-template <typename Visit>
-void for_each_other_component(Visit visit) {
-    for_each_item<mca_base_component_list_item_t>(
-        ompi_osc_base_framework.framework_components, [&](const auto& item) {
-            const auto* component =
-                reinterpret_cast<const ompi_osc_base_component_t*>(item.cli_component);
-            if (component != &osc_component) visit(*component);
-        });
-}
-
-struct Choice {
-    const ompi_osc_base_component_t* component = nullptr;
-    int priority = -1;
-};
-
-// Open MPI's own rule: the highest priority wins, and of equals the first.
-Choice choose(ompi_win_t* win, void** base, std::size_t size, int unit, Comm comm,
-              opal_info_t* info, int flavor) {
-    Choice best;
-    for_each_other_component([&](const ompi_osc_base_component_t& component) {
-        const int priority = component.osc_query(win, base, size, unit, comm, info, flavor);
-        if (priority > best.priority) best = {&component, priority};
-    });
-    return best;
-}
-
 int query(ompi_win_t* /*win*/, void** /*base*/, std::size_t /*size*/, int /*unit*/, Comm /*comm*/,
           opal_info_t* /*info*/, int /*flavor*/) {
     return INT_MAX;
@@ -85,10 +59,21 @@ int query(ompi_win_t* /*win*/, void** /*base*/, std::size_t /*size*/, int /*unit
 
 int select(ompi_win_t* win, void** base, std::size_t size, int unit, Comm comm, opal_info_t* info,
            int flavor, int* model) {
-    const Choice choice = choose(win, base, size, unit, comm, info, flavor);
-    if (choice.component == nullptr) return OMPI_ERR_NOT_SUPPORTED;
-    const int status =
-        choice.component->osc_select(win, base, size, unit, comm, info, flavor, model);
+    // Open MPI's own rule: the highest priority wins, and of equals the first.
+    const ompi_osc_base_component_t* best = nullptr;
+    int highest = -1;
+    for_each_item<mca_base_component_list_item_t>(
+        ompi_osc_base_framework.framework_components, [&](const auto& item) {
+            const auto* other =
+                reinterpret_cast<const ompi_osc_base_component_t*>(item.cli_component);
+            if (other == &osc_component) return;
+            const int priority = other->osc_query(win, base, size, unit, comm, info, flavor);
+            if (priority <= highest) return;
+            best = other;
+            highest = priority;
+        });
+    if (best == nullptr) return OMPI_ERR_NOT_SUPPORTED;
+    const int status = best->osc_select(win, base, size, unit, comm, info, flavor, model);
     if (status == OMPI_SUCCESS) wrap_window(win, comm);
     return status;
 }
