@@ -138,6 +138,22 @@ def test_memory_does_not_grow_with_the_events(replay):
     assert peak(60_000) < 1.2 * peak(12_000)
 
 
+def test_the_timeline_does_not_hold_the_events(replay, monkeypatch):
+    monkeypatch.setattr(timeline, "MOST_BARS", 100)
+    monkeypatch.setattr(timeline, "MOST_ARROWS", 100)
+    monkeypatch.setattr(trace, "_LARGEST_PIECE", 2**12)
+
+    def peak(count):
+        walk = replay(*ping_pong(count))
+        tracemalloc.start()
+        timeline.build_timeline(walk, with_path=False)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(20_000) < 1.5 * peak(4_000)
+
+
 def test_a_thinned_timeline_keeps_every_call_and_all_their_time(replay, monkeypatch):
     monkeypatch.setattr(timeline, "MOST_BARS", 100)
     monkeypatch.setattr(timeline, "MOST_ARROWS", 100)

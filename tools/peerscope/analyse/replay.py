@@ -66,6 +66,7 @@ class Replay:
         self._requests: defaultdict[int, Requests] = defaultdict(Requests)
         self._ready: list[tuple[int, int, _Walker]] = []
         self._waiting: dict[Envelope, list[_Walker]] = {}
+        self._batch_starts: dict[Track, int] = {}  # of the tracks that have not ended
         for number, track in enumerate(tracks.batches):
             walker = _Walker(track, number)
             walker.steps = self._walk(walker)
@@ -94,6 +95,11 @@ class Replay:
             else:
                 self._retire(walker)
 
+    @property
+    def complete_before(self) -> int:
+        """While iterating: no batch that is still to come has an earlier time."""
+        return min(self._batch_starts.values()) - self._origin
+
     def notes(self) -> list[str]:
         """What was changed, and what is missing or inexact."""
         moved = f"{self._moved:,} of {counted(self._received, 'receive')} had to be moved"
@@ -117,6 +123,7 @@ class Replay:
             heappush(self._ready, (walker.time, walker.number, walker))
 
     def _retire(self, walker: _Walker) -> None:
+        del self._batch_starts[walker.track]
         if walker.track.stream >= 0:
             self._threads_left[walker.track.rank] -= 1
             for envelope in [one for one in self._waiting if one[0] == walker.track.rank]:
@@ -136,7 +143,7 @@ class Replay:
         for events, texts in self._stored.batches[walker.track]():
             began, time = walker.time, np.maximum(clock.corrected(events.time), walker.time)
             events = replace(events, time=np.maximum.accumulate(time))
-            walker.time = int(time[0])
+            walker.time = self._batch_starts[walker.track] = int(time[0])
             yield None
             if walker.time - self._origin > self.until:
                 return

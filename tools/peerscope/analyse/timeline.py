@@ -3,20 +3,21 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from peerscope.analyse.replay import Replay
 from peerscope.analyse.trace_path import PathFinder, PathPart
+from peerscope.model.arrays import MAX_COUNT
 from peerscope.model.trace import COMMENT, Event, Events, Region, Track
 
 MOST_EVENTS = 1_000_000
 MOST_BARS = 40_000
 MOST_ARROWS = 8_000
 MOST_REMARKS = 2_000
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 5_000
 
 
 class Bar(NamedTuple):
@@ -93,25 +94,38 @@ def build_timeline(replay: Replay, with_path: bool) -> Timeline:
 def _in_order(
     replay: Replay, timeline: Timeline, texts: dict[Track, deque[str]]
 ) -> Iterator[tuple[Track, tuple[int, ...]]]:
-    """At least the first MOST_EVENTS rows of all tracks. Fills in `texts` and `whole` first."""
-    tracks, parts = [], []
+    """At least the first MOST_EVENTS rows of all tracks. Fills in `texts` and `whole` meanwhile."""
+    held: list[tuple[Track, Events]] = []
+    count = 0
     for track, batch in replay:
-        tracks.append(track)
-        parts.append(batch.events)
+        held.append((track, batch.events))
         texts[track] += batch.texts
-        if sum(map(len, parts)) > MOST_EVENTS:
+        count += len(batch.events)
+        if count <= MOST_EVENTS:
+            yield from _released(held, replay.complete_before)
+        else:
             timeline.whole = False
-            times = np.concatenate([part.time for part in parts])
-            replay.until = int(np.partition(times, MOST_EVENTS)[MOST_EVENTS])
-    # A span of time at once, since joining all would double the memory.
-    times = np.sort(np.concatenate([[0], *(part.time for part in parts)]))
-    for span in pairwise([*times[::_ROWS_AT_ONCE], times[-1] + 1]):
-        inside = [part.take(slice(*np.searchsorted(part.time, span))) for part in parts]
-        owners = np.repeat(np.arange(len(parts)), list(map(len, inside)))
-        events = Events.join(inside)
+            times = np.concatenate([part.time for _, part in held])
+            replay.until = int(np.sort(times)[MOST_EVENTS - count])
+    yield from _released(held, MAX_COUNT)
+
+
+def _released(
+    held: list[tuple[Track, Events]], before: int
+) -> Iterator[tuple[Track, tuple[int, ...]]]:
+    """Takes the rows before a time out of `held`, in order."""
+    # A span of time at once, since rows take far more memory as tuples.
+    times = np.sort(np.concatenate([[0], *(part.time[part.time < before] for _, part in held)]))
+    for stop in [*times[_ROWS_AT_ONCE::_ROWS_AT_ONCE], before]:
+        cuts = [(track, part, np.searchsorted(part.time, stop)) for track, part in held]
+        held[:] = [
+            (track, part.take(slice(at, None))) for track, part, at in cuts if at < len(part)
+        ]
+        owners = [track for track, _, at in cuts for _ in range(at)]
+        events = Events.join([part.take(slice(at)) for _, part, at in cuts])
         order = np.argsort(events.time, kind="stable")
-        rows = zip(*(column[order].tolist() for column in events.columns()), strict=True)
-        yield from zip((tracks[owner] for owner in owners[order].tolist()), rows, strict=True)
+        tracks = [owners[row] for row in order.tolist()]
+        yield from zip(tracks, events.take(order).rows(), strict=True)
 
 
 def _append(lane: list[Bar], bar: Bar, resolution: int) -> int:
