@@ -9,7 +9,7 @@ namespace peerscope {
 using Nanoseconds = std::int64_t;
 
 inline Nanoseconds read_clock(clockid_t clock) {
-    timespec time{};
+    timespec time;
     clock_gettime(clock, &time);
     return Nanoseconds{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }

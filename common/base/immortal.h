@@ -7,12 +7,13 @@ namespace peerscope {
 template <typename T>
 class Immortal {
 public:
-    constexpr Immortal() : value_() {}
+    template <typename... Arguments>
+    constexpr explicit Immortal(Arguments&... arguments) : value_(arguments...) {}
     Immortal(const Immortal&) = delete;
     Immortal& operator=(const Immortal&) = delete;
     ~Immortal() {}  // NOLINT(modernize-use-equals-default): the union would delete it
 
-    T& operator*() { return value_; }
+    constexpr T& operator*() { return value_; }
     T* operator->() { return &value_; }
 
 private:

@@ -1,7 +1,7 @@
 #include "tools/profiler/process/record.h"
 
 #include "common/format/run_folder.h"
-#include "tools/profiler/core/job.h"
+#include "tools/profiler/process/job.h"
 
 namespace peerscope::shim {
 

@@ -27,11 +27,6 @@ public:
         frame_.add(row);
     }
 
-    template <typename Row>
-    void add_section(Section section, const Vector<Row>& rows) {
-        frame_.add(section, rows.data(), rows.size() * sizeof(Row));
-    }
-
     // Appends the record to this node's file. A failure is reported once, and the job goes on.
     void store();
 

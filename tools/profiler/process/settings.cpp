@@ -10,7 +10,7 @@
 
 #include "common/base/immortal.h"
 #include "common/format/mca_files.h"
-#include "tools/profiler/core/job.h"
+#include "tools/profiler/process/job.h"
 
 namespace peerscope::shim {
 namespace {
@@ -209,22 +209,6 @@ void check_setting_names() {
     for (const FileSetting* line : file_settings()) {
         check_name(line->name.c_str(), parameter_prefix, describe(*line).c_str());
     }
-}
-
-// The same by name.
-
-static Option option_named(const char* name) {
-    std::size_t index = 0;
-    while (!same_text(option_table[index].name, name)) ++index;
-    return static_cast<Option>(index);
-}
-const char* text_setting(const char* name) { return text_of(option_named(name)); }
-bool switch_setting(const char* name) { return is_on(option_named(name)); }
-std::uint64_t count_setting(const char* name, std::uint64_t /*fallback*/) {
-    return amount_of(option_named(name));
-}
-std::optional<Routine> parse_routine(const char* text, const char* setting) {
-    return parse_routine(text, option_named(setting));
 }
 
 }  // namespace peerscope::shim

@@ -12,7 +12,7 @@
 
 #include "common/base/text.h"
 #include "spec/generated/options.h"
-#include "tools/profiler/core/routine.h"
+#include "tools/profiler/intercept/routine.h"
 
 namespace peerscope::shim {
 
@@ -49,11 +49,5 @@ void for_each_word(const char* list, const char* separators, Visit visit) {
 
 // Names each variable and each line of a parameter file that looks like a misspelt setting.
 void check_setting_names();
-
-// The same by name, for callers that do not use Option yet.
-const char* text_setting(const char* name);
-bool switch_setting(const char* name);
-std::uint64_t count_setting(const char* name, std::uint64_t fallback);
-std::optional<Routine> parse_routine(const char* text, const char* setting);
 
 }  // namespace peerscope::shim

@@ -1,7 +1,7 @@
 // One row for each call of the chosen routines, up to a limit.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

@@ -1,75 +1,79 @@
 #include "tools/profiler/listeners/call_sites/call_sites.h"
 
+#include "common/base/immortal.h"
 #include "common/base/mutex.h"
-#include "tools/profiler/core/phases.h"
-#include "tools/profiler/listeners/call_sites/place.h"
-#include "tools/profiler/listeners/profile/profile.h"
+#include "tools/profiler/listeners/phases.h"
+#include "tools/profiler/process/code_address.h"
 #include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
 namespace {
 
-struct SiteRow {
-    StoredTally tally;
-    std::uint64_t address;
-    std::uint32_t routine;
-    std::uint32_t file;
-    std::uint32_t build_id;
-    std::uint32_t zero;
+// Each thread has its own, so that counting takes no lock.
+struct Site {
+    Tally tally;
+    Routine routine;
+    CodeAddress address;
 };
 
 struct Key {
-    const void* code;
-    std::uint64_t routine;
+    const void* site;
+    std::uint32_t routine;
+    std::uint32_t thread;
 };
 
-struct Site {
-    Tally tally;
-    Place place;
-};
+Mutex mutex;
+Immortal<HashMap<Key, Site*>> sites;
 
-// Threads mostly get one each, so that they do not wait for each other.
-struct Shard {
-    Mutex mutex;
-    HashMap<Key, Site> sites;
-};
+[[gnu::noinline]] Tally* look_up(const Call& call) {
+    const Key key{call.site, static_cast<std::uint32_t>(call.routine), call.thread->number};
+    const Lock lock(mutex);
+    Site** site = sites->find_or_add(key);
+    if (site == nullptr) return nullptr;
+    // Now, because the library may be closed before the end.
+    if (*site == nullptr) *site = create<Site>(Tally{}, call.routine, locate(call.site));
+    return *site == nullptr ? nullptr : &(*site)->tally;
+}
+
+void count_call(Call& call) {
+    call.proceed();
+    Thread& thread = *call.thread;
+    if (thread.sites == nullptr) thread.sites = create<RecentSites>();
+    if (thread.sites == nullptr || !is_recording()) return;
+    RecentSite& recent = thread.sites->slot_of(call.site);
+    const std::uint64_t key = RecentSite::key_of(call.site, call.routine);
+    if (recent.key != key) {
+        Tally* tally = look_up(call);
+        if (tally == nullptr) return;
+        recent = {key, tally};
+    }
+    recent.tally->add(call.own_duration);
+    recent.tally->bytes += call.bytes;
+}
 
 class CallSites final : public Listener {
 public:
-    [[nodiscard]] bool watches(Routine /*routine*/) const override { return true; }
-
-    void after(Call& call) override {
-        if (!is_recording()) return;
-        Shard& shard = shards_[call.thread().number % shards_.size()];
-        const Lock lock(shard.mutex);
-        Site* site = shard.sites.find_or_add({call.site(), index_of(call.routine())});
-        if (site == nullptr) return;
-        // Now, because the library may be closed before the end.
-        if (site->tally.calls == 0) site->place = place_of(call.site());
-        site->tally.add(call.own_duration());
-        site->tally.bytes += call.bytes();
+    [[nodiscard]] Handler handler_for(const RoutineInfo& /*routine*/) const override {
+        return count_call;
     }
+    [[nodiscard]] bool counts_by_site() const override { return true; }
 
     void save(Record& record) override {
         const TickRate rate;
-        Vector<SiteRow> rows;
-        for (Shard& shard : shards_) {
-            const Lock lock(shard.mutex);
-            shard.sites.for_each([&](const Key& key, const Site& site) {
-                rows.push_back({stored(site.tally, rate), site.place.address,
-                                record.name(routine_table[key.routine].name),
-                                record.name(site.place.file), record.name(site.place.build_id), 0});
-            });
-        }
-        record.add_section(Section::call_sites, rows);
+        Vector<stored::CallSiteRow> rows;
+        const Lock lock(mutex);
+        sites->for_each([&](const Key& /*key*/, const Site* site) {
+            if (site == nullptr) return;
+            rows.push_back(site->tally.row<stored::CallSiteRow>(
+                rate, site->address.offset, record.name(info_of(site->routine).name),
+                record.name(site->address.file), record.name(site->address.build_id), 0U));
+        });
+        record.add(rows);
     }
-
-private:
-    std::array<Shard, 16> shards_;
 };
 
 }  // namespace
 
-Listener* make_call_sites() { return switch_setting("call_sites") ? create<CallSites>() : nullptr; }
+Listener* make_call_sites() { return is_on(Option::call_sites) ? create<CallSites>() : nullptr; }
 
 }  // namespace peerscope::shim

@@ -1,8 +1,8 @@
-// Time and bytes by the place of each call. Places are stored as offsets into files, which hold
+// Time and bytes by call site. Sites are stored as offsets into files, which hold
 // whatever address a file was loaded at; they become functions and lines after the run.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

@@ -1,69 +1,57 @@
-// Each thread's clocks, and the process's account of them by phase.
+// The clocks of all threads, and the process's account of them by phase.
 //
 // They work before MPI_Init, because OpenMP may start first, but stand still until a phase begins.
 #pragma once
 
-#include "common/base/mutex.h"
-#include "tools/profiler/core/threads.h"
-#include "tools/profiler/listeners/critical_path/path.h"
+#include "tools/profiler/listeners/critical_path/thread_clock.h"
 #include "tools/profiler/process/record.h"
+#include "tools/profiler/process/threads.h"
 
 namespace peerscope::shim::critical {
 
-enum class Activity { useful, in_mpi, in_openmp, ended };
-
-// Any thread may call these.
-class ThreadClock {
-public:
-    void turn_to(Activity activity, Nanoseconds when);
-
-    // Ends a wait: takes the maximum with what was waited for, and turns to useful work.
-    void resume_after(const Path& path, Nanoseconds when);
-    void absorb(const Moment& moment, Nanoseconds when);
-
-    // Merges this thread's clocks as they stand at `when` into `moment`.
-    void merge_into(Moment& moment, Nanoseconds when);
-
-    // Makes this clock count into another phase, and returns where it stands.
-    Moment change_phase(PhaseId phase, Nanoseconds when);
-
-    // Takes over the clock if its thread has ended.
-    bool adopt(Activity activity, PhaseId phase, Nanoseconds when);
-
-    // The thread's own values, by phase.
-    Vector<Times> own_times();
-
-private:
-    void advance(Nanoseconds when);
-    void gain(const Times& times);
-    void follow(const Path& path, Nanoseconds when);
-    void switch_activity(Activity activity, Nanoseconds when);
-
-    Mutex mutex_;
-    Activity activity_ = Activity::ended;
-    PhaseId phase_ = stopped_phase;
-    Nanoseconds since_ = 0;
-    Moment reached_;
-    Vector<Times> own_;
+// A thread's unbroken series of tests or probes that have found nothing yet.
+struct Polling {
+    Nanoseconds began;
+    Nanoseconds in_mpi;
 };
 
+struct ThreadState {
+    ThreadClock* clock;
+    int busy_depth;
+    Polling polling;
+};
+extern PEERSCOPE_THREAD_LOCAL ThreadState own_state PEERSCOPE_HIDDEN;
+
+ThreadClock* start_own_clock(Activity activity);
+
 // The calling thread's clock, which starts in `activity` if it is new. Null if memory ran out.
-ThreadClock* own_clock(Activity activity = Activity::useful);
+PEERSCOPE_INLINE ThreadClock* own_clock(Activity activity = Activity::useful) {
+    return PEERSCOPE_LIKELY(own_state.clock != nullptr) ? own_state.clock
+                                                        : start_own_clock(activity);
+}
 
 // Marks the calling thread as holding our locks, which a signal handler or callback must not want.
 class Busy {
 public:
-    Busy();
+    PEERSCOPE_INLINE Busy() { change(+1); }
     Busy(const Busy&) = delete;
     Busy& operator=(const Busy&) = delete;
-    ~Busy();
+    PEERSCOPE_INLINE ~Busy() { change(-1); }
 
-    static bool already();
+    static bool already() { return own_state.busy_depth > 0; }
+
+private:
+    PEERSCOPE_INLINE static void change(int step) {
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        own_state.busy_depth += step;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+    }
 };
+
+inline std::atomic<bool> clocks_are_running PEERSCOPE_HIDDEN{false};
 
 void start_clocks(bool skip_serial_regions);
 void count_into(PhaseId phase, Nanoseconds when);
-bool clocks_are_running();
 
 // Takes the time that another listener has just spent out of the elapsed time.
 void shorten_phase(Nanoseconds duration);

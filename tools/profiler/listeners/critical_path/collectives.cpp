@@ -1,229 +1,281 @@
 // Collectives. A rank depends on just those ranks whose data it gets, and in a barrier on all.
-#include "tools/profiler/listeners/critical_path/gaps.h"
-#include "tools/profiler/listeners/critical_path/operation.h"
+// Making a communicator or window, freeing a window and a fence count as barriers.
+#include "tools/profiler/listeners/critical_path/followed_call.h"
+#include "tools/profiler/mpi/volume.h"
 
 namespace peerscope::shim::critical {
 namespace {
 
-using Relay = Collective::Relay;
-
-// Without a relay, all-to-all stamps grow with the square of the ranks.
+// Without a relay, the clocks of an all-to-all grow with the square of the ranks.
 constexpr int most_ranks_without_relay = 128;
 constexpr int relay_radix = 4;
 
-template <typename Wanted>
-void add_peers(Vector<int>& list, Communicator& communicator, Wanted wanted) {
-    for (int peer = 0; peer < communicator.peers; ++peer) {
-        const bool is_self = !communicator.is_inter && peer == communicator.rank;
-        if (!is_self && wanted(peer)) list.push_back(communicator.world_rank(peer));
-    }
-}
-
-template <typename SendsTo, typename ReceivesFrom>
-void connect(Operation& operation, SendsTo sends_to, ReceivesFrom receives_from) {
-    add_peers(operation.collective.destinations, *operation.communicator, sends_to);
-    add_peers(operation.collective.sources, *operation.communicator, receives_from);
-}
-
-// For patterns in which most pairs have an edge. Every member decides alike.
-template <typename SendsTo, typename ReceivesFrom>
-void connect_densely(Operation& operation, Form form, Relay relay, SendsTo sends_to,
-                     ReceivesFrom receives_from) {
-    const Communicator& communicator = *operation.communicator;
-    if (form == Form::blocking && !communicator.is_inter && communicator.size > relay_radix) {
-        operation.collective.relay = relay;
-    } else if (std::max(communicator.size, communicator.peers) > most_ranks_without_relay) {
-        note(Gap::large_collective);
-    } else {
-        connect(operation, sends_to, receives_from);
-    }
-}
-
 bool anyone(int /*peer*/) { return true; }
 
-void connect_rooted(Operation& operation, const Call& call, bool from_root) {
-    Communicator& communicator = *operation.communicator;
-    Collective& collective = operation.collective;
-    const int root = call.integer(Role::root);
-    if (root == (communicator.is_inter ? MPI_ROOT : communicator.rank)) {
-        if (call.is_null(Role::send_counts) || call.is_null(Role::receive_counts)) return;
-        add_peers(from_root ? collective.destinations : collective.sources, communicator,
-                  [&](int peer) {
-                      return (from_root ? call.send_bytes(peer) : call.receive_bytes(peer)) > 0;
-                  });
-    } else if (communicator.world_rank(root) != nobody &&
-               (from_root ? call.receive_bytes() : call.send_bytes()) > 0) {
-        (from_root ? collective.sources : collective.destinations)
-            .push_back(communicator.world_rank(root));
+// The edges of one collective at this rank.
+class Edges {
+public:
+    void describe(const Call& call, Communicator& communicator) {
+        communicator_ = &communicator;
+        context_ = hash_word(++communicator.collectives, communicator.id);
+        const Arguments given = call.arguments();
+        switch (call.info().pattern) {
+            case Pattern::none:
+            case Pattern::barrier:
+                return connect_densely(given, Relay::among_all, anyone, anyone);
+            case Pattern::one_to_all:
+            case Pattern::all_to_one:
+                return connect_rooted(given, call.info().pattern == Pattern::one_to_all);
+            case Pattern::neighbours:
+                return connect_neighbours(given);
+            case Pattern::all_to_all:
+            case Pattern::scan:
+                return connect_unrooted(given);
+        }
     }
-}
 
-struct Neighbours {
-    Vector<int> sources;
-    Vector<int> destinations;
+    // Just before MPI starts it.
+    void begin(const FollowedCall& followed) const {
+        if (relay_ != Relay::none) {
+            const Path path = contribution(followed);
+            for_each_partner(1, +1, [&](const Envelope& to) { pass_on(to, path); });
+        }
+        for (const WorldRank peer : destinations_) followed.send({context_, peer, 0});
+    }
+
+    void finish(FollowedCall& followed) const {
+        if (relay_ != Relay::none) finish_relay(followed);
+        for (const WorldRank peer : sources_)
+            followed.depend_on({context_, peer, 0}, Expected::soon);
+    }
+
+private:
+    // A relay passes the maximum on in rounds, so it needs log(ranks) messages for each rank. It
+    // takes a call in which all members are present; otherwise clocks go straight to their peers.
+    enum class Relay { none, among_all, upwards };
+
+    template <typename Wanted>
+    void add_peers(Vector<WorldRank>& list, Wanted wanted) {
+        const int self = communicator_->is_inter() ? -1 : communicator_->rank;
+        for (int peer = 0; peer < communicator_->peers->size(); ++peer) {
+            if (peer != self && wanted(peer)) list.push_back(communicator_->world_rank(peer));
+        }
+    }
+
+    template <typename SendsTo, typename ReceivesFrom>
+    void connect(SendsTo sends_to, ReceivesFrom receives_from) {
+        add_peers(destinations_, sends_to);
+        add_peers(sources_, receives_from);
+    }
+
+    // For patterns in which most pairs have an edge. Every member decides alike.
+    template <typename SendsTo, typename ReceivesFrom>
+    void connect_densely(const Arguments& call, Relay relay, SendsTo sends_to,
+                         ReceivesFrom receives_from) {
+        const int size = communicator_->members->size();
+        if (call.info().form == Form::blocking && !communicator_->is_inter() &&
+            size > relay_radix) {
+            relay_ = relay;
+        } else if (std::max(size, communicator_->peers->size()) > most_ranks_without_relay) {
+            note(Gap::large_collective);
+        } else {
+            connect(sends_to, receives_from);
+        }
+    }
+
+    void connect_rooted(const Arguments& call, bool from_root) {
+        const auto moves_data = [&](bool sending, int block) {
+            return (sending ? send_bytes(call, block) : receive_bytes(call, block)) > 0;
+        };
+        if (is_root(call, *communicator_)) {
+            if (call.is_null(Role::send_counts) || call.is_null(Role::receive_counts)) return;
+            return add_peers(from_root ? destinations_ : sources_,
+                             [&](int peer) { return moves_data(from_root, peer); });
+        }
+        const WorldRank root = communicator_->world_rank(call.integer(Role::root));
+        if (root != no_rank && moves_data(!from_root, 0)) {
+            (from_root ? sources_ : destinations_).push_back(root);
+        }
+    }
+
+    void connect_neighbours(const Arguments& call) {
+        const auto add = [&](Vector<WorldRank>& list, const Vector<int>& peers, auto bytes) {
+            for (std::size_t block = 0; block < peers.size(); ++block) {
+                const WorldRank peer = communicator_->world_rank(peers[block]);
+                if (peer != no_rank && bytes(call, static_cast<int>(block)) > 0)
+                    list.push_back(peer);
+            }
+        };
+        const Neighbours all =
+            neighbours_in(call.handle<MPI_Comm>(Role::comm), communicator_->rank);
+        if (!call.is_null(Role::send_counts)) add(destinations_, all.destinations, send_bytes);
+        if (!call.is_null(Role::receive_counts)) add(sources_, all.sources, receive_bytes);
+    }
+
+    void connect_unrooted(const Arguments& call) {
+        const int rank = communicator_->rank;
+        const bool in_place = call.in_place(Role::send_buffer);
+        if (call.is_null(Role::receive_counts) || (!in_place && call.is_null(Role::send_counts))) {
+            return;
+        }
+        const auto gets = [&](int block) { return receive_bytes(call, block) > 0; };
+        const auto gives = [&](int block) { return send_bytes(call, block) > 0; };
+        const auto gets_own = [&](int /*block*/) { return gets(rank); };
+        if (call.has(Role::send_counts)) {
+            return connect([&](int peer) { return in_place ? gets(peer) : gives(peer); }, gets);
+        }
+        if (communicator_->is_inter() && call.has(Role::send_count)) {
+            if (!in_place) connect_densely(call, Relay::none, gives, gets);
+            return;
+        }
+        const bool is_uneven = call.has(Role::receive_counts);
+        int first_with_data = 0;
+        const int blocks = is_uneven ? communicator_->members->size() : 1;
+        while (first_with_data < blocks && !gets(first_with_data)) ++first_with_data;
+        if (first_with_data == blocks) return;
+
+        if (call.info().pattern == Pattern::scan) {
+            connect_densely(
+                call, Relay::upwards, [&](int peer) { return peer > rank; },
+                [&](int peer) { return peer < rank; });
+        } else if (is_uneven && call.info().volume == Volume::gathered) {
+            contributes_ = gets(rank);
+            connect_densely(call, Relay::among_all, gets_own, gets);
+        } else if (is_uneven && !communicator_->is_inter()) {
+            listens_ = gets(rank);
+            connect_densely(call, Relay::among_all, gets, gets_own);
+        } else {
+            connect_densely(call, Relay::among_all, anyone, anyone);
+        }
+    }
+
+    // Calls visit(envelope) for each partner of one round, above (+1) or below (-1) this rank.
+    template <typename Visit>
+    void for_each_partner(std::int64_t stride, int direction, Visit visit) const {
+        const std::int64_t size = communicator_->members->size();
+        for (std::int64_t step = stride; step < std::min(stride * relay_radix, size);
+             step += stride) {
+            const std::int64_t peer = communicator_->rank + direction * step;
+            if (relay_ == Relay::upwards && (peer < 0 || peer >= size)) return;
+            visit(Envelope{context_,
+                           communicator_->world_rank(static_cast<int>((peer + size) % size)), 0});
+        }
+    }
+
+    [[nodiscard]] Path contribution(const FollowedCall& followed) const {
+        Path path;
+        if (contributes_) followed.depart(path);
+        return path;
+    }
+
+    static void pass_on(const Envelope& to, const Path& path) {
+        inbox->channel.send(to.peer, [&](ClockMessage& message) {
+            message.context = to.context;
+            message.tag = to.tag;
+            message.question = 0;
+            message.path.length = path.length;
+            message.path.when = path.when;
+            message.path.rank = path.rank;
+            message.path.copy_shares_of(path);
+        });
+    }
+
+    // The first round was sent before the call.
+    void finish_relay(FollowedCall& followed) const {
+        Path known = contribution(followed);
+        for (std::int64_t stride = 1; stride < communicator_->members->size();
+             stride *= relay_radix) {
+            if (stride > 1) {
+                for_each_partner(stride, +1, [&](const Envelope& to) { pass_on(to, known); });
+            }
+            for_each_partner(stride, -1, [&](const Envelope& from) {
+                followed.receive(from, Expected::soon,
+                                 [&](const ClockMessage& message) { known.merge(message.path); });
+            });
+        }
+        if (listens_) followed.depend_on(known);
+    }
+
+    Communicator* communicator_ = nullptr;  // its call or request holds it
+    std::uint64_t context_ = 0;
+    Relay relay_ = Relay::none;
+    bool contributes_ = true;
+    bool listens_ = true;
+    Vector<WorldRank> destinations_;
+    Vector<WorldRank> sources_;
 };
 
-Neighbours neighbours_of(MPI_Comm comm, int rank) {
-    int topology = MPI_UNDEFINED;
-    int in = 0;
-    int out = 0;
-    int weighted = 0;
-    PMPI_Topo_test(comm, &topology);
-    if (topology == MPI_CART) PMPI_Cartdim_get(comm, &in);
-    if (topology == MPI_GRAPH) PMPI_Graph_neighbors_count(comm, rank, &in);
-    out = in *= topology == MPI_CART ? 2 : 1;
-    if (topology == MPI_DIST_GRAPH) PMPI_Dist_graph_neighbors_count(comm, &in, &out, &weighted);
+class CollectiveOperation final : public Operation {
+public:
+    CollectiveOperation(Edges edges, bool is_active)
+        : edges_(std::move(edges)), is_active_(is_active) {}
 
-    // One more than needed, because Open MPI rejects null arrays.
-    const auto room = static_cast<std::size_t>(std::max(in, out)) + 1;
-    Neighbours found;
-    Vector<int> weights;
-    if (!found.sources.resize(room) || !found.destinations.resize(room) || !weights.resize(room)) {
-        return {};
+    void begin(FollowedCall& followed) override {
+        if (!std::exchange(is_active_, true)) edges_.begin(followed);
     }
-    int* sources = found.sources.data();
-    if (topology == MPI_DIST_GRAPH) {
-        PMPI_Dist_graph_neighbors(comm, in, sources, weights.data(), out, found.destinations.data(),
-                                  weights.data());
-    } else {
-        if (topology == MPI_GRAPH) PMPI_Graph_neighbors(comm, rank, in, sources);
-        for (int at = 0; topology == MPI_CART && at < in; at += 2) {
-            PMPI_Cart_shift(comm, at / 2, 1, sources + at, sources + at + 1);
+    void finish(FollowedCall& followed, const Status& /*status*/) override {
+        if (std::exchange(is_active_, false)) edges_.finish(followed);
+    }
+    void fail() override { is_active_ = false; }
+    void abandon() override { destroy(this); }
+
+private:
+    Edges edges_;
+    bool is_active_;
+};
+
+struct Collective {
+    Communicator* communicator = nullptr;
+    Edges edges;
+
+    void before(FollowedCall& followed) {
+        communicator = followed.communicator();
+        if (communicator == nullptr) return;
+        edges.describe(followed.call, *communicator);
+        if (followed.call.info().form != Form::persistent) edges.begin(followed);
+    }
+
+    void after(FollowedCall& followed) {
+        const Call& call = followed.call;
+        const Form form = call.info().form;
+        if (communicator == nullptr) return note_unfollowed(call);
+        if (!call.succeeded() && (form != Form::blocking || !took_place(call.error))) {
+            // MPI refused the arguments, perhaps on this rank alone.
+            --communicator->collectives;
+            return;
         }
-        std::copy_n(sources, in, found.destinations.data());
-    }
-    found.sources.resize(static_cast<std::size_t>(in));
-    found.destinations.resize(static_cast<std::size_t>(out));
-    return found;
-}
-
-void connect_neighbours(Operation& operation, const Call& call) {
-    Communicator& communicator = *operation.communicator;
-    const auto add = [&](Vector<int>& list, const Vector<int>& peers,
-                         Bytes (Call::*bytes)(int) const) {
-        for (std::size_t block = 0; block < peers.size(); ++block) {
-            const int peer = communicator.world_rank(peers[block]);
-            if (peer != nobody && (call.*bytes)(static_cast<int>(block)) > 0) list.push_back(peer);
+        if (call.routine == Routine::Win_free) forget_epochs(*communicator);
+        if (form == Form::blocking || call.new_handle == abi.complete_request) {
+            if (form != Form::persistent) edges.finish(followed);
+        } else if (call.new_request != nullptr) {
+            call.new_request->state =
+                create<CollectiveOperation>(std::move(edges), form == Form::nonblocking);
         }
-    };
-    const Neighbours neighbours = neighbours_of(call.comm(), communicator.rank);
-    if (!call.is_null(Role::send_counts)) {
-        add(operation.collective.destinations, neighbours.destinations, &Call::send_bytes);
     }
-    if (!call.is_null(Role::receive_counts)) {
-        add(operation.collective.sources, neighbours.sources, &Call::receive_bytes);
+};
+
+// Its members have no communicator in common until they have made this one.
+struct MakingWithoutParent : NothingBefore {
+    void after(FollowedCall& followed) {
+        Communicator* made = followed.call.new_communicator;
+        if (made == nullptr) return;
+        if (!FollowedCall::is_followed(made)) return note(Gap::other_job);
+        Edges edges;
+        edges.describe(followed.call, *made);
+        edges.begin(followed);
+        edges.finish(followed);
     }
-}
-
-void connect_unrooted(Operation& operation, const Call& call) {
-    const Communicator& communicator = *operation.communicator;
-    const int rank = communicator.rank;
-    const Form form = call.info().form;
-    const Routine base = call.info().base;
-    const bool in_place = call.in_place(Role::send_buffer);
-    if (call.is_null(Role::receive_counts) || (!in_place && call.is_null(Role::send_counts)))
-        return;
-    const auto gets = [&](int block) { return call.receive_bytes(block) > 0; };
-    const auto gives = [&](int block) { return call.send_bytes(block) > 0; };
-    const auto gets_any = [&] {
-        const int blocks = call.has(Role::receive_counts) ? communicator.size : 1;
-        for (int block = 0; block < blocks; ++block) {
-            if (gets(block)) return true;
-        }
-        return false;
-    };
-
-    if (base == Routine::Alltoallv || base == Routine::Alltoallw) {
-        connect(
-            operation, [&](int peer) { return in_place ? gets(peer) : gives(peer); }, gets);
-    } else if (communicator.is_inter && call.has(Role::send_count)) {
-        if (!in_place) connect_densely(operation, form, Relay::none, gives, gets);
-    } else if (!gets_any()) {
-        return;
-    } else if (base == Routine::Scan || base == Routine::Exscan) {
-        connect_densely(
-            operation, form, Relay::upwards, [&](int peer) { return peer > rank; },
-            [&](int peer) { return peer < rank; });
-    } else if (base == Routine::Allgatherv) {
-        operation.collective.contributes = gets(rank);
-        connect_densely(
-            operation, form, Relay::among_all, [&](int) { return gets(rank); }, gets);
-    } else if (base == Routine::Reduce_scatter && !communicator.is_inter) {
-        operation.collective.listens = gets(rank);
-        connect_densely(operation, form, Relay::among_all, gets, [&](int) { return gets(rank); });
-    } else {
-        connect_densely(operation, form, Relay::among_all, anyone, anyone);
-    }
-}
-
-// Calls visit(envelope) for each partner of one round, above (+1) or below (-1) this rank.
-template <typename Visitor>
-void for_each_partner(Operation& operation, std::int64_t stride, int direction, Visitor visit) {
-    Communicator& communicator = *operation.communicator;
-    const std::int64_t size = communicator.size;
-    for (std::int64_t step = stride; step < std::min(stride * relay_radix, size); step += stride) {
-        const std::int64_t peer = communicator.rank + direction * step;
-        if (operation.collective.relay == Relay::upwards && (peer < 0 || peer >= size)) return;
-        visit(Envelope{operation.collective.context,
-                       communicator.world_rank(static_cast<int>((peer + size) % size)), 0});
-    }
-}
-
-Path contribution(const Operation& operation, const Visit& visit) {
-    return operation.collective.contributes ? visit.departure() : Path{};
-}
-
-// The first round was sent before the call.
-void finish_relay(Operation& operation, Visit& visit) {
-    Path known = contribution(operation, visit);
-    for (std::int64_t stride = 1; stride < operation.communicator->size; stride *= relay_radix) {
-        if (stride > 1) {
-            for_each_partner(operation, stride, +1,
-                             [&](const Envelope& to) { post().send(to, known); });
-        }
-        for_each_partner(operation, stride, -1,
-                         [&](const Envelope& from) { post().fetch(from, known); });
-    }
-    if (operation.collective.listens) visit.arrived.merge(known);
-}
+};
 
 }  // namespace
 
-void describe_barrier(Operation& operation, Form form) {
-    operation.collective.context = operation.communicator->next_collective();
-    connect_densely(operation, form, Relay::among_all, anyone, anyone);
-}
-
-void describe_collective(Operation& operation, const Call& call) {
-    const Routine base = call.info().base;
-    if (base == Routine::Barrier) return describe_barrier(operation, call.info().form);
-    operation.collective.context = operation.communicator->next_collective();
-    if (call.info().family == Family::neighbour) {
-        connect_neighbours(operation, call);
-    } else if (call.has(Role::root)) {
-        connect_rooted(
-            operation, call,
-            base == Routine::Bcast || base == Routine::Scatter || base == Routine::Scatterv);
-    } else {
-        connect_unrooted(operation, call);
-    }
-}
-
-void begin_collective(Operation& operation, const Visit& visit) {
-    const Collective& collective = operation.collective;
-    if (collective.relay == Relay::none && collective.destinations.empty()) return;
-    const Path path = contribution(operation, visit);
-    const auto send = [&](const Envelope& to) { post().send(to, path); };
-    if (collective.relay != Relay::none) for_each_partner(operation, 1, +1, send);
-    for (const int peer : collective.destinations) send({collective.context, peer, 0});
-}
-
-void finish_collective(Operation& operation, Visit& visit) {
-    const Collective& collective = operation.collective;
-    if (collective.relay != Relay::none) finish_relay(operation, visit);
-    for (const int peer : collective.sources) {
-        post().fetch({collective.context, peer, 0}, visit.arrived);
-    }
+Handler collective_handler(const RoutineInfo& routine) {
+    const bool makes = routine.family != Family::other &&
+                       (routine.has(Role::new_comm) || routine.has(Role::new_window));
+    if (makes && !has_common_parent(routine.base)) return follow<MakingWithoutParent>;
+    const bool is_barrier =
+        makes || routine.base == Routine::Win_fence || routine.base == Routine::Win_free;
+    return is_barrier || routine.is_collective() ? follow<Collective> : nullptr;
 }
 
 }  // namespace peerscope::shim::critical

@@ -2,54 +2,50 @@
 
 #include <sys/resource.h>
 
-#include <cstdio>
-
-#include "tools/profiler/core/agreement.h"
-#include "tools/profiler/core/job.h"
-#include "tools/profiler/listeners/critical_path/calls.h"
-#include "tools/profiler/listeners/critical_path/gaps.h"
+#include "common/base/output.h"
+#include "tools/profiler/listeners/critical_path/followed_call.h"
 #include "tools/profiler/listeners/critical_path/openmp/tool.h"
-#include "tools/profiler/listeners/critical_path/waits.h"
+#include "tools/profiler/mpi/agreement.h"
+#include "tools/profiler/mpi/clock_sync.h"
+#include "tools/profiler/mpi/own_traffic.h"
 #include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
 namespace critical {
 namespace {
 
-struct CallCounts {
-    std::int64_t send, receive, nonblocking, collective, test, wait, persistent;
-
-    void add(const RoutineInfo& routine) {
-        const Family family = routine.family;
-        if (routine.form == Form::persistent || family == Family::start) {
-            ++persistent;
-        } else if (routine.form == Form::nonblocking) {
-            ++nonblocking;
-        } else {
-            if (family == Family::send || family == Family::send_receive) ++send;
-            if (family == Family::receive || family == Family::send_receive) ++receive;
-            if (family == Family::collective || family == Family::neighbour) ++collective;
-            if (family == Family::test) ++test;
-            if (family == Family::wait) ++wait;
+// A call whose time is MPI's, but whose edges, if it has any, are not followed.
+struct WithoutEdges {
+    void before(FollowedCall& followed) {
+        const Routine routine = followed.call.routine;
+        if (followed.call.info().family == Family::partitioned) note(Gap::partitioned);
+        if (routine == Routine::File_open) note(Gap::files);
+        if (routine == Routine::Win_lock || routine == Routine::Win_lock_all) {
+            note(Gap::passive_target);
         }
     }
+
+    void after(FollowedCall& /*followed*/) {}
 };
 
-struct RankRow {
-    CallCounts calls;
-    Nanoseconds finalized;  // on the shared clock; 0 if the clocks were not running then
-    std::int64_t peak_bytes;
-    std::int64_t follows_openmp;
-};
-
-// The application's callbacks may call MPI inside MPI.
-struct Caller {
-    std::array<Visit, 4> visits;
-    std::size_t depth = 0;
-    Polling polling;
-};
-
-__thread Caller* this_caller __attribute__((tls_model("initial-exec")));
+void add_call_counts(stored::PathRankRow& row) {
+    for (std::size_t index = 0; index < routine_count; ++index) {
+        const RoutineInfo& routine = routine_table[index];
+        const Family family = routine.family;
+        const std::int64_t calls = calls_followed[index];
+        if (routine.form == Form::persistent || family == Family::start) {
+            row.persistent += calls;
+        } else if (routine.form == Form::nonblocking) {
+            row.nonblocking += calls;
+        } else {
+            if (family == Family::send || family == Family::send_receive) row.send += calls;
+            if (family == Family::receive || family == Family::send_receive) row.receive += calls;
+            if (routine.is_collective()) row.collective += calls;
+            if (family == Family::test) row.test += calls;
+            if (family == Family::wait) row.wait += calls;
+        }
+    }
+}
 
 std::int64_t peak_bytes() {
     rusage usage{};
@@ -59,67 +55,51 @@ std::int64_t peak_bytes() {
 
 double seconds(Nanoseconds time) { return static_cast<double>(time) / 1e9; }
 
+void print_if_asked(const Path& path) {
+    if (is_on(Option::verbose)) {
+        say("rank %d: critical path %.6f s, %llu clocks sent, clock offset %+.6f s, OpenMP %s",
+            job().rank, seconds(path.length.useful),
+            static_cast<unsigned long long>(inbox->channel.sent()), seconds(-clock_offset),
+            follows_openmp() ? "followed" : "not seen");
+    }
+    if (is_on(Option::peak_memory)) {
+        say("rank %d: peak memory %.1f MB", job().rank, static_cast<double>(peak_bytes()) / 1e6);
+    }
+}
+
 class CriticalPath final : public Listener {
 public:
     [[nodiscard]] bool needs_monotonic_clock() const override { return true; }
-    [[nodiscard]] const char* feature() const override { return "critical path 1"; }
+    [[nodiscard]] const char* feature() const override { return "critical path 2"; }
 
     bool start() override {
         if (!all_ranks_have(feature(), "the critical path")) return false;
-        if (!post().open()) {
-            warn("Off: the critical path. MPI gave it no communicator.");
+        if (!start_clock_sync() || !inbox->channel.open()) {
+            warn("Off: the critical path. MPI gave it no communicator, or memory ran out.");
             return false;
         }
-        has_key_ = pthread_key_create(&end_of_thread_, [](void* caller) {
-                       destroy(static_cast<Caller*>(caller));
-                       this_caller = nullptr;
-                   }) == 0;
-        start_communicators();
-        start_clocks(switch_setting("skip_serial"));
+        run_in_finalize([] { inbox->channel.close(); });
+        clock_offset = measure_clock_offset();
+        follow_requests(Following::pending);
+        start_clocks(is_on(Option::skip_serial));
+        // So that all clocks start at about the same time.
+        holds_on_any_rank(false);
         return true;
     }
 
-    [[nodiscard]] bool watches(Routine routine) const override {
-        const Family family = info_of(routine).family;
-        return (family != Family::other && family != Family::control) ||
-               routine == Routine::Cancel || routine == Routine::Request_free;
-    }
-
-    void before(Call& call) override {
-        if (Busy::already()) return;
-        const Busy busy;
-        Caller* caller = own_caller();
-        if (caller == nullptr) return note(Gap::lost_clock);
-        if (caller->depth++ >= caller->visits.size()) return note(Gap::lost_clock);
-        Visit& visit = caller->visits[caller->depth - 1];
-        visit.clock = own_clock();
-        if (visit.clock == nullptr) return note(Gap::lost_clock);
-        visit.start = call.start();
-        visit.arrived.length = {};
-        visit.arrived.when = never;
-        visit.clock->turn_to(Activity::in_mpi, call.start());
-        const Lock lock(post().mutex);
-        enter_call(call, visit);
-    }
-
-    void after(Call& call) override {
-        Caller* caller = this_caller;
-        if (Busy::already() || caller == nullptr || caller->depth == 0) return;
-        const Busy busy;
-        if (--caller->depth >= caller->visits.size()) return;
-        Visit& visit = caller->visits[caller->depth];
-        if (visit.clock == nullptr) return;
-        {
-            const Lock lock(post().mutex);
-            leave_call(call, visit);
-            if (clocks_are_running()) {
-                counts_.add(call.info());
-                waits_.add(call, visit.arrived, caller->polling);
-            }
+    [[nodiscard]] Handler handler_for(const RoutineInfo& routine) const override {
+        for (const auto find :
+             {point_to_point_handler, collective_handler, epoch_handler, request_handler}) {
+            if (const Handler handler = find(routine)) return handler;
         }
-        const Nanoseconds when = now();
-        visit.clock->resume_after(visit.arrived, when);
-        if (caller->depth > 0) visit.clock->turn_to(Activity::in_mpi, when);
+        const bool is_useful = routine.family == Family::other || routine.family == Family::control;
+        return is_useful ? nullptr : follow_or_poll<WithoutEdges>(routine);
+    }
+
+    [[nodiscard]] ObservedPaths own_paths_for(Routine routine) const override {
+        if (follows_requests != Following::pending) return {};
+        return info_of(routine).completes_requests() ? request_paths(routine)
+                                                     : point_to_point_paths(routine);
     }
 
     void phase_changed(PhaseId phase, Ticks when) override {
@@ -135,7 +115,7 @@ public:
     }
 
     void stop(Ticks when) override {
-        if (clocks_are_running()) finalized_ = when + post().offset();
+        if (clocks_are_running) finalized_ = when + clock_offset;
         phase_changed(stopped_phase, when);
     }
 
@@ -144,47 +124,24 @@ public:
         if (Busy::already()) return;
         const Busy busy;
         const Path path = save_clocks(record);
-        Vector<Share> shares;
-        shares.append(path.shares.data(), path.share_count);
-        record.add_section(Section::path_shares, shares);
-
-        const Lock lock(post().mutex);
-        waits_.save(record);
-        Vector<RankRow> rank;
-        rank.push_back({counts_, finalized_, peak_bytes(), follows_openmp() ? 1 : 0});
-        record.add_section(Section::path_rank, rank);
+        Vector<stored::PathShareRow> shares;
+        for (std::uint32_t index = 0; index < path.share_count; ++index) {
+            shares.push_back({path.shares[index].useful, path.shares[index].rank});
+        }
+        record.add(shares);
+        save_waits(record);
+        stored::PathRankRow rank{};
+        add_call_counts(rank);
+        rank.finalized = finalized_;
+        rank.peak_bytes = peak_bytes();
+        rank.openmp = follows_openmp() ? 1 : 0;
+        record.add(rank);
         add_gap_caveats();
         add_openmp_caveat();
         print_if_asked(path);
     }
 
 private:
-    [[nodiscard]] Caller* own_caller() const {
-        if (this_caller != nullptr) return this_caller;
-        this_caller = create<Caller>();
-        if (has_key_) pthread_setspecific(end_of_thread_, this_caller);
-        return this_caller;
-    }
-
-    static void print_if_asked(const Path& path) {
-        if (switch_setting("verbose")) {
-            std::fprintf(stderr,
-                         "peerscope: rank %d: critical path %.6f s, %llu clocks sent, clock offset "
-                         "%+.6f s, OpenMP %s\n",
-                         job().rank, seconds(path.length.useful),
-                         static_cast<unsigned long long>(post().stamps_sent()),
-                         seconds(-post().offset()), follows_openmp() ? "followed" : "not seen");
-        }
-        if (switch_setting("peak_memory")) {
-            std::fprintf(stderr, "peerscope: rank %d: peak memory %.1f MB\n", job().rank,
-                         static_cast<double>(peak_bytes()) / 1e6);
-        }
-    }
-
-    pthread_key_t end_of_thread_{};
-    bool has_key_ = false;
-    Waits waits_;
-    CallCounts counts_{};
     Nanoseconds finalized_ = 0;
 };
 
@@ -192,8 +149,9 @@ private:
 }  // namespace critical
 
 bool wants_critical_path() {
-    constexpr std::array settings{"critical_path", "skip_serial", "peak_memory", "verbose"};
-    return std::any_of(settings.begin(), settings.end(), switch_setting);
+    constexpr std::array options{Option::critical_path, Option::skip_serial, Option::peak_memory,
+                                 Option::verbose};
+    return std::any_of(options.begin(), options.end(), is_on);
 }
 
 Listener* make_critical_path() {

@@ -1,7 +1,7 @@
 // The critical path, the efficiencies and who waits for whom. See docs/critical-path.md.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

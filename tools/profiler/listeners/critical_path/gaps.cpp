@@ -15,6 +15,7 @@ constexpr std::array<const char*, gap_count> unfollowed{
     "MPI calls that failed, and later messages may carry an earlier one's clock",
     "receives that were freed before they completed",
     "the order of some wildcard receives, which may have swapped their clocks",
+    "the order of receives after one that was cancelled just as its message came",
     "the edge back to a synchronous send from a receive that was posted before it, or from a "
     "wildcard receive with many senders to choose from",
     "communicators that reach other jobs or are older than MPI_Init",

@@ -8,6 +8,7 @@ enum class Gap {
     failed_call,
     freed_receive,
     wildcard_order,
+    cancelled_receive,
     early_receiver,
     other_job,
     large_collective,

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstring>
 #include <limits>
 
-#include "common/format/frame.h"
+#include "common/base/clock.h"
 
 namespace peerscope::shim::critical {
 
@@ -17,10 +18,9 @@ struct Times {
     Nanoseconds outside_mpi = 0;
     Nanoseconds outside_openmp = 0;
 
-    void add(const Times& more) {
-        useful += more.useful;
-        outside_mpi += more.outside_mpi;
-        outside_openmp += more.outside_openmp;
+    [[nodiscard]] Times plus(const Times& more) const {
+        return {useful + more.useful, outside_mpi + more.outside_mpi,
+                outside_openmp + more.outside_openmp};
     }
 
     void raise_to(const Times& other) {
@@ -46,7 +46,8 @@ constexpr Nanoseconds never = std::numeric_limits<Nanoseconds>::min() / 2;
 struct Path {
     Times length;
 
-    // When the latest of the merged events happened, on this process's clock, and where.
+    // When the latest of the merged events happened, and on which rank. Between ranks that is a
+    // time of the shared clock, and otherwise of this process's.
     Nanoseconds when = never;
     std::int32_t rank = 0;
 
@@ -54,47 +55,52 @@ struct Path {
     std::uint32_t share_count = 0;
     std::array<Share, 32> shares{};
 
-    void note_event(Nanoseconds time, std::int32_t place) {
+    void note_event(Nanoseconds time, std::int32_t where) {
         if (time <= when) return;
         when = time;
-        rank = place;
+        rank = where;
     }
 
     void merge(const Path& other) {
-        if (other.length.useful > length.useful) {
-            share_count = other.share_count;
-            std::copy_n(other.shares.begin(), share_count, shares.begin());
-        }
+        if (other.length.useful > length.useful) copy_shares_of(other);
         length.raise_to(other.length);
         note_event(other.when, other.rank);
     }
 
-    void credit(int worker, Nanoseconds useful) {
-        Share* end = shares.data() + share_count;
-        Share* own =
-            std::find_if(shares.data(), end, [&](const Share& one) { return one.rank == worker; });
-        if (own != end) {
-            own->useful += useful;
-        } else if (share_count < shares.size()) {
-            shares[share_count++] = {useful, worker};
-        } else {
-            *std::min_element(shares.data(), end, [](const Share& one, const Share& other) {
-                return one.useful < other.useful;
-            }) = {useful, worker};
-        }
+    // So few are copied whether they are in use or not, which is quicker than counting them.
+    static constexpr std::uint32_t few_shares = 4;
+
+    [[gnu::always_inline]] void copy_shares_of(const Path& other) {
+        const std::uint32_t count = share_count = other.share_count;
+        std::memcpy(shares.data(), other.shares.data(), few_shares * sizeof(Share));
+        if (count > few_shares) std::copy_n(other.shares.begin(), count, shares.begin());
     }
 
-    [[nodiscard]] std::size_t unused_bytes() const {
-        return (shares.size() - share_count) * sizeof(Share);
+    [[gnu::always_inline]] void credit(int worker, Nanoseconds useful) {
+        for (std::uint32_t index = 0; index < share_count; ++index) {
+            if (shares[index].rank != worker) continue;
+            shares[index].useful += useful;
+            return;
+        }
+        add_share({useful, worker});
+    }
+
+    [[gnu::noinline]] void add_share(Share share) {
+        const auto is_less = [](const Share& one, const Share& other) {
+            return one.useful < other.useful;
+        };
+        (share_count < shares.size() ? shares[share_count++]
+                                     : *std::min_element(shares.begin(), shares.end(), is_less)) =
+            share;
     }
 };
 
-// What an edge between two threads of one process carries.
-struct Moment {
+// What an edge between two threads of one process carries: the paths of both kinds.
+struct Paths {
     Times process;  // the longest paths that stay in this process
     Path path;
 
-    void merge(const Moment& other) {
+    void merge(const Paths& other) {
         process.raise_to(other.process);
         path.merge(other.path);
     }

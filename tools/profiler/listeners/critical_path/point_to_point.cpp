@@ -1,10 +1,10 @@
-// Messages. The n-th stamp of an envelope belongs to its n-th message, and receives match in the
-// order of their posting, whatever the order in which the application completes them.
+// Messages. A clock goes with each, and the receive that gets the message depends on it.
 //
-// A send that may block carries a ticket. A receiver that finds the ticket when it posts is late,
-// and answers before it posts, so the answer reaches the sender before the send completes.
-#include "tools/profiler/listeners/critical_path/gaps.h"
-#include "tools/profiler/listeners/critical_path/operation.h"
+// A send that may block asks a question. A receiver that finds it when it posts is late, and
+// answers before it posts, so the answer reaches the sender before the send completes.
+#include "common/base/pool.h"
+#include "tools/profiler/listeners/critical_path/followed_call.h"
+#include "tools/profiler/listeners/critical_path/receive_order.h"
 
 namespace peerscope::shim::critical {
 namespace {
@@ -12,211 +12,357 @@ namespace {
 // Just under the smallest size at which Open MPI's transports wait for the receiver.
 constexpr Bytes smallest_blocking_send = 4000;
 constexpr int most_answers_for_a_wildcard = 8;
+constexpr int most_questions_looked_at = 256;
 
-bool is_certain(const Receiving& receiving) {
-    return receiving.source != MPI_ANY_SOURCE && receiving.tag != MPI_ANY_TAG &&
-           !receiving.may_be_cancelled;
-}
+static_assert(any_tag == MPI_ANY_TAG);
 
-bool accepts(Communicator& communicator, const Receiving& receiving, const Envelope& from) {
-    return (receiving.tag == MPI_ANY_TAG || receiving.tag == from.tag) &&
-           (receiving.source == MPI_ANY_SOURCE ||
-            communicator.world_rank(receiving.source) == from.peer);
-}
+Immortal<ReceiveOrder> order{*inbox};
 
-Envelope envelope_of(Communicator& communicator, int source, int tag) {
-    return {communicator.context, communicator.world_rank(source), tag};
-}
+struct Send {
+    Envelope to;  // its peer is no_rank if there is nothing to send
+    bool is_synchronous;
+    bool may_block;
+    std::uint32_t question;
 
-void ask_for_match(Operation& operation, const Visit& visit) {
-    if (operation.request == nullptr) return;
-    if (operation.user != nullptr && operation.user != &visit) return;
-    int complete = 0;
-    MPI_Status status{};
-    PMPI_Request_get_status(operation.request, &complete, &status);
-    if (complete != 0) learn_match(operation, status);
-}
+    PEERSCOPE_INLINE void describe(const Call& call, const Communicator& communicator) {
+        const Routine base = call.info().base;
+        to = {communicator.id, communicator.world_rank(call.outgoing.peer), call.outgoing.tag};
+        is_synchronous = base == Routine::Ssend;
+        may_block = is_synchronous || (call.outgoing.bytes >= smallest_blocking_send &&
+                                       base != Routine::Bsend && base != Routine::Rsend);
+        question = 0;
+    }
 
-struct Place {
-    std::size_t in_queue = 0;
-    bool is_certain = true;
+    PEERSCOPE_INLINE void begin(const FollowedCall& followed) {
+        if (to.peer == no_rank) return;
+        if (PEERSCOPE_UNLIKELY(may_block)) question = inbox->new_question();
+        followed.send(to, question);
+    }
+
+    PEERSCOPE_INLINE void finish(FollowedCall& followed) {
+        if (PEERSCOPE_UNLIKELY(question != 0)) take_answer(followed);
+    }
+
+    void drop_question() {
+        if (question != 0) std::free(inbox->close_question(std::exchange(question, 0), to.peer));
+    }
+
+    [[gnu::noinline]] void take_answer(FollowedCall& followed) {
+        followed.call.is_delayed = true;
+        KeptClock* answer = inbox->close_question(std::exchange(question, 0), to.peer);
+        if (answer == nullptr) {
+            if (is_synchronous) note(Gap::early_receiver);
+            return;
+        }
+        // A standard send has waited, but an ideal network would have buffered it: that is no edge.
+        const Path& posted = answer->message.path;
+        is_synchronous ? followed.depend_on(posted) : followed.wait_for(posted);
+        std::free(answer);
+    }
 };
 
-// Counts the stamps of `from` that belong to receives posted before `own`, or to any if it is null.
-Place place_of(Communicator& communicator, const Operation* own, const Envelope& from,
-               const Visit& visit) {
-    Place place;
-    for (Operation* each = communicator.first_receive; each != own; each = each->receiving.next) {
-        const Receiving& earlier = each->receiving;
-        if (!accepts(communicator, earlier, from)) continue;
-        if (!is_certain(earlier)) ask_for_match(*each, visit);
-        if (!is_certain(earlier)) {
-            place.is_certain = false;
-        } else if (accepts(communicator, earlier, from)) {
-            ++place.in_queue;
-        }
-    }
-    return place;
+PEERSCOPE_INLINE Envelope envelope_of(const Communicator& communicator, int source, int tag) {
+    return {communicator.id,
+            source == MPI_ANY_SOURCE ? any_source : communicator.world_rank(source), tag};
 }
 
-Ticket fetch(Communicator& communicator, const Operation* own, const Envelope& from, Visit& visit,
-             Post::Then then) {
-    const Place place = place_of(communicator, own, from, visit);
-    if (!place.is_certain) {
-        post().collect();
-        if (post().peek(from, place.in_queue + 1) != nullptr) note(Gap::wildcard_order);
-    }
-    return post().fetch(from, visit.arrived, place.in_queue, then);
+void ask_for_match(PostedReceive& receive, const void* call);
+
+PEERSCOPE_INLINE bool serve_before(std::uint64_t number, const Envelope& from, Expected expected,
+                                   const FollowedCall& followed) {
+    return order->serve_before(number, from, expected, {ask_for_match, &followed.call});
+}
+
+void answer(const FollowedCall& followed, WorldRank peer, std::uint32_t question) {
+    followed.send({answer_context, peer, static_cast<std::int32_t>(question)});
+}
+
+// If the message that a receive posted now would get has asked for that.
+[[gnu::noinline]] void answer_for(const FollowedCall& followed, const Envelope& from) {
+    if (inbox->find(from, Expected::maybe).message == nullptr) return;
+    serve_before(order->next_number(), from, Expected::maybe, followed);
+    const ClockMessage* next = inbox->find(from, Expected::maybe).message;
+    if (next != nullptr && next->question != 0) answer(followed, from.peer, next->question);
 }
 
 // A wildcard answers every sender that it might match. A sender goes by the last answer.
-void answer_waiting_senders(Operation& operation, const Visit& visit) {
-    post().collect();
-    if (!post().holds_tickets()) return;
-    Communicator& communicator = *operation.communicator;
-    const Receiving& receiving = operation.receiving;
-    int answers = 0;
-    const auto answer = [&](const Envelope& from) {
-        if (answers == most_answers_for_a_wildcard || from.context != communicator.context ||
-            !accepts(communicator, receiving, from) || post().peek(from, 0) == nullptr) {
+[[gnu::noinline]] void answer_for_wildcard(const FollowedCall& followed, const Envelope& posted) {
+    if (inbox->channel.has_remote_ranks()) inbox->collect_by_mpi();
+    std::array<Envelope, most_answers_for_a_wildcard> senders;
+    Envelope* end = senders.data();
+    const KeptClock* each = inbox->first_question();
+    for (int looked_at = 0; each != nullptr && looked_at < most_questions_looked_at &&
+                            end != senders.data() + senders.size();
+         ++looked_at, each = each->among_questions.next) {
+        const Envelope from = each->envelope();
+        const auto is_same = [&](const Envelope& other) {
+            return other.peer == from.peer && other.tag == from.tag;
+        };
+        if (from.context == posted.context && (posted.tag == any_tag || posted.tag == from.tag) &&
+            (posted.peer == any_source || posted.peer == from.peer) &&
+            std::none_of(senders.data(), end, is_same)) {
+            *end++ = from;
+        }
+    }
+    std::for_each(senders.data(), end, [&](const Envelope& from) { answer_for(followed, from); });
+}
+
+// Just before a receive is posted.
+PEERSCOPE_INLINE void answer_waiting_senders(const FollowedCall& followed, const Envelope& posted) {
+    if (posted.peer == no_rank) return;
+    inbox->channel.for_each_asker([](WorldRank peer) { inbox->collect(peer); });
+    const bool may_be_asked = inbox->first_question() != nullptr;
+    if (PEERSCOPE_UNLIKELY(posted.peer == any_source || posted.tag == any_tag)) {
+        if (may_be_asked || inbox->channel.has_remote_ranks())
+            answer_for_wildcard(followed, posted);
+    } else if (may_be_asked || !inbox->channel.is_local(posted.peer)) {
+        answer_for(followed, posted);
+    }
+}
+
+// For a receive or probe with that number, whose message has arrived. False if the order is
+// unknown.
+PEERSCOPE_INLINE bool make_next(const FollowedCall& followed, std::uint64_t number,
+                                const Envelope& from) {
+    if (PEERSCOPE_LIKELY(!threads_call_mpi) || !has_several_threads) {
+        return serve_before(number, from, Expected::sent, followed);
+    }
+    const bool is_known = serve_before(number, from, Expected::maybe, followed);
+    order->take_back(from);
+    return is_known;
+}
+
+template <typename Use>
+PEERSCOPE_INLINE void receive_in_order(FollowedCall& followed, std::uint64_t number,
+                                       const Envelope& from, Use use) {
+    const bool is_known = make_next(followed, number, from);
+    followed.receive(from, Expected::sent, use);
+    if (PEERSCOPE_UNLIKELY(!is_known) && inbox->find(from, Expected::maybe).message != nullptr) {
+        note(Gap::wildcard_order);
+    }
+}
+
+PEERSCOPE_INLINE void depend_on_sender(FollowedCall& followed, std::uint64_t number,
+                                       const Envelope& from) {
+    receive_in_order(followed, number, from,
+                     [&](const ClockMessage& message)
+                         PEERSCOPE_INLINE_LAMBDA { followed.depend_on(message.path); });
+}
+
+class MessageOperation;
+Pool<MessageOperation> operations;
+
+class MessageOperation final : public Operation, public PostedReceive {
+public:
+    MessageOperation(const Request& request, const Send& send, const Envelope& wanted)
+        : request_(request), send_(send) {
+        posted = wanted;
+        clock = nullptr;
+        state = State::served;
+    }
+
+    PEERSCOPE_INLINE void post() {
+        if (posted.peer == no_rank) return;
+        is_receiving_ = true;
+        matched = posted;
+        may_be_cancelled = false;
+        order->add(*this);
+    }
+
+    void begin(FollowedCall& followed) override {
+        fail();
+        send_.begin(followed);
+        answer_waiting_senders(followed, posted);
+        post();
+    }
+
+    void learn(const Status& status) override {
+        if (!is_receiving_ || PEERSCOPE_LIKELY(is_certain())) return;
+        if (matched.peer == any_source)
+            matched.peer = request_.communicator->world_rank(status.source);
+        if (matched.tag == any_tag) matched.tag = status.tag;
+        if (std::exchange(may_be_cancelled, false) && status.cancelled != 0) {
+            matched = {matched.context, no_rank, 0};
+        }
+    }
+
+    void finish(FollowedCall& followed, const Status& status) override {
+        if (is_receiving_) {
+            if (PEERSCOPE_UNLIKELY(!is_certain())) learn(status);
+            is_receiving_ = false;
+            order->remove(*this);
+            if (PEERSCOPE_UNLIKELY(clock != nullptr)) {
+                use_served_clock(followed);
+            } else if (PEERSCOPE_LIKELY(matched.peer != no_rank)) {
+                depend_on_sender(followed, number, matched);
+            }
+        }
+        send_.finish(followed);
+    }
+
+    void cancel() override { may_be_cancelled = is_receiving_; }
+
+    void disown(FollowedCall& followed) override {
+        if (is_receiving_) {
+            if (!is_certain()) ask(followed.call);
+            if (matched.peer != no_rank) note(Gap::freed_receive);
+            order->remove(*this);
+            if (clock == nullptr && is_certain() && matched.peer != no_rank) {
+                serve_before(number, matched, Expected::maybe, followed);
+                inbox->discard(matched);
+            }
+        }
+        fail();
+    }
+
+    void fail() override {
+        if (PEERSCOPE_UNLIKELY(std::exchange(is_receiving_, false))) {
+            order->remove(*this);
+            std::free(std::exchange(clock, nullptr));
+        }
+        send_.drop_question();
+    }
+
+    void abandon() override {
+        fail();
+        operations.destroy(this);
+    }
+
+    void ask(const Call& call) {
+        MPI_Status status;
+        if (ask_for_status(request_, call, status)) learn(status_in(status));
+    }
+
+private:
+    [[gnu::noinline]] void use_served_clock(FollowedCall& followed) {
+        KeptClock* served = std::exchange(clock, nullptr);
+        if (matched.peer == no_rank) {
+            note(Gap::cancelled_receive);
+            return inbox->put_back(served);
+        }
+        followed.depend_on(served->message.path);
+        std::free(served);
+    }
+
+    const Request& request_;
+    Send send_;
+    bool is_receiving_ = false;
+};
+
+void ask_for_match(PostedReceive& receive, const void* call) {
+    static_cast<MessageOperation&>(receive).ask(*static_cast<const Call*>(call));
+}
+
+template <bool sends, bool receives, Form form>
+struct Messages {
+    const Communicator* communicator;
+    Send send;
+    Envelope posted;
+    std::uint64_t number;
+
+    PEERSCOPE_INLINE void before(FollowedCall& followed) {
+        const Call& call = followed.call;
+        communicator = followed.communicator();
+        if (PEERSCOPE_UNLIKELY(communicator == nullptr)) return;
+        send = {{0, no_rank, 0}, false, false, 0};
+        posted = {0, no_rank, 0};
+        if (sends) send.describe(call, *communicator);
+        if (receives) posted = envelope_of(*communicator, call.incoming.peer, call.incoming.tag);
+        if (form == Form::persistent) return;
+        if (sends) send.begin(followed);
+        if (receives) answer_waiting_senders(followed, posted);
+        number = order->next_number();
+    }
+
+    PEERSCOPE_INLINE void after(FollowedCall& followed) {
+        const Call& call = followed.call;
+        if (PEERSCOPE_UNLIKELY(communicator == nullptr)) return note_unfollowed(call);
+        if (PEERSCOPE_UNLIKELY(!took_place(call.error))) return send.drop_question();
+        if (form == Form::blocking && receives && posted.peer != no_rank) {
+            Envelope from = posted;
+            if (from.peer == any_source) from.peer = communicator->world_rank(call.status->source);
+            if (from.tag == any_tag) from.tag = call.status->tag;
+            if (from.peer != no_rank) depend_on_sender(followed, number, from);
+        }
+        if (form == Form::persistent ||
+            (form == Form::nonblocking &&
+             ((sends && send.question != 0) || (receives && posted.peer != no_rank)))) {
+            if (keep_for_request(call)) return;
+        }
+        if (sends) send.finish(followed);
+    }
+
+    PEERSCOPE_INLINE bool keep_for_request(const Call& call) {
+        if (call.new_request == nullptr || call.new_handle == abi.complete_request) return false;
+        MessageOperation* operation = operations.create(*call.new_request, send, posted);
+        if (operation == nullptr) return false;
+        if (form == Form::nonblocking) operation->post();
+        call.new_request->state = operation;
+        return true;
+    }
+};
+
+struct Probing : NothingBefore {
+    void after(FollowedCall& followed) {
+        const Call& call = followed.call;
+        if (!call.succeeded() || call.found_nothing) return;
+        if (followed.communicator() == nullptr) return note_unfollowed(call);
+        const Envelope from{call.communicator->id,
+                            call.communicator->world_rank(call.status->source), call.status->tag};
+        if (from.peer == no_rank) return;
+        if (!call.info().has(Role::new_message)) {
+            make_next(followed, order->next_number(), from);
+            const ClockMessage* message = inbox->find(from, Expected::sent).message;
+            followed.call.is_delayed = true;
+            if (message != nullptr) followed.depend_on(message->path);
             return;
         }
-        const Stamp* stamp =
-            post().peek(from, place_of(communicator, &operation, from, visit).in_queue);
-        if (stamp == nullptr || stamp->ticket == no_ticket) return;
-        post().answer(from.peer, stamp->ticket, visit.departure());
-        ++answers;
-    };
-    if (is_certain(receiving)) {
-        answer(envelope_of(communicator, receiving.source, receiving.tag));
-    } else {
-        post().for_each_envelope(answer);
+        std::uint32_t question = 0;
+        receive_in_order(followed, order->next_number(), from, [&](const ClockMessage& message) {
+            followed.depend_on(message.path);
+            question = message.question;
+        });
+        if (question != 0) answer(followed, from.peer, question);
     }
-}
+};
 
-void list(Operation& operation) {
-    Communicator& communicator = *operation.communicator;
-    Operation* last = std::exchange(communicator.last_receive, &operation);
-    (last == nullptr ? communicator.first_receive : last->receiving.next) = &operation;
-    operation.receiving.previous = last;
-    operation.receiving.next = nullptr;
-    operation.receiving.is_listed = true;
-}
-
-void unlist(Operation& operation) {
-    Receiving& own = operation.receiving;
-    if (!std::exchange(own.is_listed, false)) return;
-    Communicator& comm = *operation.communicator;
-    (own.previous == nullptr ? comm.first_receive : own.previous->receiving.next) = own.next;
-    (own.next == nullptr ? comm.last_receive : own.next->receiving.previous) = own.previous;
-}
-
-void finish_sending(Sending& sending, Visit& visit) {
-    if (sending.ticket == no_ticket) return;
-    post().collect();
-    const Path answer = post().redeem(std::exchange(sending.ticket, no_ticket));
-    if (!sending.is_synchronous) {
-        // It waited, but an ideal network would have buffered the message: that is no edge.
-        visit.arrived.note_event(answer.when, answer.rank);
-    } else if (answer.when == never) {
-        note(Gap::early_receiver);
-    } else {
-        visit.arrived.merge(answer);
-    }
+template <bool sends, bool receives>
+Handler in_form(Form form) {
+    if (form == Form::blocking) return follow<Messages<sends, receives, Form::blocking>>;
+    return form == Form::nonblocking ? follow<Messages<sends, receives, Form::nonblocking>>
+                                     : follow<Messages<sends, receives, Form::persistent>>;
 }
 
 }  // namespace
 
-void describe_message(Operation& operation, const Call& call) {
-    if (call.has(Role::destination)) {
-        Sending& sending = operation.sending;
-        const Routine base = call.info().base;
-        sending.destination = operation.communicator->world_rank(call.integer(Role::destination));
-        sending.tag = call.integer(Role::send_tag);
-        sending.is_synchronous = base == Routine::Ssend;
-        sending.may_block =
-            sending.is_synchronous || (base != Routine::Bsend && base != Routine::Rsend &&
-                                       call.send_bytes() >= smallest_blocking_send);
-    }
-    if (call.has(Role::source)) {
-        operation.receiving.posted_source = call.integer(Role::source);
-        operation.receiving.posted_tag = call.integer(Role::receive_tag);
+Handler point_to_point_handler(const RoutineInfo& routine) {
+    switch (routine.family) {
+        case Family::send:
+            return in_form<true, false>(routine.form);
+        case Family::receive:
+            return routine.has(Role::source) ? in_form<false, true>(routine.form) : nullptr;
+        case Family::send_receive:
+            return in_form<true, true>(routine.form);
+        case Family::probe:
+            return follow_or_poll<Probing>(routine);
+        default:
+            return nullptr;
     }
 }
 
-void begin_message(Operation& operation, const Visit& visit) {
-    Sending& sending = operation.sending;
-    if (sending.destination != nobody) {
-        if (sending.may_block) sending.ticket = post().issue_ticket();
-        post().send({operation.communicator->context, sending.destination, sending.tag},
-                    visit.departure(), sending.ticket);
+ObservedPaths point_to_point_paths(Routine routine) {
+    switch (routine) {
+        case Routine::Send:
+            return paths_of<Routine::Send, Follow<Messages<true, false, Form::blocking>>>();
+        case Routine::Recv:
+            return paths_of<Routine::Recv, Follow<Messages<false, true, Form::blocking>>>();
+        case Routine::Isend:
+            return paths_of<Routine::Isend, Follow<Messages<true, false, Form::nonblocking>>>();
+        case Routine::Irecv:
+            return paths_of<Routine::Irecv, Follow<Messages<false, true, Form::nonblocking>>>();
+        default:
+            return {};
     }
-    Receiving& receiving = operation.receiving;
-    if (receiving.posted_source != MPI_PROC_NULL) {
-        receiving.source = receiving.posted_source;
-        receiving.tag = receiving.posted_tag;
-        receiving.may_be_cancelled = false;
-        list(operation);
-        answer_waiting_senders(operation, visit);
-    }
-}
-
-void learn_match(Operation& operation, const MPI_Status& status) {
-    Receiving& receiving = operation.receiving;
-    if (!receiving.is_listed) return;
-    if (receiving.source == MPI_ANY_SOURCE) receiving.source = status.MPI_SOURCE;
-    if (receiving.tag == MPI_ANY_TAG) receiving.tag = status.MPI_TAG;
-    if (std::exchange(receiving.may_be_cancelled, false) && status._cancelled != 0) {
-        receiving.source = MPI_PROC_NULL;
-        receiving.tag = 0;
-    }
-}
-
-void finish_message(Operation& operation, Visit& visit) {
-    const Receiving& receiving = operation.receiving;
-    if (receiving.is_listed) {
-        Communicator& communicator = *operation.communicator;
-        const Envelope from = envelope_of(communicator, receiving.source, receiving.tag);
-        if (!is_certain(receiving)) {
-            note(Gap::wildcard_order);
-        } else if (from.peer != nobody) {
-            fetch(communicator, &operation, from, visit, Post::Then::remove);
-        }
-        unlist(operation);
-    }
-    finish_sending(operation.sending, visit);
-}
-
-void disown_message(Operation& operation, const Visit& visit) {
-    const Receiving& receiving = operation.receiving;
-    if (receiving.is_listed) {
-        if (!is_certain(receiving)) ask_for_match(operation, visit);
-        if (receiving.source != MPI_PROC_NULL) note(Gap::freed_receive);
-        Communicator& communicator = *operation.communicator;
-        const Envelope from = envelope_of(communicator, receiving.source, receiving.tag);
-        post().collect();
-        if (is_certain(receiving) && from.peer != nobody) {
-            post().discard(from, place_of(communicator, &operation, from, visit).in_queue);
-        }
-    }
-    if (operation.sending.ticket != no_ticket) post().collect();
-    abandon_message(operation);
-}
-
-void abandon_message(Operation& operation) {
-    unlist(operation);
-    const Ticket ticket = std::exchange(operation.sending.ticket, no_ticket);
-    if (ticket != no_ticket) post().redeem(ticket);
-}
-
-void follow_probe(Communicator& communicator, const Call& call, Visit& visit) {
-    const MPI_Status status = call.status();
-    const Envelope from = envelope_of(communicator, status.MPI_SOURCE, status.MPI_TAG);
-    if (from.peer == nobody) return;
-    const bool matches = call.has(Role::new_message);
-    const Ticket ticket =
-        fetch(communicator, nullptr, from, visit, matches ? Post::Then::remove : Post::Then::keep);
-    if (matches && ticket != no_ticket) post().answer(from.peer, ticket, visit.departure());
 }
 
 }  // namespace peerscope::shim::critical

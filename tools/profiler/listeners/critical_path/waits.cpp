@@ -1,58 +1,74 @@
 #include "tools/profiler/listeners/critical_path/waits.h"
 
-#include "tools/profiler/core/job.h"
+#include "common/base/immortal.h"
+#include "common/base/mutex.h"
+#include "tools/profiler/listeners/critical_path/clocks.h"
+#include "tools/profiler/process/code_address.h"
 
 namespace peerscope::shim::critical {
 namespace {
 
-struct WaitRow {
-    Nanoseconds waited;
-    std::int64_t count;
-    std::uint64_t address;
-    std::int32_t on;
+struct Key {
+    const void* site;
     std::uint32_t routine;
-    std::uint32_t file;
-    std::uint32_t build_id;
+    WorldRank on;
 };
 
-bool found_nothing(const Call& call) {
-    if (!call.succeeded()) return false;
-    return call.routine() == Routine::Testsome ? call.completion_count() == 0 : !call.flag();
+struct Sum {
+    Nanoseconds waited;
+    std::int64_t count;
+};
+
+Mutex growing;  // a process may exit in one thread while another is in MPI
+Immortal<HashMap<Key, Sum>> sums;
+Immortal<HashMap<const void*, CodeAddress>> addresses;
+
+[[gnu::noinline]] Sum* add_sum(const Key& key) {
+    const Lock lock(growing);
+    // Now, because the library may be closed before the end.
+    if (addresses->find(key.site) == nullptr) addresses->set(key.site, locate(key.site));
+    return sums->find_or_add(key);
+}
+
+PEERSCOPE_INLINE void charge_wait(const Call& call, Nanoseconds waited, WorldRank rank) {
+    if (waited <= 0 || rank == job().rank) return;
+    const Key key{call.site, static_cast<std::uint32_t>(call.routine), rank};
+    Sum* sum = sums->find(key);
+    if (sum == nullptr && (sum = add_sum(key)) == nullptr) return;
+    ++sum->count;
+    sum->waited += waited;
 }
 
 }  // namespace
 
-void Waits::add(const Call& call, const Path& arrived, Polling& polling) {
-    const bool polls = call.has(Role::flag) || call.routine() == Routine::Testsome;
-    if (!polls || polling.in_mpi == 0) polling = {call.start(), 0};
-    polling.in_mpi += call.end() - call.start();
-    if (polls && found_nothing(call)) return;
-
-    const auto [began, in_mpi] = std::exchange(polling, {});
-    const Nanoseconds late = std::min(arrived.when, call.end()) - began;
-    if (late <= 0 || arrived.rank == job().rank) return;
-    Sum* sum =
-        sums_.find_or_add({call.site(), static_cast<std::uint32_t>(call.routine()), arrived.rank});
-    if (sum == nullptr) return;
-    // Now, because the library may be closed before the end.
-    if (sum->count++ == 0 && places_.find(call.site()) == nullptr) {
-        places_.set(call.site(), place_of(call.site()));
-    }
-    // Between the polls the thread has done useful work.
-    const double inside = static_cast<double>(in_mpi) / static_cast<double>(call.end() - began);
-    sum->waited += static_cast<Nanoseconds>(static_cast<double>(late) * inside);
+void add_wait(const Call& call, Nanoseconds awaited, WorldRank rank) {
+    charge_wait(call, std::min(awaited, call.end) - call.start, rank);
 }
 
-void Waits::save(Record& record) {
-    Vector<WaitRow> rows;
-    sums_.for_each([&](const Key& key, const Sum& sum) {
-        const Place* known = places_.find(key.site);
-        const Place place = known != nullptr ? *known : Place{"", "", 0};
-        rows.push_back({sum.waited, sum.count, place.address, key.on,
-                        record.name(routine_table[key.routine].name), record.name(place.file),
-                        record.name(place.build_id)});
+void add_poll(const Call& call, Nanoseconds awaited, WorldRank rank) {
+    Polling& polling = own_state.polling;
+    if (polling.in_mpi == 0) polling.began = call.start;
+    polling.in_mpi += call.end - call.start;
+    if (call.found_nothing) return;
+    const auto [began, in_mpi] = std::exchange(polling, {});
+    if (awaited <= began || call.end <= began) return;
+    // Between the polls the thread has done useful work.
+    const double inside = static_cast<double>(in_mpi) / static_cast<double>(call.end - began);
+    const auto late = static_cast<double>(std::min(awaited, call.end) - began);
+    charge_wait(call, static_cast<Nanoseconds>(late * inside), rank);
+}
+
+void save_waits(Record& record) {
+    const Lock lock(growing);
+    Vector<stored::PathWaitRow> rows;
+    sums->for_each([&](const Key& key, const Sum& sum) {
+        const CodeAddress* known = addresses->find(key.site);
+        const CodeAddress address = known != nullptr ? *known : CodeAddress{"", "", 0};
+        rows.push_back({sum.waited, sum.count, address.offset, key.on,
+                        record.name(routine_table[key.routine].name), record.name(address.file),
+                        record.name(address.build_id)});
     });
-    record.add_section(Section::path_waits, rows);
+    record.add(rows);
 }
 
 }  // namespace peerscope::shim::critical

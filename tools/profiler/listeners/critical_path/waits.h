@@ -1,41 +1,17 @@
 // How long this rank has waited, by rank waited for, routine and call site.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
-#include "tools/profiler/listeners/call_sites/place.h"
-#include "tools/profiler/listeners/critical_path/path.h"
+#include "tools/profiler/mpi/call.h"
+#include "tools/profiler/process/job.h"
 
 namespace peerscope::shim::critical {
 
-// A thread's unbroken series of tests or probes that have found nothing yet.
-struct Polling {
-    Nanoseconds began = 0;
-    Nanoseconds in_mpi = 0;
-};
+// Charges the part of the call that came before an event on `rank`. Needs the ModelLock.
+void add_wait(const Call& call, Nanoseconds awaited, WorldRank rank);
 
-// Not thread-safe.
-class Waits {
-public:
-    // Charges the part of the call, and of the polling before it, that came before the latest event
-    // in `arrived`.
-    void add(const Call& call, const Path& arrived, Polling& polling);
+// The same for a test or probe, with the polling before it.
+void add_poll(const Call& call, Nanoseconds awaited, WorldRank rank);
 
-    void save(Record& record);
-
-private:
-    struct Key {
-        const void* site;
-        std::uint32_t routine;
-        std::int32_t on;
-    };
-
-    struct Sum {
-        Nanoseconds waited;
-        std::int64_t count;
-    };
-
-    HashMap<Key, Sum> sums_;
-    HashMap<const void*, Place> places_;
-};
+void save_waits(Record& record);
 
 }  // namespace peerscope::shim::critical

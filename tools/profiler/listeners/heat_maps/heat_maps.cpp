@@ -1,16 +1,14 @@
 #include "tools/profiler/listeners/heat_maps/heat_maps.h"
 
 #include "common/base/output.h"
-#include "tools/profiler/core/agreement.h"
-#include "tools/profiler/core/components.h"
 #include "tools/profiler/listeners/heat_maps/mat_files.h"
+#include "tools/profiler/mpi/agreement.h"
+#include "tools/profiler/mpi/components.h"
+#include "tools/profiler/mpi/own_traffic.h"
 #include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
 namespace {
-
-// The twelve files then take 25 MB or more.
-constexpr std::uint64_t default_rank_limit = 1024;
 
 struct Source {
     const char* pvar;
@@ -32,9 +30,12 @@ constexpr std::array<Source, 8> sources{{
 template <typename T>
 constexpr int words_in = sizeof(T) / sizeof(std::uint64_t);
 
+class HeatMaps;
+HeatMaps* the_heat_maps = nullptr;
+
 class HeatMaps final : public Listener {
 public:
-    HeatMaps() : rank_limit_(count_setting("matrix_limit", default_rank_limit)) {
+    HeatMaps() : rank_limit_(amount_of(Option::matrix_limit)) {
         feature_.format("heat maps up to %llu ranks", static_cast<unsigned long long>(rank_limit_));
     }
 
@@ -59,7 +60,7 @@ public:
             usable_ = pvars_[at].open(sources[at].pvar, MPI_T_PVAR_CLASS_SIZE) &&
                       pvars_[at].count() == job().ranks;
         }
-        gather_in_finalize();
+        run_in_finalize([] { the_heat_maps->gather(); });
         return true;
     }
 
@@ -77,31 +78,15 @@ public:
 private:
     static std::size_t ranks() { return static_cast<std::size_t>(job().ranks); }
 
-    // MPI_Finalize first deletes the attributes of MPI_COMM_SELF, newest first. The application's
-    // callbacks may send what another rank still waits for, so we must not wait for it any earlier.
-    void gather_in_finalize() {
-        const auto on_delete = [](MPI_Comm, int, void* self, void*) {
-            static_cast<HeatMaps*>(self)->gather();
-            return MPI_SUCCESS;
-        };
-        const auto never_copy = [](MPI_Comm, int, void*, void*, void*, int* copied) {
-            *copied = 0;
-            return MPI_SUCCESS;
-        };
-        int key = MPI_KEYVAL_INVALID;
-        PMPI_Comm_create_keyval(never_copy, on_delete, &key, nullptr);
-        PMPI_Comm_set_attr(MPI_COMM_SELF, key, this);
-    }
-
     void gather() const {
         Vector<Amounts> received;
         Vector<Cell> row;
-        int ready = usable_ && !sent_.empty() && received.resize(ranks()) && row.reserve(ranks());
-        MPI_Comm comm = private_copy_of(MPI_COMM_WORLD);
+        const bool is_ready =
+            usable_ && !sent_.empty() && received.resize(ranks()) && row.reserve(ranks());
+        MPI_Comm comm = own_communicator();
         if (comm == MPI_COMM_NULL) return;
-        const Muted muted;
-        PMPI_Allreduce(MPI_IN_PLACE, &ready, 1, MPI_INT, MPI_LAND, comm);
-        if (ready != 0) {
+        if (!holds_on_any_rank(!is_ready)) {
+            const Muted muted;
             PMPI_Alltoall(sent_.data(), words_in<Amounts>, MPI_UINT64_T, received.data(),
                           words_in<Amounts>, MPI_UINT64_T, comm);
             halve(sent_, received, row);
@@ -109,7 +94,6 @@ private:
         } else if (job().rank == 0 && usable_) {
             say("no .mat files: the traffic of some ranks is missing.");
         }
-        PMPI_Comm_free(&comm);
     }
 
     bool read(Vector<Amounts>& sent) const {
@@ -141,9 +125,9 @@ private:
 
     // Each rank waits for its turn, or all rows would pile up at rank 0.
     static void send_row(const Vector<Cell>& row, MPI_Comm comm) {
-        PMPI_Recv(nullptr, 0, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
-        PMPI_Send(row.data(), static_cast<int>(row.size()) * words_in<Cell>, MPI_UINT64_T, 0, 0,
-                  comm);
+        PMPI_Recv(nullptr, 0, MPI_BYTE, 0, heat_maps_tag, comm, MPI_STATUS_IGNORE);
+        PMPI_Send(row.data(), static_cast<int>(row.size()) * words_in<Cell>, MPI_UINT64_T, 0,
+                  heat_maps_tag, comm);
     }
 
     void write_rows(Vector<Cell>& row, MPI_Comm comm) const {
@@ -151,9 +135,10 @@ private:
         files.add_row(row.data(), row.size());
         for (int rank = 1; rank < job().ranks; ++rank) {
             MPI_Status status{};
-            PMPI_Sendrecv(nullptr, 0, MPI_BYTE, rank, 0, row.data(), job().ranks * words_in<Cell>,
-                          MPI_UINT64_T, rank, 0, comm, &status);
-            files.add_row(row.data(), bytes_of(status) / sizeof(Cell));
+            PMPI_Sendrecv(nullptr, 0, MPI_BYTE, rank, heat_maps_tag, row.data(),
+                          job().ranks * words_in<Cell>, MPI_UINT64_T, rank, heat_maps_tag, comm,
+                          &status);
+            files.add_row(row.data(), status_in(status).bytes / sizeof(Cell));
         }
         if (files.finish() && job().on_its_own) {
             say("wrote %d x %d matrices to %s/monitoring_{pml,coll,osc,all}_{msg,size,avg}.mat",
@@ -172,6 +157,6 @@ private:
 
 }  // namespace
 
-Listener* make_heat_maps() { return create<HeatMaps>(); }
+Listener* make_heat_maps() { return the_heat_maps = create<HeatMaps>(); }
 
 }  // namespace peerscope::shim

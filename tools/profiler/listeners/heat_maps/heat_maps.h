@@ -1,7 +1,7 @@
 // The monitoring_*.mat files of Open MPI's own shim, from the components' performance variables.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <climits>
 
-#include "tools/profiler/core/job.h"
-#include "tools/profiler/core/marks.h"
+#include "tools/profiler/listeners/listeners.h"
+#include "tools/profiler/listeners/marks.h"
 #include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
@@ -33,7 +33,7 @@ std::atomic<int> open_count;
 
 // Not in MPI_Init: a program may read its restart file before that.
 [[gnu::constructor]] void start_if_asked() {
-    patterns = text_setting("checkpoint_files");
+    patterns = text_of(Option::checkpoint_files);
     if (patterns != nullptr) missed_function = time_libc_files();
 }
 
@@ -102,8 +102,7 @@ bool is_checkpoint_file(const char* path) {
 
 void checkpoint_file_closed(const char* path, Nanoseconds opened, bool written) {
     if (is_marked_interval_open()) return;
-    announce(
-        {written ? Lifecycle::checkpoint : Lifecycle::restart, opened, monotonic_clock(), path});
+    announce({written ? Event::checkpoint : Event::restart, opened, monotonic_clock(), path});
 }
 
 void note_open(int descriptor, const char* path, int flags, Nanoseconds began) {

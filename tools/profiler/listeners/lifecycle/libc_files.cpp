@@ -5,9 +5,9 @@
 #include <cstdarg>
 #include <cstdio>
 
-#include "tools/profiler/core/clock.h"
 #include "tools/profiler/listeners/lifecycle/checkpoint_files.h"
 #include "tools/profiler/listeners/lifecycle/rebinding.h"
+#include "tools/profiler/process/clock.h"
 
 namespace peerscope::shim {
 namespace {

@@ -1,7 +1,7 @@
 // Times checkpoint files that are opened through MPI-IO.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

@@ -3,13 +3,12 @@
 // for. So a thread does nothing else.
 #include "tools/profiler/listeners/lifecycle/suspension.h"
 
-#include <pthread.h>
 #include <sys/resource.h>
 
 #include <cerrno>
 #include <csignal>
 
-#include "tools/profiler/core/job.h"
+#include "tools/profiler/listeners/listeners.h"
 
 namespace peerscope::shim {
 namespace {
@@ -36,8 +35,8 @@ void* watch(void* /*unused*/) {
         // A stop between two waits shows as a second sleep. A busy machine only delays the first.
         const bool slept_twice = sleeps - earlier_sleeps > 1 && awake - before > 5 * period;
         if (!interrupted && !slept_twice) continue;
-        announce({Lifecycle::suspend, before, awake, nullptr});
-        announce({Lifecycle::resume, awake, awake, nullptr});
+        announce({Event::suspend, before, awake, nullptr});
+        announce({Event::resume, awake, awake, nullptr});
         awake = monotonic_clock();
         sleeps = times_put_to_sleep();
     }
@@ -47,17 +46,7 @@ void* watch(void* /*unused*/) {
 }  // namespace
 
 void watch_for_suspension() {
-    // The thread inherits this mask, so it never takes a signal meant for the application.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread{};
-    const int error = pthread_create(&thread, nullptr, watch, nullptr);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (error == 0) {
-        pthread_detach(thread);
-    } else {
+    if (const int error = start_background_thread(watch, nullptr)) {
         add_caveat("Suspends and resumes are missing: %s.", std::strerror(error));
     }
 }

@@ -6,9 +6,9 @@
 
 #include "common/base/mutex.h"
 #include "common/base/output.h"
-#include "tools/profiler/core/job.h"
 #include "tools/profiler/listeners/lifecycle/checkpoint_files.h"
 #include "tools/profiler/listeners/lifecycle/suspension.h"
+#include "tools/profiler/process/job.h"
 #include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
@@ -20,33 +20,21 @@ constexpr Nanoseconds millisecond = 1'000'000;
 constexpr std::array event_names{"init",   "checkpoint", "restart", "suspend",
                                  "resume", "finalize",   "exit",    "abort"};
 
-struct EventRow {
-    Nanoseconds time;      // since 1970
-    Nanoseconds elapsed;   // since the origin
-    Nanoseconds duration;  // -1 for an event that does not last
-    Lifecycle what;
-    Lifecycle origin;
-    std::uint32_t file;
-    std::uint32_t zero;
-};
-
-const char* name_of(Lifecycle what) { return event_names[static_cast<std::size_t>(what)]; }
-
-bool lasts(Lifecycle what) {
-    return what != Lifecycle::resume && what != Lifecycle::exit && what != Lifecycle::abort;
+bool lasts(Event what) {
+    return what != Event::resume && what != Event::exit && what != Event::abort;
 }
 
 double milliseconds(Nanoseconds time) { return static_cast<double>(time) / millisecond; }
 
-void print(const EventRow& row, const char* file) {
+void print(const stored::LifecycleRow& row, const char* file) {
     const std::time_t seconds = row.time / (1000 * millisecond);
     std::tm parts{};
     std::array<char, 32> date{};
     std::strftime(date.data(), date.size(), "%F %T", localtime_r(&seconds, &parts));
     Text line;
     line.format("%s.%03d rank %d %s at %.3f ms since %s", date.data(),
-                static_cast<int>(row.time / millisecond % 1000), job().rank, name_of(row.what),
-                milliseconds(row.elapsed), name_of(row.origin));
+                static_cast<int>(row.time / millisecond % 1000), job().rank, event_names[row.event],
+                milliseconds(row.elapsed), event_names[row.origin]);
     if (row.duration >= 0) line.format(", took %.3f ms", milliseconds(row.duration));
     if (file != nullptr) line.append(": ").append_escaped(file);
     say("%s", line.c_str());
@@ -64,26 +52,24 @@ public:
     // Each event is stored at once: a job that checkpoints is often one that gets killed.
     void mark(const LifecycleEvent& event) override {
         const Lock lock(mutex_);
-        if (event.what == Lifecycle::init) origin_time_ = event.end;
-        const Nanoseconds at = event.what == Lifecycle::init ? event.end : event.start;
+        if (event.what == Event::init) origin_time_ = event.end;
+        const Nanoseconds at = event.what == Event::init ? event.end : event.start;
         Record record;
-        const EventRow row{wall_clock() - (monotonic_clock() - at),
-                           at - origin_time_,
-                           lasts(event.what) ? event.end - event.start : -1,
-                           event.what,
-                           origin_,
-                           record.name(event.file == nullptr ? "" : event.file),
-                           0};
-        if (event.what == Lifecycle::restart && event.end > origin_time_) {
-            origin_ = Lifecycle::restart;
+        const stored::LifecycleRow row{wall_clock() - (monotonic_clock() - at),
+                                       at - origin_time_,
+                                       lasts(event.what) ? event.end - event.start : -1,
+                                       static_cast<std::uint32_t>(event.what),
+                                       static_cast<std::uint32_t>(origin_),
+                                       record.name(event.file == nullptr ? "" : event.file),
+                                       0};
+        if (event.what == Event::restart && event.end > origin_time_) {
+            origin_ = Event::restart;
             origin_time_ = event.end;
         }
         if (all_print_ || job().ranks <= most_ranks_that_all_print || job().rank == 0) {
             print(row, event.file);
         }
-        Vector<EventRow> rows;
-        rows.push_back(row);
-        record.add_section(Section::lifecycle, rows);
+        record.add(row);
         record.store();
     }
 
@@ -92,16 +78,16 @@ public:
 private:
     bool all_print_;
     Mutex mutex_;
-    Lifecycle origin_ = Lifecycle::init;
+    Event origin_ = Event::init;
     Nanoseconds origin_time_ = 0;
 };
 
 }  // namespace
 
 Listener* make_timing() {
-    const char* setting = text_setting("timing");
-    if (setting != nullptr && strcasecmp(setting, "all") == 0) return create<Timing>(true);
-    return switch_setting("timing") || times_checkpoint_files() ? create<Timing>(false) : nullptr;
+    const char* setting = text_of(Option::timing);
+    const bool all_print = setting != nullptr && strcasecmp(setting, "all") == 0;
+    return is_on(Option::timing) || times_checkpoint_files() ? create<Timing>(all_print) : nullptr;
 }
 
 }  // namespace peerscope::shim

@@ -1,7 +1,7 @@
 // Prints and stores the events in the life of a process.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

@@ -3,12 +3,15 @@
 #include <cinttypes>
 
 #include "common/base/mutex.h"
-#include "tools/profiler/core/phases.h"
+#include "tools/profiler/listeners/phases.h"
 #include "tools/profiler/process/messages.h"
 #include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
 namespace {
+
+class PhaseEvery;
+PhaseEvery* the_listener = nullptr;
 
 class PhaseEvery final : public Listener {
 public:
@@ -19,12 +22,12 @@ public:
         return true;
     }
 
-    [[nodiscard]] bool watches(Routine routine) const override { return routine == routine_; }
-
-    void after(Call& /*call*/) override {
-        if (!is_recording()) return;
-        const Lock lock(mutex_);
-        if (++calls_ % period_ == 0) begin_next();
+    [[nodiscard]] Handler handler_for(const RoutineInfo& routine) const override {
+        if (&routine != &info_of(routine_)) return nullptr;
+        return [](Call& call) {
+            call.proceed();
+            if (is_recording()) the_listener->count_call();
+        };
     }
 
     void save(Record& /*record*/) override {
@@ -33,6 +36,11 @@ public:
     }
 
 private:
+    void count_call() {
+        const Lock lock(mutex_);
+        if (++calls_ % period_ == 0) begin_next();
+    }
+
     void begin_next() const {
         Text name;
         name.format("%s %" PRIu64, info_of(routine_).name, calls_ + 1);
@@ -49,7 +57,7 @@ private:
 }  // namespace
 
 Listener* make_phase_every() {
-    const char* setting = text_setting("phase_every");
+    const char* setting = text_of(Option::phase_every);
     if (setting == nullptr) return nullptr;
     const char* colon = std::strchr(setting, ':');
     const auto period = parse_count(colon == nullptr ? "1" : colon + 1);
@@ -60,8 +68,8 @@ Listener* make_phase_every() {
     }
     Text name;
     name.append(setting, std::strcspn(setting, ": "));
-    const auto routine = parse_routine(name.c_str(), "phase_every");
-    return routine ? create<PhaseEvery>(*routine, *period) : nullptr;
+    const auto routine = parse_routine(name.c_str(), Option::phase_every);
+    return the_listener = routine ? create<PhaseEvery>(*routine, *period) : nullptr;
 }
 
 }  // namespace peerscope::shim

@@ -1,7 +1,7 @@
 // Starts a new phase after every so many calls of one routine.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

@@ -2,31 +2,15 @@
 
 #include "common/base/mutex.h"
 #include "common/base/output.h"
-#include "tools/profiler/core/job.h"
-#include "tools/profiler/core/phases.h"
+#include "tools/profiler/listeners/phases.h"
+#include "tools/profiler/process/job.h"
 
 namespace peerscope::shim {
 namespace {
 
-struct RoutineRow {
-    StoredTally tally;
-    std::uint32_t routine;
-    std::uint32_t phase;
-};
-
-struct SpanRow {
-    Nanoseconds elapsed;
-    Nanoseconds in_mpi;
-    std::uint64_t visits;
-    std::uint32_t phase;
-    std::uint32_t threads;
-};
-
-struct CommentRow {
-    Nanoseconds elapsed;
-    std::uint32_t text;
-    std::uint32_t phase;
-};
+using stored::CommentRow;
+using stored::RoutineRow;
+using stored::SpanRow;
 
 struct Span {
     Ticks elapsed;
@@ -87,9 +71,9 @@ public:
             comments.push_back({rate.nanoseconds(each.when - began_), record.name(each.text),
                                 record.name(phase_name(each.phase))});
         }
-        record.add_section(Section::routines, routines);
-        record.add_section(Section::spans, spans);
-        record.add_section(Section::comments, comments);
+        record.add(routines);
+        record.add(spans);
+        record.add(comments);
         if (stopped_) record.add_fact("finalized", "1");
         if (job().on_its_own && job().rank == 0) say_where();
     }
@@ -122,8 +106,8 @@ private:
         });
         for (std::size_t routine = 0; routine < routine_count; ++routine) {
             if (sums[routine].calls == 0) continue;
-            routines.push_back(
-                {stored(sums[routine], rate), record.name(routine_table[routine].name), name});
+            routines.push_back(sums[routine].row<RoutineRow>(
+                rate, record.name(routine_table[routine].name), name));
         }
         spans.push_back({rate.nanoseconds(spans_[phase].elapsed), rate.nanoseconds(busiest),
                          spans_[phase].visits, name, threads});

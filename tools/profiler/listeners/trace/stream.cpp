@@ -4,26 +4,22 @@
 
 namespace peerscope::shim::trace {
 
-void Stream::add_text(const char* text) {
-    for (const char* next = text;; ++next) {
-        if (used_ > capacity - longest_record) flush();
-        const std::uint8_t* end = put(bytes_.data() + used_, static_cast<std::uint8_t>(*next));
-        used_ = static_cast<std::size_t>(end - bytes_.data());
-        if (*next == '\0') return;
-    }
-}
-
-void Stream::flush() {
+std::uint8_t* Stream::flush(std::uint8_t* end) {
     if (flush_began_ == 0) flush_began_ = now();
-    publish();
+    end_.store(end, std::memory_order_release);
     trace_file().empty(*this);
     flush_ended_ = now();
+    flush_from_ = bytes_.data();
+    return bytes_.data();
 }
 
-void Stream::show_flush() {
-    if (used_ > capacity - spare) flush();
+std::uint8_t* Stream::show_flush(std::uint8_t* end) {
+    end_.store(end > bytes_.data() + capacity - spare ? flush(end) : end,
+               std::memory_order_release);
     const Ticks began = std::exchange(flush_began_, 0);
-    add(Code::flush, step_to(began), flush_ended_ - began);
+    Writer(*this).add(Code::flush).add_time(began).add(flush_ended_ - began);
+    flush_from_ = bytes_.data() + capacity - spare;
+    return end_.load(std::memory_order_relaxed);
 }
 
 }  // namespace peerscope::shim::trace

@@ -6,111 +6,134 @@
 #include <array>
 
 #include "common/base/text.h"
-#include "tools/profiler/core/clock.h"
+#include "spec/generated/stored.h"
+#include "tools/profiler/mpi/abi.h"
+#include "tools/profiler/process/clock.h"
 
 namespace peerscope::shim::trace {
 
-// The first number of a record. The numbers are stored.
-enum class Code : std::uint32_t {
-    leave = 0,
-    polls_begin = 1,
-    polls_end = 2,
-    flush = 3,
-    clock_round = 4,
-    comment = 5,
-    send = 6,
-    receive = 7,
-    post = 8,
-    collective = 9,
-    access = 10,
-    request = 11,
-    persistent = 12,
-    start = 13,
-    done = 14,
-    cancelled = 15,
-    cancel = 16,
-    free = 17,
-    take = 18,
-    phase = 19,
-    lifecycle = 20,
-    routine = 21,
-    members = 22,
-    communicator = 23,
-    name = 24,
-    enter = 32,  // plus the routine's number
-};
-
-// Streams from 0 up are threads.
-constexpr std::int32_t definitions_stream = -1;
-constexpr std::int32_t phases_stream = -2;
-constexpr std::int32_t lifecycle_stream = -3;
+using Code = stored::TraceCode;
+using stored::TraceStream;
 
 class Stream {
 public:
-    explicit Stream(std::int32_t number) : number_(number) {}
+    // Those from 0 up are threads.
+    explicit Stream(TraceStream number) : number_(number) {}
 
-    template <typename... Numbers>
-    [[gnu::always_inline]] void add(Code code, Numbers... numbers) {
-        if (used_ > capacity - longest_record) flush();
-        // A local cursor: stores through a byte pointer would make the compiler reload a member.
-        std::uint8_t* at = put(bytes_.data() + used_, static_cast<std::uint64_t>(code));
-        ((at = put(at, static_cast<std::uint64_t>(numbers))), ...);
-        used_ = static_cast<std::size_t>(at - bytes_.data());
-    }
+    // Adds records, which are published when it is destroyed. It has a cursor of its own, since
+    // after each store through a byte pointer the compiler would read a member again.
+    class Writer {
+    public:
+        PEERSCOPE_INLINE explicit Writer(Stream& stream)
+            : stream_(stream), at_(stream.end_.load(std::memory_order_relaxed)) {
+            make_room();
+        }
+        Writer(const Writer&) = delete;
+        Writer& operator=(const Writer&) = delete;
+        PEERSCOPE_INLINE ~Writer() { stream_.end_.store(at_, std::memory_order_release); }
 
-    // Continues the last record.
-    void add_text(const char* text);
+        // For a few more records. A new writer has that much.
+        PEERSCOPE_INLINE void make_room() {
+            if (PEERSCOPE_UNLIKELY(at_ > stream_.bytes_.data() + capacity - few_records)) {
+                at_ = stream_.flush(at_);
+            }
+        }
 
-    // Times are stored as steps from the one before.
-    Ticks step_to(Ticks when) { return when - std::exchange(time_, when); }
+        template <typename... Numbers>
+        PEERSCOPE_INLINE Writer& add(Numbers... numbers) {
+            (put(static_cast<std::uint64_t>(numbers)), ...);
+            return *this;
+        }
 
-    // So are handles, but from one of two: they lie in the heap and in the library, far apart.
-    std::uint64_t step_to(const void* handle) {
-        const auto word = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(handle) / 8);
-        if (std::abs(word - handles_[latest_]) > near) latest_ ^= 1U;
-        const std::int64_t step = word - std::exchange(handles_[latest_], word);
-        return 2 * static_cast<std::uint64_t>(step < 0 ? -2 * step - 1 : 2 * step) + latest_;
-    }
+        // The same for numbers that seldom take more than a byte. A negative one counts as 0.
+        template <typename... Numbers>
+        PEERSCOPE_INLINE Writer& add_small(Numbers... numbers) {
+            if (PEERSCOPE_UNLIKELY((static_cast<unsigned>(numbers) | ...) >= 0x80)) {
+                return add(std::max(static_cast<int>(numbers), 0)...);
+            }
+            ((*at_++ = static_cast<std::uint8_t>(numbers)), ...);
+            return *this;
+        }
 
-    void publish() { published_.store(used_, std::memory_order_release); }
+        // A short one is padded to two bytes, which spares a branch that is hard to predict.
+        PEERSCOPE_INLINE Writer& add_duration(std::uint64_t ticks) {
+            *at_++ = static_cast<std::uint8_t>(ticks | 0x80U);
+            if (PEERSCOPE_UNLIKELY(ticks >= 0x4000)) {
+                *at_++ = static_cast<std::uint8_t>(ticks >> 7U | 0x80U);
+                return add(ticks >> 14U);
+            }
+            *at_++ = static_cast<std::uint8_t>(ticks >> 7U);
+            return *this;
+        }
 
-    // Publishes at a point where a flush can show as a region of its own.
-    void publish_between_calls() {
-        if (used_ > capacity - spare || flush_began_ != 0) show_flush();
-        publish();
-    }
+        // Times are stored as steps from the one before.
+        PEERSCOPE_INLINE Writer& add_time(Ticks when) {
+            return add_duration(when - std::exchange(stream_.time_, when));
+        }
+
+        // So are handles, but from one of two: one lies in the library, far from the heap.
+        PEERSCOPE_INLINE Writer& add_handle(const void* handle) {
+            const auto word = static_cast<std::int64_t>(to_word(handle) / 8);
+            const auto step_from = [word](std::int64_t& last) PEERSCOPE_INLINE_LAMBDA {
+                const std::int64_t step = word - std::exchange(last, word);
+                return 2 * (2 * static_cast<std::uint64_t>(step) ^
+                            static_cast<std::uint64_t>(step >> 63U));
+            };
+            return add(handle == abi.complete_request ? step_from(stream_.handles_[1]) + 1
+                                                      : step_from(stream_.handles_[0]));
+        }
+
+        Writer& add_text(const char* text) {
+            do {
+                make_room();
+                put(static_cast<std::uint8_t>(*text));
+            } while (*text++ != '\0');
+            return *this;
+        }
+
+        // At a point where a flush can show as a region of its own. True if there was one.
+        PEERSCOPE_INLINE bool flush_between_calls() {
+            if (PEERSCOPE_LIKELY(at_ <= stream_.flush_from_)) return false;
+            at_ = stream_.show_flush(at_);
+            return true;
+        }
+
+    private:
+        PEERSCOPE_INLINE void put(std::uint64_t number) {
+            for (; number >= 0x80; number >>= 7U)
+                *at_++ = static_cast<std::uint8_t>(number | 0x80U);
+            *at_++ = static_cast<std::uint8_t>(number);
+        }
+
+        Stream& stream_;
+        std::uint8_t* at_;
+    };
 
 private:
     friend class TraceFile;
 
     static constexpr std::size_t capacity = std::size_t{256} * 1024;
     static constexpr std::size_t spare = 4096;
-    static constexpr std::size_t longest_record = 80;
-    static constexpr std::int64_t near = 1 << 18;
+    static constexpr std::size_t few_records = 256;
 
-    [[gnu::always_inline]] static std::uint8_t* put(std::uint8_t* at, std::uint64_t number) {
-        for (; number >= 0x80; number >>= 7U) *at++ = static_cast<std::uint8_t>(number | 0x80U);
-        *at = static_cast<std::uint8_t>(number);
-        return at + 1;
-    }
+    // Each takes the end of what is written, and returns the new one.
+    std::uint8_t* flush(std::uint8_t* end);
+    std::uint8_t* show_flush(std::uint8_t* end);
 
-    void flush();
-    void show_flush();
-
-    std::size_t used_ = 0;
-    std::atomic<std::size_t> published_{0};
+    std::array<std::uint8_t, capacity> bytes_;  // untouched pages take no memory
+    std::atomic<std::uint8_t*> end_{bytes_.data()};
+    std::uint8_t* flush_from_ = bytes_.data() + capacity - spare;
     Ticks time_ = 0;
     std::array<std::int64_t, 2> handles_{};
-    unsigned latest_ = 0;
     Ticks flush_began_ = 0;  // of a flush that has no record yet
     Ticks flush_ended_ = 0;
 
     // These belong to TraceFile.
-    std::int32_t number_;
+    TraceStream number_;
     std::size_t stored_ = 0;
     std::uint64_t position_ = 0;
-
-    std::array<std::uint8_t, capacity> bytes_;  // untouched pages take no memory
 };
+
+using Writer = Stream::Writer;
 
 }  // namespace peerscope::shim::trace

@@ -1,7 +1,7 @@
 // The trace: when each call and message happened, and how the ranks' clocks differ.
 #pragma once
 
-#include "tools/profiler/core/listener.h"
+#include "tools/profiler/listeners/listener.h"
 
 namespace peerscope::shim {
 

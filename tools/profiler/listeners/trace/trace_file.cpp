@@ -3,32 +3,16 @@
 #include <unistd.h>
 
 #include <cinttypes>
-#include <csignal>
 
 #include "common/base/output.h"
 #include "common/format/run_folder.h"
-#include "tools/profiler/core/job.h"
+#include "tools/profiler/process/job.h"
 
 namespace peerscope::shim::trace {
 namespace {
 
-constexpr std::uint32_t format_version = 1;
-constexpr std::int32_t running_seal = -4;
-constexpr std::int32_t final_seal = -5;
+using Header = stored::ChunkHeader;
 
-struct Header {
-    std::array<char, 8> magic;
-    std::uint32_t version;
-    std::uint32_t checksum;
-    std::uint32_t length;
-    std::int32_t rank;
-    std::int32_t stream;
-    std::uint32_t zero;
-    std::uint64_t position;
-};
-static_assert(sizeof(Header) == 40);
-
-TraceFile* the_file = nullptr;
 __thread bool writing;
 
 class Writing {
@@ -57,16 +41,16 @@ std::uint32_t adler32_of(const char* bytes, std::size_t size) {
     return static_cast<std::uint32_t>(high % modulus << 16U | low % modulus);
 }
 
-void append(Text& chunks, std::int32_t stream, std::uint64_t position, const void* bytes,
+void append(Text& chunks, TraceStream stream, std::uint64_t position, const void* bytes,
             std::size_t size) {
-    const Header header{{'P', 'E', 'E', 'R', 'T', 'R', 'A', 'C'},
-                        format_version,
+    const Header header{Header::magic_number,
+                        Header::format_version,
                         0,
                         static_cast<std::uint32_t>(size),
                         job().rank,
-                        stream,
+                        static_cast<std::int32_t>(stream),
                         0,
-                        position};
+                        static_cast<std::int64_t>(position)};
     const std::size_t start = chunks.size();
     if (!chunks.append(&header, sizeof header).append(bytes, size).whole()) return;
     const std::size_t checked_from = start + offsetof(Header, length);
@@ -77,29 +61,17 @@ void append(Text& chunks, std::int32_t stream, std::uint64_t position, const voi
 
 }  // namespace
 
-TraceFile& trace_file() { return *the_file; }
-
 bool TraceFile::is_writing() { return writing; }
 
 TraceFile::TraceFile() { the_file = this; }
 
 void TraceFile::open(std::uint64_t limit) {
     limit_ = limit;
-    Text node = host_name();
-    std::replace(node.data(), node.data() + node.size(), '/', '_');
-    path_.format("%s/node-%s.trace", job().folder, node.c_str());
+    path_ = node_path(job().folder, host_name().c_str(), "trace");
     make_folders(job().folder);
     open_ = true;
     pthread_atfork(nullptr, nullptr, [] { the_file->open_ = false; });
-
-    // The thread inherits this mask, and so takes none of the application's signals.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread{};
-    if (pthread_create(&thread, nullptr, keep_storing, this) == 0) pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    start_background_thread(keep_storing, this);
 }
 
 void* TraceFile::keep_storing(void* self) {
@@ -118,7 +90,8 @@ void TraceFile::empty(Stream& stream) {
     Text chunks;
     add_with_definitions(chunks, stream);
     write(chunks);
-    stream.published_ = stream.used_ = stream.stored_ = 0;
+    stream.end_ = stream.bytes_.data();
+    stream.stored_ = 0;
 }
 
 void TraceFile::store_all() {
@@ -127,7 +100,9 @@ void TraceFile::store_all() {
     const auto when = static_cast<std::uint64_t>(now());
     Text chunks;
     for (Stream* stream : others_) add_with_definitions(chunks, *stream);
-    if (!full_) append(chunks, finished_ ? final_seal : running_seal, when, "", 0);
+    if (!full_)
+        append(chunks, finished_ ? TraceStream::final_seal : TraceStream::running_seal, when, "",
+               0);
     taken_ += sizeof(Header);
     write(chunks);
 }
@@ -138,8 +113,12 @@ void TraceFile::finish() {
 }
 
 void TraceFile::add_with_definitions(Text& chunks, Stream& stream) {
-    const std::size_t end = stream.published_.load(std::memory_order_acquire);
-    add_chunk(chunks, definitions_, definitions_.published_.load(std::memory_order_acquire));
+    const auto published = [](const Stream& one) {
+        return static_cast<std::size_t>(one.end_.load(std::memory_order_acquire) -
+                                        one.bytes_.data());
+    };
+    const std::size_t end = published(stream);
+    add_chunk(chunks, definitions_, published(definitions_));
     if (&stream != &definitions_) add_chunk(chunks, stream, end);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/mutex.h"
+#include "tools/profiler/intercept/library.h"
 #include "tools/profiler/listeners/trace/stream.h"
 
 namespace peerscope::shim::trace {
@@ -49,10 +50,11 @@ private:
     std::uint64_t limit_ = 0;
     std::uint64_t taken_ = 0;
     bool full_ = false;
-    Stream definitions_{definitions_stream};
+    Stream definitions_{TraceStream::definitions};
 };
 
 // Valid from the making of the listener on.
-TraceFile& trace_file();
+inline TraceFile* the_file PEERSCOPE_HIDDEN = nullptr;
+inline TraceFile& trace_file() { return *the_file; }
 
 }  // namespace peerscope::shim::trace

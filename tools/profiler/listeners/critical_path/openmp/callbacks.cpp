@@ -9,13 +9,13 @@ namespace peerscope::shim::critical {
 namespace {
 
 struct Region {
-    Meeting fork;
-    Meetings barriers;
+    SyncPoint fork;
+    SyncPoints barriers;
 };
 
 struct LockShard {
     Mutex mutex;
-    HashMap<ompt_wait_id_t, Meeting*> locks;
+    HashMap<ompt_wait_id_t, SyncPoint*> locks;
 };
 
 Immortal<std::array<LockShard, 64>> lock_shards;
@@ -23,14 +23,14 @@ std::atomic<bool> saw_region{false};
 
 // The runtime's own slot for an implicit task stays empty: libomp copies it to a place that it
 // later expects to be empty.
-__thread Task* implicit_task __attribute__((tls_model("initial-exec")));
-__thread Task* running_task __attribute__((tls_model("initial-exec")));  // null: the implicit one
-__thread Nanoseconds asked_for_lock __attribute__((tls_model("initial-exec")));
+PEERSCOPE_THREAD_LOCAL Task* implicit_task;
+PEERSCOPE_THREAD_LOCAL Task* running_task;  // null: the implicit one
+PEERSCOPE_THREAD_LOCAL Nanoseconds asked_for_lock;
 
 // What each callback begins with. It is false if the event cannot be followed.
-class Event {
+class Callback {
 public:
-    explicit Event(Activity if_new = Activity::useful)
+    explicit Callback(Activity if_new = Activity::useful)
         : clock_(is_reentered_ ? nullptr : own_clock(if_new)) {}
 
     explicit operator bool() const { return clock_ != nullptr; }
@@ -40,14 +40,14 @@ public:
     void pause() const { clock_->turn_to(Activity::in_openmp, when_); }
     void resume() const { clock_->turn_to(Activity::useful, when_); }
 
-    template <typename Place>
-    void arrive(Place* place) const {
-        if (place != nullptr) place->arrive(*clock_, when_);
+    template <typename Points>
+    void arrive(Points* points) const {
+        if (points != nullptr) points->arrive(*clock_, when_);
     }
 
-    template <typename Place>
-    void leave(Place* place) const {
-        if (place != nullptr) place->leave(*clock_, when_);
+    template <typename Points>
+    void leave(Points* points) const {
+        if (points != nullptr) points->leave(*clock_, when_);
     }
 
 private:
@@ -69,32 +69,32 @@ Task* task_of(const ompt_data_t* data) {
 void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* /*frame*/, ompt_data_t* parallel,
                        unsigned /*threads*/, int /*flags*/, const void* /*code*/) {
     parallel->ptr = nullptr;
-    const Event event;
-    if (!event) return;
+    const Callback callback;
+    if (!callback) return;
     saw_region.store(true, std::memory_order_relaxed);
     count_parallel_regions(+1);
-    event.pause();
+    callback.pause();
     auto* region = create<Region>();
     if (region == nullptr) return;
     region->barriers.add_new();
     region->barriers.add_new();
-    event.arrive(&region->fork);
+    callback.arrive(&region->fork);
     parallel->ptr = region;
 }
 
 void on_parallel_end(ompt_data_t* parallel, ompt_data_t* /*task*/, int /*flags*/,
                      const void* /*code*/) {
-    const Event event;
-    if (!event) return;
+    const Callback callback;
+    if (!callback) return;
     if (auto* region = static_cast<Region*>(std::exchange(parallel->ptr, nullptr))) {
-        event.leave(&region->barriers);
+        callback.leave(&region->barriers);
         destroy(region);
     }
-    event.resume();
+    callback.resume();
     count_parallel_regions(-1);
 }
 
-// A worker learns of the end of its task only when it is next needed, so that end is no event.
+// A worker learns of the end of its task only when it is next needed, so that end is no callback.
 void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
                       unsigned /*threads*/, unsigned /*index*/, int flags) {
     if (endpoint != ompt_scope_begin) {
@@ -105,23 +105,23 @@ void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t* parallel, omp
     if (task == nullptr) return;
     task->outer = std::exchange(implicit_task, task);
     if ((flags & ompt_task_initial) != 0 || parallel == nullptr || parallel->ptr == nullptr) return;
-    const Event event(Activity::in_openmp);
-    if (!event) return;
+    const Callback callback(Activity::in_openmp);
+    if (!callback) return;
     auto* region = static_cast<Region*>(parallel->ptr);
     task->barriers.add(region->barriers.at(0));
     task->barriers.add(region->barriers.at(1));
-    event.leave(&region->fork);
-    event.resume();
+    callback.leave(&region->fork);
+    callback.resume();
 }
 
-void begin_waiting(const Event& event, Task& task) {
+void begin_waiting(const Callback& callback, Task& task) {
     task.is_waiting = true;
-    event.pause();
+    callback.pause();
 }
 
-void end_waiting(const Event& event, Task& task) {
+void end_waiting(const Callback& callback, Task& task) {
     task.is_waiting = false;
-    event.resume();
+    callback.resume();
 }
 
 void on_sync_region(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t* parallel,
@@ -131,29 +131,29 @@ void on_sync_region(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
     if (kind == ompt_sync_region_reduction || (!begins && parallel == nullptr)) return;
     Task* task = task_of(task_data);
     if (task == nullptr) return;
-    const Event event;
-    if (!event) return;
+    const Callback callback;
+    if (!callback) return;
 
     if (kind == ompt_sync_region_taskgroup) {
         if (begins) {
             task->groups.add_new();
             return;
         }
-        event.leave(task->groups.last());
+        callback.leave(task->groups.last());
         task->groups.drop_last();
     } else if (begins) {
-        begin_waiting(event, *task);
-        if (kind != ompt_sync_region_taskwait) event.arrive(task->next_barrier());
+        begin_waiting(callback, *task);
+        if (kind != ompt_sync_region_taskwait) callback.arrive(task->next_barrier());
         return;
     } else if (kind == ompt_sync_region_taskwait) {
-        event.leave(&task->children);
+        callback.leave(&task->children);
         task->forget_variables();
     } else {
-        event.leave(task->next_barrier());
+        callback.leave(task->next_barrier());
         ++task->barriers_passed;
         task->forget_variables();
     }
-    end_waiting(event, *task);
+    end_waiting(callback, *task);
 }
 
 // A taskgroup's region spans its whole body, so only this tells when the waiting begins.
@@ -161,24 +161,24 @@ void on_sync_region_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint
                          ompt_data_t* /*parallel*/, ompt_data_t* task_data, const void* /*code*/) {
     if (kind != ompt_sync_region_taskgroup || endpoint != ompt_scope_begin) return;
     Task* task = task_of(task_data);
-    const Event event;
-    if (event && task != nullptr) begin_waiting(event, *task);
+    const Callback callback;
+    if (callback && task != nullptr) begin_waiting(callback, *task);
 }
 
 void on_task_create(ompt_data_t* parent_data, const ompt_frame_t* /*frame*/, ompt_data_t* data,
                     int flags, int /*has_dependences*/, const void* /*code*/) {
     Task* parent = task_of(parent_data);
-    const Event event;
-    if (!event || parent == nullptr) return;
+    const Callback callback;
+    if (!callback || parent == nullptr) return;
     running_task = explicit_task(parent_data);
-    if ((flags & ompt_task_taskwait) != 0) return begin_waiting(event, *parent);
+    if ((flags & ompt_task_taskwait) != 0) return begin_waiting(callback, *parent);
     if ((flags & ompt_task_explicit) == 0) return;
     if ((flags & ompt_task_untied) != 0) note(Gap::unusual_tasks);
     Task* task = create<Task>();
     data->ptr = task;
     if (task == nullptr) return;
     parent->adopt(*task);
-    event.arrive(task->awaited.add_new());
+    callback.arrive(task->awaited.add_new());
 }
 
 // Comes right after on_task_create, except in a doacross loop.
@@ -196,33 +196,33 @@ void on_dependences(ompt_data_t* data, const ompt_dependence_t* dependences, int
     }
 }
 
-void go_on_with(const Event& event, Task& task) {
-    event.leave(&task.awaited);
+void go_on_with(const Callback& callback, Task& task) {
+    callback.leave(&task.awaited);
     task.awaited.clear();
-    end_waiting(event, task);
+    end_waiting(callback, task);
 }
 
 void on_task_schedule(ompt_data_t* prior_data, ompt_task_status_t status, ompt_data_t* next_data) {
     if (status == ompt_task_early_fulfill || status == ompt_task_late_fulfill) {
         return note(Gap::unusual_tasks);
     }
-    const Event event;
-    if (!event) return;
+    const Callback callback;
+    if (!callback) return;
     if (status == ompt_taskwait_complete) {
         Task* task = running_task != nullptr ? running_task : implicit_task;
-        if (task != nullptr) go_on_with(event, *task);
+        if (task != nullptr) go_on_with(callback, *task);
         return;
     }
-    event.pause();
+    callback.pause();
     Task* prior = explicit_task(prior_data);
     if (prior != nullptr && status != ompt_task_switch && status != ompt_task_yield) {
-        event.arrive(&prior->awaiting);
+        callback.arrive(&prior->awaiting);
         prior_data->ptr = nullptr;
         destroy(prior);
     }
     running_task = explicit_task(next_data);
     Task* next = task_of(next_data);
-    if (next != nullptr && !next->is_waiting) go_on_with(event, *next);
+    if (next != nullptr && !next->is_waiting) go_on_with(callback, *next);
 }
 
 LockShard& shard_of(ompt_wait_id_t lock) {
@@ -230,16 +230,16 @@ LockShard& shard_of(ompt_wait_id_t lock) {
 }
 
 // Held, because the next owner may destroy the lock before its release has been reported.
-Meeting* meeting_of(ompt_wait_id_t id, bool is_new_owner) {
+SyncPoint* sync_point_of(ompt_wait_id_t id, bool is_new_owner) {
     LockShard& shard = shard_of(id);
     const Lock lock(shard.mutex);
-    Meeting** meeting = shard.locks.find(id);
-    if (meeting != nullptr) return hold(*meeting);
+    SyncPoint** point = shard.locks.find(id);
+    if (point != nullptr) return hold(*point);
     if (!is_new_owner) return nullptr;
     if (shard.locks.size() < most_objects / lock_shards->size()) {
-        meeting = shard.locks.find_or_add(id);
+        point = shard.locks.find_or_add(id);
     }
-    if (meeting != nullptr) return hold(*meeting = create<Meeting>());
+    if (point != nullptr) return hold(*point = create<SyncPoint>());
     note(Gap::too_many_objects);
     return nullptr;
 }
@@ -251,28 +251,28 @@ void on_mutex_acquire(ompt_mutex_t /*kind*/, unsigned /*hint*/, unsigned /*imple
 }
 
 void on_mutex_acquired(ompt_mutex_t /*kind*/, ompt_wait_id_t lock, const void* /*code*/) {
-    const Event event;
-    if (!event) return;
+    const Callback callback;
+    if (!callback) return;
     const Nanoseconds asked = std::exchange(asked_for_lock, 0);
-    event.clock().turn_to(Activity::in_openmp, asked != 0 ? asked : event.when());
-    Meeting* meeting = meeting_of(lock, true);
-    if (meeting != nullptr) meeting->take_over(event.clock(), event.when());
-    release(meeting);
-    event.resume();
+    callback.clock().turn_to(Activity::in_openmp, asked != 0 ? asked : callback.when());
+    SyncPoint* point = sync_point_of(lock, true);
+    if (point != nullptr) point->take_over(callback.clock(), callback.when());
+    release(point);
+    callback.resume();
 }
 
 void on_mutex_released(ompt_mutex_t /*kind*/, ompt_wait_id_t lock, const void* /*code*/) {
-    const Event event;
-    if (!event) return;
-    Meeting* meeting = meeting_of(lock, false);
-    event.arrive(meeting);
-    release(meeting);
+    const Callback callback;
+    if (!callback) return;
+    SyncPoint* point = sync_point_of(lock, false);
+    callback.arrive(point);
+    release(point);
 }
 
 void on_lock_destroy(ompt_mutex_t /*kind*/, ompt_wait_id_t id, const void* /*code*/) {
     LockShard& shard = shard_of(id);
     const Lock lock(shard.mutex);
-    if (Meeting** meeting = shard.locks.find(id)) release(*meeting);
+    if (SyncPoint** point = shard.locks.find(id)) release(*point);
     shard.locks.erase(id);
 }
 

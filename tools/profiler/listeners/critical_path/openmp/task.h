@@ -1,43 +1,43 @@
-// An implicit or explicit OpenMP task. Tasks refer to each other only through meetings, so they may
-// end in any order.
+// An implicit or explicit OpenMP task. Tasks refer to each other only through synchronisation
+// points, so they may end in any order.
 #pragma once
 
 #include "common/base/hash_map.h"
 #include "tools/profiler/listeners/critical_path/gaps.h"
-#include "tools/profiler/listeners/critical_path/openmp/meeting.h"
+#include "tools/profiler/listeners/critical_path/openmp/sync_point.h"
 
 namespace peerscope::shim::critical {
 
 struct Task {
-    Meetings awaited;   // before it starts, or goes on after a taskwait with dependences
-    Meetings awaiting;  // its end
+    SyncPoints awaited;   // before it starts, or goes on after a taskwait with dependences
+    SyncPoints awaiting;  // its end
 
     // Two in turn, because a quick thread reaches the next before a slow one has left this one.
-    Meetings barriers;
+    SyncPoints barriers;
     std::size_t barriers_passed = 0;
 
-    Meetings children;  // one, from the first child on
-    Meetings groups;    // innermost last
+    SyncPoints children;  // one, from the first child on
+    SyncPoints groups;    // innermost last
     bool is_waiting = false;
     Task* outer = nullptr;  // the implicit task that this thread had before
 
     // A task starts only after the siblings that it depends on, and before those that depend on it.
     // So those that have ended with a variable are exactly its predecessors.
     struct Variable {
-        Meeting* readers;
-        Meeting* writers;
+        SyncPoint* readers;
+        SyncPoint* writers;
     };
     HashMap<const void*, Variable> variables;
-    Meetings of_variables;
+    SyncPoints of_variables;
 
-    [[nodiscard]] Meeting* next_barrier() const { return barriers.at(barriers_passed % 2); }
+    [[nodiscard]] SyncPoint* next_barrier() const { return barriers.at(barriers_passed % 2); }
 
     void adopt(Task& child) {
         if (children.last() == nullptr) children.add_new();
         child.barriers.add(next_barrier());
         child.groups.add(groups.last());
-        for (Meeting* meeting : {children.last(), groups.last(), next_barrier()}) {
-            child.awaiting.add(meeting);
+        for (SyncPoint* point : {children.last(), groups.last(), next_barrier()}) {
+            child.awaiting.add(point);
         }
     }
 

@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
-#include "tools/profiler/core/job.h"
 #include "tools/profiler/listeners/critical_path/critical_path.h"
+#include "tools/profiler/process/job.h"
 
 #ifdef PEERSCOPE_HAS_OMPT
 #include "tools/profiler/listeners/critical_path/openmp/callbacks.h"

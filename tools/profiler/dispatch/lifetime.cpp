@@ -1,0 +1,153 @@
+#include "tools/profiler/dispatch/lifetime.h"
+
+#include <unistd.h>
+
+#include "tools/profiler/dispatch/gates.h"
+#include "tools/profiler/listeners/call_log/call_log.h"
+#include "tools/profiler/listeners/call_sites/call_sites.h"
+#include "tools/profiler/listeners/critical_path/critical_path.h"
+#include "tools/profiler/listeners/heat_maps/heat_maps.h"
+#include "tools/profiler/listeners/lifecycle/mpi_files.h"
+#include "tools/profiler/listeners/lifecycle/timing.h"
+#include "tools/profiler/listeners/listeners.h"
+#include "tools/profiler/listeners/marks.h"
+#include "tools/profiler/listeners/phase_every/phase_every.h"
+#include "tools/profiler/listeners/phases.h"
+#include "tools/profiler/listeners/profile/profile.h"
+#include "tools/profiler/listeners/trace/trace.h"
+#include "tools/profiler/mpi/agreement.h"
+#include "tools/profiler/mpi/communicators.h"
+#include "tools/profiler/mpi/components.h"
+#include "tools/profiler/mpi/model_lock.h"
+#include "tools/profiler/process/settings.h"
+#include "tools/profiler/process/shared.h"
+
+namespace peerscope::shim {
+namespace {
+
+// Each returns its listener, or null if the settings do not ask for it.
+constexpr std::array makers{
+    // First, so that it ends last: the other listeners count the call in the old phase.
+    make_phase_every, make_profile,   make_call_sites,    make_call_log, make_timing,
+    make_mpi_files,   make_heat_maps, make_critical_path, make_trace,
+};
+static_assert(makers.size() <= most_handlers);
+
+void announce_instant(Event what) {
+    const Nanoseconds when = monotonic_clock();
+    announce({what, when, when, nullptr});
+}
+
+void save() {
+    Record record;
+    for (Listener* listener : listeners()) listener->save(record);
+    save_caveats(record);
+    record.store();
+}
+
+// True for the one thread that ends the recording.
+bool end_recording(Routine routine) {
+    Stage expected = Stage::running;
+    if (getpid() != job().process || !stage.compare_exchange_strong(expected, Stage::finalizing)) {
+        return false;
+    }
+    close_gates();
+    stop_phases();
+    note_unfinished_marks();
+    share_ending(routine);
+    return true;
+}
+
+// This runs after the application's own exit handlers, but another library's destructor may still
+// call MPI_Finalize. So recording goes on, and a later record then replaces this one.
+[[gnu::destructor]] void at_exit() {
+    if (getpid() != job().process) return;
+    if (stage == Stage::running) save();
+    if (stage >= Stage::running) announce_instant(Event::exit);
+}
+
+void before_init() {
+    Stage expected = Stage::before;
+    if (!stage.compare_exchange_strong(expected, Stage::starting)) return;
+    begin_step(monotonic_clock());
+    start_tool_interface();
+    check_setting_names();
+    bool monotonic = false;
+    for (const auto make : makers) {
+        Listener* listener = make();
+        if (listener == nullptr || !listeners().push_back(listener)) continue;
+        monotonic = monotonic || listener->needs_monotonic_clock();
+        if (const char* line = listener->feature()) offer_feature(line);
+    }
+    choose_clock(monotonic);
+}
+
+void after_init() {
+    if (stage != Stage::starting) return;
+    int thread_level = MPI_THREAD_SINGLE;
+    PMPI_Query_thread(&thread_level);
+    threads_call_mpi = thread_level == MPI_THREAD_MULTIPLE;
+    examine_abi();
+    the_job.process = getpid();
+    PMPI_Comm_rank(MPI_COMM_WORLD, &the_job.rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, &the_job.ranks);
+    the_job.started = wall_clock();
+    connect_to_components(the_job);
+    share_routines();
+    own_thread();
+    listeners().erase_if([](Listener* listener) { return !listener->start(); });
+    prepare_gates();
+    end_init();
+}
+
+void before_finalize() {
+    const Ticks when = now();
+    const Nanoseconds began = monotonic_clock();
+    if (!end_recording(Routine::Finalize)) return;
+    begin_step(began);
+    for (Listener* listener : listeners()) listener->stop(when);
+    save();
+    stop_communicators();
+    disconnect_from_components();
+}
+
+bool starts_mpi(Routine routine) {
+    return routine == Routine::Init || routine == Routine::Init_thread;
+}
+
+}  // namespace
+
+void before_control_call(const Arguments& call) {
+    const Routine routine = call.info().base;
+    // MPI_T reads the MCA parameters too, and may do so first.
+    if (starts_mpi(routine) || routine == Routine::T_init_thread) prepare_environment();
+    if (starts_mpi(routine)) before_init();
+    if (routine == Routine::Session_init && stage == Stage::before) {
+        say_once(
+            "the profiler measures from MPI_Init to MPI_Finalize, and misses MPI sessions "
+            "outside.");
+    }
+    if (routine == Routine::Finalize) before_finalize();
+    if (routine == Routine::Abort && end_recording(routine)) {
+        save();
+        announce_instant(Event::abort);
+    }
+    if (routine == Routine::Pcontrol && call.integer(Role::level) == 1) set_recording(true);
+}
+
+void after_control_call(const Arguments& call, int error) {
+    const Routine routine = call.info().base;
+    if (starts_mpi(routine) && error == MPI_SUCCESS) after_init();
+    Stage expected = Stage::finalizing;
+    if (routine == Routine::Finalize && stage.compare_exchange_strong(expected, Stage::finalized)) {
+        end_finalize();
+    }
+    // Open MPI answers only the first caller, with the level asked for. That was the shim.
+    if (routine == Routine::T_init_thread && error == MPI_SUCCESS && is_running() &&
+        !call.is_null(Role::provided)) {
+        *from_word<int*>(call.word(Role::provided)) = call.integer(Role::level);
+    }
+    if (routine == Routine::Pcontrol && call.integer(Role::level) == 0) set_recording(false);
+}
+
+}  // namespace peerscope::shim

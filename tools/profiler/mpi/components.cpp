@@ -1,0 +1,114 @@
+#include "tools/profiler/mpi/components.h"
+
+#include <libgen.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "common/format/run_folder.h"
+
+namespace peerscope::shim {
+namespace {
+
+constexpr const char* run_folder_variable = "OMPI_MCA_pml_monitoring_run_folder";
+constexpr const char* enable_variable = "OMPI_MCA_pml_monitoring_enable";
+constexpr const char* path_variable = "OMPI_MCA_mca_base_component_path";
+
+const char* job_folder = nullptr;
+bool folder_is_ours = false;
+MPI_T_pvar_session session = nullptr;
+
+// Puts the components that lie beside the shim on Open MPI's search path. False if there are none.
+bool offer_components() {
+    if (find_symbol("mca_hook_peerscope_component") != nullptr) return true;
+    std::array<char, PATH_MAX> shim{};
+    if (realpath(shim_path(), shim.data()) == nullptr) return false;
+    Text folder(dirname(shim.data()));
+    if (access(Text(folder.c_str()).append("/mca_hook_peerscope.so").c_str(), R_OK) != 0) {
+        return false;
+    }
+    const char* path = std::getenv(path_variable);
+    if (path != nullptr && starts_with(path, folder.c_str())) return true;
+    folder.append(":").append(path != nullptr ? path : "SYSTEM_DEFAULT:USER_DEFAULT");
+    return setenv(path_variable, folder.c_str(), 1) == 0;
+}
+
+// A name of its own for each launch, on which all ranks agree.
+Text default_run_folder() {
+    const Text job = job_folder_in(".");
+    const char* identity = std::strrchr(job.c_str(), '-');
+    Text name;
+    name.format("peerscope%.9s", identity == nullptr ? "" : identity);
+    return name;
+}
+
+const Service* find_service() {
+    Pvar pvar;
+    unsigned long long address = 0;
+    if (pvar.open("pml_monitoring_service", MPI_T_PVAR_CLASS_GENERIC) && pvar.count() == 1) {
+        pvar.read(&address);
+    }
+    pvar.close();
+    const auto* service = reinterpret_cast<const Service*>(address);
+    return service != nullptr && service->version == Service::current_version ? service : nullptr;
+}
+
+}  // namespace
+
+void prepare_environment() {
+    if (job_folder != nullptr) return;
+    // Without our components, this would start Open MPI's own monitoring.
+    if (offer_components()) setenv(enable_variable, "2", 0);
+    const char* given = std::getenv(run_folder_variable);
+    folder_is_ours = given == nullptr || given[0] == '\0';
+    if (folder_is_ours) setenv(run_folder_variable, default_run_folder().c_str(), 1);
+    const char* run_folder = std::getenv(run_folder_variable);
+    job_folder = checked(strdup(job_folder_in(run_folder == nullptr ? "." : run_folder).c_str()));
+}
+
+void start_tool_interface() {
+    int level = MPI_THREAD_SINGLE;
+    if (PMPI_T_init_thread(level, &level) == MPI_SUCCESS) PMPI_T_pvar_session_create(&session);
+}
+
+void connect_to_components(Job& job) {
+    job.on_its_own = folder_is_ours;
+    job.folder = job_folder != nullptr ? job_folder : ".";
+    job.service = find_service();
+    if (job.service == nullptr) {
+        warn(
+            "Traffic is missing: peerscope's components are not loaded, or are switched off. "
+            "Times are still measured.");
+    } else if (const char* folder = job.service->job_folder()) {
+        job.folder = folder;
+    }
+}
+
+void disconnect_from_components() {
+    if (session == nullptr) return;
+    PMPI_T_pvar_session_free(&session);
+    PMPI_T_finalize();
+}
+
+bool Pvar::open(const char* name, int variable_class) {
+    int index = 0;
+    MPI_Comm world = MPI_COMM_WORLD;
+    return session != nullptr &&
+           PMPI_T_pvar_get_index(name, variable_class, &index) == MPI_SUCCESS &&
+           PMPI_T_pvar_handle_alloc(session, index, &world, &handle_, &count_) == MPI_SUCCESS;
+}
+
+void Pvar::set_counting(bool counting) const {
+    (counting ? PMPI_T_pvar_start : PMPI_T_pvar_stop)(session, handle_);
+}
+
+bool Pvar::read(unsigned long long* values) const {
+    return PMPI_T_pvar_read(session, handle_, values) == MPI_SUCCESS;
+}
+
+void Pvar::close() {
+    if (handle_ != nullptr) PMPI_T_pvar_handle_free(session, &handle_);
+    handle_ = nullptr;
+}
+
+}  // namespace peerscope::shim

@@ -1,0 +1,36 @@
+// The shim's own use of MPI, which no matrix shows. A feature that talks to other ranks first asks
+// all_ranks_have().
+#pragma once
+
+#include "tools/profiler/intercept/library.h"
+
+namespace peerscope::shim {
+
+// While one exists, the calling thread's traffic is not counted, and a communicator that it makes
+// is never counted.
+class Muted {
+public:
+    Muted();
+    Muted(const Muted&) = delete;
+    Muted& operator=(const Muted&) = delete;
+    ~Muted();
+};
+
+// The shim's copy of MPI_COMM_WORLD, whose errors return; or MPI_COMM_NULL. The first call is
+// collective.
+MPI_Comm own_communicator();
+
+// Collective.
+bool holds_on_any_rank(bool condition);
+
+// Who uses that communicator for point-to-point messages.
+enum OwnTag : int { clock_sync_tag, critical_path_tag, heat_maps_tag };
+
+// Runs a step inside MPI_Finalize, where it is safe to wait for other ranks. Call it from
+// Listener::start. Steps run in the reverse order of these calls.
+void run_in_finalize(void (*step)());
+
+// An attribute key that is not copied, and calls `deleted` when its communicator is freed.
+int new_attribute_key(MPI_Comm_delete_attr_function* deleted);
+
+}  // namespace peerscope::shim
