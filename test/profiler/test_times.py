@@ -71,7 +71,7 @@ def test_the_report_sums_and_spreads_over_ranks(sleeps, of_rank):
     assert any(finding.startswith("Time in MPI") for finding in report["findings"])
 
 
-# With --call-sites every call takes the general path. ROMIO calls MPI_* names itself.
+# With --call-sites calls take other paths. ROMIO calls MPI_* names itself.
 @pytest.mark.parametrize(
     ("options", "mca"), [([], {}), (["--call-sites"], {"io": "^ompio"})], ids=["fast", "general"]
 )

@@ -25,7 +25,9 @@ ObservedPaths paths_if_any() {
 
 template <std::size_t... index>
 ObservedPaths paths_by_index(std::size_t wanted, std::index_sequence<index...> /*indices*/) {
-    return std::array{paths_if_any<static_cast<Routine>(index)>()...}[wanted];
+    const std::array<ObservedPaths, routine_count> all{
+        paths_if_any<static_cast<Routine>(index)>()...};
+    return all[wanted];
 }
 
 }  // namespace
