@@ -1,9 +1,13 @@
 #include <gtest/gtest.h>
 
+#include <list>
 #include <map>
 #include <random>
+#include <set>
 #include <vector>
 
+#include "common/base/list.h"
+#include "common/base/pool.h"
 #include "common/base/text.h"
 #include "common/ledger/arena.h"
 
@@ -34,6 +38,59 @@ TEST_P(Seeded, HashMapAgreesWithStdMap) {
     std::map<std::uint32_t, int> listed;
     ours.for_each([&](std::uint32_t key, int value) { listed[key] = value; });
     EXPECT_EQ(listed, reference);
+}
+
+TEST_P(Seeded, ListAgreesWithStdList) {
+    struct Element {
+        Link<Element> link;
+        bool is_listed;
+    };
+    std::mt19937 random(GetParam());
+    std::vector<Element> elements(6);  // so few that the list is often empty
+    List<Element, &Element::link> ours;
+    std::list<Element*> reference;
+    for (int step = 0; step < 2000; ++step) {
+        Element& element = elements[random() % elements.size()];
+        element.is_listed = !element.is_listed;
+        element.is_listed ? ours.push_back(element) : ours.remove(element);
+        element.is_listed ? reference.push_back(&element) : reference.remove(&element);
+        const Element* each = ours.first();
+        for (const Element* expected : reference) {
+            ASSERT_EQ(each, expected);
+            each = each->link.next;
+        }
+        ASSERT_EQ(each, nullptr);
+    }
+}
+
+TEST_P(Seeded, PoolTakesMemoryOnlyForTheMostObjectsThatLiveAtOnce) {
+    struct Object {
+        int* destroyed;
+        int value;
+        ~Object() { ++*destroyed; }
+    };
+    // It never gives its memory back, which LeakSanitizer accepts only of a global.
+    static Pool<Object> pool;
+    static std::set<Object*> places;
+    static std::size_t most_alive = 0;
+    std::mt19937 random(GetParam());
+    std::map<int, Object*> alive;
+    int created = 0;
+    int destroyed = 0;
+    for (int step = 0; step < 2000 || !alive.empty(); ++step) {
+        if (step < 2000 && (alive.empty() || random() % 2 == 0)) {
+            places.insert(alive[step] = pool.create(&destroyed, step));
+            most_alive = std::max(most_alive, alive.size());
+            ++created;
+        } else {
+            const auto doomed = std::next(alive.begin(), random() % alive.size());
+            ASSERT_EQ(doomed->second->value, doomed->first);
+            pool.destroy(doomed->second);
+            alive.erase(doomed);
+        }
+    }
+    EXPECT_EQ(destroyed, created);
+    EXPECT_EQ(places.size(), most_alive);
 }
 
 TEST_P(Seeded, GroupKeepsAnyOrderOfMembers) {
