@@ -75,14 +75,17 @@ mca_hook_peerscope_la_LINK = $(link_as_c) -rpath $(pkglibdir) $(mca_hook_peersco
 
 check_PROGRAMS += unit-plain unit-asan unit-tsan
 unit_plain_SOURCES = $(unit_sources)
+unit_plain_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 unit_plain_CXXFLAGS = $(AM_CXXFLAGS)
 unit_plain_LDADD = libcommon.la $(GTEST_LIBS)
 
 unit_asan_SOURCES = $(unit_sources) $(common_sources)
+unit_asan_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 unit_asan_CXXFLAGS = $(AM_CXXFLAGS) -fsanitize=address,undefined -fno-sanitize-recover=all
 unit_asan_LDADD = $(GTEST_LIBS)
 
 unit_tsan_SOURCES = $(unit_sources) $(common_sources)
+unit_tsan_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 unit_tsan_CXXFLAGS = $(AM_CXXFLAGS) -fsanitize=thread
 unit_tsan_LDADD = $(GTEST_LIBS)
 
