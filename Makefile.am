@@ -71,7 +71,7 @@ mca_hook_peerscope_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,no
 	-Wl,--version-script=$(srcdir)/packaging/component.map
 mca_hook_peerscope_la_LINK = $(link_as_c) -rpath $(pkglibdir) $(mca_hook_peerscope_la_LDFLAGS)
 
-# Tests. The sanitizers need the counter module compiled again.
+# Tests. The sanitizers need the counter module compiled again, which is quicker without inlining.
 
 check_PROGRAMS += unit-plain unit-asan unit-tsan
 unit_plain_SOURCES = $(unit_sources)
@@ -81,12 +81,12 @@ unit_plain_LDADD = libcommon.la $(GTEST_LIBS)
 
 unit_asan_SOURCES = $(unit_sources) $(common_sources)
 unit_asan_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-unit_asan_CXXFLAGS = $(AM_CXXFLAGS) -fsanitize=address,undefined -fno-sanitize-recover=all
+unit_asan_CXXFLAGS = $(AM_CXXFLAGS) -fno-inline -fsanitize=address,undefined -fno-sanitize-recover=all
 unit_asan_LDADD = $(GTEST_LIBS)
 
 unit_tsan_SOURCES = $(unit_sources) $(common_sources)
 unit_tsan_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-unit_tsan_CXXFLAGS = $(AM_CXXFLAGS) -fsanitize=thread
+unit_tsan_CXXFLAGS = $(AM_CXXFLAGS) -fno-inline -fsanitize=thread
 unit_tsan_LDADD = $(GTEST_LIBS)
 
 # Tests and benchmarks use an installed peerscope, as users do.
