@@ -109,6 +109,16 @@ TEST(Inbox, KeepsTheOrderWhenARingOverflowsIntoMpi) {
     EXPECT_LT(fake::messages_sent(), sent);
 }
 
+TEST(Inbox, ADivertedClockDoesNotOvertakeThoseInTheRing) {
+    Job job;
+    const Envelope from{1, local, 5};
+    int sent = 0;
+    while (fake::messages_sent() == 0 && sent < 10000) job.send(from, sent++);
+    ASSERT_GT(sent, 1);
+    job.inbox.collect_by_mpi();
+    for (int number = 0; number < sent; ++number) ASSERT_EQ(job.receive(from), number);
+}
+
 TEST(Inbox, AMissingClockIsAGapOnlyIfItWasExpected) {
     Job job;
     EXPECT_EQ(job.receive({1, local, 5}, Expected::maybe), no_clock);
