@@ -375,5 +375,23 @@ TEST(ReceiveOrder, SaysSoIfMpiCannotTellWhatAnEarlierWildcardMatched) {
     EXPECT_EQ(wildcard.clock, nullptr);
 }
 
+// Two threads have posted at the same time, and MPI has matched the second receive first.
+TEST(ReceiveOrder, TakesBackAClockWhoseMessageAnotherReceiveHasGot) {
+    Matching mpi;
+    const Envelope from{1, local, 5};
+    Matching::Receive& first = mpi.post(from);
+    mpi.job.send(from, 1);
+    mpi.serve_early(from);
+    ASSERT_NE(first.clock, nullptr);
+
+    mpi.order.take_back({1, local, 6});
+    ASSERT_NE(first.clock, nullptr);
+    mpi.order.take_back(from);
+    EXPECT_EQ(mpi.job.receive(from), 1);
+    mpi.job.send(from, 2);
+    EXPECT_EQ(mpi.finish(first), 2);
+    EXPECT_EQ(fake::gaps_noted(), 0);
+}
+
 }  // namespace
 }  // namespace peerscope::shim::critical

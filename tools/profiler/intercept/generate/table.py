@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from header import Prototype
-
 from spec.routines import ROUTINES, Routine, routine_named
 
 _ROLE_OF_TYPE = {

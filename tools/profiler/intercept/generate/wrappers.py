@@ -3,7 +3,6 @@
 import re
 
 from header import Prototype
-
 from spec.routines import Routine
 
 _C_ONLY = re.compile(r"T_.*|.*_(c2f|f2c|c2f08|f082c)")
