@@ -196,6 +196,8 @@ const ClockPartners& clock_partners() { return fake::partners; }
 void for_each_thread(void (* /*visit*/)(Thread&, void*), void* /*context*/) {}
 void critical::note(Gap /*gap*/) { ++fake::state.gaps; }
 
+void call_in_each_poll(int (* /*callback*/)()) {}
+
 int new_attribute_key(MPI_Comm_delete_attr_function* deleted) {
     fake::on_free = deleted;
     return 0;

@@ -9,13 +9,14 @@ namespace {
 MPI_Comm own = nullptr;
 Immortal<Vector<void (*)()>> last_steps;
 
-// Unlike MPI_Comm_dup, this runs none of the application's attribute callbacks.
+// Unlike MPI_Comm_dup, this runs none of the application's attribute callbacks. Unlike
+// MPI_Comm_create, it does not start coll/libnbc, which would slow every later poll.
 MPI_Comm copy_of_world() {
     const Muted muted;
     MPI_Group group = MPI_GROUP_NULL;
     MPI_Comm copy = MPI_COMM_NULL;
     if (PMPI_Comm_group(MPI_COMM_WORLD, &group) != MPI_SUCCESS) return MPI_COMM_NULL;
-    const int error = PMPI_Comm_create(MPI_COMM_WORLD, group, &copy);
+    const int error = PMPI_Comm_create_group(MPI_COMM_WORLD, group, 0, &copy);
     PMPI_Group_free(&group);
     if (error != MPI_SUCCESS) return MPI_COMM_NULL;
     PMPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN);
@@ -60,6 +61,11 @@ void run_in_finalize(void (*step)()) {
         PMPI_Comm_free_keyval(&key);
     }
     last_steps->push_back(step);
+}
+
+void call_in_each_poll(int (*callback)()) {
+    void* add = find_symbol("opal_progress_register");
+    if (add != nullptr) reinterpret_cast<int (*)(int (*)())>(add)(callback);
 }
 
 int new_attribute_key(MPI_Comm_delete_attr_function* deleted) {

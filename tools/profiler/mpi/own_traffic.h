@@ -30,6 +30,9 @@ enum OwnTag : int { clock_sync_tag, critical_path_tag, heat_maps_tag };
 // Listener::start. Steps run in the reverse order of these calls.
 void run_in_finalize(void (*step)());
 
+// Joins Open MPI's progress engine. The callback returns 0.
+void call_in_each_poll(int (*callback)());
+
 // An attribute key that is not copied, and calls `deleted` when its communicator is freed.
 int new_attribute_key(MPI_Comm_delete_attr_function* deleted);
 

@@ -122,6 +122,13 @@ void Channel::share_memory() {
     bell_ = bell_of(own);
     bell_words_ = (count + 63) / 64;
     own_bit_ = std::uint64_t{1} << own % 64;
+    watch(job().rank);
+    call_in_each_poll([] {
+        const ClockMessage* slot = watched_.load(std::memory_order_relaxed);
+        __builtin_prefetch(slot);
+        __builtin_prefetch(&slot->path.shares);
+        return 0;
+    });
 }
 
 // Some networks complain of messages that nobody received.

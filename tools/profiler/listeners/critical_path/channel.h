@@ -54,6 +54,14 @@ public:
         arrival.message != &incoming_ ? local_[arrival.source]->from.pop() : pop_by_mpi();
     }
 
+    // While MPI polls for the peer's message, this fetches its clock. Afterwards, that would take
+    // as long as the message did.
+    PEERSCOPE_INLINE void watch(WorldRank peer) {
+        if (const LocalPeer* local = local_[peer]) {
+            watched_.store(local->from.slot(), std::memory_order_relaxed);
+        }
+    }
+
     [[nodiscard]] bool is_local(WorldRank peer) const { return local_[peer] != nullptr; }
     [[nodiscard]] bool has_remote_ranks() const { return peers_.size() < local_.size(); }
 
@@ -87,6 +95,8 @@ private:
     void send_by_mpi(WorldRank peer);
     void pop_by_mpi();
     void reap_sends();
+
+    static inline std::atomic<const ClockMessage*> watched_{nullptr};
 
     Vector<LocalPeer*> local_;  // by world rank; null for the others
     Vector<LocalPeer> peers_;

@@ -271,6 +271,8 @@ struct Messages {
         if (form == Form::persistent) return;
         if (sends) send.begin(followed);
         if (receives) answer_waiting_senders(followed, posted);
+        if (receives && form == Form::blocking && posted.peer >= 0)
+            inbox->channel.watch(posted.peer);
         number = order->next_number();
     }
 

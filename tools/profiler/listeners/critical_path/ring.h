@@ -93,6 +93,12 @@ public:
         ++diverted_;
     }
 
+    // Where the next message lies, or will.
+    [[nodiscard, gnu::always_inline]] ClockMessage* slot() const {
+        return reinterpret_cast<ClockMessage*>(reinterpret_cast<char*>(head_ + 1) +
+                                               (position_ & mask_));
+    }
+
 private:
     // Compilers do not assume this instruction, which older processors ignore.
     [[gnu::always_inline]] static void prefetch_for_writing(const void* line) {
@@ -101,11 +107,6 @@ private:
 #else
         __builtin_prefetch(line, 1);
 #endif
-    }
-
-    [[nodiscard, gnu::always_inline]] ClockMessage* slot() const {
-        return reinterpret_cast<ClockMessage*>(reinterpret_cast<char*>(head_ + 1) +
-                                               (position_ & mask_));
     }
 
     [[gnu::always_inline]] void step_over(const ClockMessage& message) {

@@ -33,8 +33,12 @@ Immortal<HashMap<const void*, CodeAddress>> addresses;
 PEERSCOPE_INLINE void charge_wait(const Call& call, Nanoseconds waited, WorldRank rank) {
     if (waited <= 0 || rank == job().rank) return;
     const Key key{call.site, static_cast<std::uint32_t>(call.routine), rank};
-    Sum* sum = sums->find(key);
-    if (sum == nullptr && (sum = add_sum(key)) == nullptr) return;
+    static Key last_key;
+    static Sum* sum;
+    if (sum == nullptr || std::memcmp(&key, &last_key, sizeof key) != 0) {
+        last_key = key;
+        if ((sum = sums->find(key)) == nullptr && (sum = add_sum(key)) == nullptr) return;
+    }
     ++sum->count;
     sum->waited += waited;
 }
