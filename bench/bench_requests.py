@@ -26,7 +26,8 @@ MOST_GROWTH = 1.25
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=500, help="the smaller N")
+    # Both sizes overflow a ring of clocks, after which each costs more.
+    parser.add_argument("--requests", type=int, default=1500, help="the smaller N")
     few = parser.parse_args().requests
     many = FACTOR * few
     # The same for both sizes, and enough that writing out a buffer does not stand out.
