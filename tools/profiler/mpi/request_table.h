@@ -9,11 +9,11 @@
 
 namespace peerscope::shim {
 
-// What a listener keeps about a request.
+// What a listener keeps about a request. No function is pure, which would need the C++ runtime.
 class RequestState {
 public:
     // The request is gone, or its handle can no longer be trusted. This comes with the ModelLock.
-    virtual void abandon() = 0;
+    virtual void abandon() {}
 
 protected:
     ~RequestState() = default;

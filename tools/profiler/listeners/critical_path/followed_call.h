@@ -89,10 +89,10 @@ struct FollowedCall {
 class Operation : public RequestState {
 public:
     // Just before MPI starts a persistent one.
-    virtual void begin(FollowedCall& followed) = 0;
+    virtual void begin(FollowedCall& /*followed*/) {}
     // If a call has completed several: for all of them, before any of them is finished.
     virtual void learn(const Status& /*status*/) {}
-    virtual void finish(FollowedCall& followed, const Status& status) = 0;
+    virtual void finish(FollowedCall& /*followed*/, const Status& /*status*/) {}
     // Before the application cancels or frees the request.
     virtual void cancel() {}
     virtual void disown(FollowedCall& /*followed*/) {}
