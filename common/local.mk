@@ -1,4 +1,5 @@
 common_sources += \
+	common/base/ending.cpp \
 	common/base/output.cpp \
 	common/base/text.cpp \
 	common/collector/collector.cpp \

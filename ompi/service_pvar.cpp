@@ -14,6 +14,7 @@ constexpr Service service{
     job_folder,
     [](bool on) { this_thread.context = on ? context_of(muted) : 0; },
     cut_profiler_phase,
+    run_while_ending,
     [](const char* sentence) { ledger().add_caveat(sentence); },
     [](StateKind kind, std::size_t size) {
         Vector<char> zeros;
@@ -21,15 +22,24 @@ constexpr Service service{
     },
 };
 
+const Service* find_service() { return is_monitoring() ? &service : nullptr; }
+
 int get(const mca_base_pvar_t* /*pvar*/, void* value, void* /*object*/) {
-    *static_cast<unsigned long long*>(value) =
-        is_monitoring() ? reinterpret_cast<std::uintptr_t>(&service) : 0;
+    *static_cast<unsigned long long*>(value) = reinterpret_cast<std::uintptr_t>(find_service());
     return OMPI_SUCCESS;
 }
 
 }  // namespace
 
 void register_service_pvar() {
+    static unsigned long long finder;
+    finder = reinterpret_cast<std::uintptr_t>(find_service);
+    mca_base_var_register("ompi", nullptr, nullptr, Service::finder_name,
+                          "For peerscope's profiler library only",
+                          MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG, nullptr, MPI_T_BIND_NO_OBJECT,
+                          static_cast<mca_base_var_flag_t>(MCA_BASE_VAR_FLAG_INTERNAL |
+                                                           MCA_BASE_VAR_FLAG_DEFAULT_ONLY),
+                          OPAL_INFO_LVL_9, MCA_BASE_VAR_SCOPE_CONSTANT, &finder);
     mca_base_pvar_register("ompi", "pml", component_name, "service",
                            "For peerscope's profiler library only", OPAL_INFO_LVL_9,
                            MPI_T_PVAR_CLASS_GENERIC, MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG, nullptr,

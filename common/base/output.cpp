@@ -104,6 +104,12 @@ int make_folders(const char* path) {
     return mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
 }
 
+Text error_text(int error) {
+    Text text;
+    is_ending() ? text.format("error %d", error) : text.append(std::strerror(error));
+    return text;
+}
+
 void say(const char* pattern, ...) {
     Text line("peerscope: ");
     std::va_list arguments;

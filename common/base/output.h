@@ -20,6 +20,9 @@ Text read_part(int file, off_t offset, std::size_t size);
 // Creates a folder and its missing parents.
 int make_folders(const char* path);
 
+// As strerror, which may lock and allocate: while the process ends, it gives only the number.
+Text error_text(int error);
+
 // Prints "peerscope: ", the message and a newline on stderr.
 [[gnu::format(printf, 1, 2)]] void say(const char* pattern, ...);
 

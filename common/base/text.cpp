@@ -26,14 +26,12 @@ Text& Text::format(const char* pattern, ...) {
 }
 
 Text& Text::vformat(const char* pattern, std::va_list arguments) {
-    char* formatted = nullptr;
-    const int size = vasprintf(&formatted, pattern, arguments);
-    if (size < 0) {
-        whole_ = false;
-        return *this;
-    }
-    append(formatted, static_cast<std::size_t>(size));
-    std::free(formatted);
+    std::va_list again;
+    va_copy(again, arguments);
+    const int size = std::vsnprintf(nullptr, 0, pattern, again);
+    va_end(again);
+    whole_ = whole_ && size >= 0;
+    if (char* room = extend(std::max(size, 0))) std::vsnprintf(room, size + 1, pattern, arguments);
     return *this;
 }
 

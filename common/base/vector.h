@@ -23,7 +23,9 @@ public:
         swap(other);
         return *this;
     }
-    ~Vector() { std::free(items_); }
+    ~Vector() {
+        if (items_ != nullptr) deallocate(items_);
+    }
 
     bool push_back(T item) { return append(&item, 1); }
 
@@ -46,7 +48,7 @@ public:
     bool reserve(std::size_t capacity) {
         if (capacity <= capacity_) return true;
         capacity = std::max({capacity, 2 * capacity_, std::size_t{4}});
-        void* grown = checked(std::realloc(items_, capacity * item_size));
+        void* grown = reallocate(items_, size_ * item_size, capacity * item_size);
         if (grown == nullptr) return false;
         items_ = static_cast<T*>(grown);
         capacity_ = capacity;

@@ -1,8 +1,10 @@
 // What the components offer to peerscope's own profiler shim, which lives in another shared object.
 //
 // Reading the pvar `pml_monitoring_service` (one MPI_UNSIGNED_LONG_LONG, continuous, bound to no
-// object) after MPI_Init gives the address of a Service, or 0 if monitoring is off. It is not for
-// applications: both sides must come from one build, which `version` lets the shim check.
+// object) after MPI_Init gives the address of a Service, or 0 if monitoring is off. The shim must
+// not start MPI_T, which loads every component, so it calls the function whose address is in the
+// MCA variable `finder_name`. It is not for applications: both sides must come from one build,
+// which `version` lets the shim check.
 #pragma once
 
 #include <cstddef>
@@ -14,6 +16,7 @@ namespace peerscope {
 
 struct Service {
     static constexpr std::uint32_t current_version = 2;
+    static constexpr const char* finder_name = "pml_monitoring_service_finder";
     std::uint32_t version;
 
     // This launch's folder inside the run folder, or null if there is none. It already exists.
@@ -28,6 +31,9 @@ struct Service {
     // a null name leaves that traffic outside all phases. Independent of the flush pvar. Cuts are
     // merged in memory and written with the totals, so they may be frequent.
     void (*cut_phase)(const char* name);
+
+    // The components' own run_while_ending(), for calls to the others here.
+    bool (*run_while_ending)(void (*step)(void*), void* context);
 
     // Adds a sentence to this rank's caveats. Repeats are dropped.
     void (*add_caveat)(const char* sentence);

@@ -33,16 +33,39 @@ constexpr std::array makers{
 };
 static_assert(makers.size() <= most_handlers);
 
-void announce_instant(Event what) {
-    const Nanoseconds when = monotonic_clock();
-    announce({what, when, when, nullptr});
+// At exit and in MPI_Abort, each listener is a step of its own: one that is left loses only its
+// part.
+template <typename Step>
+bool run_step(bool is_sudden, Step step) {
+    if (is_sudden) return run_while_ending(step);
+    step();
+    return true;
 }
 
-void save() {
-    Record record;
-    for (Listener* listener : listeners()) listener->save(record);
-    save_caveats(record);
-    record.store();
+void announce_end(Event what) {
+    const Nanoseconds when = monotonic_clock();
+    for (Listener* listener : listeners()) {
+        run_while_ending([&] { listener->mark({what, when, when, nullptr}); });
+    }
+}
+
+void save(bool is_sudden, bool is_whole) {
+    Record* record = nullptr;
+    run_step(is_sudden, [&] { record = create<Record>(); });
+    if (record == nullptr) return;
+    for (Listener* listener : listeners()) {
+        is_whole = run_step(is_sudden, [&] { listener->save(*record); }) && is_whole;
+    }
+    is_whole = run_step(is_sudden, [&] { save_caveats(*record); }) && is_whole;
+    run_step(is_sudden, [&] {
+        if (!is_whole) {
+            record->add_fact("caveat",
+                             "The process was ended from a signal handler while the profiler was "
+                             "busy, so some of its times or its last phase are missing.");
+        }
+        record->store();
+        destroy(record);
+    });
 }
 
 // True for the one thread that ends the recording.
@@ -51,26 +74,34 @@ bool end_recording(Routine routine) {
     if (getpid() != job().process || !stage.compare_exchange_strong(expected, Stage::finalizing)) {
         return false;
     }
-    close_gates();
-    stop_phases();
-    note_unfinished_marks();
     share_ending(routine);
     return true;
+}
+
+void close_phases() {
+    note_unfinished_marks();
+    stop_phases();
 }
 
 // This runs after the application's own exit handlers, but another library's destructor may still
 // call MPI_Finalize. So recording goes on, and a later record then replaces this one.
 [[gnu::destructor]] void at_exit() {
     if (getpid() != job().process) return;
-    if (stage == Stage::running) save();
-    if (stage >= Stage::running) announce_instant(Event::exit);
+    if (stage == Stage::running) save(true, true);
+    if (stage >= Stage::running) announce_end(Event::exit);
+}
+
+void before_abort() {
+    if (!end_recording(Routine::Abort)) return;
+    run_while_ending(close_gates);
+    save(true, run_while_ending(close_phases));
+    announce_end(Event::abort);
 }
 
 void before_init() {
     Stage expected = Stage::before;
     if (!stage.compare_exchange_strong(expected, Stage::starting)) return;
     begin_step(monotonic_clock());
-    start_tool_interface();
     check_setting_names();
     bool monotonic = false;
     for (const auto make : makers) {
@@ -93,6 +124,7 @@ void after_init() {
     PMPI_Comm_size(MPI_COMM_WORLD, &the_job.ranks);
     the_job.started = wall_clock();
     connect_to_components(the_job);
+    find_next_ahead(Routine::Abort);
     share_routines();
     own_thread();
     listeners().erase_if([](Listener* listener) { return !listener->start(); });
@@ -104,11 +136,12 @@ void before_finalize() {
     const Ticks when = now();
     const Nanoseconds began = monotonic_clock();
     if (!end_recording(Routine::Finalize)) return;
+    close_gates();
+    close_phases();
     begin_step(began);
     for (Listener* listener : listeners()) listener->stop(when);
-    save();
+    save(false, true);
     stop_communicators();
-    disconnect_from_components();
 }
 
 bool starts_mpi(Routine routine) {
@@ -128,10 +161,7 @@ void before_control_call(const Arguments& call) {
             "outside.");
     }
     if (routine == Routine::Finalize) before_finalize();
-    if (routine == Routine::Abort && end_recording(routine)) {
-        save();
-        announce_instant(Event::abort);
-    }
+    if (routine == Routine::Abort) before_abort();
     if (routine == Routine::Pcontrol && call.integer(Role::level) == 1) set_recording(true);
 }
 
@@ -141,11 +171,6 @@ void after_control_call(const Arguments& call, int error) {
     Stage expected = Stage::finalizing;
     if (routine == Routine::Finalize && stage.compare_exchange_strong(expected, Stage::finalized)) {
         end_finalize();
-    }
-    // Open MPI answers only the first caller, with the level asked for. That was the shim.
-    if (routine == Routine::T_init_thread && error == MPI_SUCCESS && is_running() &&
-        !call.is_null(Role::provided)) {
-        *from_word<int*>(call.word(Role::provided)) = call.integer(Role::level);
     }
     if (routine == Routine::Pcontrol && call.integer(Role::level) == 0) set_recording(false);
 }

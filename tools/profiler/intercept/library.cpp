@@ -24,6 +24,10 @@
 PEERSCOPE_SENTINELS(PEERSCOPE_DECLARE)
 [[gnu::used]] static const std::array sentinels{PEERSCOPE_SENTINELS(PEERSCOPE_MENTION)};
 
+// The linker marks where the shim begins and ends.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+extern "C" PEERSCOPE_HIDDEN const char __ehdr_start, _end;
+
 namespace peerscope::shim {
 
 Library library;
@@ -44,9 +48,7 @@ Dl_info object_at(const void* address) {
     return object;
 }
 
-bool is_ours(const void* address) {
-    return object_at(address).dli_fbase == object_at(&library).dli_fbase;
-}
+bool is_ours(const void* address) { return address >= &__ehdr_start && address < &_end; }
 
 // The loader's lock is held while it lists objects, so they are opened afterwards.
 Text loaded_objects() {
@@ -113,6 +115,7 @@ void fill_library() {
 }  // namespace
 
 void* find_symbol(const char* name) {
+    if (is_ending()) return nullptr;
     if (void* address = dlsym(RTLD_NEXT, name)) return address;
     const Text paths = loaded_objects();
     const char* end = paths.c_str() + paths.size();
@@ -161,6 +164,28 @@ Next next_function(Routine routine, Language language) {
     known.is_open_mpi = is_open_mpi;
     known.function = function;
     return {function, is_open_mpi};
+}
+
+void find_next_ahead(Routine routine) {
+    next_function(routine, Language::c);
+    for (const Language language : {Language::fortran, Language::fortran08}) {
+        const auto quickly = [](const char* name) { return dlsym(RTLD_NEXT, name); };
+        Text stem(info_of(routine).name);
+        stem.append(language == Language::fortran08 ? "_f08" : "");
+        if (find_mangled(stem.c_str(), quickly) != nullptr) next_function(routine, language);
+    }
+    dlerror();
+}
+
+bool has_earlier_wrapper(Routine routine) {
+    const auto foreign = [](const char* name) -> void* {
+        void* first = dlsym(RTLD_DEFAULT, name);
+        return first == nullptr || is_ours(first) ? nullptr : first;
+    };
+    const char* name = info_of(routine).name;
+    const bool found = foreign(name) != nullptr || find_mangled(name, foreign) != nullptr;
+    dlerror();
+    return found;
 }
 
 bool is_library_code(const void* address) {

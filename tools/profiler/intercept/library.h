@@ -54,7 +54,14 @@ struct Next {
 };
 Next next_function(Routine routine, Language language);
 
-// A symbol of any loaded object but the shim, even one that was opened privately; or null.
+// In the languages that the process has, so that a first call need not ask the loader.
+void find_next_ahead(Routine routine);
+
+// Whether a wrapper of the application's or another tool's comes before the shim's.
+bool has_earlier_wrapper(Routine routine);
+
+// A symbol of any loaded object but the shim, even one that was opened privately. Null if there is
+// none, and while the process ends.
 void* find_symbol(const char* name);
 
 // Whether the code at this address belongs to libmpi or one of its components.

@@ -91,7 +91,6 @@ enum class Role : std::uint8_t {
     lock_type,
     access_mode,
     level,
-    provided,
     text,
 };
 constexpr std::size_t role_count = static_cast<std::size_t>(Role::text) + 1;

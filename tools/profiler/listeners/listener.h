@@ -5,8 +5,9 @@
 //
 //   make, start, [handlers, phase_changed, comment, mark], stop, save, [mark]
 //
-// A process that aborts, or exits without MPI_Finalize, gets no stop. A listener
-// may call PMPI from start to stop, but must not communicate in save. It is never destroyed.
+// A process that aborts, or exits without MPI_Finalize, gets no stop, and its last events come
+// inside run_while_ending(): they may allocate and lock only through common/base. A listener may
+// call PMPI from start to stop, but must not communicate in save. It is never destroyed.
 #pragma once
 
 #include "tools/profiler/mpi/call.h"

@@ -130,8 +130,11 @@ void stop_phases() {
             "Phases are unbalanced: \"%s\" was never ended, and lasts to the end of the run.",
             state->open[std::min(state->depth, depth_limit) - 1].c_str());
     }
-    if (current_phase != outside_phases) cut_traffic();
     state->started = false;
+    if (current_phase == outside_phases || job().service == nullptr) return;
+    if (!is_ending()) return cut_traffic();
+    if (!job().service->run_while_ending([](void* /*none*/) { cut_traffic(); }, nullptr))
+        leave_step();
 }
 
 }  // namespace peerscope::shim

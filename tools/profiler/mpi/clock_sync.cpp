@@ -11,7 +11,6 @@
 #include "common/base/immortal.h"
 #include "common/format/run_folder.h"
 #include "tools/profiler/mpi/model_lock.h"
-#include "tools/profiler/mpi/own_traffic.h"
 #include "tools/profiler/process/job.h"
 
 namespace peerscope::shim {
@@ -59,21 +58,64 @@ bool meet_partners() {
     return !holds_on_any_rank(memory_ran_out);
 }
 
-void send(std::int64_t value, WorldRank rank) {
-    PMPI_Send(&value, 1, MPI_INT64_T, rank, clock_sync_tag, own_communicator());
+template <typename Visit>
+void for_each_child(Visit visit) {
+    for (const WorldRank asker : partners->askers) visit(asker);
+    for (const WorldRank rank : partners->same_clock) {
+        if (rank != job().rank && !partners->shares_partners_clock) visit(rank);
+    }
 }
 
-std::int64_t receive(WorldRank rank) {
+}  // namespace
+
+void ClockTree::send(std::int64_t value, WorldRank rank) const {
+    if (!is_broken_) PMPI_Send(&value, 1, MPI_INT64_T, rank, tag_, own_communicator());
+}
+
+std::int64_t ClockTree::receive(WorldRank rank) {
+    if (is_broken_) return 0;
     std::int64_t value = 0;
-    PMPI_Recv(&value, 1, MPI_INT64_T, rank, clock_sync_tag, own_communicator(), MPI_STATUS_IGNORE);
-    return value;
+    MPI_Request request = MPI_REQUEST_NULL;
+    PMPI_Irecv(&value, 1, MPI_INT64_T, rank, tag_, own_communicator(), &request);
+    const Nanoseconds began = monotonic_clock();
+    int has_come = 0;
+    for (unsigned polls = 1;
+         PMPI_Test(&request, &has_come, MPI_STATUS_IGNORE) == MPI_SUCCESS && has_come == 0;
+         ++polls) {
+        if (is_broken_ || polls % 64 != 0 || monotonic_clock() - began < patience_) continue;
+        is_broken_ = true;
+        PMPI_Cancel(&request);
+    }
+    return is_broken_ ? 0 : value;
+}
+
+void ClockTree::drain() const {
+    for (int has_come = 1; has_come != 0;) {
+        MPI_Message message = MPI_MESSAGE_NULL;
+        std::int64_t value = 0;
+        PMPI_Improbe(MPI_ANY_SOURCE, tag_, own_communicator(), &has_come, &message,
+                     MPI_STATUS_IGNORE);
+        if (has_come != 0) PMPI_Mrecv(&value, 1, MPI_INT64_T, &message, MPI_STATUS_IGNORE);
+    }
+}
+
+std::int64_t ClockTree::pass_down(std::int64_t own) {
+    if (partners->partner >= 0) own += receive(partners->partner);
+    for_each_child([&](WorldRank child) { send(own, child); });
+    return own;
+}
+
+void ClockTree::barrier() {
+    for_each_child([&](WorldRank child) { receive(child); });
+    if (partners->partner >= 0) send(0, partners->partner);
+    pass_down(0);
 }
 
 // The quickest gives the tightest bound.
-Ping ping(WorldRank partner) {
+Ping ClockTree::ping(WorldRank partner) {
     Ping best{0, 0, std::numeric_limits<Nanoseconds>::max()};
     Nanoseconds deadline = 0;
-    for (int count = 1, more = 1; more != 0; ++count) {
+    for (int count = 1, more = 1; more != 0 && !is_broken_; ++count) {
         Ping next{monotonic_clock(), 0, 0};
         more = count < fewest_pings || (count < most_pings && next.sent < deadline) ? 1 : 0;
         send(more, partner);
@@ -86,15 +128,6 @@ Ping ping(WorldRank partner) {
     return best;
 }
 
-void answer(WorldRank asker) {
-    for (bool more = true; more;) {
-        more = receive(asker) != 0;
-        send(monotonic_clock(), asker);
-    }
-}
-
-}  // namespace
-
 bool start_clock_sync() {
     if (!has_started) has_started = meet_partners();
     return *has_started;
@@ -103,24 +136,23 @@ bool start_clock_sync() {
 const ClockPartners& clock_partners() { return *partners; }
 bool any_rank_has_threads() { return has_threads; }
 
-Ping compare_clocks() {
-    const Muted muted;
-    PMPI_Barrier(own_communicator());
+Ping ClockTree::compare_clocks() {
+    barrier();
     const bool pings = partners->partner >= 0 && !partners->shares_partners_clock;
     const Ping best = pings ? ping(partners->partner) : Ping{};
-    for (const WorldRank asker : partners->askers) answer(asker);
-    PMPI_Barrier(own_communicator());
+    for (const WorldRank asker : partners->askers) {
+        for (bool more = true; more;) {
+            more = receive(asker) != 0;
+            send(monotonic_clock(), asker);
+        }
+    }
+    barrier();
     return best;
 }
 
 Nanoseconds measure_clock_offset() {
-    Nanoseconds offset = compare_clocks().offset();
-    if (partners->partner >= 0) offset += receive(partners->partner);
-    for (const WorldRank asker : partners->askers) send(offset, asker);
-    for (const WorldRank rank : partners->same_clock) {
-        if (rank != job().rank && !partners->shares_partners_clock) send(offset, rank);
-    }
-    return offset;
+    ClockTree tree;
+    return tree.pass_down(tree.compare_clocks().offset());
 }
 
 }  // namespace peerscope::shim

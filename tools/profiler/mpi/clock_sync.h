@@ -4,9 +4,12 @@
 // the pings of the one 2^k places further on, so ceil(log2 n) slots tie n clocks to rank 0's.
 #pragma once
 
+#include <limits>
+
 #include "common/base/clock.h"
 #include "common/base/hash_map.h"
 #include "common/ledger/counters.h"
+#include "tools/profiler/mpi/own_traffic.h"
 
 namespace peerscope::shim {
 
@@ -67,8 +70,38 @@ const ClockPartners& clock_partners();
 // Whether threads may call MPI at the same time on any rank.
 bool any_rank_has_threads();
 
-// Collective: one round. Returns this rank's quickest ping, or zeros if it sent none.
-Ping compare_clocks();
+// Messages along the tree that the partners form. Each function is collective.
+class ClockTree {
+public:
+    // Where all ranks are sure to take part.
+    ClockTree() = default;
+    // Where some may not. The first message that takes longer than this breaks the tree for good on
+    // this rank, and soon on the others.
+    constexpr explicit ClockTree(Nanoseconds patience)
+        : tag_(clock_rounds_tag), patience_(patience) {}
+
+    // One round. Returns this rank's quickest ping, or zeros if it sent none.
+    Ping compare_clocks();
+
+    // Each rank gets its partner's result plus `own`.
+    std::int64_t pass_down(std::int64_t own);
+
+    [[nodiscard]] bool is_broken() const { return is_broken_; }
+    void set_patience(Nanoseconds patience) { patience_ = patience; }
+
+    // Takes the messages that a break has left. Not collective.
+    void drain() const;
+
+private:
+    void send(std::int64_t value, WorldRank rank) const;
+    std::int64_t receive(WorldRank rank);
+    void barrier();
+    Ping ping(WorldRank partner);
+
+    OwnTag tag_ = clock_sync_tag;
+    Nanoseconds patience_ = std::numeric_limits<Nanoseconds>::max();
+    bool is_broken_ = false;
+};
 
 // Collective: one round. Returns what to add to this rank's clock to get rank 0's.
 Nanoseconds measure_clock_offset();

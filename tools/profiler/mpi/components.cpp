@@ -43,13 +43,17 @@ Text default_run_folder() {
 }
 
 const Service* find_service() {
-    Pvar pvar;
-    unsigned long long address = 0;
-    if (pvar.open("pml_monitoring_service", MPI_T_PVAR_CLASS_GENERIC) && pvar.count() == 1) {
-        pvar.read(&address);
+    using Find = int (*)(const char* name, int* index);
+    using Get = int (*)(int index, const void* address_of_value, void* source, const char** file);
+    const auto find = reinterpret_cast<Find>(find_symbol("mca_base_var_find_by_name"));
+    const auto get = reinterpret_cast<Get>(find_symbol("mca_base_var_get_value"));
+    int index = 0;
+    const unsigned long long* finder = nullptr;
+    if (find == nullptr || get == nullptr || find(Service::finder_name, &index) != 0 ||
+        get(index, &finder, nullptr, nullptr) != 0) {
+        return nullptr;
     }
-    pvar.close();
-    const auto* service = reinterpret_cast<const Service*>(address);
+    const Service* service = reinterpret_cast<const Service* (*)()>(*finder)();
     return service != nullptr && service->version == Service::current_version ? service : nullptr;
 }
 
@@ -66,11 +70,6 @@ void prepare_environment() {
     job_folder = checked(strdup(job_folder_in(run_folder == nullptr ? "." : run_folder).c_str()));
 }
 
-void start_tool_interface() {
-    int level = MPI_THREAD_SINGLE;
-    if (PMPI_T_init_thread(level, &level) == MPI_SUCCESS) PMPI_T_pvar_session_create(&session);
-}
-
 void connect_to_components(Job& job) {
     job.on_its_own = folder_is_ours;
     job.folder = job_folder != nullptr ? job_folder : ".";
@@ -82,12 +81,6 @@ void connect_to_components(Job& job) {
     } else if (const char* folder = job.service->job_folder()) {
         job.folder = folder;
     }
-}
-
-void disconnect_from_components() {
-    if (session == nullptr) return;
-    PMPI_T_pvar_session_free(&session);
-    PMPI_T_finalize();
 }
 
 bool Pvar::open(const char* name, int variable_class) {

@@ -52,6 +52,15 @@ bool holds_on_any_rank(bool condition) {
     return any != 0;
 }
 
+bool any_rank_has_own_wrappers() {
+    static const bool has_them = holds_on_any_rank(
+        std::any_of(routine_table.begin(), routine_table.end(), [](const RoutineInfo& info) {
+            return info.family != Family::other && info.family < Family::file &&
+                   info.fortran_error != absent && has_earlier_wrapper(routine_of(info));
+        }));
+    return has_them;
+}
+
 // MPI_Finalize first deletes the attributes of MPI_COMM_SELF, newest first. The application's
 // callbacks may send what another rank still waits for, so we must not wait for it any earlier.
 void run_in_finalize(void (*step)()) {

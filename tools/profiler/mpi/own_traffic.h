@@ -23,8 +23,11 @@ MPI_Comm own_communicator();
 // Collective.
 bool holds_on_any_rank(bool condition);
 
+// Collective. Whether on any rank, calls that communicate go to another wrapper than the shim's.
+bool any_rank_has_own_wrappers();
+
 // Who uses that communicator for point-to-point messages.
-enum OwnTag : int { clock_sync_tag, critical_path_tag, heat_maps_tag };
+enum OwnTag : int { clock_sync_tag, clock_rounds_tag, critical_path_tag, heat_maps_tag };
 
 // Runs a step inside MPI_Finalize, where it is safe to wait for other ranks. Call it from
 // Listener::start. Steps run in the reverse order of these calls.

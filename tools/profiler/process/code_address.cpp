@@ -53,7 +53,7 @@ int examine(dl_phdr_info* object, std::size_t /*size*/, void* context) {
 }
 
 const char* kept(const char* text) {
-    const char* copy = checked(strdup(text));
+    const char* copy = lasting_copy(text);
     return copy == nullptr ? "" : copy;
 }
 

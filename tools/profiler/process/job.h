@@ -27,7 +27,7 @@ inline std::atomic<Stage> stage PEERSCOPE_HIDDEN{Stage::before};
 // Valid from Listener::start on.
 inline const Job& job() { return the_job; }
 
-// From the end of MPI_Init to the start of MPI_Finalize. MPI_T is initialised meanwhile.
+// From the end of MPI_Init to the start of MPI_Finalize.
 inline bool is_running() { return stage.load(std::memory_order_acquire) == Stage::running; }
 
 // Whether the calling thread is doing MPI's work, as far as the shim can tell.

@@ -14,7 +14,7 @@ Immortal<HashMap<std::uint64_t, const char*>> caveats;
 void keep(const Text& sentence) {
     const Lock lock(mutex);
     const char** kept = caveats->find_or_add(hash_text(sentence.c_str()));
-    if (kept != nullptr && *kept == nullptr) *kept = checked(strdup(sentence.c_str()));
+    if (kept != nullptr && *kept == nullptr) *kept = lasting_copy(sentence.c_str());
 }
 
 // The launcher's folder for this job on this node, which it removes afterwards.

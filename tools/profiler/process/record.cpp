@@ -1,5 +1,6 @@
 #include "tools/profiler/process/record.h"
 
+#include "common/base/output.h"
 #include "common/format/run_folder.h"
 #include "tools/profiler/process/job.h"
 
@@ -24,7 +25,7 @@ void Record::store() {
     static std::atomic<bool> reported;
     if (error == 0 || reported.exchange(true)) return;
     say_once("cannot write the profile to %s: %s. The job continues.", job().folder,
-             std::strerror(error));
+             error_text(error).c_str());
 }
 
 }  // namespace peerscope::shim

@@ -9,6 +9,8 @@ namespace {
 // Without a relay, the clocks of an all-to-all grow with the square of the ranks.
 constexpr int most_ranks_without_relay = 128;
 constexpr int relay_radix = 4;
+constexpr int entered_tag = 0;
+constexpr int relayed_tag = 1;
 
 bool anyone(int /*peer*/) { return true; }
 
@@ -17,7 +19,9 @@ class Edges {
 public:
     void describe(const Call& call, Communicator& communicator) {
         communicator_ = &communicator;
-        context_ = hash_word(++communicator.collectives, communicator.id);
+        context_ = hash_word(communicator.collectives, communicator.id);
+        // Data and barriers come only from ranks that have entered the call.
+        expected_ = call.info().is_collective() ? Expected::sent : Expected::soon;
         const Arguments given = call.arguments();
         switch (call.info().pattern) {
             case Pattern::none:
@@ -38,21 +42,29 @@ public:
     void begin(const FollowedCall& followed) const {
         if (relay_ != Relay::none) {
             const Path path = contribution(followed);
-            for_each_partner(1, +1, [&](const Envelope& to) { pass_on(to, path); });
+            for (std::int64_t stride = 1; stride < size(); stride *= relay_radix) {
+                for_each_partner(stride, +1, [&](WorldRank peer) {
+                    pass_on({context_, peer, entered_tag}, path);
+                });
+            }
         }
-        for (const WorldRank peer : destinations_) followed.send({context_, peer, 0});
+        for (const WorldRank peer : destinations_) followed.send({context_, peer, entered_tag});
     }
 
     void finish(FollowedCall& followed) const {
         if (relay_ != Relay::none) finish_relay(followed);
         for (const WorldRank peer : sources_)
-            followed.depend_on({context_, peer, 0}, Expected::soon);
+            followed.depend_on({context_, peer, entered_tag}, expected_);
     }
 
 private:
     // A relay passes the maximum on in rounds, so it needs log(ranks) messages for each rank. It
     // takes a call in which all members are present; otherwise clocks go straight to their peers.
+    // Before the call, each rank's own clock goes to its partners of all rounds. That tells them
+    // that it takes part, and they wait for no other.
     enum class Relay { none, among_all, upwards };
+
+    [[nodiscard]] int size() const { return communicator_->members->size(); }
 
     template <typename Wanted>
     void add_peers(Vector<WorldRank>& list, Wanted wanted) {
@@ -72,11 +84,10 @@ private:
     template <typename SendsTo, typename ReceivesFrom>
     void connect_densely(const Arguments& call, Relay relay, SendsTo sends_to,
                          ReceivesFrom receives_from) {
-        const int size = communicator_->members->size();
-        if (call.info().form == Form::blocking && !communicator_->is_inter() &&
-            size > relay_radix) {
+        if (relay != Relay::none && call.info().form == Form::blocking &&
+            !communicator_->is_inter() && size() > relay_radix) {
             relay_ = relay;
-        } else if (std::max(size, communicator_->peers->size()) > most_ranks_without_relay) {
+        } else if (std::max(size(), communicator_->peers->size()) > most_ranks_without_relay) {
             note(Gap::large_collective);
         } else {
             connect(sends_to, receives_from);
@@ -112,6 +123,13 @@ private:
         if (!call.is_null(Role::receive_counts)) add(sources_, all.sources, receive_bytes);
     }
 
+    // A rank may then leave before its partners have entered, so it is only the last resort.
+    Relay relay_despite_empty_blocks() {
+        if (size() <= most_ranks_without_relay) return Relay::none;
+        expected_ = Expected::soon;
+        return Relay::among_all;
+    }
+
     void connect_unrooted(const Arguments& call) {
         const int rank = communicator_->rank;
         const bool in_place = call.in_place(Role::send_buffer);
@@ -129,36 +147,35 @@ private:
             return;
         }
         const bool is_uneven = call.has(Role::receive_counts);
-        int first_with_data = 0;
-        const int blocks = is_uneven ? communicator_->members->size() : 1;
-        while (first_with_data < blocks && !gets(first_with_data)) ++first_with_data;
-        if (first_with_data == blocks) return;
+        const int blocks = is_uneven ? size() : 1;
+        int with_data = 0;
+        for (int block = 0; block < blocks; ++block) with_data += gets(block) ? 1 : 0;
+        if (with_data == 0) return;
 
         if (call.info().pattern == Pattern::scan) {
             connect_densely(
                 call, Relay::upwards, [&](int peer) { return peer > rank; },
                 [&](int peer) { return peer < rank; });
-        } else if (is_uneven && call.info().volume == Volume::gathered) {
+        } else if (with_data < blocks && call.info().volume == Volume::gathered) {
             contributes_ = gets(rank);
-            connect_densely(call, Relay::among_all, gets_own, gets);
-        } else if (is_uneven && !communicator_->is_inter()) {
+            connect_densely(call, relay_despite_empty_blocks(), gets_own, gets);
+        } else if (with_data < blocks && !communicator_->is_inter()) {
             listens_ = gets(rank);
-            connect_densely(call, Relay::among_all, gets, gets_own);
+            connect_densely(call, relay_despite_empty_blocks(), gets, gets_own);
         } else {
             connect_densely(call, Relay::among_all, anyone, anyone);
         }
     }
 
-    // Calls visit(envelope) for each partner of one round, above (+1) or below (-1) this rank.
+    // Calls visit(world rank) for each partner of one round, above (+1) or below (-1) this rank.
     template <typename Visit>
     void for_each_partner(std::int64_t stride, int direction, Visit visit) const {
-        const std::int64_t size = communicator_->members->size();
-        for (std::int64_t step = stride; step < std::min(stride * relay_radix, size);
+        const std::int64_t ranks = size();
+        for (std::int64_t step = stride; step < std::min(stride * relay_radix, ranks);
              step += stride) {
             const std::int64_t peer = communicator_->rank + direction * step;
-            if (relay_ == Relay::upwards && (peer < 0 || peer >= size)) return;
-            visit(Envelope{context_,
-                           communicator_->world_rank(static_cast<int>((peer + size) % size)), 0});
+            if (relay_ == Relay::upwards && (peer < 0 || peer >= ranks)) return;
+            visit(communicator_->world_rank(static_cast<int>((peer + ranks) % ranks)));
         }
     }
 
@@ -180,17 +197,20 @@ private:
         });
     }
 
-    // The first round was sent before the call.
     void finish_relay(FollowedCall& followed) const {
         Path known = contribution(followed);
-        for (std::int64_t stride = 1; stride < communicator_->members->size();
-             stride *= relay_radix) {
+        const auto merge = [&](const ClockMessage& message) { known.merge(message.path); };
+        for (std::int64_t stride = 1; stride < size(); stride *= relay_radix) {
             if (stride > 1) {
-                for_each_partner(stride, +1, [&](const Envelope& to) { pass_on(to, known); });
+                for_each_partner(stride, +1, [&](WorldRank peer) {
+                    pass_on({context_, peer, relayed_tag}, known);
+                });
             }
-            for_each_partner(stride, -1, [&](const Envelope& from) {
-                followed.receive(from, Expected::soon,
-                                 [&](const ClockMessage& message) { known.merge(message.path); });
+            for_each_partner(stride, -1, [&](WorldRank peer) {
+                if (followed.receive({context_, peer, entered_tag}, expected_, merge) &&
+                    stride > 1) {
+                    followed.receive({context_, peer, relayed_tag}, Expected::promised, merge);
+                }
             });
         }
         if (listens_) followed.depend_on(known);
@@ -198,6 +218,7 @@ private:
 
     Communicator* communicator_ = nullptr;  // its call or request holds it
     std::uint64_t context_ = 0;
+    Expected expected_ = Expected::sent;
     Relay relay_ = Relay::none;
     bool contributes_ = true;
     bool listens_ = true;
@@ -239,11 +260,9 @@ struct Collective {
         const Call& call = followed.call;
         const Form form = call.info().form;
         if (communicator == nullptr) return note_unfollowed(call);
-        if (!call.succeeded() && (form != Form::blocking || !took_place(call.error))) {
-            // MPI refused the arguments, perhaps on this rank alone.
-            --communicator->collectives;
-            return;
-        }
+        // MPI may refuse the arguments on this rank alone, and its handler need not return.
+        if (!call.succeeded() && (form != Form::blocking || !took_place(call.error))) return;
+        ++communicator->collectives;
         if (call.routine == Routine::Win_free) forget_epochs(*communicator);
         if (form == Form::blocking || call.new_handle == abi.complete_request) {
             if (form != Form::persistent) edges.finish(followed);
@@ -262,6 +281,7 @@ struct MakingWithoutParent : NothingBefore {
         if (!FollowedCall::is_followed(made)) return note(Gap::other_job);
         Edges edges;
         edges.describe(followed.call, *made);
+        ++made->collectives;
         edges.begin(followed);
         edges.finish(followed);
     }

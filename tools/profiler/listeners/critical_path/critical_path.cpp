@@ -79,8 +79,10 @@ public:
             return false;
         }
         run_in_finalize([] { inbox->channel.close(); });
+        if (any_rank_has_own_wrappers()) inbox->allowance /= 50;
         clock_offset = measure_clock_offset();
         follow_requests(Following::pending);
+        add_openmp_caveat();  // the loader cannot be asked at exit
         start_clocks(is_on(Option::skip_serial));
         // So that all clocks start at about the same time.
         holds_on_any_rank(false);
@@ -121,6 +123,7 @@ public:
 
     void save(Record& record) override {
         // A signal handler has called MPI_Abort or exit while this thread holds our locks.
+        if (Busy::already() && is_ending()) leave_step();
         if (Busy::already()) return;
         const Busy busy;
         const Path path = save_clocks(record);

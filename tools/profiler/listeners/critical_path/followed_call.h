@@ -64,18 +64,19 @@ struct FollowedCall {
         clock.merge_length(path);
     }
 
-    // Calls use(message) with the envelope's oldest clock, and removes it.
+    // Calls use(message) with the envelope's oldest clock, and removes it. False if there is none.
     template <typename Use>
-    PEERSCOPE_INLINE void receive(const Envelope& from, Expected expected, Use use) const {
+    PEERSCOPE_INLINE bool receive(const Envelope& from, Expected expected, Use use) const {
         call.is_delayed = true;
         const Inbox::Found found = inbox->find(from, expected);
         if (PEERSCOPE_LIKELY(found.message != nullptr)) {
             use(*found.message);
             inbox->remove(from, found);
-        } else {
-            if (expected == Expected::soon || inbox->channel.may_be_in_flight(from.peer))
-                inbox->discard(from);
+            return true;
         }
+        if (expected != Expected::sent || inbox->channel.may_be_in_flight(from.peer))
+            inbox->discard(from);
+        return false;
     }
 
     PEERSCOPE_INLINE void depend_on(const Envelope& from, Expected expected) {

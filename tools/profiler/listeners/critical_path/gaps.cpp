@@ -11,7 +11,7 @@ namespace {
 constexpr auto gap_count = static_cast<std::size_t>(Gap::count);
 
 constexpr std::array<const char*, gap_count> unfollowed{
-    "some messages, whose clocks did not arrive in time",
+    "some messages, whose clocks did not arrive in time, as when a rank calls PMPI itself",
     "MPI calls that failed, and later messages may carry an earlier one's clock",
     "receives that were freed before they completed",
     "the order of some wildcard receives, which may have swapped their clocks",

@@ -30,7 +30,7 @@ Inbox::Queue* Inbox::queue_with_room(const Envelope& from) {
         queues_ = {};
         questions_ = {};
         kept_ = 0;
-        patience_ = 0;
+        allowance = 0;
         note(Gap::lost_clock);
     }
     return queues_.find_or_add(from);
@@ -85,13 +85,18 @@ Inbox::Found Inbox::search(const Envelope& from, Expected expected) {
     Found found = look(from);
     if (found.message != nullptr || expected == Expected::maybe) return found;
     // In shared memory, a clock that is not there by now has not been sent.
-    if (expected == Expected::soon || channel.may_be_in_flight(from.peer)) {
-        for (const Nanoseconds began = monotonic_clock(); monotonic_clock() - began < patience_;) {
+    if (expected != Expected::sent || channel.may_be_in_flight(from.peer)) {
+        const Nanoseconds began = monotonic_clock();
+        if (allowed_since_ != 0) allowance += (began - allowed_since_) / 1000;
+        allowed_since_ = began;
+        Nanoseconds& left = expected == Expected::promised ? allowance_for_promises_ : allowance;
+        const Nanoseconds patience = std::min<Nanoseconds>(left / 2, 5'000'000'000);
+        while (monotonic_clock() - began < patience) {
             // The peer may need this rank to make progress, or another of its threads to send.
             if (!keep(channel.front_by_mpi())) ModelLock::yield();
             if ((found = look(from)).message != nullptr) return found;
         }
-        patience_ /= 2;
+        left -= patience;
     }
     note(Gap::lost_clock);
     return {};

@@ -2,8 +2,8 @@
 // nearly always the one that is wanted, and is then used where it lies. Needs the ModelLock.
 //
 // A clock is sent just before the application's own message and looked for once that has arrived,
-// so it is normally there. Waiting for one ends after a while, and sooner each time, so that no
-// fault here can hang the job.
+// so it is normally there. One that is not may never have been sent, since a call can go round the
+// shim. So all waiting in vain has one small allowance.
 #pragma once
 
 #include "common/base/hash_map.h"
@@ -35,9 +35,10 @@ struct KeptClock {
 
 // What is known of a clock that has not come.
 enum class Expected {
-    maybe,  // it need not have been sent
-    sent,   // it was sent before a message that has arrived, if at all
-    soon,   // the peer will send it on entering the same call
+    maybe,     // it need not have been sent
+    sent,      // it was sent before a message that has arrived, if at all
+    soon,      // the peer will send it on entering the same call, if the shim sees that
+    promised,  // the peer is in the same call, and has said that it will send it
 };
 
 // The context of an answer, which has the number of its question.
@@ -95,6 +96,9 @@ public:
     // This many more may be kept, since receives are posted for them.
     std::size_t posted_receives = 0;
 
+    // For waiting in vain. It grows by a thousandth of the time that passes.
+    Nanoseconds allowance = 500'000'000;
+
 private:
     struct Queue {
         KeptClock* first;
@@ -116,7 +120,8 @@ private:
     HashMap<Envelope, Queue> queues_;  // only those that hold or await something
     std::size_t kept_ = 0;
     List<KeptClock, &KeptClock::among_questions> questions_;
-    Nanoseconds patience_ = 5'000'000'000;
+    Nanoseconds allowed_since_ = 0;
+    Nanoseconds allowance_for_promises_ = 10'000'000'000;
 
     std::uint32_t last_question_ = 0;
     HashMap<std::uint32_t, KeptClock*> answers_;

@@ -1,8 +1,6 @@
 // One thread's clocks. It reads no time itself: each step is told when it happens.
 #pragma once
 
-#include <sched.h>
-
 #include <atomic>
 #include <mutex>
 
@@ -102,7 +100,7 @@ private:
     public:
         [[gnu::always_inline]] void lock() {
             while (__builtin_expect(is_taken_.exchange(true, std::memory_order_acquire), 0)) {
-                sched_yield();
+                yield_to_holder();
             }
         }
         [[gnu::always_inline]] void unlock() { is_taken_.store(false, std::memory_order_release); }

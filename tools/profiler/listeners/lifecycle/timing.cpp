@@ -26,13 +26,38 @@ bool lasts(Event what) {
 
 double milliseconds(Nanoseconds time) { return static_cast<double>(time) / millisecond; }
 
-void print(const stored::LifecycleRow& row, const char* file) {
-    const std::time_t seconds = row.time / (1000 * millisecond);
+// The C library's calendar takes a lock. While the process ends, the time zone is the one last
+// seen, and the date is worked out here.
+std::tm local_time(std::time_t seconds) {
+    static long zone_offset = 0;
     std::tm parts{};
-    std::array<char, 32> date{};
-    std::strftime(date.data(), date.size(), "%F %T", localtime_r(&seconds, &parts));
+    if (!is_ending()) {
+        zone_offset = localtime_r(&seconds, &parts)->tm_gmtoff;
+        return parts;
+    }
+    constexpr int day = 24 * 3600;
+    constexpr std::array month_days{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    seconds += zone_offset;
+    parts.tm_hour = static_cast<int>(seconds % day / 3600);
+    parts.tm_min = static_cast<int>(seconds % 3600 / 60);
+    parts.tm_sec = static_cast<int>(seconds % 60);
+    parts.tm_mday = static_cast<int>(seconds / day) + 1;
+    for (int months = 70 * 12;; ++months) {
+        parts.tm_year = months / 12;
+        parts.tm_mon = months % 12;
+        const bool has_leap_day = parts.tm_mon == 1 && parts.tm_year % 4 == 0;
+        const int length = month_days[parts.tm_mon] + (has_leap_day ? 1 : 0);
+        if (parts.tm_mday <= length) return parts;
+        parts.tm_mday -= length;
+    }
+}
+
+void print(const stored::LifecycleRow& row, const char* file) {
+    const std::tm date = local_time(row.time / (1000 * millisecond));
     Text line;
-    line.format("%s.%03d rank %d %s at %.3f ms since %s", date.data(),
+    line.format("%d-%02d-%02d %02d:%02d:%02d", 1900 + date.tm_year, date.tm_mon + 1, date.tm_mday,
+                date.tm_hour, date.tm_min, date.tm_sec);
+    line.format(".%03d rank %d %s at %.3f ms since %s",
                 static_cast<int>(row.time / millisecond % 1000), job().rank, event_names[row.event],
                 milliseconds(row.elapsed), event_names[row.origin]);
     if (row.duration >= 0) line.format(", took %.3f ms", milliseconds(row.duration));

@@ -41,7 +41,7 @@ public:
         if (comments_.size() == comment_limit) {
             add_caveat("The report lists only the first %zu comments of a rank.", comment_limit);
         } else if (comments_.push_back({when, phase_, nullptr})) {
-            comments_.back().text = checked(strdup(text));
+            comments_.back().text = lasting_copy(text);
             if (comments_.back().text == nullptr) comments_.pop_back();
         }
     }

@@ -193,7 +193,8 @@ struct RecordAndCompareClocks : Record<detail> {
         Record<detail>::handle(call, rest);
         const bool has_waited =
             call.bytes > 0 || (call.routine == Routine::Barrier && call.succeeded());
-        if (has_waited && compare_clocks_if_due(call.communicator)) call.is_delayed = true;
+        if (has_waited && compare_clocks_if_due(call.communicator, call.own_duration))
+            call.is_delayed = true;
     }
 };
 

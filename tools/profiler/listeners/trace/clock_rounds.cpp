@@ -17,9 +17,15 @@ Nanoseconds last_decision = 0;
 int stride = 1;  // calls from one decision to the next
 int calls_left = 1;
 bool only_on_world = false;
+bool has_rounds = false;  // between the first and the last
 
-void run_round(Nanoseconds began) {
-    const Ping ping = compare_clocks();
+// A rank whose call goes round the shim does not come to the decision after it.
+constexpr Nanoseconds patience = 1'000'000'000;
+ClockTree between_calls(patience);
+
+void run_round(ClockTree& tree, Nanoseconds began) {
+    const Ping ping = tree.compare_clocks();
+    if (tree.is_broken()) return;
     const ClockPartners& partners = clock_partners();
     // Stored at once, since the job may be killed. A shared clock needs saying only once.
     if (last_round == 0 || !partners.shares_partners_clock) {
@@ -40,21 +46,30 @@ void run_round(Nanoseconds began) {
 }
 
 // Rank 0 decides, and also says how many calls may pass before it is asked again.
-[[gnu::noinline]] void decide() {
+[[gnu::noinline]] void decide(Nanoseconds last_call_took) {
     const Nanoseconds when = monotonic_clock();
     const Nanoseconds left = last_round + interval - when;
     const Nanoseconds per_call = (when - last_decision) / stride + 1;
     const Nanoseconds calls = (left > 0 ? left : interval) / per_call / 2;
-    std::array<int, 2> decision{
-        left <= 0 ? 1 : 0,
-        static_cast<int>(std::clamp<Nanoseconds>(calls, 1, std::min(2 * stride, longest_stride)))};
-    {
-        const Muted muted;
-        PMPI_Bcast(decision.data(), decision.size(), MPI_INT, 0, own_communicator());
-    }
-    calls_left = stride = decision[1];
+    const Nanoseconds own =
+        2 * std::clamp<Nanoseconds>(calls, 1, std::min(2 * stride, longest_stride)) +
+        (left <= 0 ? 1 : 0);
+    // Ranks leave a long call at very different times.
+    between_calls.set_patience(patience + 2 * last_call_took);
+    const std::int64_t decision = between_calls.pass_down(job().rank == 0 ? own : 0);
+    calls_left = stride = static_cast<int>(decision / 2);
     last_decision = when;
-    if (decision[0] != 0) run_round(monotonic_clock());
+    if (decision % 2 != 0) run_round(between_calls, monotonic_clock());
+    if (!between_calls.is_broken()) return;
+    has_rounds = false;
+    set_aside(monotonic_clock() - when);
+}
+
+void run_last_round() {
+    const Nanoseconds began = monotonic_clock();
+    ClockTree tree;
+    run_round(tree, began);
+    between_calls.drain();
 }
 
 bool has_all_ranks(const Communicator& communicator) {
@@ -69,8 +84,18 @@ void start_clock_rounds(Nanoseconds began) {
     interval = amount_of(Option::sync_interval);
     // Threads could reach two copies of the world in different orders on different ranks.
     only_on_world = any_rank_has_threads();
-    run_round(began);
-    run_in_finalize([] { run_round(monotonic_clock()); });
+    has_rounds = !any_rank_has_own_wrappers();
+    ClockTree tree;
+    run_round(tree, began);
+    run_in_finalize(run_last_round);
+}
+
+void note_missed_rounds() {
+    if (has_rounds || monotonic_clock() - last_round < interval) return;
+    add_caveat(
+        "The trace stopped comparing the clocks during the job, since some rank's collectives go "
+        "round the profiler or it did not answer. Drift is corrected from the first and last "
+        "rounds.");
 }
 
 bool may_end_with_round(const RoutineInfo& routine) {
@@ -81,11 +106,15 @@ bool may_end_with_round(const RoutineInfo& routine) {
            (routine.pattern == Pattern::barrier || has_equal_blocks);
 }
 
-bool compare_clocks_if_due(const Communicator* communicator) {
+bool compare_clocks_if_due(const Communicator* communicator, Nanoseconds took) {
     if (communicator == nullptr || !has_all_ranks(*communicator) ||
         PEERSCOPE_LIKELY(--calls_left > 0))
         return false;
-    decide();
+    if (has_rounds) {
+        decide(took);
+    } else {
+        calls_left = std::numeric_limits<int>::max();
+    }
     return true;
 }
 

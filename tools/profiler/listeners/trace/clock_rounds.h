@@ -14,6 +14,9 @@ void start_clock_rounds(Nanoseconds began);
 bool may_end_with_round(const RoutineInfo& routine);
 
 // After each call of such a routine that has made its members wait. True if it took time.
-bool compare_clocks_if_due(const Communicator* communicator);
+bool compare_clocks_if_due(const Communicator* communicator, Nanoseconds took);
+
+// Adds a caveat if a round has been due and could not be had.
+void note_missed_rounds();
 
 }  // namespace peerscope::shim::trace

@@ -81,10 +81,14 @@ public:
         if (!file_.is_open() || TraceFile::is_writing()) return;
         const Event what = event.what;
         const bool is_call = what == Event::init || what == Event::finalize;
-        if (!is_call && what != Event::exit && what != Event::abort) {
-            // These may overlap calls and phases, so they have a stream of their own.
+        const bool is_end = what == Event::exit || what == Event::abort;
+        // These may overlap calls and phases, so they have a stream of their own. A thread that
+        // has never called MPI cannot be given one at the end.
+        if (!is_call && (!is_end || this_threads_trace == nullptr)) {
             const Lock lock(lifecycle_mutex_);
-            return add_lifecycle(lifecycle_, event);
+            add_lifecycle(lifecycle_, event);
+            if (is_end) file_.store_all();
+            return;
         }
         ThreadTrace* thread = tracing_thread();
         if (thread == nullptr) return;
@@ -101,6 +105,8 @@ public:
         if (ThreadTrace* thread = tracing_thread()) thread->enter(Routine::Finalize, when);
         file_.store_all();
     }
+
+    void save(Record& /*record*/) override { note_missed_rounds(); }
 
 private:
     Ticks made_;  // at the top of MPI_Init

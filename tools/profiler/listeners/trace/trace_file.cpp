@@ -139,7 +139,7 @@ void TraceFile::write(const Text& chunks) {
     if (const int error = append_file(path_.c_str(), chunks)) {
         open_ = false;
         warn("Tracing stopped: cannot write to %s: %s. The job continues.", job().folder,
-             std::strerror(error));
+             error_text(error).c_str());
     } else if (full_) {
         open_ = false;
         warn("Tracing stopped at the limit of %" PRIu64
