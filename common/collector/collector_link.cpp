@@ -19,6 +19,12 @@
 #include "common/format/run_folder.h"
 
 namespace peerscope {
+
+// The C library's clone() under its other name, which no sanitizer intercepts. ThreadSanitizer takes
+// any clone for a fork, and resets its state in the memory that the child shares with the rank.
+int unwatched_clone(int (*function)(void*), void* stack, int flags, void* argument,
+                    ...) asm("__clone");
+
 namespace {
 
 constexpr Nanoseconds patience = 3'000'000'000;
@@ -72,10 +78,9 @@ int spawn_and_exit(void* description) {
     // An empty environment keeps preloaded libraries out.
     std::array<char*, 1> environment{};
     pid_t process = 0;
-    _exit(posix_spawn(&process, spawn.arguments[0], &spawn.actions, &spawn.attributes,
-                      spawn.arguments.data(), environment.data()) == 0
-              ? 0
-              : 1);
+    // Not _exit(), in which a sanitizer would wind up.
+    return posix_spawn(&process, spawn.arguments[0], &spawn.actions, &spawn.attributes,
+                       spawn.arguments.data(), environment.data());
 }
 
 // The collector must not be the application's child, which wait() would find, so a go-between
@@ -102,7 +107,8 @@ bool start_process(const CollectorSettings& settings, int listener) {
     // It kills a rank's whole process group.
     posix_spawnattr_setflags(&spawn.attributes, POSIX_SPAWN_SETSID);
 
-    const pid_t go_between = clone(spawn_and_exit, stack.end(), CLONE_VM | CLONE_VFORK, &spawn);
+    const pid_t go_between =
+        unwatched_clone(spawn_and_exit, stack.end(), CLONE_VM | CLONE_VFORK, &spawn);
     int status = 1;
     if (go_between > 0) waitpid(go_between, &status, __WCLONE);
     posix_spawn_file_actions_destroy(&spawn.actions);
