@@ -55,6 +55,7 @@ extern "C" {
 #undef opal_hash_table_get_value_ptr
 
 #include <ompi/datatype/ompi_datatype.h>
+#include <ompi/file/file.h>
 #include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/coll/coll.h>
 #include <ompi/mca/hook/hook.h>
@@ -78,9 +79,11 @@ OMPI_DECLSPEC extern mca_base_framework_t ompi_osc_base_framework;
 #include <ompi/mca/part/part.h>
 #pragma weak mca_part
 #define PEERSCOPE_HAS_PARTITIONED 1
+#define PEERSCOPE_HAS_FILE_SET_INFO 1
 #else
 #pragma weak ompi_group_get_proc_ptr_raw
 #define PEERSCOPE_HAS_PARTITIONED 0
+#define PEERSCOPE_HAS_FILE_SET_INFO 0
 #endif
 
 static_assert(!MCA_ompi_pml_DIRECT_CALL, "--enable-mca-direct leaves no PML calls to wrap");
