@@ -6,11 +6,12 @@ Attribution attribute_call(Comm comm, Site site, Subject subject, Form form, boo
     Hooks& hooks = hooks_of(comm);
     MonitoredComm& monitored = *hooks.monitored;
     // A blocking collective inside another call is part of it. A nonblocking one may instead be a
-    // step of an MPI_Comm_idup, unless the communicator is one that the library made for itself.
-    if (this_thread.context != 0 && (form == Form::blocking || monitored.library_own)) {
+    // step of an MPI_Comm_idup or of nonblocking MPI-IO, unless a collective made the communicator.
+    if (this_thread.context != 0 &&
+        (form == Form::blocking || (monitored.library_own && monitored.made_by != Purpose::file))) {
         return {this_thread.cause(), false};
     }
-    const Caller caller = caller_of(site);
+    const Caller caller = caller_of(site, monitored);
     if (this_thread.context != 0 || !caller.direct || caller.routine != subject.cause) {
         return {cause_of(caller, monitored), false};
     }
@@ -20,8 +21,7 @@ Attribution attribute_call(Comm comm, Site site, Subject subject, Form form, boo
     if (slot.operations == nullptr)
         slot.operations = ledger().add_counter(monitored.account, subject);
     if (slot.operations == nullptr) return {subject.cause, false};
-    // ROMIO calls the same bindings on MPI_COMM_SELF, so there the site proves nothing.
-    if (comm != MPI_COMM_SELF && !hooks.covered) slot.application_site = site;
+    if (!hooks.covered) slot.application_site = site;
     return {subject.cause, true};
 }
 

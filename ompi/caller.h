@@ -1,16 +1,13 @@
 // Finds out which MPI routine a call into a component comes from.
 //
 // Tags cannot tell: the library sends with the user's own tags, and ROMIO calls MPI_Isend itself.
-// The stack can. Walking it takes microseconds, so the answer is kept in a route wherever it cannot
-// change, which leaves the walk to first calls, communicator set-up and MPI-IO.
+// The stack can. Only the library's own frames are read: the application's may have no unwind
+// tables, or lie on a stack of its own making.
 #pragma once
 
-#include "ompi/thread.h"
+#include "ompi/code.h"
 
 namespace peerscope {
-
-// What an MPI routine is for, as far as that decides whose a message is.
-enum class Purpose : std::uint8_t { none, send, constructor, window, file, other };
 
 struct Caller {
     Cause routine = no_cause;  // the one that the application called, if any is on the stack
@@ -25,14 +22,10 @@ struct Caller {
 
 void start_identifying_callers();
 
-// `site` is the calling wrapper's return address.
-Caller caller_of(Site site);
+// How far out to look. Only ROMIO calls MPI routines from within the library.
+enum class Reach : std::uint8_t { nearest_routine, file_routine };
 
-// The same, from the stack alone.
-Caller walk_stack();
-
-// Whether the site is inside one of the MPI routines themselves.
-bool is_in_binding(Site site);
+Caller walk_stack(Reach reach);
 
 // Causes that are not routines.
 struct OtherCauses {

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "ompi/compatibility.h"
 #include "ompi/components.h"
+#include "ompi/file_calls.h"
 #include "ompi/monitor.h"
 #include "ompi/parameters.h"
 #include "ompi/pvars.h"
@@ -77,6 +78,7 @@ int register_hook() {
     FrameworkPatch<ompi_pml_base_framework, pml_component>::apply();
     FrameworkPatch<ompi_coll_base_framework, coll_component>::apply();
     FrameworkPatch<ompi_osc_base_framework, osc_component>::apply();
+    wrap_file_calls();
     register_parameters();
     register_pvars();
     return OMPI_SUCCESS;

@@ -1,8 +1,11 @@
 component_sources += \
 	ompi/caller.cpp \
+	ompi/code.cpp \
 	ompi/compatibility.cpp \
 	ompi/count_pvars.cpp \
+	ompi/file_calls.cpp \
 	ompi/flush_pvar.cpp \
+	ompi/frame_rule.cpp \
 	ompi/gather.cpp \
 	ompi/hook_component.cpp \
 	ompi/modex.cpp \

@@ -58,8 +58,10 @@ void start_monitoring(Comm comm) {
     Account* account = open_account(comm);
     if (account == nullptr) return;
     // From the progress engine comes the result of an MPI_Comm_idup, whatever call is around it.
-    const Caller caller = walk_stack();
-    const Purpose made_by = caller.in_progress ? Purpose::constructor : caller.purpose;
+    const Caller caller = walk_stack(Reach::nearest_routine);
+    Purpose made_by = caller.purpose;
+    if (this_thread.in_file_call && made_by != Purpose::window) made_by = Purpose::file;
+    if (caller.in_progress) made_by = Purpose::constructor;
     const Cause inside = caller.in_progress ? no_cause : this_thread.cause();
     const bool library_own =
         caller.in_progress
@@ -124,10 +126,11 @@ void refresh_names() {
 }
 
 Cause cause_of(const Caller& caller, const MonitoredComm& monitored) {
+    if (monitored.made_by == Purpose::file && (caller.deferred() || this_thread.context == 0))
+        return other_causes.nonblocking_io;
     if (caller.deferred()) {
-        if (partitioned == Partitioned::setting_up) return other_causes.partitioned_set_up;
-        return monitored.made_by == Purpose::file ? other_causes.nonblocking_io
-                                                  : other_causes.deferred_set_up;
+        return partitioned == Partitioned::setting_up ? other_causes.partitioned_set_up
+                                                      : other_causes.deferred_set_up;
     }
     if (this_thread.context != 0) return this_thread.cause();
     return caller.routine != no_cause ? caller.routine : other_causes.unknown;

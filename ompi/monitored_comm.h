@@ -42,6 +42,14 @@ void refresh_names();
 enum class Partitioned { unused, setting_up, ready };
 inline std::atomic<Partitioned> partitioned{Partitioned::unused};
 
+// Who called the wrapper that returns to `site`. A file's communicator is never the application's.
+inline Caller caller_of(Site site, const MonitoredComm& monitored) {
+    if (monitored.made_by == Purpose::file) return walk_stack(Reach::file_routine);
+    const Code& code = code_at(site);
+    if (code.is(Code::binding)) return {code.routine, code.purpose, true, false, false};
+    return walk_stack(Reach::nearest_routine);
+}
+
 // The cause of a message or a collective that the library began on a communicator.
 Cause cause_of(const Caller& caller, const MonitoredComm& monitored);
 

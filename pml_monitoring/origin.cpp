@@ -25,12 +25,12 @@ Cause cause_of_nonblocking(Site site, const MonitoredComm& monitored, int tag) {
     if (logged != no_cause && !may_be_set_up_tag(tag)) return logged;
     // Some blocking collectives draw tags too.
     if (logged == no_cause && this_thread.context != 0) return this_thread.cause();
-    const Caller caller = caller_of(site);
+    const Caller caller = caller_of(site, monitored);
     return logged != no_cause && !caller.constructing ? logged : cause_of(caller, monitored);
 }
 
 Origin origin_from_stack(Site site, MonitoredComm& monitored, int tag) {
-    const Caller caller = caller_of(site);
+    const Caller caller = caller_of(site, monitored);
     if (caller.direct && caller.purpose == Purpose::send) {
         if (this_thread.cause() == muted) return internal(muted, true);
         monitored.library_own = false;
@@ -48,7 +48,10 @@ Origin origin_from_stack(Site site, MonitoredComm& monitored, int tag) {
         partitioned = Partitioned::ready;
         return internal(other_causes.partitioned_set_up, false);
     }
-    return internal(cause_of(caller, monitored), false);
+    // ROMIO's sends all come from one binding, whether they are deferred or not.
+    const bool lasting = monitored.made_by == Purpose::file && this_thread.context != 0 &&
+                         !caller.in_progress && !code_at(site).is(Code::binding);
+    return internal(cause_of(caller, monitored), lasting);
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ int isend_init(const void* buffer, std::size_t count, Type type, int peer, int t
     if (monitored == nullptr || !monitored->has_peer(peer)) return status;
     if (monitored->made_by == Purpose::window) {
         count_send(site, comm, peer, tag, bytes);  // so does one-sided emulation
-    } else if (!is_in_binding(site)) {
+    } else if (!code_at(site).is(Code::binding)) {
         partitioned = Partitioned::ready;  // this carries a partitioned send, counted as a whole
     } else if (origin_of(site, *monitored, tag).kind == Kind::user) {
         count_at_each_start(*request, *monitored, peer, bytes);
