@@ -13,9 +13,11 @@ common_sources += \
 	common/format/run_folder.cpp \
 	common/format/snapshot_writer.cpp \
 	common/ledger/arena.cpp \
+	common/ledger/changes.cpp \
 	common/ledger/group.cpp \
 	common/ledger/labels.cpp \
 	common/ledger/ledger.cpp \
+	common/ledger/ledger_freed.cpp \
 	common/ledger/ledger_snapshots.cpp \
 	common/ledger/routes.cpp \
 	common/ledger/shared_memory.cpp \

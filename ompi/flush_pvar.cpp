@@ -19,7 +19,7 @@ int bind(int* count) {
     if (flush == nullptr) return refuse_binding();
     handle_being_bound().obj_handle = flush;
     // A further handle must not take traffic away from the phase under way.
-    if (live_handles++ == 0 && is_monitoring()) ledger().cut(Cursor::flush, nullptr);
+    if (live_handles++ == 0 && is_monitoring()) ledger().flush(nullptr);
     // Open MPI copies this many bytes from each name written, however short the name is.
     *count = 0;
     return OMPI_SUCCESS;

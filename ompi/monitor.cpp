@@ -7,6 +7,7 @@
 #include "ompi/parameters.h"
 #include "ompi/results.h"
 #include "ompi/survival.h"
+#include "ompi/thread.h"
 
 namespace peerscope {
 namespace {
@@ -26,11 +27,10 @@ Text store_phases() {
     return results->store_phases(ledger().take_phases());
 }
 
-Snapshot cut(Cursor cursor, const char* phase) {
+void store_phases_if_due() {
+    if (running && ledger().stored_phase_counters() <= most_phase_counters) return;
     refresh_names();
-    Snapshot traffic = ledger().cut(cursor, phase);
-    if (!running || ledger().stored_phase_counters() > most_phase_counters) store_phases();
-    return traffic;
+    store_phases();
 }
 
 Text last_frames() {
@@ -86,12 +86,19 @@ void finish_monitor() {
 void flush_phase(const char* name) {
     if (results == nullptr) return;
     if (name == nullptr) name = results->prefix();
-    if (is_set(name)) results->write_prof(cut(Cursor::flush, name), name);
+    if (!is_set(name)) return;
+    refresh_names();
+    const Snapshot traffic = ledger().flush(name);
+    store_phases_if_due();
+    results->write_prof(traffic, name);
 }
 
 void cancel_final_prof() { final_prof_cancelled = true; }
 
-void cut_profiler_phase(const char* name) { cut(Cursor::profiler, name); }
+void cut_profiler_phase(const char* name, Recording recording) {
+    ledger().cut(name, recording, this_thread.recorder);
+    store_phases_if_due();
+}
 
 const char* job_folder() { return results == nullptr ? nullptr : results->job_folder(); }
 

@@ -23,7 +23,7 @@ void flush_phase(const char* name);
 void cancel_final_prof();
 
 // Ends a phase of the profiler's.
-void cut_profiler_phase(const char* name);
+void cut_profiler_phase(const char* name, Recording recording);
 
 // Null if the run is not being stored.
 const char* job_folder();

@@ -3,23 +3,40 @@
 #include "common/ledger/service.h"
 #include "ompi/components.h"
 #include "ompi/monitor.h"
+#include "ompi/parameters.h"
 #include "ompi/pvars.h"
 #include "ompi/thread.h"
 
 namespace peerscope {
 namespace {
 
+bool add_recorded(PeerTraffic* by_rank, std::size_t ranks) {
+    const Snapshot recorded = ledger().recorded();
+    const auto add = [&](std::size_t column, std::initializer_list<Kind> kinds) {
+        for (const auto [peer, amount] : recorded.per_peer(kinds)) {
+            if (static_cast<std::size_t>(peer) < ranks) by_rank[peer][column].add(amount);
+        }
+    };
+    add(0, {Kind::user});
+    if (parameters.enable == together) add(0, {Kind::internal});
+    add(1, {Kind::one_to_all, Kind::all_to_one, Kind::all_to_all});
+    add(2, {Kind::rma_sent, Kind::rma_fetched});
+    return !memory_ran_out;
+}
+
 constexpr Service service{
     Service::current_version,
     job_folder,
     [](bool on) { this_thread.context = on ? context_of(muted) : 0; },
-    cut_profiler_phase,
+    [](const char* name) { cut_profiler_phase(name, Recording::on); },
     run_while_ending,
     [](const char* sentence) { ledger().add_caveat(sentence); },
     [](StateKind kind, std::size_t size) {
         Vector<char> zeros;
         return zeros.resize(size) ? ledger().add_state(kind, zeros.data(), size) : nullptr;
     },
+    [](const char* name) { cut_profiler_phase(name, Recording::off); },
+    add_recorded,
 };
 
 const Service* find_service() { return is_monitoring() ? &service : nullptr; }

@@ -3,9 +3,6 @@
 namespace peerscope {
 namespace {
 
-// Longer groups are written by one of their members only.
-constexpr std::size_t most_runs_for_everyone = 256;
-
 // Collects the sections of one frame, numbering names and communicators as they are first used.
 class Encoder {
 public:

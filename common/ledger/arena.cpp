@@ -13,6 +13,14 @@ constexpr std::size_t round_up(std::size_t size, std::size_t step) {
     return (size + step - 1) / step * step;
 }
 
+// Large blocks come in few sizes, or groups of ever new lengths would never reuse each other's room.
+std::uint32_t block_size(std::size_t payload_size) {
+    const std::size_t size = sizeof(BlockHeader) + payload_size;
+    std::size_t step = block_alignment;
+    while (16 * step < size) step *= 2;
+    return static_cast<std::uint32_t>(round_up(size, step));
+}
+
 BlockHeader*& next_spare(BlockHeader* header) {
     return *reinterpret_cast<BlockHeader**>(header + 1);
 }
@@ -29,8 +37,7 @@ Arena::~Arena() {
 }
 
 BlockHeader* Arena::allocate(std::size_t payload_size) {
-    const auto size =
-        static_cast<std::uint32_t>(round_up(sizeof(BlockHeader) + payload_size, block_alignment));
+    const std::uint32_t size = block_size(payload_size);
     if (BlockHeader** spare = spare_.find(size); spare != nullptr && *spare != nullptr) {
         return std::exchange(*spare, next_spare(*spare));
     }

@@ -1,4 +1,4 @@
-// What the ledger keeps in its arenas. Blocks hold no pointers and refer to each other by number,
+// What the ledger keeps in its arenas. Blocks refer to each other by number, never by address,
 // so a snapshot can be made from the bytes alone, in this process or another.
 #pragma once
 
@@ -21,7 +21,7 @@ enum class BlockType : std::uint32_t {
 using CommunicatorId = std::uint32_t;
 constexpr CommunicatorId no_communicator = 0;
 
-// A layer is a whole set of counts: the totals, the totals at a cursor's last cut, or one phase.
+// A layer is a whole set of counts: the totals, the totals at the last flush, one phase, and so on.
 using Layer = std::uint32_t;
 constexpr Layer totals_layer = 0;
 
@@ -43,6 +43,8 @@ struct CommunicatorInfo {
     static constexpr BlockType type = BlockType::communicator;
     static constexpr std::uint32_t freed = 1;
     static constexpr std::uint32_t library_own = 2;
+    // It has no peers: counters for single peers repeat what its uniform ones stood for.
+    static constexpr std::uint32_t spelled_out = 4;
 
     CommunicatorId id;
     std::uint32_t flags;
@@ -56,6 +58,18 @@ struct CommunicatorInfo {
     std::int32_t fortran_handle = 0;
     std::uint64_t handle = 0;
 };
+
+// Calls visit(position, world rank) for each of a communicator's peers that `many` stands for.
+template <typename Visit>
+void for_each_peer(const CommunicatorInfo& info, const Group& peers, Peer many, Visit visit) {
+    if (many == nobody) return;
+    peers.for_each([&](int position, WorldRank rank) {
+        const bool included = many == later_ranks
+                                  ? position > info.own_position
+                                  : info.remote != no_group || position != info.own_position;
+        if (included) visit(position, rank);
+    });
+}
 
 // Followed by its runs.
 struct GroupBlock {

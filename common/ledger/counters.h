@@ -82,6 +82,9 @@ struct Amount {
         add_to(bytes, more.bytes);
     }
     [[nodiscard]] Amount read() const { return {read_counter(messages), read_counter(bytes)}; }
+    [[nodiscard]] Amount since(Amount before) const {
+        return {messages - before.messages, bytes - before.bytes};
+    }
     [[nodiscard]] bool empty() const { return messages == 0 && bytes == 0; }
 };
 

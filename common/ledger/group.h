@@ -12,6 +12,14 @@ constexpr GroupId no_group = 0;
 // Stands in a group for a process of another job.
 constexpr WorldRank foreign = -1;
 
+// A group of more runs is stored by one of its members only.
+constexpr std::size_t most_runs_for_everyone = 256;
+
+// The peer that a counter names for a member of a group.
+constexpr Peer peer_of(int position, WorldRank member) {
+    return member == foreign ? other_job - position : member;
+}
+
 struct Run {
     GroupId group;
     WorldRank first;

@@ -4,7 +4,16 @@
 
 namespace peerscope {
 
+Recorder::~Recorder() {
+    histograms_.for_each([](Subject /*subject*/, WatchedSizes* sizes) { destroy(sizes); });
+}
+
 Ledger::~Ledger() {
+    for (const Chunk& chunk : live_.chunks()) {
+        for_each_block(chunk, [](BlockType type, const void* block) {
+            if (type == BlockType::counter) destroy(static_cast<const Counter*>(block)->watch);
+        });
+    }
     for (Account* account : accounts_) destroy(account);
     for (Recorder* recorder : recorders_) destroy(recorder);
 }
@@ -33,17 +42,30 @@ void Ledger::return_recorder(Recorder* recorder) {
 
 Group Ledger::store(const Group& group) {
     if (group.id() == no_group) return {};
-    GroupBlock** block = groups_.find_or_add(group.id());
-    if (block == nullptr) return {};
-    if (*block == nullptr) {
-        *block = live_.add(GroupBlock{group.run_count()}, group.begin(),
-                           group.run_count() * sizeof(Run));
+    StoredGroup* stored = groups_.find_or_add(group.id());
+    if (stored == nullptr) return {};
+    if (stored->block == nullptr) {
+        stored->block = live_.add(GroupBlock{group.run_count()}, group.begin(),
+                                  group.run_count() * sizeof(Run));
     }
-    return *block == nullptr ? Group{} : (*block)->group();
+    if (stored->block == nullptr) return {};
+    ++stored->users;
+    return stored->block->group();
+}
+
+void Ledger::release(GroupId group) {
+    StoredGroup* stored = groups_.find(group);
+    if (stored == nullptr || --stored->users > 0) return;
+    live_.remove(stored->block);
+    groups_.erase(group);
 }
 
 Account* Ledger::open(const Group& local, const Group& remote, int own_position) {
     const Change change(*this);
+    return add_account(local, remote, own_position);
+}
+
+Account* Ledger::add_account(const Group& local, const Group& remote, int own_position) {
     const Group stored_local = store(local);
     const Group stored_remote = store(remote);
     if (stored_local.id() == no_group || stored_remote.id() != remote.id()) return nullptr;
@@ -59,8 +81,18 @@ Account* Ledger::open(const Group& local, const Group& remote, int own_position)
         destroy(account);
         return nullptr;
     }
+    account->local_ = stored_local;
     account->peers_ = remote.id() == no_group ? stored_local : stored_remote;
     return accounts_[spare_ids_.pop_back() - 1] = account;
+}
+
+void Ledger::remove_account(Account* account) {
+    release(account->info_->local);
+    release(account->info_->remote);
+    accounts_[account->id() - 1] = nullptr;
+    spare_ids_.push_back(account->id());
+    live_.remove(account->info_);
+    destroy(account);
 }
 
 void Ledger::describe(Account& account, const char* name, bool library_own) {
@@ -82,72 +114,76 @@ void Ledger::close(Account* account, bool freed) {
     const Change change(*this);
     for (const Account::Live& live : account->live_) settle(*account, live);
     account->live_ = {};
-    if (!freed) return;
-    CommunicatorInfo& info = *account->info_;
-    info.flags |= CommunicatorInfo::freed;
-    Account** twin =
-        freed_.find_or_add({info.local, info.remote, hash_text(info.name.data(), info.flags)});
-    if (twin == nullptr) return;
-    if (*twin == nullptr) {
-        *twin = account;
-    } else {
-        merge(account, **twin);
-    }
+    if (freed) retire(account);
 }
 
-void Ledger::merge(Account* from, Account& into) {
-    from->settled_.for_each(
-        [&](const auto& /*key*/, TrafficCounter* counter) { move(counter, into); });
-    ++into.info_->instances;
-    accounts_[from->id() - 1] = nullptr;
-    spare_ids_.push_back(from->id());
-    live_.remove(from->info_);
-    destroy(from);
+Counter* Ledger::allocate(const TrafficCounter& content, Watch::Writer writer) {
+    Counter* counter = arena_of(content.layer).add(Counter{content, 0, nullptr});
+    if (counter == nullptr) return nullptr;
+    if (content.layer >= first_phase_layer) ++phase_counters_;
+    if (content.layer != totals_layer || changes_.watch(*counter, writer)) return counter;
+    remove(counter);
+    return nullptr;
 }
 
-TrafficCounter* Ledger::allocate_counter(const Account& account, Subject subject) {
+Counter* Ledger::allocate_live(const Account& account, Subject subject, Watch::Writer writer) {
     if (account.identify_ != nullptr) account.identify_(account.communicator_, *account.info_);
-    if (subject.peer >= 0) {
-        const WorldRank rank = account.peers_[subject.peer];
-        subject.peer = rank == foreign ? other_job - subject.peer : rank;
-    }
-    return live_.add(TrafficCounter{{}, totals_layer, account.id(), subject});
+    if (subject.peer >= 0) subject.peer = peer_of(subject.peer, account.peers_[subject.peer]);
+    return allocate({{}, totals_layer, account.id(), subject}, writer);
 }
 
-Sizes* Ledger::sizes_for(Recorder& recorder, Subject subject) {
-    if (subject.kind != Kind::user && subject.kind != Kind::internal) {
-        return &recorder.discarded_sizes_;
-    }
+WatchedSizes* Ledger::sizes_for(Recorder& recorder, Subject subject) {
+    if (subject.kind != Kind::user && subject.kind != Kind::internal) return nullptr;
     const Subject key{subject.kind == Kind::user ? Kind::user_sizes : Kind::internal_sizes, 0,
                       std::max(subject.peer, other_job)};
-    Histogram** histogram = recorder.histograms_.find_or_add(key);
-    if (histogram != nullptr && *histogram == nullptr) *histogram = live_.add(Histogram{key, {}});
-    if (histogram == nullptr || *histogram == nullptr) return &recorder.discarded_sizes_;
-    return &(*histogram)->sizes;
+    WatchedSizes** sizes = recorder.histograms_.find_or_add(key);
+    if (sizes == nullptr) return nullptr;
+    if (Histogram* added = *sizes == nullptr ? live_.add(Histogram{key, {}}) : nullptr) {
+        *sizes = create<WatchedSizes>(*added);
+    }
+    return *sizes;
 }
 
 Route* Ledger::add_route(Recorder& recorder, Account& account, const RouteKey& key,
                          Subject subject) {
     const Change change(*this);
+    if (Route* resting = recorder.routes().find(key.at_rest())) {
+        static_assert(offsetof(TrafficCounter, amount) == 0);
+        auto* counter = static_cast<Counter*>(reinterpret_cast<TrafficCounter*>(resting->amount));
+        changes_.wake(*counter->watch);
+        return resting;
+    }
     if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
     Route* route = recorder.routes_.add(key);
     if (route == nullptr) return nullptr;
-    TrafficCounter* counter =
-        subject.kind == Kind::uncounted ? nullptr : allocate_counter(account, subject);
-    route->amount = counter == nullptr ? &recorder.discarded_ : &counter->amount;
-    route->sizes =
-        counter == nullptr ? &recorder.discarded_sizes_ : sizes_for(recorder, counter->subject);
+    route->wake(&recorder);
+    route->amount = &recorder.discarded_;
+    route->sizes = &recorder.discarded_sizes_;
+    Counter* counter = subject.kind == Kind::uncounted
+                           ? nullptr
+                           : allocate_live(account, subject, Watch::Writer::route);
     account.live_.push_back({route, counter});
+    if (counter == nullptr) return route;
+    Watch& watch = *counter->watch;
+    watch.route = route;
+    watch.recorder = &recorder;
+    watch.sizes = sizes_for(recorder, counter->subject);
+    route->amount = &counter->amount;
+    if (watch.sizes != nullptr) route->sizes = &watch.sizes->histogram.sizes;
     return route;
 }
 
-Amount* Ledger::add_counter(Account& account, Subject subject) {
+Counter* Ledger::add_counter(Account& account, Subject subject) {
     const Change change(*this);
     if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
-    TrafficCounter* counter = allocate_counter(account, subject);
-    if (counter == nullptr) return nullptr;
-    account.live_.push_back({nullptr, counter});
-    return &counter->amount;
+    Counter* counter = allocate_live(account, subject, Watch::Writer::gate);
+    if (counter != nullptr) account.live_.push_back({nullptr, counter});
+    return counter;
+}
+
+void Ledger::wake(Counter& counter) {
+    const Lock lock(mutex_);
+    changes_.wake(*counter.watch);
 }
 
 void Ledger::drop_routes(Account& account, const void* object) {
@@ -163,30 +199,37 @@ void Ledger::drop_routes(Account& account, const void* object) {
 
 void Ledger::settle(Account& account, const Account::Live& live) {
     if (live.route != nullptr) live.route->object.store(nullptr, std::memory_order_relaxed);
-    if (live.counter != nullptr) move(live.counter, account);
+    if (live.counter == nullptr) return;
+    const Subject subject = live.counter->subject;
+    add(account, totals_layer, subject, remove(live.counter));
 }
 
-void Ledger::move(TrafficCounter* counter, Account& to) {
-    const Amount amount = counter->amount.read();
-    if (Amount* sum = amount.empty() ? nullptr : settled(to, counter->layer, counter->subject)) {
-        sum->add(amount);
-    }
+Ledger::Removed Ledger::remove(Counter* counter) {
+    const Removed removed{counter->amount.read(),
+                          counter->watch == nullptr ? Amount{} : changes_.forget(*counter->watch)};
     if (counter->layer >= first_phase_layer) --phase_counters_;
     arena_of(counter->layer).remove(counter);
+    return removed;
 }
 
-Amount* Ledger::settled(Account& account, Layer layer, Subject subject) {
-    const Account::SettledKey key{layer, subject};
-    if (TrafficCounter** known = account.settled_.find(key)) return &(*known)->amount;
-    const CommunicatorId id = &account == &sizes_ ? no_communicator : account.id();
-    TrafficCounter* counter = arena_of(layer).add(TrafficCounter{{}, layer, id, subject});
-    if (counter == nullptr) return nullptr;
-    if (!account.settled_.set(key, counter)) {
-        arena_of(layer).remove(counter);
-        return nullptr;
+void Ledger::add(Account& account, Layer layer, Subject subject, const Removed& removed) {
+    Counter* sum = removed.amount.empty() ? nullptr : settled(account, layer, subject);
+    if (sum == nullptr) return;
+    if (sum->watch != nullptr) {
+        changes_.wake(*sum->watch);
+        sum->watch->seen.add(removed.seen);
     }
-    if (layer >= first_phase_layer) ++phase_counters_;
-    return &counter->amount;
+    sum->add(removed.amount);
+}
+
+Counter* Ledger::settled(Account& account, Layer layer, Subject subject) {
+    const Account::SettledKey key{layer, subject};
+    if (Counter** known = account.settled_.find(key)) return *known;
+    const CommunicatorId id = &account == &sizes_ ? no_communicator : account.id();
+    Counter* counter = allocate({{}, layer, id, subject}, Watch::Writer::ledger);
+    if (counter == nullptr || account.settled_.set(key, counter)) return counter;
+    remove(counter);
+    return nullptr;
 }
 
 void Ledger::define_cause(Cause cause, const char* name) {

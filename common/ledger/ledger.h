@@ -6,25 +6,31 @@
 #pragma once
 
 #include "common/base/mutex.h"
+#include "common/ledger/allowance.h"
+#include "common/ledger/changes.h"
 #include "common/ledger/labels.h"
-#include "common/ledger/routes.h"
 #include "common/ledger/snapshot.h"
 
 namespace peerscope {
 
-// Who cuts the traffic into phases. Each has its own idea of "since the last cut".
-enum class Cursor : Layer { flush = 1, profiler = 2 };
+// Whether the profiler was recording during one of its phases.
+enum class Recording : bool { off, on };
 
 // One thread's routes and histograms.
 class Recorder {
 public:
+    Recorder() = default;
+    Recorder(const Recorder&) = delete;
+    Recorder& operator=(const Recorder&) = delete;
+    ~Recorder();
+
     [[nodiscard]] RouteIndex routes() const { return routes_.index(); }
 
 private:
     friend class Ledger;
 
     RouteTable routes_;
-    HashMap<Subject, Histogram*> histograms_;
+    HashMap<Subject, WatchedSizes*> histograms_;
     Amount discarded_{};
     Sizes discarded_sizes_{};
 };
@@ -44,8 +50,8 @@ private:
     friend class Ledger;
 
     struct Live {
-        Route* route;             // null for a counter from add_counter()
-        TrafficCounter* counter;  // null for a route that counts nothing
+        Route* route;      // null for a counter from add_counter()
+        Counter* counter;  // null for a route that counts nothing
     };
     struct SettledKey {
         Layer layer;
@@ -55,9 +61,10 @@ private:
     CommunicatorInfo* info_ = nullptr;
     Identify identify_ = nullptr;
     void* communicator_ = nullptr;
+    Group local_;
     Group peers_;
     Vector<Live> live_;
-    HashMap<SettledKey, TrafficCounter*> settled_;  // written only under the ledger's lock
+    HashMap<SettledKey, Counter*> settled_;  // written only under the ledger's lock
 };
 
 class Ledger {
@@ -85,14 +92,16 @@ public:
     void follow(Account& account, Identify identify, void* communicator);
 
     // Ends the use of an account and of all its routes and counters. A freed one merges with any
-    // earlier one of the same name and members.
+    // earlier one of the same name and members. Past the Allowance, others are folded together.
     void close(Account* account, bool freed);
 
     // In these two, subject.peer is a position in account.peers() or stands for many.
-    // A route for user or internal messages gets `sizes`, and so does an uncounted one.
+    // A route for user or internal messages gets `sizes`, and so does an uncounted one. If the
+    // key has a route at rest, that one wakes instead.
     Route* add_route(Recorder& recorder, Account& account, const RouteKey& key, Subject subject);
-    // A counter that its users never write at the same time.
-    Amount* add_counter(Account& account, Subject subject);
+    // A counter that its users never write at the same time. They must mind its gate.
+    Counter* add_counter(Account& account, Subject subject);
+    void wake(Counter& counter);
 
     // Ends the account's routes for an object that no thread uses any more. Their counts stay.
     void drop_routes(Account& account, const void* object);
@@ -106,16 +115,36 @@ public:
 
     Snapshot totals();
 
-    // The traffic since this cursor's last cut. Unless `phase` is null it is also added to the
-    // stored phase of that name.
-    Snapshot cut(Cursor cursor, const char* phase);
+    // The traffic since the last flush. Unless `phase` is null it is also added to the stored phase
+    // of that name. It costs as much as totals().
+    Snapshot flush(const char* phase);
+
+    // Likewise for the traffic since the last cut, whatever was flushed meanwhile. It costs what
+    // has changed. `own` is the calling thread's recorder, if it has one.
+    void cut(const char* phase, Recording recording, const Recorder* own);
+
+    // The totals without what was cut with recording off. It has no histograms.
+    Snapshot recorded();
 
     // Gives up the stored phases: a layer and a label for each.
     Snapshot take_phases();
     std::size_t stored_phase_counters();
 
 private:
+    static constexpr Layer flushed_layer = 1;
+    static constexpr Layer unrecorded_layer = 2;
     static constexpr Layer first_phase_layer = 3;
+
+    struct StoredGroup {
+        GroupBlock* block;
+        std::size_t users;
+    };
+
+    // What a counter held, and how much of that had been cut.
+    struct Removed {
+        Amount amount;
+        Amount seen;
+    };
 
     struct FreedKey {
         GroupId local;
@@ -137,12 +166,25 @@ private:
     };
 
     Group store(const Group& group);
-    TrafficCounter* allocate_counter(const Account& account, Subject subject);
-    Sizes* sizes_for(Recorder& recorder, Subject subject);
-    Amount* settled(Account& account, Layer layer, Subject subject);
+    void release(GroupId group);
+    Account* add_account(const Group& local, const Group& remote, int own_position);
+    void remove_account(Account* account);
+
+    Counter* allocate(const TrafficCounter& content, Watch::Writer writer);
+    Counter* allocate_live(const Account& account, Subject subject, Watch::Writer writer);
+    WatchedSizes* sizes_for(Recorder& recorder, Subject subject);
+    Counter* settled(Account& account, Layer layer, Subject subject);
     void settle(Account& account, const Account::Live& live);
-    void move(TrafficCounter* counter, Account& to);
+    Removed remove(Counter* counter);
+    void add(Account& account, Layer layer, Subject subject, const Removed& removed);
+
+    void retire(Account* account);
+    Account* fold_by_members(Account& account);
+    Account* last_fold(const Account& account);
+    Account* open_fold(const Group& local, const Group& remote, int own_position,
+                       std::uint32_t flags);
     void merge(Account* from, Account& into);
+
     Arena& arena_of(Layer layer) { return layer == totals_layer ? live_ : history_; }
     Account& account_of(CommunicatorId id) {
         return id == no_communicator ? sizes_ : *accounts_[id - 1];
@@ -157,10 +199,14 @@ private:
     Labels caveats_{live_, LabelType::caveat, 1};
     Labels phases_{history_, LabelType::phase, first_phase_layer};
     std::size_t phase_counters_ = 0;
-    HashMap<GroupId, GroupBlock*> groups_;
+    Changes changes_;
+    HashMap<GroupId, StoredGroup> groups_;
     Vector<Account*> accounts_;  // by id, from 1; null where an id is spare
     Vector<CommunicatorId> spare_ids_;
     HashMap<FreedKey, Account*> freed_;
+    HashMap<FreedKey, Account*> folds_;
+    Allowance allowance_;
+    bool has_folded_ = false;  // one of the application's
     Account sizes_;  // holds the history of histograms, which belong to no communicator
     Vector<Recorder*> recorders_;
     Vector<Recorder*> idle_recorders_;

@@ -13,6 +13,10 @@ struct RouteKey {
     const void* object;  // a communicator or a window; never null
     std::uint64_t call;  // whatever tells the caller's kinds of call apart
     std::int32_t peer;   // as the call names it
+
+    // The key of the same route at rest. No call has the top bit, and no bucket depends on it.
+    static constexpr std::uint64_t resting = std::uint64_t{1} << 63U;
+    [[nodiscard]] RouteKey at_rest() const { return {object, call | resting, peer}; }
 };
 
 struct Route {
@@ -27,6 +31,18 @@ struct Route {
         Sizes* sizes;   // for point-to-point messages
         void* payload;  // otherwise the caller's own
     };
+    // For those who keep a route: they may count while this is their thread's recorder.
+    std::atomic<const void*> recorder{this};
+
+    // At rest it is found only by RouteKey::at_rest().
+    void rest() {
+        call |= RouteKey::resting;
+        recorder.store(this, std::memory_order_relaxed);
+    }
+    void wake(const void* own_recorder) {
+        call &= ~RouteKey::resting;
+        recorder.store(own_recorder, std::memory_order_relaxed);
+    }
 
     void count_message(Bytes bytes) const {
         amount->add({1, bytes});

@@ -10,13 +10,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "common/ledger/counters.h"
 #include "common/ledger/shared_state.h"
 
 namespace peerscope {
 
+// With one peer, as the pvars count it: point-to-point, collective, and one-sided in both directions.
+using PeerTraffic = std::array<Amount, 3>;
+
 struct Service {
-    static constexpr std::uint32_t current_version = 2;
     static constexpr const char* finder_name = "pml_monitoring_service_finder";
+    static constexpr std::uint32_t current_version = 3;
     std::uint32_t version;
 
     // This launch's folder inside the run folder, or null if there is none. It already exists.
@@ -29,7 +33,7 @@ struct Service {
 
     // Stores the traffic since the previous cut in the run folder as (more of) the phase `name`;
     // a null name leaves that traffic outside all phases. Independent of the flush pvar. Cuts are
-    // merged in memory and written with the totals, so they may be frequent.
+    // merged in memory and written with the totals, and cost what has changed since the last.
     void (*cut_phase)(const char* name);
 
     // The components' own run_while_ending(), for calls to the others here.
@@ -40,6 +44,12 @@ struct Service {
 
     // Zeros that the node's collector can read, aligned to 8 bytes and never freed; or null.
     void* (*add_state)(StateKind kind, std::size_t size);
+
+    // The same as cut_phase(), for traffic that add_recorded() is to leave out.
+    void (*cut_unrecorded)(const char* name);
+
+    // Adds this rank's traffic so far to an entry for each world rank. False if memory ran out.
+    bool (*add_recorded)(PeerTraffic* by_rank, std::size_t ranks);
 };
 
 }  // namespace peerscope

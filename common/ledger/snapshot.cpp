@@ -126,17 +126,6 @@ const char* Snapshot::label(LabelType type, std::uint32_t id) const {
     return exists ? label_texts_.c_str() + found->offset : "";
 }
 
-template <typename Visit>
-void Snapshot::for_each_peer(const CommunicatorInfo& info, Peer many, Visit visit) const {
-    if (many == nobody) return;
-    const bool inter = info.remote != no_group;
-    group(inter ? info.remote : info.local).for_each([&](int position, WorldRank rank) {
-        const bool included = many == later_ranks ? position > info.own_position
-                                                  : inter || position != info.own_position;
-        if (included && rank != foreign) visit(rank);
-    });
-}
-
 Vector<PeerAmount> Snapshot::per_peer(std::initializer_list<Kind> kinds) const {
     Vector<PeerAmount> peers;
     Vector<TrafficCounter> uniform;
@@ -154,8 +143,9 @@ Vector<PeerAmount> Snapshot::per_peer(std::initializer_list<Kind> kinds) const {
     for (const TrafficCounter& counter : uniform) {
         const CommunicatorInfo* info = communicator(counter.communicator);
         if (info == nullptr) continue;
-        for_each_peer(*info, counter.subject.peer, [&](WorldRank rank) {
-            peers.push_back({rank, counter.amount});
+        const Group members = group(info->remote != no_group ? info->remote : info->local);
+        for_each_peer(*info, members, counter.subject.peer, [&](int /*position*/, WorldRank rank) {
+            if (rank != foreign) peers.push_back({rank, counter.amount});
         });
         // Summing on the way keeps many large communicators from multiplying the memory.
         if (peers.size() > 2 * summed_size) {

@@ -69,10 +69,6 @@ private:
     void read_label(const Label& label);
     [[nodiscard]] CounterRange between(const TrafficCounter& low, const TrafficCounter& high) const;
 
-    // Calls visit(world rank) for each process that `many` stands for.
-    template <typename Visit>
-    void for_each_peer(const CommunicatorInfo& info, Peer many, Visit visit) const;
-
     Vector<Run> runs_;  // in order of group and position
     Vector<StoredLabel> labels_;
     Text label_texts_;

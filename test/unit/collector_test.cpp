@@ -61,7 +61,7 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
     Account& odd = open(ledger_, "odd", {9, 1, 2, 3, 7, 5}, 0);
     for (int peer = 0; peer < 6; ++peer) sender_.send(odd, peer, 100);
     ledger_.add_caveat("A sentence.");
-    ledger_.cut(Cursor::flush, "phase");
+    ledger_.flush("phase");
     const struct {
         ProfilerState state;
         RoutineMeaning meaning;

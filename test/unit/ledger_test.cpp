@@ -98,20 +98,6 @@ TEST(Ledger, ADroppedRouteIsNotFoundButItsCountsStay) {
     EXPECT_EQ(by_peer(ledger.totals(), Kind::rma_sent), (CountsByPeer{{1, {1, 8}}}));
 }
 
-TEST(Ledger, CursorsCutIndependently) {
-    Ledger ledger;
-    Sender sender(ledger);
-    Account& world = open(ledger, "world", world_of(2), 0);
-    sender.send(world, 1, 1);
-    ledger.cut(Cursor::profiler, nullptr);
-    sender.send(world, 1, 10);
-    EXPECT_EQ(by_peer(ledger.cut(Cursor::flush, nullptr), Kind::user),
-              (CountsByPeer{{1, {2, 11}}}));
-    EXPECT_EQ(by_peer(ledger.cut(Cursor::profiler, nullptr), Kind::user),
-              (CountsByPeer{{1, {1, 10}}}));
-    EXPECT_EQ(by_peer(ledger.totals(), Kind::user), (CountsByPeer{{1, {2, 11}}}));
-}
-
 TEST(Ledger, ThreadsLoseNoCountWhileOthersReadAndFree) {
     constexpr int threads = 4;
     constexpr int rounds = 200;
@@ -133,7 +119,7 @@ TEST(Ledger, ThreadsLoseNoCountWhileOthersReadAndFree) {
     }
     std::uint64_t in_cuts = 0;
     const auto cut = [&] {
-        in_cuts += by_peer(ledger.cut(Cursor::flush, "busy"), Kind::user)[7].first;
+        in_cuts += by_peer(ledger.flush("busy"), Kind::user)[7].first;
     };
     for (int round = 0; round < 20; ++round) cut();
     for (std::thread& worker : workers) worker.join();
@@ -186,7 +172,7 @@ protected:
     }
 
     void cut(const std::string& phase) {
-        EXPECT_EQ(by_peer(ledger.cut(Cursor::flush, phase.c_str()), Kind::user), since_cut);
+        EXPECT_EQ(by_peer(ledger.flush(phase.c_str()), Kind::user), since_cut);
         for (const auto& [peer, counts] : since_cut) phase_bytes[phase] += counts.second;
         since_cut.clear();
     }

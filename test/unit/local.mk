@@ -3,6 +3,7 @@ unit_sources += \
 	test/unit/containers_test.cpp \
 	test/unit/fake_mpi.cpp \
 	test/unit/fake_mpi.h \
+	test/unit/growth_test.cpp \
 	test/unit/inbox_test.cpp \
 	test/unit/ledger_test.cpp \
 	test/unit/mpi_model_test.cpp \

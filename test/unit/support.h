@@ -34,6 +34,8 @@ public:
     Sender& operator=(const Sender&) = delete;
     ~Sender() { ledger_.return_recorder(&recorder_); }
 
+    [[nodiscard]] const Recorder& recorder() const { return recorder_; }
+
     Route& route(Account& account, Subject subject) {
         const RouteKey key{&account, subject.cause * 16U + static_cast<unsigned>(subject.kind),
                            subject.peer};

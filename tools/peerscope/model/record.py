@@ -17,6 +17,7 @@ from peerscope.model.tables import (
     LIBRARY,
     NOBODY,
     OTHER_JOB,
+    SPELLED_OUT,
     Counters,
     Flow,
     Groups,
@@ -173,7 +174,9 @@ class Record:
         own, others = self.fan_out(uniform)
         size, count = uniform.bytes.astype(object), uniform.messages.astype(object)
         terms = [size * own, count * own, size * others, count * others, count]
-        terms += [size * (own + others > 0), size * (uniform.peer == NOBODY)]
+        spelled_out = self.memberships.flags[uniform.membership] & SPELLED_OUT != 0
+        had_peers = (own + others > 0) | (spelled_out & (uniform.peer == EVERY_PEER))
+        terms += [size * had_peers, size * (uniform.peer == NOBODY)]
         for total, term in zip(sums, terms, strict=True):
             np.add.at(total, line[rows], term)
 

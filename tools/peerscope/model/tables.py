@@ -18,6 +18,7 @@ OTHER_JOB = -16
 # Bits of `Memberships.flags`.
 FREED = 1
 LIBRARY = 2
+SPELLED_OUT = 4  # it has no peers; counters for single peers repeat what uniform ones stood for
 
 # A membership, group or node that was not recorded.
 UNKNOWN = -1

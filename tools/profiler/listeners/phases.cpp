@@ -54,7 +54,9 @@ PhaseId id_of(const Text& path) {
 
 void cut_traffic() {
     if (job().service == nullptr) return;
-    job().service->cut_phase(current_phase == outside_phases ? nullptr : names[current_phase]);
+    const PhaseId phase = current_phase;
+    if (phase == stopped_phase) return job().service->cut_unrecorded(names[phase]);
+    job().service->cut_phase(phase == outside_phases ? nullptr : names[phase]);
 }
 
 void enter(PhaseId phase) {
@@ -117,10 +119,9 @@ void start_phases() {
     const Lock lock(mutex);
     if (!state->recording_was_set) state->recording = !is_on(Option::start_stopped);
     state->started = true;
-    const PhaseId first = wanted_phase();
     // What MPI_Init itself sent belongs to no phase.
-    if (first != outside_phases && job().service != nullptr) job().service->cut_phase(nullptr);
-    enter(first);
+    if (job().service != nullptr) job().service->cut_unrecorded(nullptr);
+    enter(wanted_phase());
 }
 
 void stop_phases() {

@@ -3,29 +3,12 @@
 #include "common/base/output.h"
 #include "tools/profiler/listeners/heat_maps/mat_files.h"
 #include "tools/profiler/mpi/agreement.h"
-#include "tools/profiler/mpi/components.h"
 #include "tools/profiler/mpi/own_traffic.h"
+#include "tools/profiler/process/job.h"
 #include "tools/profiler/process/settings.h"
 
 namespace peerscope::shim {
 namespace {
-
-struct Source {
-    const char* pvar;
-    std::size_t kind;  // a position in Amounts
-    std::uint64_t Amount::*value;
-};
-
-constexpr std::array<Source, 8> sources{{
-    {"pml_monitoring_messages_count", 0, &Amount::messages},
-    {"pml_monitoring_messages_size", 0, &Amount::bytes},
-    {"coll_monitoring_messages_count", 1, &Amount::messages},
-    {"coll_monitoring_messages_size", 1, &Amount::bytes},
-    {"osc_monitoring_messages_sent_count", 2, &Amount::messages},
-    {"osc_monitoring_messages_sent_size", 2, &Amount::bytes},
-    {"osc_monitoring_messages_recv_count", 2, &Amount::messages},
-    {"osc_monitoring_messages_recv_size", 2, &Amount::bytes},
-}};
 
 template <typename T>
 constexpr int words_in = sizeof(T) / sizeof(std::uint64_t);
@@ -55,31 +38,20 @@ public:
         PMPI_Comm_get_parent(&parent);
         // A spawned job must not overwrite its parent's files.
         folder_ = job().on_its_own && parent == MPI_COMM_NULL ? "." : job().folder;
-        usable_ = job().service != nullptr;
-        for (std::size_t at = 0; usable_ && at < sources.size(); ++at) {
-            usable_ = pvars_[at].open(sources[at].pvar, MPI_T_PVAR_CLASS_SIZE) &&
-                      pvars_[at].count() == job().ranks;
-        }
         run_in_finalize([] { the_heat_maps->gather(); });
         return true;
     }
 
-    void phase_changed(PhaseId phase, Ticks /*when*/) override {
-        const bool counting = phase != stopped_phase;
-        if (!usable_ || std::exchange(counting_, counting) == counting) return;
-        for (const Pvar& pvar : pvars_) pvar.set_counting(counting);
-    }
-
     void stop(Ticks /*when*/) override {
-        usable_ = usable_ && read(sent_);
-        for (Pvar& pvar : pvars_) pvar.close();
+        usable_ = job().service != nullptr && sent_.resize(ranks()) &&
+                  job().service->add_recorded(sent_.data(), ranks());
     }
 
 private:
     static std::size_t ranks() { return static_cast<std::size_t>(job().ranks); }
 
     void gather() const {
-        Vector<Amounts> received;
+        Vector<PeerTraffic> received;
         Vector<Cell> row;
         const bool is_ready =
             usable_ && !sent_.empty() && received.resize(ranks()) && row.reserve(ranks());
@@ -87,8 +59,8 @@ private:
         if (comm == MPI_COMM_NULL) return;
         if (!holds_on_any_rank(!is_ready)) {
             const Muted muted;
-            PMPI_Alltoall(sent_.data(), words_in<Amounts>, MPI_UINT64_T, received.data(),
-                          words_in<Amounts>, MPI_UINT64_T, comm);
+            PMPI_Alltoall(sent_.data(), words_in<PeerTraffic>, MPI_UINT64_T, received.data(),
+                          words_in<PeerTraffic>, MPI_UINT64_T, comm);
             halve(sent_, received, row);
             job().rank == 0 ? write_rows(row, comm) : send_row(row, comm);
         } else if (job().rank == 0 && usable_) {
@@ -96,19 +68,7 @@ private:
         }
     }
 
-    bool read(Vector<Amounts>& sent) const {
-        Vector<unsigned long long> values;
-        if (!values.resize(ranks()) || !sent.resize(ranks())) return false;
-        for (std::size_t at = 0; at < sources.size(); ++at) {
-            if (!pvars_[at].read(values.data())) return false;
-            for (std::size_t peer = 0; peer < ranks(); ++peer) {
-                sent[peer][sources[at].kind].*sources[at].value += values[peer];
-            }
-        }
-        return true;
-    }
-
-    static void halve(const Vector<Amounts>& sent, const Vector<Amounts>& received,
+    static void halve(const Vector<PeerTraffic>& sent, const Vector<PeerTraffic>& received,
                       Vector<Cell>& row) {
         for (std::size_t peer = 0; peer < ranks(); ++peer) {
             Cell cell{peer, {}};
@@ -149,10 +109,8 @@ private:
     std::uint64_t rank_limit_;
     Text feature_;
     const char* folder_ = ".";
-    std::array<Pvar, sources.size()> pvars_;
-    Vector<Amounts> sent_;
+    Vector<PeerTraffic> sent_;
     bool usable_ = false;
-    bool counting_ = false;
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ constexpr std::size_t flush_size = 1U << 18U;
 void MatFiles::add_row(const Cell* cells, std::size_t count) {
     const Cell* end = cells + count;
     for (std::uint64_t column = 0; column < static_cast<std::uint64_t>(ranks_); ++column) {
-        add_cell(cells != end && cells->column == column ? (cells++)->amounts : Amounts{});
+        add_cell(cells != end && cells->column == column ? (cells++)->amounts : PeerTraffic{});
     }
     for (std::size_t index = 0; index < files_.size(); ++index) {
         if (files_[index].pending.append("\n").size() >= flush_size) flush(index);
@@ -30,7 +30,7 @@ bool MatFiles::finish() {
     return all_written_;
 }
 
-void MatFiles::add_cell(const Amounts& amounts) {
+void MatFiles::add_cell(const PeerTraffic& amounts) {
     File* file = files_.data();
     const auto add = [&file](const Amount& amount) {
         const std::uint64_t average = amount.messages == 0 ? 0 : amount.bytes / amount.messages;

@@ -5,20 +5,13 @@
 #include <cstdint>
 
 #include "common/base/text.h"
+#include "common/ledger/service.h"
 
 namespace peerscope::shim {
 
-struct Amount {
-    std::uint64_t messages;
-    std::uint64_t bytes;
-};
-
-// Point-to-point, collective and one-sided.
-using Amounts = std::array<Amount, 3>;
-
 struct Cell {
     std::uint64_t column;
-    Amounts amounts;
+    PeerTraffic amounts;
 };
 
 class MatFiles {
@@ -38,7 +31,7 @@ private:
         bool failed = false;
     };
 
-    void add_cell(const Amounts& amounts);
+    void add_cell(const PeerTraffic& amounts);
     void flush(std::size_t index);
 
     const char* folder_;
