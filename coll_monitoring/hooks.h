@@ -20,10 +20,9 @@ constexpr Cause cause_of_routine(std::size_t routine) {
 
 struct Slot {
     void (*next)();  // the function that we replaced
-    // Set at the application's first call. Collectives on one communicator never overlap, so the
-    // counter needs no copy for each thread.
-    Site application_site;
-    Amount* operations;
+    // Set at the application's first call, whose site is its gate. Collectives on one communicator
+    // never overlap, so the counter needs no copy for each thread.
+    Counter* operations = &no_counter;
 };
 
 struct Hooks {

@@ -18,10 +18,13 @@ Attribution attribute_call(Comm comm, Site site, Subject subject, Form form, boo
     monitored.library_own = false;
     hooks.covered = hooks.covered || !on_top;
     Slot& slot = hooks.slots[subject.cause - first_collective_cause];
-    if (slot.operations == nullptr)
-        slot.operations = ledger().add_counter(monitored.account, subject);
-    if (slot.operations == nullptr) return {subject.cause, false};
-    if (!hooks.covered) slot.application_site = site;
+    if (slot.operations == &no_counter) {
+        Counter* added = ledger().add_counter(monitored.account, subject);
+        if (added == nullptr) return {subject.cause, false};
+        slot.operations = added;
+    }
+    if (slot.operations->gate == Counter::resting) ledger().wake(*slot.operations);
+    if (!hooks.covered) slot.operations->gate = site;
     return {subject.cause, true};
 }
 

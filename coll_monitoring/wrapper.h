@@ -42,7 +42,7 @@ private:
     static int hot(Arguments... arguments) {
         Hooks& hooks = hooks_of(argument<Comm>(arguments...));
         if (unlikely(PEERSCOPE_SITE() + this_thread.context !=
-                     hooks.slots[Routine].application_site)) {
+                     hooks.slots[Routine].operations->gate)) {
             this_thread.site = PEERSCOPE_SITE();
             return cold(arguments...);
         }
@@ -76,7 +76,7 @@ private:
 
     [[gnu::always_inline]] static void count(Hooks& hooks, Arguments... arguments) {
         if constexpr (TheForm != Form::persistent) {
-            CountNow sink(hooks, subject, *hooks.slots[Routine].operations);
+            CountNow sink(hooks, subject, hooks.slots[Routine].operations->amount);
             Rule::count(sink, arguments...);
         }
     }

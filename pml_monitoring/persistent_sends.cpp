@@ -10,23 +10,23 @@ public:
     Message(int peer, Bytes bytes) : peer_(peer), bytes_(bytes) {}
 
     void count(MonitoredComm& monitored) {
-        if (unlikely(this_thread.recorder != recorder_)) return count_on_new_thread(monitored);
+        if (unlikely(route_->recorder.load(std::memory_order_relaxed) != this_thread.recorder)) {
+            return count_on_new_route(monitored);
+        }
         route_->count_message(bytes_);
     }
 
 private:
-    [[gnu::noinline]] void count_on_new_thread(MonitoredComm& monitored) {
+    [[gnu::noinline]] void count_on_new_route(MonitoredComm& monitored) {
         const Route* route = route_for(monitored.account, {Kind::user, no_cause, peer_});
         if (route == nullptr) return;
         route->count_message(bytes_);
         route_ = route;
-        recorder_ = this_thread.recorder;
     }
 
     int peer_;
     Bytes bytes_;
-    const void* recorder_ = &no_route;  // of the thread that started it last; at first, no thread's
-    const Route* route_ = nullptr;
+    const Route* route_ = &no_route;  // of the thread that started it last
 };
 
 int isend_init(const void* buffer, std::size_t count, Type type, int peer, int tag,
