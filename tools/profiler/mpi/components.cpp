@@ -16,7 +16,6 @@ constexpr const char* path_variable = "OMPI_MCA_mca_base_component_path";
 
 const char* job_folder = nullptr;
 bool folder_is_ours = false;
-MPI_T_pvar_session session = nullptr;
 
 // Puts the components that lie beside the shim on Open MPI's search path. False if there are none.
 bool offer_components() {
@@ -81,27 +80,6 @@ void connect_to_components(Job& job) {
     } else if (const char* folder = job.service->job_folder()) {
         job.folder = folder;
     }
-}
-
-bool Pvar::open(const char* name, int variable_class) {
-    int index = 0;
-    MPI_Comm world = MPI_COMM_WORLD;
-    return session != nullptr &&
-           PMPI_T_pvar_get_index(name, variable_class, &index) == MPI_SUCCESS &&
-           PMPI_T_pvar_handle_alloc(session, index, &world, &handle_, &count_) == MPI_SUCCESS;
-}
-
-void Pvar::set_counting(bool counting) const {
-    (counting ? PMPI_T_pvar_start : PMPI_T_pvar_stop)(session, handle_);
-}
-
-bool Pvar::read(unsigned long long* values) const {
-    return PMPI_T_pvar_read(session, handle_, values) == MPI_SUCCESS;
-}
-
-void Pvar::close() {
-    if (handle_ != nullptr) PMPI_T_pvar_handle_free(session, &handle_);
-    handle_ = nullptr;
 }
 
 }  // namespace peerscope::shim
