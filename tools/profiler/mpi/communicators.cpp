@@ -78,12 +78,20 @@ std::uint64_t hash_of_sides(std::uint64_t one, std::uint64_t other, std::uint64_
     return hash_word(std::max(one, other), hash_word(std::min(one, other), seed));
 }
 
+// All members must count alike, so no count can ever be dropped. To bound them, the orders of one
+// set of members share a few: more than one, as threads may make two orders at the same time.
+std::uint64_t* times_made(const Communicator& made, std::uint64_t order) {
+    constexpr std::uint64_t counts_for_a_set = 16;
+    return made_by_members->find_or_add(hash_of_sides(
+        made.members->id_of_set(), made.peers->id_of_set(), order % counts_for_a_set));
+}
+
 Communicator* identify_by_members(Communicator* added, bool is_agreed) {
     if (added == nullptr || !follows_communicators) return added;
     added->reaches_other_job =
         added->members->reaches_other_job() || added->peers->reaches_other_job();
     const std::uint64_t members = hash_of_sides(added->members->id(), added->peers->id(), 0);
-    std::uint64_t* earlier = is_agreed ? made_by_members->find_or_add(members) : nullptr;
+    std::uint64_t* earlier = is_agreed ? times_made(*added, members) : nullptr;
     added->is_agreed = earlier != nullptr;
     added->id = hash_word(added->is_agreed ? ++*earlier : 0, members);
     return added;

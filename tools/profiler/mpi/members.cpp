@@ -1,5 +1,7 @@
 #include "tools/profiler/mpi/members.h"
 
+#include "common/base/hash.h"
+
 namespace peerscope::shim {
 namespace {
 
@@ -63,6 +65,12 @@ GroupId Members::id() {
     GroupBuilder builder;
     if (id_ == no_group) id_ = add_to(builder).id();
     return id_;
+}
+
+std::uint64_t Members::id_of_set() {
+    std::uint64_t sum = 0;
+    for (int member = 0; member < size_; ++member) sum += hash_word(world_rank(member));
+    return sum;
 }
 
 bool Members::reaches_other_job() {

@@ -28,6 +28,8 @@ public:
 
     // A hash of the members, the same on every rank.
     GroupId id();
+    // Likewise, whatever their order.
+    std::uint64_t id_of_set();
     bool reaches_other_job();
 
     friend Members* hold(Members* members) {

@@ -5,6 +5,9 @@
 namespace peerscope::shim::trace {
 namespace {
 
+// Then all are forgotten, and stored again at their next use.
+constexpr std::size_t most_groups = 4096;
+
 Writer writer() { return Writer(trace_file().definitions()); }
 
 const char* kind_of(Family family) {
@@ -51,6 +54,7 @@ std::uint32_t Definitions::define(Routine routine) {
 GroupId Definitions::define(Members& members) {
     const GroupId id = members.id();
     if (groups_.find(id) != nullptr) return id;
+    if (groups_.size() == most_groups) groups_ = {};
     groups_.set(id, true);
     GroupBuilder builder;
     for (const Run& run : members.add_to(builder)) {
