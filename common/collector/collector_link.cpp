@@ -20,8 +20,9 @@
 
 namespace peerscope {
 
-// The C library's clone() under its other name, which no sanitizer intercepts. ThreadSanitizer takes
-// any clone for a fork, and resets its state in the memory that the child shares with the rank.
+// The C library's clone() under its other name, which no sanitizer intercepts. ThreadSanitizer
+// takes any clone for a fork, and resets its state in the memory that the child shares with the
+// rank.
 int unwatched_clone(int (*function)(void*), void* stack, int flags, void* argument,
                     ...) asm("__clone");
 

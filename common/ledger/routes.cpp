@@ -14,6 +14,14 @@ RouteTable::~RouteTable() {
 }
 
 Route* RouteTable::add(const RouteKey& key) {
+    // A freed communicator's address soon comes back, and its old routes would pile up in a chain.
+    Route* old = index().first_probe(key);
+    if (old != &no_route && old->object.load(std::memory_order_relaxed) == nullptr) {
+        old->object.store(key.object, std::memory_order_relaxed);
+        old->call = key.call;
+        old->peer = key.peer;
+        return old;
+    }
     if (routes_.size() * buckets_per_route >= buckets_.size() && !rebuild()) return nullptr;
     if (!routes_.reserve(routes_.size() + 1)) return nullptr;
     auto* route = create<Route>();

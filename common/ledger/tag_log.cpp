@@ -31,11 +31,6 @@ TagLog::~TagLog() {
     for (Pin* pin = pins_.load(acquire); pin != nullptr;) destroy(std::exchange(pin, pin->next));
 }
 
-TagLog::Entry* TagLog::newest() const {
-    const std::size_t appended = appended_.load(acquire);
-    return appended == 0 ? nullptr : &ring_.load(acquire)[(appended - 1) % capacity];
-}
-
 void TagLog::append(Cause cause, TagRange range) {
     if (ring_.load(acquire) == nullptr) {
         // Not cleared, so that only the entries in use take memory.
@@ -44,7 +39,9 @@ void TagLog::append(Cause cause, TagRange range) {
         ring_.store(ring, release);
     }
     const std::size_t appended = appended_.load(acquire);
-    ring_.load(acquire)[appended % capacity].set(cause, range);
+    Entry& entry = ring_.load(acquire)[appended % capacity];
+    entry.set(cause, range);
+    newest_.store(&entry, release);
     appended_.store(appended + 1, release);
 }
 

@@ -42,6 +42,14 @@ public:
     // no_cause for a tag that was drawn without us, `forgotten` for one older than the log.
     [[nodiscard]] Cause cause_of(int tag, Cause forgotten) const;
 
+    // A short cut to cause_of() for the tags of the newest entry. Otherwise no_cause.
+    [[nodiscard]] Cause recent_cause_of(int tag) const {
+        const Entry* entry = newest();
+        const bool holds =
+            entry != nullptr && pins_.load() == nullptr && entry->range.load().holds(tag);
+        return holds ? entry->cause.load() : no_cause;
+    }
+
     // Consecutive calls of one routine share an entry, so a collective is forgotten only if it is
     // still under way after this many changes of routine.
     static constexpr std::size_t capacity = 1024;
@@ -55,9 +63,10 @@ private:
     };
 
     void append(Cause cause, TagRange range);
-    [[nodiscard]] Entry* newest() const;
+    [[nodiscard]] Entry* newest() const { return newest_.load(std::memory_order_acquire); }
 
     std::atomic<Entry*> ring_{nullptr};
+    std::atomic<Entry*> newest_{nullptr};
     std::atomic<std::size_t> appended_{0};
     std::atomic<Pin*> pins_{nullptr};
 };
