@@ -15,6 +15,15 @@
 #if defined(__x86_64__) && defined(__LP64__) && defined(__OPTIMIZE__)
 #define PEERSCOPE_SHORT_CUTS 1
 
+// A compiler adds a canary or a profiler's call even to a naked function, over its arguments.
+#if __has_attribute(no_stack_protector)
+#define PEERSCOPE_NAKED \
+    [[gnu::naked, gnu::no_instrument_function]] __attribute__((no_stack_protector))
+#else
+#define PEERSCOPE_NAKED \
+    [[gnu::naked, gnu::no_instrument_function, gnu::optimize("no-stack-protector")]]
+#endif
+
 // r11 = where this_thread is, relative to fs.
 #define PEERSCOPE_FIND_THREAD "movq peerscope_this_thread@gottpoff(%%rip), %%r11\n"
 

@@ -120,7 +120,7 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
 
     // ecx is the target. A put's count and type are in esi and rdx, a get's in r9d and on the
     // stack.
-    [[gnu::naked]] static int short_cut(Arguments... /*arguments*/) {
+    PEERSCOPE_NAKED static int short_cut(Arguments... /*arguments*/) {
         // clang-format off
         asm(PEERSCOPE_FIND_THREAD
             "movq %c[window](%%rsp), %%r10\n"

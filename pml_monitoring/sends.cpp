@@ -45,7 +45,7 @@ struct Send {
 
     // rsi is the count, rdx the type, ecx the peer; the stack holds the site, then the
     // communicator.
-    [[gnu::naked]] static int entry(const void* /*buffer*/, std::size_t /*count*/, Type /*type*/,
+    PEERSCOPE_NAKED static int entry(const void* /*buffer*/, std::size_t /*count*/, Type /*type*/,
                                     int /*peer*/, int /*tag*/, Mode /*mode*/, Comm /*comm*/,
                                     Rest... /*rest*/) {
         // clang-format off
