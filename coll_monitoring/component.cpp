@@ -22,8 +22,8 @@ void note_bypassing_components(mca_coll_base_comm_coll_t& table) {
         const auto is_enabled = [&](const char* name) {
             return same_text(name, enabled.component_name);
         };
-        if (std::none_of(bypassing_components.begin(), bypassing_components.end(), is_enabled) ||
-            std::count(in_use.begin(), in_use.end(), enabled.module) == 0) {
+        if (std::count(in_use.begin(), in_use.end(), enabled.module) == 0 ||
+            std::none_of(bypassing_components.begin(), bypassing_components.end(), is_enabled)) {
             return;
         }
         Text caveat;
@@ -51,11 +51,10 @@ int enable(mca_coll_base_module_t* /*module*/, Comm comm) {
     note_bypassing_components(*comm->c_coll);
     auto* hooks = extend_collective_table<Hooks>(comm);
     if (hooks == nullptr) return OMPI_ERR_OUT_OF_RESOURCE;
-    *hooks = {hooks->table,
-              monitored,
-              OMPI_COMM_IS_INTER(comm) ? MPI_ROOT : ompi_comm_rank(comm),
-              false,
-              {}};
+    hooks->monitored = monitored;
+    hooks->root = OMPI_COMM_IS_INTER(comm) ? MPI_ROOT : ompi_comm_rank(comm);
+    hooks->covered = false;
+    hooks->slots = {};
     wrap_collectives(*hooks);
     return OMPI_SUCCESS;
 }

@@ -15,9 +15,25 @@ struct Attribution {
     bool application;  // it counts as a collective
 };
 
-// Decides who made a call that the hot path did not recognise. For the application's it sets up the
-// routine's slot.
-Attribution attribute_call(Comm comm, Site site, Subject subject, Form form, bool on_top);
+// Sets up a routine's slot at the application's first call. False if memory ran out.
+bool admit_application(Hooks& hooks, Site site, Subject subject, bool on_top);
+
+// Decides who made a call that the hot path did not recognise.
+[[gnu::always_inline]] inline Attribution attribute_call(Hooks& hooks, Site site, Subject subject,
+                                                         Form form, bool on_top) {
+    const MonitoredComm& monitored = *hooks.monitored;
+    // A blocking collective inside another call is part of it. A nonblocking one may instead be a
+    // step of an MPI_Comm_idup or of nonblocking MPI-IO, unless a collective made the communicator.
+    if (this_thread.context != 0 &&
+        (form == Form::blocking || (monitored.library_own && monitored.made_by != Purpose::file))) {
+        return {this_thread.cause(), false};
+    }
+    if (monitored.made_by == Purpose::file)
+        return {cause_of(walk_stack(site, Reach::file_routine), monitored), false};
+    if (this_thread.context != 0 || code_at(site).routine != subject.cause)
+        return {cause_of(walk_stack(site, Reach::nearest_routine), monitored), false};
+    return {subject.cause, admit_application(hooks, site, subject, on_top)};
+}
 
 template <typename Rule, Form TheForm, std::size_t Routine, auto Member, typename Function>
 class Wrapper;
@@ -43,6 +59,9 @@ private:
         Hooks& hooks = hooks_of(argument<Comm>(arguments...));
         if (unlikely(PEERSCOPE_SITE() + this_thread.context !=
                      hooks.slots[Routine].operations->gate)) {
+            // Communicators are set up with these, and a jump would save every register twice.
+            if constexpr (TheForm == Form::nonblocking)
+                return attributed(PEERSCOPE_SITE(), arguments...);
             this_thread.site = PEERSCOPE_SITE();
             return cold(arguments...);
         }
@@ -54,11 +73,13 @@ private:
     }
 
     [[gnu::noinline]] static int cold(Arguments... arguments) {
-        Comm comm = argument<Comm>(arguments...);
-        Hooks& hooks = hooks_of(comm);
+        return attributed(this_thread.site, arguments...);
+    }
+
+    [[gnu::always_inline]] static int attributed(Site site, Arguments... arguments) {
+        Hooks& hooks = hooks_of(argument<Comm>(arguments...));
         const bool was_on_top = on_top(hooks);
-        const Attribution attribution =
-            attribute_call(comm, this_thread.site, subject, TheForm, was_on_top);
+        const Attribution attribution = attribute_call(hooks, site, subject, TheForm, was_on_top);
         if (attribution.application) count(hooks, arguments...);
         const Context outer = std::exchange(this_thread.context, context_of(attribution.cause));
         const int status = forward(hooks, attribution, arguments...);

@@ -2,6 +2,7 @@
 
 #include <unwind.h>
 
+#include "ompi/known_walks.h"
 #include "ompi/monitor.h"
 #include "ompi/openmpi.h"
 
@@ -26,7 +27,7 @@ public:
     }
 
     [[nodiscard]] Caller caller() const {
-        return {binding_ == nullptr ? no_cause : binding_->routine,
+        return {binding_ == nullptr ? other_causes.unknown : binding_->routine,
                 binding_ == nullptr ? Purpose::none : binding_->purpose, false,
                 (seen_ & Code::progress) != 0, (seen_ & Code::construction) != 0};
     }
@@ -49,10 +50,32 @@ private:
     return walk.caller();
 }
 
+std::array<KnownWalks, 2> known_walks;  // for each Reach
+
+KnownWalks& known_for(Reach reach) { return known_walks[static_cast<std::size_t>(reach)]; }
+
+[[maybe_unused, gnu::noinline]] Caller walk_by_rules(Site site, Reach reach, StackFrame frame) {
+    Walk walk(reach);
+    KnownWalks::Frames frames;
+    bool repeatable = true;
+    while (true) {
+        const Code& code = code_at(frame.address());
+        repeatable = repeatable && frames.count < frames.list.size() && code.address != 0;
+        if (repeatable) frames.list[frames.count++] = frame;
+        if (!walk.step(code)) break;
+        if (code.is(Code::no_rule)) return walk_with_unwinder(reach);
+        repeatable = repeatable && !code.rule.from_bp;
+        frame.leave(code.rule);
+    }
+    if (repeatable) known_for(reach).remember(site, frames, walk.caller());
+    return walk.caller();
+}
+
 }  // namespace
 
 void start_identifying_callers() {
     start_identifying_code();
+    for (KnownWalks& known : known_walks) known.forget();
     Ledger& names = ledger();
     names.define_cause(fence_cause, "MPI_Win_fence");
     other_causes = {
@@ -66,17 +89,14 @@ void start_identifying_callers() {
     };
 }
 
-Caller walk_stack(Reach reach) {
+Caller walk_stack([[maybe_unused]] Site site, Reach reach) {
 #if PEERSCOPE_FRAME_RULES
-    Walk walk(reach);
-    for (StackFrame frame = PEERSCOPE_CALLING_FRAME();;) {
-        const Code& code = code_at(frame.address());
-        if (!walk.step(code)) return walk.caller();
-        if (code.is(Code::no_rule)) break;
-        frame.leave(code.rule);
-    }
-#endif
+    const StackFrame frame = PEERSCOPE_CALLING_FRAME();
+    const Caller* known = known_for(reach).recall(site, frame);
+    return known != nullptr ? *known : walk_by_rules(site, reach, frame);
+#else
     return walk_with_unwinder(reach);
+#endif
 }
 
 }  // namespace peerscope

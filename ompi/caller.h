@@ -9,8 +9,8 @@
 
 namespace peerscope {
 
-struct Caller {
-    Cause routine = no_cause;  // the one that the application called, if any is on the stack
+struct alignas(8) Caller {
+    Cause routine = no_cause;  // the one that the application called, or "unknown"
     Purpose purpose = Purpose::none;
     bool direct = false;        // that routine itself made the call
     bool in_progress = false;   // the call comes from the progress engine
@@ -25,7 +25,8 @@ void start_identifying_callers();
 // How far out to look. Only ROMIO calls MPI routines from within the library.
 enum class Reach : std::uint8_t { nearest_routine, file_routine };
 
-Caller walk_stack(Reach reach);
+// `site` is the calling wrapper's return address, under which the answer is kept.
+Caller walk_stack(Site site, Reach reach);
 
 // Causes that are not routines.
 struct OtherCauses {

@@ -12,9 +12,9 @@ namespace {
 constexpr Code unknown_code{0, nullptr, {}, Code::outside, Purpose::none, no_cause};
 
 // Open MPI's components, and the libraries that call them back.
-constexpr std::array library_prefixes{"mca_",    "libmca_",  "libopen-rte", "libevent-", "libevent_core",
-                                      "libucp.", "libuct",   "libucs.",     "libucc",
-                                      "hmca_",   "libhcoll", "libfabric.",  "libpsm"};
+constexpr std::array library_prefixes{
+    "mca_",    "libmca_", "libopen-rte", "libevent-", "libevent_core", "libucp.", "libuct",
+    "libucs.", "libucc",  "hmca_",       "libhcoll",  "libfabric.",    "libpsm"};
 std::array<const void*, 3> library_bases{};  // libmpi, libopen-pal and ourselves
 
 const void* base_of(const void* address) {

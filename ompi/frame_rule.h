@@ -47,7 +47,7 @@ struct StackFrame {
 
 // The frame of the function that called this one.
 #define PEERSCOPE_CALLING_FRAME()                                     \
-    ::peerscope::StackFrame {                                              \
+    ::peerscope::StackFrame {                                         \
         reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()),      \
             *static_cast<std::uintptr_t*>(__builtin_frame_address(0)) \
     }

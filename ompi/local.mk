@@ -8,6 +8,7 @@ component_sources += \
 	ompi/frame_rule.cpp \
 	ompi/gather.cpp \
 	ompi/hook_component.cpp \
+	ompi/known_walks.cpp \
 	ompi/modex.cpp \
 	ompi/monitor.cpp \
 	ompi/monitored_comm.cpp \

@@ -58,7 +58,7 @@ void start_monitoring(Comm comm) {
     Account* account = open_account(comm);
     if (account == nullptr) return;
     // From the progress engine comes the result of an MPI_Comm_idup, whatever call is around it.
-    const Caller caller = walk_stack(Reach::nearest_routine);
+    const Caller caller = walk_stack(PEERSCOPE_SITE(), Reach::nearest_routine);
     Purpose made_by = caller.purpose;
     if (this_thread.in_file_call && made_by != Purpose::window) made_by = Purpose::file;
     if (caller.in_progress) made_by = Purpose::constructor;
@@ -95,11 +95,8 @@ void stop_monitoring_all() {
     *registry = {};
 }
 
-MonitoredComm* find_monitored(Comm comm) {
-    if (comm == nullptr) return nullptr;
+MonitoredComm* introduce_to_thread(Comm comm) {
     const RouteKey key{comm, 0, nobody};
-    if (const Route* route = this_thread.routes.find(key))
-        return static_cast<MonitoredComm*>(route->payload);
     MonitoredComm* monitored = find_registered(comm);
     if (monitored == nullptr) return nullptr;
     if (Route* route = add_route(monitored->account, key, {Kind::uncounted, no_cause, nobody})) {
@@ -123,17 +120,6 @@ void refresh_names() {
     const Lock lock(registry_mutex);
     if (registry != nullptr)
         registry->for_each([](Comm comm, MonitoredComm* monitored) { describe(*monitored, comm); });
-}
-
-Cause cause_of(const Caller& caller, const MonitoredComm& monitored) {
-    if (monitored.made_by == Purpose::file && (caller.deferred() || this_thread.context == 0))
-        return other_causes.nonblocking_io;
-    if (caller.deferred()) {
-        return partitioned == Partitioned::setting_up ? other_causes.partitioned_set_up
-                                                      : other_causes.deferred_set_up;
-    }
-    if (this_thread.context != 0) return this_thread.cause();
-    return caller.routine != no_cause ? caller.routine : other_causes.unknown;
 }
 
 }  // namespace peerscope

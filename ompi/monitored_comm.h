@@ -28,8 +28,19 @@ void start_monitoring(Comm comm);
 void stop_monitoring(Comm comm);
 void stop_monitoring_all();
 
+// Null until this thread has used the communicator.
+inline MonitoredComm* known_to_thread(Comm comm) {
+    const Route* route = this_thread.routes.find({comm, 0, nobody});
+    return route == nullptr ? nullptr : static_cast<MonitoredComm*>(route->payload);
+}
+MonitoredComm* introduce_to_thread(Comm comm);
+
 // Null only if memory ran out. After a thread's first use of a communicator this takes no lock.
-MonitoredComm* find_monitored(Comm comm);
+inline MonitoredComm* find_monitored(Comm comm) {
+    if (comm == nullptr) return nullptr;
+    MonitoredComm* monitored = known_to_thread(comm);
+    return monitored != nullptr ? monitored : introduce_to_thread(comm);
+}
 
 MonitoredComm& hold(MonitoredComm& monitored);
 void release(MonitoredComm& monitored);
@@ -42,15 +53,15 @@ void refresh_names();
 enum class Partitioned { unused, setting_up, ready };
 inline std::atomic<Partitioned> partitioned{Partitioned::unused};
 
-// Who called the wrapper that returns to `site`. A file's communicator is never the application's.
-inline Caller caller_of(Site site, const MonitoredComm& monitored) {
-    if (monitored.made_by == Purpose::file) return walk_stack(Reach::file_routine);
-    const Code& code = code_at(site);
-    if (code.is(Code::binding)) return {code.routine, code.purpose, true, false, false};
-    return walk_stack(Reach::nearest_routine);
-}
-
 // The cause of a message or a collective that the library began on a communicator.
-Cause cause_of(const Caller& caller, const MonitoredComm& monitored);
+[[gnu::always_inline]] inline Cause cause_of(const Caller& caller, const MonitoredComm& monitored) {
+    if (monitored.made_by == Purpose::file && (caller.deferred() || this_thread.context == 0))
+        return other_causes.nonblocking_io;
+    if (caller.deferred()) {
+        return partitioned == Partitioned::setting_up ? other_causes.partitioned_set_up
+                                                      : other_causes.deferred_set_up;
+    }
+    return this_thread.context != 0 ? this_thread.cause() : caller.routine;
+}
 
 }  // namespace peerscope

@@ -55,11 +55,14 @@ private:
 // Ledger::add_route() for the calling thread.
 Route* add_route(Account& account, const RouteKey& key, Subject subject);
 
+inline RouteKey key_of(const Account& account, Subject subject) {
+    return {&account, context_of(subject.cause) + static_cast<Context>(subject.kind) * 257,
+            subject.peer};
+}
+
 // The calling thread's route for a subject, made if need be; null if memory ran out.
 inline Route* route_for(Account& account, Subject subject) {
-    const RouteKey key{&account,
-                       context_of(subject.cause) + static_cast<Context>(subject.kind) * 257,
-                       subject.peer};
+    const RouteKey key = key_of(account, subject);
     Route* route = this_thread.routes.find(key);
     return route != nullptr ? route : add_route(account, key, subject);
 }

@@ -9,6 +9,14 @@ Origin internal(Cause cause, bool lasting) {
     return {cause == muted ? Kind::uncounted : Kind::internal, cause, lasting};
 }
 
+// Who called the wrapper that returns to `site`. A file's communicator is never the application's.
+Caller caller_of(Site site, const MonitoredComm& monitored) {
+    if (monitored.made_by == Purpose::file) return walk_stack(site, Reach::file_routine);
+    const Code& code = code_at(site);
+    if (code.is(Code::binding)) return {code.routine, code.purpose, true, false, false};
+    return walk_stack(site, Reach::nearest_routine);
+}
+
 // An intercommunicator's collectives also send on its local half, with the same tags.
 Cause cause_of_tag(const MonitoredComm& monitored, int tag) {
     const Cause forgotten = other_causes.unidentified_nonblocking;
@@ -64,6 +72,21 @@ Origin origin_of(Site site, MonitoredComm& monitored, int tag) {
     if (tag >= 0 && monitored.made_by == Purpose::window)
         return internal(other_causes.emulation, true);
     return origin_from_stack(site, monitored, tag);
+}
+
+// Flattened, because a set-up call's own messages all come this way.
+[[gnu::flatten]] void count_send(Site site, Comm comm, int peer, int tag, Bytes bytes) {
+    const RouteKey key{comm, site + this_thread.context, peer};
+    const Route* route = this_thread.routes.find(key);
+    if (route == nullptr) {
+        MonitoredComm* monitored = find_monitored(comm);
+        if (monitored == nullptr || !monitored->has_peer(peer)) return;
+        const Origin origin = origin_of(site, *monitored, tag);
+        const Subject subject{origin.kind, origin.cause, peer};
+        route = origin.lasting ? add_route(monitored->account, key, subject)
+                               : route_for(monitored->account, subject);
+    }
+    if (route != nullptr) route->count_message(bytes);
 }
 
 }  // namespace peerscope

@@ -7,6 +7,17 @@ namespace {
 
 using Mode = mca_pml_base_send_mode_t;
 
+// A short cut past origin_of() for a message of the communicator's latest nonblocking collective.
+[[gnu::always_inline]] inline const Route* route_by_tag(Comm comm, int peer, int tag) {
+    if (!is_nonblocking_tag(tag) || may_be_set_up_tag(tag)) return nullptr;
+    const MonitoredComm* monitored = known_to_thread(comm);
+    if (monitored == nullptr || monitored->outer != nullptr) return nullptr;
+    const Subject subject{Kind::internal, monitored->tags.recent_cause_of(tag), peer};
+    const RouteKey key = key_of(monitored->account, subject);
+    const Route* route = this_thread.routes.first_probe(key);
+    return RouteIndex::matches(*route, key) ? route : nullptr;
+}
+
 // `Rest` is nothing for send, and the request for isend.
 template <typename... Rest>
 struct Send {
@@ -16,8 +27,11 @@ struct Send {
     static int hot(const void* buffer, std::size_t count, Type type, int peer, int tag, Mode mode,
                    Comm comm, Rest... rest) {
         const RouteKey key{comm, PEERSCOPE_SITE() + this_thread.context, peer};
+        // The short cut in assembly has made the first probe already.
         const Route* route = this_thread.routes.first_probe(key);
-        if (unlikely(!RouteIndex::matches(*route, key))) {
+        if (PEERSCOPE_SHORT_CUTS || unlikely(!RouteIndex::matches(*route, key)))
+            route = route_by_tag(comm, peer, tag);
+        if (unlikely(route == nullptr)) {
             this_thread.site = PEERSCOPE_SITE();
             return cold(buffer, count, type, peer, tag, mode, comm, rest...);
         }
@@ -41,13 +55,15 @@ struct Send {
     }
 
 #if PEERSCOPE_SHORT_CUTS
-    static inline auto* const on_miss = hot;
+    // A miss with a negative tag may be a nonblocking collective's.
+    static inline auto* const on_negative_tag = hot;
+    static inline auto* const on_miss = cold;
 
-    // rsi is the count, rdx the type, ecx the peer; the stack holds the site, then the
-    // communicator.
+    // rsi is the count, rdx the type, ecx the peer, r8d the tag; the stack holds the site, then
+    // the communicator.
     PEERSCOPE_NAKED static int entry(const void* /*buffer*/, std::size_t /*count*/, Type /*type*/,
-                                    int /*peer*/, int /*tag*/, Mode /*mode*/, Comm /*comm*/,
-                                    Rest... /*rest*/) {
+                                     int /*peer*/, int /*tag*/, Mode /*mode*/, Comm /*comm*/,
+                                     Rest... /*rest*/) {
         // clang-format off
         asm(PEERSCOPE_FIND_THREAD
             "movq (%%rsp), %%r10\n"
@@ -67,10 +83,17 @@ struct Send {
             "movq %c[payload](%%rax), %%r11\n"
             "addq $1, (%%r11,%%r10,8)\n"
             "jmp *%[next]\n"
-            "1: jmp *%[miss]\n"
+            "1: testl %%r8d, %%r8d\n"
+            "jns 2f\n"
+            "jmp *%[negative_tag]\n"
+            "2:" PEERSCOPE_FIND_THREAD
+            "movq (%%rsp), %%r10\n"
+            "movq %%r10, %%fs:%c[site](%%r11)\n"
+            "jmp *%[miss]\n"
             :
             : PEERSCOPE_PROBE_OPERANDS, [context] "i"(offsetof(ThreadState, context)),
-              [next] "m"(next), [miss] "m"(on_miss));
+              [site] "i"(offsetof(ThreadState, site)), [next] "m"(next), [miss] "m"(on_miss),
+              [negative_tag] "m"(on_negative_tag));
         // clang-format on
     }
 #else
@@ -78,23 +101,7 @@ struct Send {
 #endif
 };
 
-const Route* make_route(Site site, const RouteKey& key, Comm comm, int tag) {
-    MonitoredComm* monitored = find_monitored(comm);
-    if (monitored == nullptr || !monitored->has_peer(key.peer)) return nullptr;
-    const Origin origin = origin_of(site, *monitored, tag);
-    const Subject subject{origin.kind, origin.cause, key.peer};
-    return origin.lasting ? add_route(monitored->account, key, subject)
-                          : route_for(monitored->account, subject);
-}
-
 }  // namespace
-
-void count_send(Site site, Comm comm, int peer, int tag, Bytes bytes) {
-    const RouteKey key{comm, site + this_thread.context, peer};
-    const Route* route = this_thread.routes.find(key);
-    if (route == nullptr) route = make_route(site, key, comm, tag);
-    if (route != nullptr) route->count_message(bytes);
-}
 
 void wrap_sends() {
     Send<>::next = std::exchange(mca_pml.pml_send, Send<>::entry);
