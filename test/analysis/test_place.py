@@ -14,6 +14,7 @@ from made_up import MadeUp, write_prof
 from peerscope.analyse import placement
 from peerscope.external import scotch
 from peerscope.model import Pairs
+from peerscope.read import cores
 from synthetic import ALL_TO_ALL, INTERNAL, RMA_FETCHED, stencil
 
 
@@ -49,6 +50,17 @@ def test_mpirun_accepts_the_rankfile(cli, target):
 def test_ranks_share_cores_if_there_are_too_few(cli):
     cli("place", MadeUp(3).write(), "--cores", 2, "-o", "ranks")
     assert re.findall(r"slot=(\d)", Path("ranks").read_text()) == ["0", "1", "0"]
+
+
+def test_the_hardware_threads_of_a_core_are_one_slot(cli, monkeypatch):
+    for thread in range(6):
+        folder = Path(f"cpu{thread}/topology")
+        folder.mkdir(parents=True)
+        (folder / "thread_siblings_list").write_text(f"{thread % 3},{thread % 3 + 3}\n")
+    monkeypatch.setattr(cores, "_PROCESSORS", Path())
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)))
+    cli("place", write_prof("app", 5), "--nodes", 1, "-o", "ranks")
+    assert re.findall(r"slot=(\d)", Path("ranks").read_text()) == ["0", "1", "2", "0", "1"]
 
 
 def test_what_was_really_sent_is_weighed_against_block_placement(place):
@@ -94,6 +106,11 @@ def test_a_shuffled_stencil_is_cut_into_blocks():
         "\ufeff# ours\r\n\r\nsmall\tSLOTS = 2 max_slots=9 # old\r\nme@big slots=4",
         "small:2\nbig:4\n",
         "small\nbig\nbig\nsmall\nbig\nbig\n",
+        "// old slots=9\nsmall slots=2// two\n/* old slots=9\n * # */ big cpu=4 /* open\nold",
+        "small slots=2/**/big max-count=4 # /*\n",
+        'small slots=2 username="a#b" port=22\nbig sockets=2 cores-per-socket=2 slots=4\n',
+        "small.example slots=1\nold slots=9\nbig slots=4\nsmall\n^old\n",
+        "".join(f"rank {n}={'big' if n > 1 else 'small'} slot=0:1-2\n" for n in range(6)),
     ],
 )
 def test_a_hostfile_gives_names_and_unequal_slots(place, text):
@@ -104,6 +121,18 @@ def test_a_hostfile_gives_names_and_unequal_slots(place, text):
     assert Counter(re.findall(r"=(\w+) ", Path("ranks").read_text())) == {"small": 2, "big": 4}
 
 
+def test_addresses_and_relative_hosts_keep_their_names(place):
+    names = ["10.0.0.1", "fe80::1:2", "+n1", "7"]
+    Path("hosts").write_text("me@" + "".join(f"{name} slots=1\n" for name in names))
+    assert place(MadeUp(4).write(), "--hostfile", "hosts")["nodes"] == names
+
+
+def test_a_host_without_slots_has_as_many_as_cores(place):
+    Path("hosts").write_text("a slots=1\nb\n")
+    found = place(MadeUp(4).write(), "--hostfile", "hosts", "--cores", 3)
+    assert found["node_of_rank"] == [0, 1, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -111,6 +140,9 @@ def test_a_hostfile_gives_names_and_unequal_slots(place, text):
         ("a slots=2\nb slots=99999999999\n", "hosts:2: slots must be"),
         ("a slots=2\na slots=2\n", "hosts:2: a is already on line 1"),
         ("a slots=2\nb\n", "hosts:2: b needs slots=N"),
+        ("/* one\ntwo */ a\nb /* big */ slots=4", "hosts:3: 'slots' has no host before it"),
+        ("a slots=\n", "hosts:1: slots must be"),
+        ("+e:2\n", "hosts:1: a rankfile cannot name the empty nodes"),
         ("a 4\n", "hosts:1: cannot read '4'"),
         ("a,b\n", "hosts:1: 'a,b' is not a host name"),
         ("a slots=1\nb slots=2\n", "3 slots, too few for 4 ranks"),

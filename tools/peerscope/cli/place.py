@@ -1,8 +1,7 @@
 """`peerscope place`."""
 
 import argparse
-import os
-import socket
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from peerscope.analyse import placement
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
+from peerscope.read.cores import cores_of
 from peerscope.read.hostfile import read_hostfile
 from peerscope.render.placement import as_json, as_rankfile, as_text
 
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--cores",
         metavar="N",
         type=int,
-        help="cores on a node, if it has fewer than ranks: the rankfile then shares them",
+        help="cores on a node, not hardware threads. If it has more ranks, they share them",
     )
     parser.add_argument(
         "--relative",
@@ -51,14 +51,19 @@ def run(args: argparse.Namespace) -> int:
     job = options.load_run(args)
     inputs = [*job.inputs, *filter(None, [args.hostfile])]
     options.protect([args.output], inputs)
-    hosts, nodes = _nodes(job, args.nodes, args.hostfile)
+
+    def cores(host: str) -> int | None:
+        """mpirun refuses a rankfile that names a core which the host lacks."""
+        return args.cores or cores_of(host)
+
+    hosts, nodes = _nodes(job, args.nodes, args.hostfile, cores)
     hosts = _relative(len(hosts)) if args.relative else hosts
     pairs = job.traffic(*args.kind, phase=args.phase).expanded()
     found = placement.place(pairs, nodes, job.partitioner)
     options.warn(job.caveats_on(args.kind))
     if args.output:
         with options.open_output(args.output, inputs) as stream:
-            stream.write(as_rankfile(found, hosts, _cores(hosts, args.cores)))
+            stream.write(as_rankfile(found, hosts, list(map(cores, hosts))))
     if args.format == "json":
         print(as_json(found, nodes, hosts), end="")
     else:
@@ -66,9 +71,11 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _nodes(job: Job, count: int | None, path: Path | None) -> tuple[list[str], placement.Nodes]:
+def _nodes(
+    job: Job, count: int | None, path: Path | None, cores: Callable[[str], int | None]
+) -> tuple[list[str], placement.Nodes]:
     if path:
-        hostfile = read_hostfile(path)
+        hostfile = read_hostfile(path, cores)
         if hostfile.slots:
             slots = np.array(hostfile.slots)
             return hostfile.names, placement.listed_nodes(job, hostfile.names, slots)
@@ -84,9 +91,3 @@ def _nodes(job: Job, count: int | None, path: Path | None) -> tuple[list[str], p
 def _relative(count: int) -> list[str]:
     """The hosts of whatever allocation a batch system makes. mpirun takes them nowhere else."""
     return [f"+n{node}" for node in range(count)]
-
-
-def _cores(hosts: list[str], given: int | None) -> list[int | None]:
-    """mpirun refuses a rankfile that names a core which the host lacks."""
-    here = dict.fromkeys(("localhost", socket.gethostname()), os.cpu_count())
-    return [given or here.get(host) for host in hosts]

@@ -52,7 +52,7 @@ def as_text(
     if rankfile:
         path = shlex.quote(str(rankfile))
         verdict += f" Give mpirun --rankfile {path} (in Open MPI 5, --map-by rankfile:file={path})."
-        if hosts[0].startswith("+"):
+        if any(host.startswith("+") for host in hosts):
             verdict += (
                 " Its hosts are +n0, +n1, ..., which mpirun accepts only inside a batch system's"
                 " allocation; elsewhere, place again with --hostfile."
