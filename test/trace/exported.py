@@ -6,6 +6,8 @@ import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import otf2
+
 from support.traffic import Traffic
 
 
@@ -24,8 +26,7 @@ class Perfetto:
 
     def __init__(self, path):
         document = json.loads(path.read_text())
-        self.notes = document["metadata"]["peerscope"]
-        self.slices, self.instants, self.arrows = [], [], []
+        self.notes, self.slices, self.instants, self.arrows = [], [], [], []
         lanes, stacks, latest, ends = {}, defaultdict(list), {}, {"s": {}, "f": {}}
         for event in document["traceEvents"]:
             if event["ph"] == "M":
@@ -42,12 +43,15 @@ class Perfetto:
             elif event["ph"] == "E":
                 closed = stacks[lane].pop()
                 closed.end, closed.args = time, event.get("args", {})
+            elif here.lane == "peerscope: notes":
+                self.notes.append(here.name)
             elif event["ph"] == "i":
                 self.instants.append(here)
             else:
                 assert event["id"] not in ends[event["ph"]]
                 ends[event["ph"]][event["id"]] = stacks[lane][-1], time
         assert not any(stacks.values())
+        assert self.notes == document["metadata"]["peerscope"]
         # The file is in order only within each lane.
         for found in (self.slices, self.instants):
             found.sort(key=lambda one: one.start)
@@ -92,6 +96,24 @@ class Otf2:
     @property
     def received(self):
         return self.traffic("MPI_I?RECV").reversed()
+
+
+def calls_in(anchor):
+    """By rank, each region's path and the records right in it, in the order of their ends."""
+    found, stacks = defaultdict(list), defaultdict(list)
+    with otf2.reader.open(str(anchor)) as trace:
+        for location, event in trace.events:
+            stack = stacks[location]
+            if isinstance(event, otf2.events.Enter):
+                stack.append((event.region.name, []))
+            elif isinstance(event, otf2.events.Leave):
+                assert stack[-1][0] == event.region.name
+                path = " > ".join(name for name, _ in stack)
+                found[int(location.group.name.split()[-1])].append((path, stack.pop()[1]))
+            else:
+                stack[-1][1].append(event)
+    assert not any(stacks.values())
+    return found
 
 
 def perfetto_of(job):

@@ -5,6 +5,7 @@ import zlib
 
 ENTER, LEAVE, POLLS_BEGIN, POLLS_END, COMMENT = 32, 0, 1, 2, 5
 SEND, RECEIVE, POST, REQUEST, PERSISTENT, START, DONE, FREE = 6, 7, 8, 11, 12, 13, 14, 17
+PHASE, LIFECYCLE, CHECKPOINT, SUSPEND = 19, 20, 1, 3
 ANY = -1
 WORLD = 'world "100%d"'
 
@@ -56,11 +57,11 @@ def _chunks(rank, stream, numbers):
         yield b"PEERTRAC" + struct.pack("<II", 1, zlib.adler32(checked)) + checked
 
 
-def write(folder, *streams):
+def write(folder, *streams, phases=(), lifecycle=()):
     """One thread for each rank, with one routine and one communicator."""
     defined = [21, 0, *text("MPI_Call"), *text("MPI_Call"), *text("point-to-point")]
     defined += [22, 1, 0, len(streams), 1, 23, 0, 1, 1, 0, 24, 0, *text(WORLD)]
     with (folder / "node-made-up.trace").open("wb") as file:
         for rank, numbers in enumerate(streams):
-            for stream, own in ((-1, defined), (0, numbers), (-5, [])):
+            for stream, own in {-1: defined, 0: numbers, -2: phases, -3: lifecycle, -5: []}.items():
                 file.writelines(_chunks(rank, stream, own))

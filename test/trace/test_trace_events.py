@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from exported import otf2_of, perfetto_of
+from exported import calls_in, otf2_of, perfetto_of
 
 COMMENT = 'my turn </script> "é"\n'
 NAP = 100_000_000
@@ -103,6 +103,17 @@ def test_the_archive_holds_the_user_matrix_and_the_rest(job, archive):
         if "BCAST" in rest
     }
     assert broadcasts == {0: ("0", "48", "0"), 1: ("0", "0", "48"), 2: ("0", "0", "48")}
+
+
+def test_in_the_archive_phases_enclose_calls_and_are_no_thread(job, archive):
+    assert set(re.findall(r'(?m)^LOCATION .*?Name: "(.*?)"', archive.text)) == {
+        "thread 0",
+        "thread 1",
+    }
+    paths = [path for path, _ in calls_in(job.folder / "archive" / "traces.otf2")[2]]
+    relay = [path.partition(" > ")[2] for path in paths if path.startswith("relay <b>")]
+    assert relay == ["MPI_Barrier", "comment", "MPI_Send", "MPI_Bcast", "MPI_Barrier", ""]
+    assert {"matching > MPI_Cancel", "checkpoint", "MPI_Finalize"} <= set(paths)
 
 
 def test_ranks_that_share_a_clock_measure_nothing(job):

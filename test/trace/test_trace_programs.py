@@ -30,6 +30,9 @@ def test_a_random_program_is_traced_exactly_with_rounds_in_between(run, seed, ra
     assert len(trace.notes) == 1
     assert ", 0 of " in trace.notes[0]
 
+    assert len(archive.events("RMA_OP_COMPLETE_NON_BLOCKING")) == len(
+        archive.events("RMA_PUT|RMA_GET|RMA_ATOMIC")
+    )
     puts = archive.traffic("RMA_PUT", "Bytes") + archive.traffic("RMA_ATOMIC", "Sent")
     gets = archive.traffic("RMA_GET", "Bytes") + archive.traffic("RMA_ATOMIC", "Received")
     moved = {pair: size for pair, (size, _) in (puts + gets.reversed()).items() if size}

@@ -6,10 +6,10 @@ import tracemalloc
 import _otf2
 import made_up_trace as made
 import pytest
-from exported import Otf2, Perfetto
+from exported import Otf2, Perfetto, calls_in
 from made_up_trace import ANY, REQUEST, calls, done, handle, post, receive, send
 
-from peerscope.analyse import timeline
+from peerscope.analyse import marks_on_thread, timeline
 from peerscope.analyse.replay import Replay
 from peerscope.external.otf2_archive import write_archive
 from peerscope.model.clocks import Clock
@@ -91,8 +91,15 @@ def test_names_and_comments_stay_text(exported):
 
 @pytest.mark.parametrize(
     "nonsense",
-    [[25, 1], [made.ENTER + 1, 1], [made.LEAVE, 1], calls((1, 2, send(2))), [2**64 - 1, 1]],
-    ids=["code", "routine", "leave", "peer", "negative"],
+    [
+        [31, 1],
+        [25, 7, 0, 0],
+        [made.ENTER + 1, 1],
+        [made.LEAVE, 1],
+        calls((1, 2, send(2))),
+        [2**64 - 1, 1],
+    ],
+    ids=["code", "window", "routine", "leave", "peer", "negative"],
 )
 def test_a_track_ends_at_a_record_that_makes_no_sense(exported, nonsense):
     sends = calls((0, 1, send(1)))
@@ -123,6 +130,31 @@ def test_an_archive_of_many_chunks_is_read_whole_and_from_any_event(replay, tmp_
     _otf2.EvtReader_ReadEvents(events, 1)
     _otf2.Reader_Close(reader)
     assert seen == [(1, 35_000)]
+
+
+@pytest.mark.parametrize(("piece", "at_once"), [(2**15, 100), (5, 100), (2**15, 1)])
+def test_marks_on_a_thread_nest_and_stay_outside_its_calls(tmp_path, monkeypatch, piece, at_once):
+    monkeypatch.setattr(trace, "_LARGEST_PIECE", piece)
+    monkeypatch.setattr(marks_on_thread, "_MARKS_AT_ONCE", at_once)
+    thread = [*calls((10, 20, []), (30, 40, []), (60, 70, [])), made.COMMENT, 5, *made.text("hi")]
+    # Phase b begins in the second call, and in a checkpoint from 25 to 50.
+    phases = [made.PHASE, 5, *made.text("a"), made.PHASE, 28, *made.text("b"), made.PHASE, 47, 0]
+    lifecycle = [made.LIFECYCLE, 25, 25, made.CHECKPOINT, 0, made.LIFECYCLE, 47, 0, made.SUSPEND, 0]
+    made.write(tmp_path, thread, phases=phases, lifecycle=lifecycle)
+    walk = Replay(
+        marks_on_thread.marks_on_first_thread(trace.read_tracks(tmp_path, 1)), {0: Clock()}
+    )
+    write_archive(walk, ["a"], tmp_path, "out")
+    found = calls_in(tmp_path / "out.otf2")[0]
+    assert [path for path, _ in found if "MPI" in path] == [
+        "a > MPI_Call",
+        "a > checkpoint > MPI_Call",
+        "b > MPI_Call",
+    ]
+    assert [(path, one.string) for path, inside in found for one in inside] == [
+        ("b > comment", "hi")
+    ]
+    assert "had to be moved to its end, by at most 7 ns" in walk.notes()[-1]
 
 
 def test_memory_does_not_grow_with_the_events(replay):

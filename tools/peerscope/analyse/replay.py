@@ -58,6 +58,7 @@ class Replay:
         self.regions, self.communicators = tracks.regions, tracks.communicators
         self.until = math.inf  # lower it, and no batch that starts later is read
         self._received = self._moved = self._longest_move = self._unmatched = self._overtaken = 0
+        self._freed_receives = 0
         self._stored = tracks
         self._clocks = clocks
         self._ranks = ranks
@@ -111,6 +112,11 @@ class Replay:
             notes.append(f"No clock was measured for {rank_list(unplaced)}, which is left out.")
         if self._unmatched:
             notes.append(f"No send is in the trace for {counted(self._unmatched, 'receive')}.")
+        if self._freed_receives:
+            notes.append(
+                f"The end of {counted(self._freed_receives, 'receive')} is missing, and so is any "
+                "arrow: the application freed the request before it completed."
+            )
         if self._overtaken:
             notes.append(
                 f"The arrows of {counted(self._overtaken, 'wildcard receive')} may be swapped with "
@@ -237,8 +243,13 @@ class Replay:
     ) -> None:
         what, *_, handle, at = row
         if what == Event.FREE:
-            # A freed receive keeps its claim, since it still takes a message.
-            requests.remove(handle)
+            # This is the last that anyone sees of a send. A freed receive keeps its claim, since
+            # it still takes a message.
+            for one in requests.remove(handle):
+                if one.posted and one.row[0] == Event.SEND:
+                    walker.add(Event.SEND_COMPLETE, at, one.row, one.posted[1])
+                elif one.posted and one.row[0] == Event.POST:
+                    self._freed_receives += 1
         elif what == Event.CANCEL and handle in requests.by_handle:
             for one in requests.by_handle[handle][0]:
                 if one.claim and one.posted:

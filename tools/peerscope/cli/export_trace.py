@@ -4,13 +4,15 @@ import argparse
 import gzip
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from peerscope.analyse.marks_on_thread import marks_on_first_thread
 from peerscope.analyse.replay import Replay
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import Job
+from peerscope.model.trace import Tracks
 from peerscope.render import perfetto
 
 
@@ -39,7 +41,8 @@ def export_otf2(job: Job, args: argparse.Namespace) -> None:
     parts = [name, f"{name}.def", f"{name}.otf2"]
     if taken := [part for part in parts if (folder / part).exists()]:
         raise PeerscopeError(f"{folder / taken[0]} exists: remove it, or choose another with -o")
-    replay, nodes = _replay(job, args)
+    # Analysers take each location of a process for a thread.
+    replay, nodes = _replay(job, args, marks_on_first_thread)
     folder.mkdir(parents=True, exist_ok=True)
     # Moved into place when whole, so that a failure leaves no half of an archive.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -49,13 +52,15 @@ def export_otf2(job: Job, args: argparse.Namespace) -> None:
     options.warn([f"The archive is {folder / parts[-1]}.", *replay.notes()])
 
 
-def _replay(job: Job, args: argparse.Namespace) -> tuple[Replay, Sequence[str]]:
+def _replay(
+    job: Job, args: argparse.Namespace, arrange: Callable[[Tracks], Tracks] = lambda tracks: tracks
+) -> tuple[Replay, Sequence[str]]:
     """With each rank's node."""
     if args.phase is not None:
         raise PeerscopeError("--phase is for --format prof; a trace is exported whole")
     tracks = job.trace.read_tracks() if job.trace else None
     if job.trace and tracks and tracks.batches:
-        return Replay(tracks, job.trace.clocks), job.trace.nodes
+        return Replay(arrange(tracks), job.trace.clocks), job.trace.nodes
     causes = tracks.caveats if tracks else ()
     cause = causes[0] if causes else "Record one with `peerscope run --trace`."
     raise PeerscopeError(f"this job has no trace. {cause}")

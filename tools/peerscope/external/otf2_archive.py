@@ -1,7 +1,7 @@
 """A trace as an OTF2 archive. The OTF2 library writes all but the event files."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 from peerscope import progress
 from peerscope.analyse.replay import Replay
 from peerscope.errors import PeerscopeError
-from peerscope.external.otf2_definitions import Definitions
+from peerscope.external.otf2_definitions import Definitions, each
 from peerscope.external.otf2_events import CHUNK_BYTES, EventFile, Records, Type
-from peerscope.model.arrays import Ints, distinct
+from peerscope.external.otf2_windows import Windows
+from peerscope.model.arrays import Ints
 from peerscope.model.trace import (
     FIGURES,
     FOREIGN,
@@ -106,10 +107,12 @@ def _fill(archive: Any, replay: Replay, nodes: Sequence[str], folder: Path) -> N
     tracks = [Track(rank, 0) for rank in range(len(nodes))]
     tracks += [track for track in replay.tracks if track.stream != 0]
     files = {track: EventFile(folder / f"{number}.evt") for number, track in enumerate(tracks)}
+    windows = {track: Windows(definitions, track.rank) for track in tracks}
     length = 0
     for track, batch in replay:
         length = max(length, int(batch.events.time[-1]))
-        if parts := [part for part in _records(batch, definitions) if len(part.rows)]:
+        records = *windows[track].records(batch.events), *_records(batch, definitions)
+        if parts := [part for part in records if len(part.rows)]:
             files[track].append(parts, batch.events.time)
     otf2.GlobalDefWriter_WriteClockProperties(writer, 10**9, 0, length, otf2.UNDEFINED_TIMESTAMP)
     definitions.write_locations({track: file.events for track, file in files.items()})
@@ -120,18 +123,12 @@ def _fill(archive: Any, replay: Replay, nodes: Sequence[str], folder: Path) -> N
     otf2.Archive_CloseDefFiles(archive)
 
 
-def _each(function: Callable[..., int], *columns: Ints) -> Ints:
-    """The function of each row. It is called once for rows that are alike."""
-    rows, which = distinct(*columns)
-    return np.array([function(*row) for row in rows], np.int64)[which]
-
-
 def _records(batch: Batch, definitions: Definitions) -> Iterator[Records]:
     events = batch.events
     for what in np.flatnonzero(np.bincount(events.what)).tolist():
         rows = np.flatnonzero(events.what == what)
         if what in (Event.ENTER, Event.LEAVE):
-            region = _each(definitions.region, events.region[rows])
+            region = each(definitions.region, events.region[rows])
             yield Records(Type.ENTER if what == Event.ENTER else Type.LEAVE, rows, [region])
         elif what in (Event.SEND, Event.RECEIVE):
             yield from _messages(what, events, rows[events.peer[rows] >= 0], definitions)
@@ -146,7 +143,8 @@ def _records(batch: Batch, definitions: Definitions) -> Iterator[Records]:
             for name, values in zip(FIGURES[what], (events.sent, events.received), strict=False):
                 fields += definitions.attribute(name), otf2.TYPE_UINT64.value, values[rows]
             yield Records(Type.ATTRIBUTES, rows, fields)
-        else:
+        elif what in _OF_REQUEST:
+            rows = rows[events.peer[rows] != FOREIGN]
             yield Records(_OF_REQUEST[what], rows, [events.request[rows]])
 
 
@@ -160,8 +158,8 @@ def _by_request(
 
 def _messages(what: int, events: Events, rows: Ints, definitions: Definitions) -> Iterator[Records]:
     comm = events.comm[rows]
-    peer = _each(definitions.position, comm, events.peer[rows])
-    fields = peer, _each(definitions.communicator, comm), events.tag[rows]
+    peer = each(definitions.position, comm, events.peer[rows])
+    fields = peer, each(definitions.communicator, comm), events.tag[rows]
     if what == Event.SEND:
         return _by_request(Type.SEND, Type.ISEND, events, rows, *fields, events.sent[rows])
     return _by_request(Type.RECV, Type.IRECV, events, rows, *fields, events.received[rows])
@@ -179,12 +177,12 @@ def _collectives(
     def root_of(comm: int, root: int) -> int:
         return int(_ROOTS[root]) if root < 0 else definitions.position(comm, root)
 
-    operation = _each(operation_of, events.region[rows])
+    operation = each(operation_of, events.region[rows])
     rows, operation = rows[operation >= 0], operation[operation >= 0]
     if what == Event.COLLECTIVE_BEGIN:
         return _by_request(Type.COLLECTIVE_BEGIN, Type.NONBLOCKING_COLLECTIVE_REQUEST, events, rows)
     one = events.take(rows)
-    where = _each(definitions.communicator, one.comm), _each(root_of, one.comm, one.peer)
+    where = each(definitions.communicator, one.comm), each(root_of, one.comm, one.peer)
     types = Type.COLLECTIVE_END, Type.NONBLOCKING_COLLECTIVE_COMPLETE
     return _by_request(*types, events, rows, operation, *where, one.sent, one.received)
 
@@ -193,7 +191,7 @@ def _accesses(events: Events, rows: Ints, definitions: Definitions) -> Iterator[
     for region in np.unique(events.region[rows]).tolist():
         routine, own = definitions.regions[region].base, rows[events.region[rows] == region]
         one = events.take(own)
-        where = _each(definitions.window, one.comm), _each(definitions.position, one.comm, one.peer)
+        where = each(definitions.window, one.comm), each(definitions.position, one.comm, one.peer)
         if routine == "MPI_Put":
             yield Records(Type.RMA_PUT, own, [*where, one.sent, one.message])
         elif routine == "MPI_Get":
@@ -204,7 +202,7 @@ def _accesses(events: Events, rows: Ints, definitions: Definitions) -> Iterator[
 
 
 def _remarks(batch: Batch, rows: Ints, definitions: Definitions) -> Iterator[Records]:
-    region = _each(definitions.region, batch.events.region[rows])
+    region = each(definitions.region, batch.events.region[rows])
     strings = np.array([definitions.string(text) for text in batch.texts if text], np.int64)
     worded = rows[[bool(text) for text in batch.texts]]
     yield Records(Type.ENTER, rows, [region])

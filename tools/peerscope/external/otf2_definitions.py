@@ -1,10 +1,12 @@
 """The global definitions of an OTF2 archive. Each is written before the first that refers to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import _otf2 as otf2
+import numpy as np
 
+from peerscope.model.arrays import Ints, distinct
 from peerscope.model.trace import Communicator, Region, Track
 
 # By a collective's pattern, or else by the region's kind.
@@ -26,6 +28,12 @@ _PARADIGMS = {
 }
 
 
+def each(function: Callable[..., int], *columns: Ints) -> Ints:
+    """The function of each row. It is called once for rows that are alike."""
+    rows, which = distinct(*columns)
+    return np.array([function(*row) for row in rows], np.int64)[which]
+
+
 class Definitions:
     """It takes regions and communicators by their positions, and defines those that are used."""
 
@@ -38,6 +46,7 @@ class Definitions:
     ) -> None:
         """`nodes` has each rank's."""
         self.regions = regions
+        self.made_windows: dict[int, bool] = {}  # whose making is recorded: did it allocate?
         self._listed = communicators
         self._writer = writer
         self._nodes = nodes
@@ -47,6 +56,7 @@ class Definitions:
         self._communicators: dict[int, int] = {}
         self._windows: dict[int, int] = {}
         self._groups: dict[int, tuple[int, dict[int, int]]] = {}  # by the id of the members' list
+        self._epoch_groups: dict[tuple[int, ...], tuple[int, ...]] = {}
         # These refer to the locations, which can be written only when their events are counted.
         self._later: list[tuple[Any, ...]] = []
         self._empty = self.string("")
@@ -92,6 +102,11 @@ class Definitions:
         ranks = self._group_record(0, otf2.GROUP_TYPE_COMM_LOCATIONS, range(len(self._nodes)))
         for write, *arguments in (ranks, *self._later):
             write(writer, *arguments)
+        for window, number in self._windows.items():
+            made = window in self.made_windows
+            flags = otf2.RMA_WIN_FLAG_CREATE_DESTROY_EVENTS if made else otf2.RMA_WIN_FLAG_NONE
+            name_of_window, comm = self.string(f"window {number}"), self._communicators[window]
+            otf2.GlobalDefWriter_WriteRmaWin(writer, number, name_of_window, comm, flags)
 
     def region(self, position: int) -> int:
         if (region := self.regions[position]) not in self._regions:
@@ -131,12 +146,11 @@ class Definitions:
         return self._communicators[comm]
 
     def window(self, window: int) -> int:
-        if window not in self._windows:
-            number = self._windows.setdefault(window, len(self._windows))
-            name, comm = self.string(f"window {number}"), self.communicator(window)
-            write = otf2.GlobalDefWriter_WriteRmaWin
-            self._later.append((write, number, name, comm, otf2.RMA_WIN_FLAG_NONE))
-        return self._windows[window]
+        self.communicator(window)
+        return self._windows.setdefault(window, len(self._windows))
+
+    def group_of(self, members: tuple[int, ...]) -> int:
+        return self._group(self._epoch_groups.setdefault(members, members))[0]
 
     def position(self, comm: int, rank: int) -> int:
         """A member's rank in its group, from which processes of other jobs are left out."""

@@ -44,9 +44,18 @@ class Type(Enum):
     COLLECTIVE_BEGIN = 22, "-"
     COLLECTIVE_END = 23, "-biiqq"
     PARAMETER_STRING = 32, "-ii"
+    RMA_WIN_CREATE = 35, "-i"
+    RMA_WIN_DESTROY = 36, "-i"
+    RMA_COLLECTIVE_BEGIN = 37, "-"
+    RMA_COLLECTIVE_END = 38, "-biiiqq"
+    RMA_GROUP_SYNC = 39, "-iii"
+    RMA_REQUEST_LOCK = 40, "-iiqb"
+    RMA_RELEASE_LOCK = 43, "-iiq"
+    RMA_SYNC = 44, "-iib"
     RMA_PUT = 46, "-iiqq"
     RMA_GET = 47, "-iiqq"
     RMA_ATOMIC = 48, "-iibqqq"
+    RMA_COMPLETE = 50, "-iq"  # of a nonblocking operation, as all of MPI's are
     NONBLOCKING_COLLECTIVE_REQUEST = 85, "-q"
     NONBLOCKING_COLLECTIVE_COMPLETE = 86, "-biiqqq"
 

@@ -36,24 +36,25 @@ class Event:
     COLLECTIVE_BEGIN = 1  # `peer` is the root
     POST = 2  # of a nonblocking receive or a matched probe
     ACCESS = 3  # one-sided; `comm` is the window, and `received` what it fetches
-    START = 4  # stored; `message` is the handle afterwards
-    FREE = 5  # stored
-    CANCEL = 6  # stored
+    WINDOW = 4  # made, freed or synchronised; `sent` is 1 for an exclusive lock
+    START = 5  # stored; `message` is the handle afterwards
+    FREE = 6  # stored
+    CANCEL = 7  # stored
     # At its end.
-    TAKE = 7  # stored: MPI_Imrecv takes over a matched probe
-    REQUEST = 8  # stored: the call returned this handle
-    COLLECTIVE_END = 9
-    RECEIVE = 10
-    DONE = 11  # stored, with the status, in which `peer` is a rank in the communicator
-    DONE_CANCELLED = 12  # stored
-    SEND_COMPLETE = 13
-    CANCELLED = 14
-    POLLS = 15  # `sent` is the number of empty polls, and `received` their time inside MPI
-    UNFINISHED = 16  # the trace was cut off in this region
-    LEAVE = 17
+    TAKE = 8  # stored: MPI_Imrecv takes over a matched probe
+    REQUEST = 9  # stored: the call returned this handle
+    COLLECTIVE_END = 10
+    RECEIVE = 11
+    DONE = 12  # stored, with the status, in which `peer` is a rank in the communicator
+    DONE_CANCELLED = 13  # stored
+    SEND_COMPLETE = 14
+    CANCELLED = 15
+    POLLS = 16  # `sent` is the number of empty polls, and `received` their time inside MPI
+    UNFINISHED = 17  # the trace was cut off in this region
+    LEAVE = 18
     # Outside calls too.
-    ENTER = 18
-    REMARK = 19  # it takes no time, like a comment
+    ENTER = 19
+    REMARK = 20  # it takes no time, like a comment
 
 
 # What the exports call the figures of a region: its `sent`, and its `received` if there are two.

@@ -191,6 +191,7 @@ class Decoder:
         impossible |= opened < self._in_phase - len(self.open)
         impossible |= (what == Event.ENTER) & (region < 0)
         impossible |= addressed & ((comm < 0) | (second < 0) | (position >= size))
+        impossible |= (what == Event.WINDOW) & (comm < 0)
         impossible |= (code == _CODE["lifecycle"]) & ((third < 0) | (third >= len(EVENTS)))
         return events, impossible
 

@@ -43,9 +43,18 @@ def pieces(replay: Replay, nodes: Sequence[str]) -> Iterator[bytes]:
             lanes[track] = _Lane(replay, f'"pid":{track.rank + 1},"tid":{threads[track]}')
             yield "".join(lanes[track].introduction(track, nodes[track.rank])).encode()
         yield lanes[track].text(batch)
+    yield "".join(_notes(replay.notes(), len(nodes) + len(threads) + 1)).encode()
     # The last element takes no comma.
     yield b'{"ph":"M","name":"process_sort_index","pid":1,"args":{"sort_index":0}}\n'
     yield f'],"metadata":{_json({"peerscope": replay.notes()})}}}\n'.encode()
+
+
+def _notes(notes: Sequence[str], thread: int) -> Iterator[str]:
+    """As events at the start of a lane of rank 0: the viewer drops a file's metadata."""
+    where = f'"pid":1,"tid":{thread}'
+    yield f'{{"ph":"M","name":"thread_name",{where},"args":{{"name":"peerscope: notes"}}}},\n'
+    for note in notes:
+        yield f'{{"ph":"i","s":"t","name":{_json(note)},"cat":"note",{where},"ts":0}},\n'
 
 
 def _quoted(text: str) -> str:

@@ -137,6 +137,24 @@ void access(Writer& writer, const Call& call) {
                sent, fetches ? call.bytes : 0);
 }
 
+// The routine says what happened. One that takes a group has a record for each member.
+void window(Writer& writer, const Call& call) {
+    const Arguments given = call.arguments();
+    Communicator* used = given.has(Role::new_window) ? call.new_communicator : call.communicator;
+    if (!call.succeeded() || used == nullptr) return;
+    const bool is_exclusive =
+        given.has(Role::lock_type) && given.integer(Role::lock_type) == MPI_LOCK_EXCLUSIVE;
+    const auto add = [&](WorldRank rank) {
+        writer.add(Code::window, definitions->number_of(*used), std::max(rank + 1, 0), is_exclusive)
+            .make_room();
+    };
+    if (given.has(Role::target)) return add(used->world_rank(call.outgoing.peer));
+    Vector<WorldRank> members;
+    if (given.has(Role::group)) members = world_ranks_in(given.handle<MPI_Group>(Role::group));
+    if (members.empty()) add(no_rank);
+    for (const WorldRank member : members) add(member);
+}
+
 void new_communicator(Writer& /*writer*/, const Call& call) {
     if (call.new_communicator != nullptr) definitions->number_of(*call.new_communicator);
 }
@@ -236,9 +254,10 @@ Handler handler_for(const RoutineInfo& routine) {
     if (routine.is_collective()) return in_form_of<collective>(routine);
     if (routine.family == Family::start) return record<starts>;
     if (routine.family == Family::one_sided) return in_form_of<access>(routine);
-    if (routine.has(Role::new_comm) || routine.has(Role::new_window)) {
-        return in_form_of<new_communicator>(routine);
+    if (routine.family == Family::window || routine.family == Family::window_sync) {
+        return routine.polls() ? record_poll<window> : record<window>;
     }
+    if (routine.has(Role::new_comm)) return in_form_of<new_communicator>(routine);
     if (routine.base == Routine::Cancel || routine.base == Routine::Request_free) {
         return record<cancel_or_free>;
     }
