@@ -36,20 +36,16 @@ def factors(job, phase):
 
 
 def parts(job, phase):
-    """MPI's and OpenMP's parts of two of the factors."""
-    work = work_of(job, phase)
-    useful = work.sum(axis=2)
-    busiest, in_one_process = useful.max(axis=1).mean(), work.max(axis=1).sum(axis=1).max()
-    return {
-        "mpi": {
-            "load_balance": busiest / useful.max(),
-            "serialisation": in_one_process / longest_chain(work),
-        },
-        "openmp": {
-            "load_balance": useful.mean() / busiest,
-            "serialisation": useful.max() / in_one_process,
-        },
+    """POP's MPI and OpenMP factors. A rank is outside MPI while any of its threads works."""
+    work, whole = work_of(job, phase), factors(job, phase)
+    outside_mpi = work.max(axis=1).sum(axis=1)
+    ideal = longest_chain(work)
+    mpi = {
+        "load_balance": outside_mpi.mean() / outside_mpi.max(),
+        "serialisation": outside_mpi.max() / ideal,
+        "communication": outside_mpi.max() / ideal * whole["transfer"],
     }
+    return {"mpi": mpi, "openmp": {name: whole[name] / part for name, part in mpi.items()}}
 
 
 def assert_close(found, expected):

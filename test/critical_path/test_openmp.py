@@ -52,7 +52,7 @@ def test_every_task_of_a_crowd_runs_once(alone):
 
 def test_hybrid_factors_split_into_mpi_and_openmp(on_libomp):
     job, report = on_libomp("clang", 2, ["hybrid"])
-    for phase in ("uneven ranks and threads", "chain of critical sections"):
+    for phase in ("uneven ranks and threads", "one rank in turn", "chain of critical sections"):
         found = phases_of(report)[phase]
         assert_close(found, factors(job, phase))
         for name, expected in parts(job, phase).items():

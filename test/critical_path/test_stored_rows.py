@@ -44,6 +44,14 @@ def test_a_worked_example_with_a_missing_rank():
     assert (path.missing, path.shares, path.calls["persistent"]) == ([1], {2: 4.0}, 14)
 
 
+def test_mpi_load_balance_comes_from_the_time_outside_mpi():
+    in_turn = record(0, [SECOND, SECOND], 2 * SECOND, 2 * SECOND, 2 * SECOND)
+    at_once = record(1, [SECOND, SECOND], SECOND, 2 * SECOND, 2 * SECOND)
+    whole = efficiency.whole_run(critical_path_of(2, [in_turn, at_once]))
+    assert whole.mpi == efficiency.Factors(3 / 4, 1, 1)
+    assert whole.openmp == efficiency.Factors(4 / 3, 1 / 2, 1)
+
+
 def test_a_wait_for_a_rank_that_does_not_exist_is_refused():
     with pytest.raises(PeerscopeError, match="rank that the job lacks"):
         critical_path_of(1, [record(0, [1], 1, 1, 1, [(5, 1)])])
@@ -59,5 +67,5 @@ def test_factors_lie_between_0_and_1_and_are_the_products_of_their_parts(ranks):
     whole = efficiency.whole_run(critical_path_of(len(ranks), records))
     for name, value in whole.factors.by_name().items():
         parts = whole.mpi.by_name()[name], whole.openmp.by_name()[name]
-        assert 0 <= min(parts) <= max(parts) <= 1
+        assert 0 <= min(value, parts[0]) <= max(value, parts[0]) <= 1
         assert parts[0] * parts[1] == pytest.approx(value)

@@ -142,6 +142,16 @@ static void hybrid(int rank) {
 #pragma omp parallel
         work(0, (1 + rank) * (1 + omp_get_thread_num()));
     }
+    /* All threads work as much, but one rank is twice as long outside MPI. */
+    PHASE("one rank in turn") {
+#pragma omp parallel
+        if (rank == 0) {
+#pragma omp critical
+            work(omp_get_thread_num(), 2);
+        } else {
+            work(0, 2);
+        }
+    }
     PHASE("chain of critical sections") {
         for (int turn = 0; turn < 2; turn++) {
 #pragma omp parallel

@@ -1,8 +1,9 @@
 """The efficiency factors. docs/critical-path.md defines them."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.critical_path import CriticalPath
@@ -30,7 +31,7 @@ class Factors:
 
 @dataclass(frozen=True)
 class Efficiency:
-    """Each of `factors` is the product of its MPI and its OpenMP part."""
+    """Each of `factors` is the product of its MPI and its OpenMP part. The latter may exceed 1."""
 
     factors: Factors
     mpi: Factors
@@ -79,34 +80,40 @@ def _efficiency(
     busiest = np.zeros(len(threads))
     np.maximum.at(busiest, distinct >> 32, useful)
 
-    def longest(column: Ints) -> float:
+    def by_rank(column: Ints) -> NDArray[np.float64]:
         # A rank may catch up in one phase with work that others did in another.
         times = np.minimum(column, paths.elapsed) if is_part else column
-        return float(np.bincount(rank, times[of_paths]).max()) / 1e9
+        return np.bincount(rank, times[of_paths], len(threads)) / 1e9
 
     # Each step adds one kind of loss. Ranks start and change phases at slightly different times,
     # which must not make a step negative.
-    mean, mean_busiest, most, in_process, critical, ideal_mpi, elapsed = np.maximum.accumulate(
+    outside_mpi = np.maximum(by_rank(paths.process_outside_mpi), busiest)[threads > 0]
+    mean, most, critical, ideal_mpi, elapsed = np.maximum.accumulate(
         [
             _ratio(useful.sum(), threads.sum()),
-            _ratio((busiest * threads).sum(), threads.sum()),
             busiest.max(),
-            longest(paths.process_useful),
-            longest(paths.useful),
-            longest(paths.outside_mpi),
-            longest(paths.elapsed),
+            max(by_rank(paths.process_useful).max(), by_rank(paths.useful).max()),
+            max(outside_mpi.max(), by_rank(paths.outside_mpi).max()),
+            by_rank(paths.elapsed).max(),
         ]
     ).tolist()
+    if not path.has_mpi:
+        outside_mpi[:] = ideal_mpi = elapsed
+    whole = Factors(_ratio(mean, most), _ratio(most, critical), _ratio(critical, elapsed))
+    most_outside = float(outside_mpi.max())
+    mpi = Factors(
+        _ratio(float(outside_mpi.mean()), most_outside),
+        _ratio(most_outside, ideal_mpi),
+        _ratio(ideal_mpi, elapsed),
+    )
     return Efficiency(
-        Factors(_ratio(mean, most), _ratio(most, critical), _ratio(critical, elapsed)),
-        Factors(
-            _ratio(mean_busiest, most), _ratio(in_process, critical), _ratio(ideal_mpi, elapsed)
-        ),
-        Factors(_ratio(mean, mean_busiest), _ratio(most, in_process), _ratio(critical, ideal_mpi)),
+        whole,
+        mpi,
+        Factors(*map(_ratio, astuple(whole), astuple(mpi))),
         mean,
         most,
         critical,
         ideal_mpi,
-        min(max(longest(paths.outside_openmp), critical), elapsed),
+        min(max(float(by_rank(paths.outside_openmp).max()), critical), elapsed),
         elapsed,
     )

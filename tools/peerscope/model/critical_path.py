@@ -25,7 +25,8 @@ class PathTimes:
     phase: Ints
     threads: Ints
     elapsed: Ints
-    process_useful: Ints  # along the edges inside the process
+    process_useful: Ints  # along the edges inside the process, like the next
+    process_outside_mpi: Ints
     useful: Ints  # along all edges, like the next two
     outside_mpi: Ints
     outside_openmp: Ints
@@ -54,3 +55,4 @@ class CriticalPath:
     peak_bytes: Mapping[int, int]  # by rank
     has_openmp: bool
     missing: Sequence[int]  # ranks that stored nothing
+    has_mpi: bool = True

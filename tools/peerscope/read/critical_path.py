@@ -1,6 +1,7 @@
 """Read the critical path's sections. docs/critical-path.md gives the format."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def read_critical_path(
     thread, useful = rows.ints("thread", "useful")
     threads = ThreadTimes(rows.ranks(), thread, rows.names("phase", index), useful)
     rows = Rows(records, "path_phases")
-    columns = ("threads", "elapsed", "process_useful", "useful", "outside_mpi", "outside_openmp")
+    columns = [field.name for field in fields(PathTimes)[2:]]
     paths = PathTimes(rows.ranks(), rows.names("phase", index), *rows.ints(*columns))
     rows, ends = Rows(records, "path_waits"), Rows(records, "path_rank")
     sites, site_of, unresolved = sites_of(rows, folder)
@@ -52,6 +53,7 @@ def read_critical_path(
         peak_bytes=dict(ends.tuples(ends.ranks(), "peak_bytes")),
         has_openmp=bool(ends["openmp"].any()),
         missing=sorted(set(range(ranks)) - set(latest)),
+        has_mpi=not records[0].fact("without_mpi"),
     )
     return path, [*_caveats(path), *unresolved]
 
