@@ -12,16 +12,6 @@
 namespace peerscope {
 namespace {
 
-void add_command_line(Text& facts) {
-    std::FILE* file = std::fopen("/proc/self/cmdline", "re");
-    if (file == nullptr) return;
-    char* word = nullptr;
-    std::size_t capacity = 0;
-    while (getdelim(&word, &capacity, '\0', file) > 0) add_fact(facts, "argument", word);
-    std::free(word);
-    static_cast<void>(std::fclose(file));
-}
-
 // Through stdio, so that it follows what the application has printed.
 void print(const Text& text, std::FILE* stream) {
     static_cast<void>(std::fwrite(text.c_str(), 1, text.size(), stream));

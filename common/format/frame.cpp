@@ -1,6 +1,7 @@
 #include "common/format/frame.h"
 
 #include <array>
+#include <cstdio>
 
 namespace peerscope {
 namespace {
@@ -72,6 +73,16 @@ Text Frame::finish() {
     header.checksum = crc32_of(bytes_.data() + checked_from, bytes_.size() - checked_from);
     std::memcpy(bytes_.data(), &header, sizeof header);
     return std::move(bytes_);
+}
+
+void add_command_line(Text& facts) {
+    std::FILE* file = std::fopen("/proc/self/cmdline", "re");
+    if (file == nullptr) return;
+    char* word = nullptr;
+    std::size_t capacity = 0;
+    while (getdelim(&word, &capacity, '\0', file) > 0) add_fact(facts, "argument", word);
+    std::free(word);
+    static_cast<void>(std::fclose(file));
 }
 
 void add_fact(Text& facts, const char* key, const char* value) {

@@ -43,6 +43,9 @@ private:
 // Appends `key=value` and a NUL to a facts section.
 void add_fact(Text& facts, const char* key, const char* value);
 
+// The same for each word of this process's command line.
+void add_command_line(Text& facts);
+
 std::uint32_t crc32_of(const void* bytes, std::size_t size);
 
 }  // namespace peerscope

@@ -36,6 +36,11 @@ Text host_name() {
     return Text(name.data());
 }
 
+bool was_launched() {
+    return std::any_of(identity_variables.begin(), identity_variables.end(),
+                       [](const char* variable) { return std::getenv(variable) != nullptr; });
+}
+
 Text job_folder_in(const char* run_folder) {
     Text path;
     std::array<char, PATH_MAX> here{};

@@ -9,6 +9,9 @@ namespace peerscope {
 
 Text host_name();
 
+// Whether a launcher started this process, or one that it descends from.
+bool was_launched();
+
 // The absolute path of this launch's folder. Every process of a job gets the same name from what
 // the launcher put in its environment, so no communication is needed.
 Text job_folder_in(const char* run_folder);
