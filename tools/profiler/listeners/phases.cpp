@@ -66,9 +66,15 @@ void enter(PhaseId phase) {
     for (Listener* listener : listeners()) listener->phase_changed(phase, when);
 }
 
-PhaseId wanted_phase() { return state->recording ? id_of(current_path()) : stopped_phase; }
+PhaseId wanted_phase() {
+    if (!std::exchange(state->recording_was_set, true)) {
+        state->recording = !is_on(Option::start_stopped);
+    }
+    return state->recording ? id_of(current_path()) : stopped_phase;
+}
 
 void update() {
+    if (stage == Stage::before && early_observer != nullptr) early_observer(wanted_phase());
     if (!state->started) return;
     const PhaseId phase = wanted_phase();
     if (phase == current_phase) return;
@@ -117,7 +123,6 @@ const char* phase_name(PhaseId phase) { return names[phase]; }
 
 void start_phases() {
     const Lock lock(mutex);
-    if (!state->recording_was_set) state->recording = !is_on(Option::start_stopped);
     state->started = true;
     // What MPI_Init itself sent belongs to no phase.
     if (job().service != nullptr) job().service->cut_unrecorded(nullptr);

@@ -33,4 +33,7 @@ const char* phase_name(PhaseId phase);
 void start_phases();
 void stop_phases();
 
+// Until MPI starts, this hears of each mark in place of the listeners.
+inline void (*early_observer)(PhaseId) PEERSCOPE_HIDDEN = nullptr;
+
 }  // namespace peerscope::shim
