@@ -86,6 +86,15 @@ public:
         return true;
     }
 
+    // Forgets all that it has counted. It must stand still.
+    void reset() {
+        const Guard guard(lock_);
+        gained_ = booked_ = {};
+        credited_ = 0;
+        lead_ = {};
+        by_phase_ = {};
+    }
+
     // The thread's own values by phase, up to the last count_into().
     Vector<Times> own_times() {
         const Guard guard(lock_);
