@@ -44,6 +44,7 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/dispatch/general_call.cpp \
 	tools/profiler/dispatch/lifetime.cpp \
 	tools/profiler/dispatch/observed_paths.cpp \
+	tools/profiler/dispatch/without_mpi.cpp \
 	tools/profiler/intercept/library.cpp \
 	tools/profiler/listeners/call_log/call_log.cpp \
 	tools/profiler/listeners/call_sites/call_sites.cpp \

@@ -77,9 +77,9 @@ ThreadClock* free_clock(Activity activity, Nanoseconds when) {
 
 }  // namespace
 
-ThreadClock* start_own_clock(Activity activity) {
+ThreadClock* start_own_clock(Activity activity, Nanoseconds since) {
     const Lock lock(mutex);
-    const Nanoseconds when = monotonic_clock();
+    const Nanoseconds when = since != never ? since : monotonic_clock();
     own_state.clock = free_clock(activity, when);
     if (own_state.clock == nullptr) return nullptr;
     pthread_setspecific(end_of_thread, own_state.clock);
@@ -93,9 +93,15 @@ ThreadClock* start_own_clock(Activity activity) {
     return own_state.clock;
 }
 
-void start_clocks(bool skip_serial_regions) {
+void start_clocks(bool skip_serial_regions, Nanoseconds when) {
     skips_serial = skip_serial_regions;
-    own_clock();
+    if (own_state.clock == nullptr) start_own_clock(Activity::useful, when);
+    count_into(stopped_phase, when);
+    const Lock lock(mutex);
+    for (ThreadClock* clock : account->clocks) clock->reset();
+    account->phases = {};
+    account->reached = {};
+    ++clock_starts;
 }
 
 void count_into(PhaseId phase, Nanoseconds when) {

@@ -22,7 +22,8 @@ struct ThreadState {
 };
 extern PEERSCOPE_THREAD_LOCAL ThreadState own_state PEERSCOPE_HIDDEN;
 
-ThreadClock* start_own_clock(Activity activity);
+// It has been in `activity` since then, or else from now on.
+ThreadClock* start_own_clock(Activity activity, Nanoseconds since = never);
 
 // The calling thread's clock, which starts in `activity` if it is new. Null if memory ran out.
 PEERSCOPE_INLINE ThreadClock* own_clock(Activity activity = Activity::useful) {
@@ -50,7 +51,11 @@ private:
 
 inline std::atomic<bool> clocks_are_running PEERSCOPE_HIDDEN{false};
 
-void start_clocks(bool skip_serial_regions);
+// Sets all clocks to 0 at `when`, and stops them. Paths that were reached before no longer count,
+// and this number tells them apart.
+void start_clocks(bool skip_serial_regions, Nanoseconds when);
+inline std::atomic<int> clock_starts PEERSCOPE_HIDDEN{0};
+
 void count_into(PhaseId phase, Nanoseconds when);
 
 // Takes the time that another listener has just spent out of the elapsed time.

@@ -83,7 +83,7 @@ public:
         clock_offset = measure_clock_offset();
         follow_requests(Following::pending);
         add_openmp_caveat();  // the loader cannot be asked at exit
-        start_clocks(is_on(Option::skip_serial));
+        start_clocks(is_on(Option::skip_serial), monotonic_clock());
         // So that all clocks start at about the same time.
         holds_on_any_rank(false);
         return true;
@@ -159,6 +159,11 @@ bool wants_critical_path() {
 
 Listener* make_critical_path() {
     return wants_critical_path() ? create<critical::CriticalPath>() : nullptr;
+}
+
+Listener* start_critical_path_without_mpi(Nanoseconds when) {
+    critical::start_clocks(is_on(Option::skip_serial), when);
+    return create<critical::CriticalPath>();
 }
 
 }  // namespace peerscope::shim

@@ -10,4 +10,7 @@ bool wants_critical_path();
 
 Listener* make_critical_path();
 
+// This one needs no start(). The calling thread has been at work since `when`.
+Listener* start_critical_path_without_mpi(Nanoseconds when);
+
 }  // namespace peerscope::shim

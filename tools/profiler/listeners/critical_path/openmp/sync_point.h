@@ -11,21 +11,21 @@ class SyncPoint {
 public:
     void arrive(ThreadClock& clock, Nanoseconds when) {
         const Lock lock(mutex_);
-        clock.merge_into(reached_, when);
+        clock.merge_into(reached(), when);
         if (owner_ == &clock) owner_ = nullptr;
     }
 
     void leave(ThreadClock& clock, Nanoseconds when) {
         const Lock lock(mutex_);
-        clock.absorb(reached_, when);
+        clock.absorb(reached(), when);
     }
 
     // For locks. The runtime reports a release after the fact, so maybe after the next acquisition.
     void take_over(ThreadClock& clock, Nanoseconds when) {
         const Lock lock(mutex_);
-        if (owner_ != nullptr) owner_->merge_into(reached_, when);
+        if (owner_ != nullptr) owner_->merge_into(reached(), when);
         owner_ = &clock;
-        clock.absorb(reached_, when);
+        clock.absorb(reached(), when);
     }
 
     // Both accept null, which is what stands for one when memory has run out.
@@ -39,8 +39,16 @@ public:
     }
 
 private:
+    // A lock or a region may be older than MPI_Init, where the clocks begin anew.
+    Paths& reached() {
+        const int starts = clock_starts;
+        if (std::exchange(clock_starts_, starts) != starts) reached_ = {};
+        return reached_;
+    }
+
     Mutex mutex_;
     Paths reached_;
+    int clock_starts_ = clock_starts;
     ThreadClock* owner_ = nullptr;
     std::atomic<int> holders_{1};
 };

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "tools/profiler/listeners/critical_path/critical_path.h"
+#include "tools/profiler/listeners/phases.h"
 #include "tools/profiler/process/job.h"
 
 #ifdef PEERSCOPE_HAS_OMPT
@@ -12,23 +13,41 @@
 namespace peerscope::shim::critical {
 namespace {
 
+std::atomic<bool> is_attached{false};
+std::atomic<void (*)()> at_start{nullptr};
+
 #ifdef PEERSCOPE_HAS_OMPT
 
 std::atomic<const char*> obstacle{nullptr};
-std::atomic<bool> is_attached{false};
+
+// The numbers of omp_control_tool, whose header only the runtime has.
+enum class Command : std::uint64_t { start = 1, pause, flush, end };
+enum ControlResult : int { no_tool = -2, success = 0, ignored = 1 };
+
+int control(std::uint64_t number, std::uint64_t /*modifier*/, void* /*argument*/,
+            const void* /*code*/) {
+    static std::atomic<bool> has_ended{false};
+    const auto command = static_cast<Command>(number);
+    const bool stops = command == Command::pause || command == Command::end;
+    if (has_ended || (command != Command::start && !stops)) return ignored;
+    if (command == Command::end) has_ended = true;
+    set_recording(!stops);
+    return success;
+}
 
 int initialize(ompt_function_lookup_t lookup, int /*device*/, ompt_data_t* /*data*/) {
     const auto set_callback = reinterpret_cast<ompt_set_callback_t>(lookup("ompt_set_callback"));
-    is_attached = set_callback != nullptr && register_callbacks(set_callback);
-    if (!is_attached) obstacle = "its runtime does not report all events";
-    return is_attached ? 1 : 0;
+    if (set_callback == nullptr || !register_callbacks(set_callback)) {
+        obstacle = "its runtime does not report all events";
+        return 0;
+    }
+    set_callback(ompt_callback_control_tool, reinterpret_cast<ompt_callback_t>(control));
+    is_attached = true;
+    if (void (*function)() = at_start) function();
+    return 1;
 }
 
-void finalize(ompt_data_t* /*data*/) {
-    if (job().ranks == 0 && saw_parallel_region()) {
-        say_once("this OpenMP program never called MPI_Init, where the critical path begins.");
-    }
-}
+void finalize(ompt_data_t* /*data*/) {}
 
 // Null if nothing is missing.
 const char* why_missing() {
@@ -52,6 +71,11 @@ const char* why_missing() {
 #endif
 
 }  // namespace
+
+void when_openmp_starts(void (*function)()) {
+    at_start = function;
+    if (is_attached) function();
+}
 
 bool follows_openmp() { return saw_parallel_region(); }
 
@@ -79,6 +103,16 @@ extern "C" PEERSCOPE_EXPORT ompt_start_tool_result_t* ompt_start_tool(unsigned v
     }
     static ompt_start_tool_result_t tool{critical::initialize, critical::finalize, {}};
     return peerscope::shim::wants_critical_path() ? &tool : nullptr;
+}
+
+// Until its first parallel region, LLVM's runtime denies that it has a tool and drops the command.
+extern "C" PEERSCOPE_EXPORT int omp_control_tool(int command, int modifier, void* argument) {
+    namespace critical = peerscope::shim::critical;
+    auto* next = reinterpret_cast<decltype(&omp_control_tool)>(
+        peerscope::shim::find_symbol("omp_control_tool"));
+    const int result = next == nullptr ? critical::no_tool : next(command, modifier, argument);
+    if (result != critical::no_tool || !critical::is_attached) return result;
+    return critical::control(command, modifier, argument, nullptr);
 }
 
 #endif

@@ -3,6 +3,9 @@
 
 namespace peerscope::shim::critical {
 
+// Has a runtime call the function when it takes the tool, or calls it now if one has.
+void when_openmp_starts(void (*function)());
+
 // Whether a runtime has reported a parallel region.
 bool follows_openmp();
 
