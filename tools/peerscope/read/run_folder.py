@@ -106,14 +106,16 @@ def read_run_folder(run: Path, number: int | None) -> Job:
     """Job `number` of a run, counted from 1; by default the first."""
     command = _launch_command(run / "run.json")
     folders = _job_folders(run)
-    found: list[tuple[int, Path, Launch]] = []
+    found: list[tuple[tuple[str, int], Path, Launch]] = []
     caveats = []
     lives = {}
     for folder in folders:
         scan = _scan(folder)
         lives[folder] = profiler.segment_of(scan.profiler) if len(folders) > 1 else None
         if scan.first:
-            found.append((min(s.started for s in scan.first.values()), folder, scan.launch()))
+            # The OpenMP programs that a script runs beside its MPI jobs come last.
+            order = min((s.fact("without_mpi") or "", s.started) for s in scan.first.values())
+            found.append((order, folder, scan.launch()))
         else:
             caveats.append(f"{folder.name} holds no whole snapshot, and is left out.")
     if not found:
