@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from peerscope.launch.installation import Installation
+from peerscope.launch.openmp import without_mpi
 from peerscope.launch.openmpi import Launcher, answer_of, is_mpirun
 from peerscope.launch.parameters import ENABLE, PREFIX, UserParameters
 
@@ -51,6 +52,7 @@ def _causes(installation: Installation, user: UserParameters, status: int) -> It
                 f"{program} uses {other[0]}, which is not Open MPI. "
                 f"Build it with {installation.openmpi_bindir / 'mpicc'}."
             )
+    yield from without_mpi(libraries, user, status)
     if status != 0:
         yield "the command failed before any process had finished MPI_Init."
 
