@@ -87,7 +87,7 @@ void close_phases() {
 // This runs after the application's own exit handlers, but another library's destructor may still
 // call MPI_Finalize. So recording goes on, and a later record then replaces this one.
 [[gnu::destructor]] void at_exit() {
-    if (stage == Stage::before) return end_without_mpi();
+    if (stage == Stage::before) run_while_ending(end_without_mpi);
     if (getpid() != job().process) return;
     if (stage == Stage::running) save(true, true);
     if (stage >= Stage::running) announce_end(Event::exit);
