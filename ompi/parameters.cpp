@@ -56,6 +56,13 @@ void register_parameters() {
     for_each_parameter(parameters, [](const char* name, auto& storage, const char* help) {
         add_parameter(name, storage, help);
     });
+    // So that nobody need set a parameter which, where we are absent, starts Open MPI's monitoring.
+    mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
+    mca_base_var_get_value(mca_base_var_find("ompi", "pml", component_name, "enable"), nullptr,
+                           &source, nullptr);
+    if (source == MCA_BASE_VAR_SOURCE_DEFAULT && is_set(parameters.run_folder)) {
+        parameters.enable = apart;
+    }
 }
 
 void report_bad_parameters() {

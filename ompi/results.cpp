@@ -1,5 +1,7 @@
 #include "ompi/results.h"
 
+#include <dlfcn.h>
+
 #include <cinttypes>
 #include <cstdio>
 
@@ -11,6 +13,15 @@
 
 namespace peerscope {
 namespace {
+
+// With these a reader can tell why times are missing.
+void add_profiler_facts(Text& facts) {
+    add_fact(facts, "asked", parameters.asked);
+    const bool loaded = dlsym(RTLD_DEFAULT, "peerscope_profiler_mark") != nullptr;
+    add_fact(facts, "profiler", loaded ? "loaded" : "absent");
+    const char* preload = std::getenv("LD_PRELOAD");
+    if (!loaded && preload != nullptr) add_fact(facts, "preload", preload);
+}
 
 // Through stdio, so that it follows what the application has printed.
 void print(const Text& text, std::FILE* stream) {
@@ -40,6 +51,7 @@ Results::Results()
         add_fact(facts_, "spawned", "1");
     }
     add_fact(facts_, "interval", Text().format("%" PRId64, snapshot_interval()).c_str());
+    if (is_set(parameters.asked)) add_profiler_facts(facts_);
     if (origin_.rank == 0) {
         add_command_line(facts_);
         Text version;
