@@ -28,6 +28,13 @@ PEERSCOPE_SENTINELS(PEERSCOPE_DECLARE)
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 extern "C" PEERSCOPE_HIDDEN const char __ehdr_start, _end;
 
+// GCC's AddressSanitizer refuses to follow a preloaded library, lest that replace malloc, which we
+// do not. The program's own function of this name, and ASAN_OPTIONS, outrank this.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+extern "C" PEERSCOPE_EXPORT const char* __asan_default_options() {
+    return "verify_asan_link_order=0";
+}
+
 namespace peerscope::shim {
 
 Library library;
