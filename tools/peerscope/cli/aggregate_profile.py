@@ -23,15 +23,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _aggregate(name: str) -> int:
+    # Imported here, where a missing NumPy becomes a message.
+    from peerscope.read.prof import rank_of
+
     folder, prefix = os.path.split(name)
     # No dot in a phase: the merged file of phase "1.5" would pass for rank 5 of phase 1.
-    pattern = re.compile(re.escape(prefix) + r"_([^.]+)\.([0-9]+)\.prof")
+    pattern = re.compile(re.escape(prefix) + r"_([^.]+)[._][0-9]+\.prof")
     phases: dict[str, list[tuple[int, Path]]] = {}
     for path in Path(folder).glob("*.prof"):
-        if named := pattern.fullmatch(path.name):
-            phases.setdefault(named[1], []).append((int(named[2]), path))
+        if (named := pattern.fullmatch(path.name)) and (rank := rank_of(path)) is not None:
+            phases.setdefault(named[1], []).append((rank, path))
     if not phases:
-        raise PeerscopeError(f"no file is named {name}_<phase>.<rank>.prof")
+        raise PeerscopeError(f"no file is named {name}_<phase>.<rank>.prof, or with _<rank>")
     status = 0
     for phase in sorted(phases, key=lambda phase: (len(phase), phase)):
         paths = [path for _, path in sorted(phases[phase])]
@@ -41,7 +44,6 @@ def _aggregate(name: str) -> int:
 
 
 def _merge(paths: list[Path], output: Path) -> int:
-    # Imported here, where a missing NumPy becomes a message.
     from peerscope.cli import options
     from peerscope.read.prof import read_prof_files
     from peerscope.read.prof_lines import read_text

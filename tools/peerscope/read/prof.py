@@ -25,12 +25,26 @@ from peerscope.model.tables import (
     Memberships,
     Sizes,
 )
-from peerscope.read.prof_lines import Description, ProfText
+from peerscope.read.prof_lines import Description, ProfText, read_text
 from peerscope.wording import choices, rank_list
 
 RANK_FILE = re.compile(r"(?P<prefix>.*)\.(?P<rank>[0-9]+)\.prof", re.DOTALL)
+# As the first versions of the built-in monitoring named them.
+_OLD_RANK_FILE = re.compile(r"(?P<prefix>.*)_(?P<rank>[0-9]+)\.prof", re.DOTALL)
+_SOURCE = re.compile(rb"^[EISRC][\t ]+([0-9]{1,9})[\t ]", re.MULTILINE)
 
 _PREDEFINED = (b"MPI_COMM_WORLD", b"MPI_COMM_SELF")
+
+
+def rank_of(file: Path) -> int | None:
+    """Of a file PREFIX.RANK.prof or PREFIX_RANK.prof."""
+    if named := RANK_FILE.fullmatch(file.name):
+        return int(named["rank"])
+    if not (named := _OLD_RANK_FILE.fullmatch(file.name)):
+        return None
+    # All the ranks of phase 2 make phase_2.prof, so only the lines tell the two apart.
+    rank = int(named["rank"])
+    return rank if all(int(line[1]) == rank for line in _SOURCE.finditer(read_text(file))) else None
 
 
 def find_prof_files(path: Path) -> list[Path]:
@@ -58,9 +72,17 @@ def _has_rank_files(path: Path) -> bool:
 
 
 def rank_files(prefix: Path) -> list[Path]:
-    """The files PREFIX.RANK.prof."""
-    names = ((RANK_FILE.fullmatch(file.name), file) for file in prefix.parent.glob("*.prof"))
-    return sorted(file for named, file in names if named and named["prefix"] == prefix.name)
+    """The files PREFIX.RANK.prof, or else PREFIX_RANK.prof."""
+    files = sorted(prefix.parent.glob("*.prof"))
+
+    def named_by(pattern: re.Pattern[str]) -> list[Path]:
+        names = ((pattern.fullmatch(file.name), file) for file in files)
+        return [file for named, file in names if named and named["prefix"] == prefix.name]
+
+    if usual := named_by(RANK_FILE):
+        return usual
+    old = named_by(_OLD_RANK_FILE)
+    return [] if None in map(rank_of, old) else old
 
 
 def read_prof_files(paths: list[Path]) -> Job:
@@ -278,7 +300,8 @@ def _measured_kinds(text: ProfText) -> list[Kind]:
     letters = set(map(chr, np.flatnonzero(np.bincount(text.pairs.letter))))
     headings = set().union(*text.headings)
     measured = {
-        "user": True,
+        # Up to 3.0, Open MPI wrote no headings or histograms, and put all traffic on I lines.
+        "user": letters != {"I"} or bool(headings or text.descriptions or len(text.buckets)),
         "internal": "I" in letters,
         "collective": "C" in letters or b"COLLECTIVES" in headings,
         "rma": bool(letters & {"S", "R"}) or b"OSC" in headings,
@@ -299,6 +322,11 @@ def _caveats(
         yield "Some lines occur more than once with the same numbers, and are counted once."
     if text.interleaved:
         yield "The ranks' lines are interleaved: a communicator may have another's totals."
+    if "user" not in kinds:
+        yield (
+            "There are only I lines, on which Open MPI 3.0 and earlier also wrote user traffic: "
+            "internal traffic includes it, and the two cannot be told apart."
+        )
     if "internal" not in kinds:
         yield (
             "There are no I lines: unless pml_monitoring_enable was 2, "
