@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import io
 import os
 import re
 import signal
@@ -41,6 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def guarded(program: str, action: Callable[[], int]) -> int:
     """Run `action`, and report what the user can mend as one line instead of a traceback."""
     progress.terminal.set(sys.stderr if sys.stderr and sys.stderr.isatty() else None)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        # A path need not be text in the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = action()
         if sys.stdout:

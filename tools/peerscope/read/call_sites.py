@@ -1,6 +1,7 @@
 """Turn addresses in executables and libraries into functions, files and lines, with binutils."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -37,7 +38,7 @@ def sites_of(rows: Rows, job_folder: Path) -> tuple[list[Site], Ints, list[str]]
             modules.setdefault((module, build_id), []).append(address)
     caveats = []
     for (module, build_id), addresses in modules.items():
-        if fault := _fault(Path(module), build_id, job_folder):
+        if fault := _fault(_on_disk(module), build_id, job_folder):
             caveats.append(f"Call sites in {module or 'generated code'} stay addresses: {fault}.")
         else:
             known |= {(module, site.address): site for site in _look_up(module, addresses)}
@@ -60,6 +61,14 @@ def _stored(path: Path) -> dict[tuple[str, int], Site]:
         raise PeerscopeError(
             f"{path} is damaged ({error}). The run can be read without it: remove it."
         ) from error
+
+
+def _on_disk(module: str) -> Path:
+    """A snapshot's names are UTF-8, with an escape for each byte that is not."""
+    name = module.encode()
+    if not os.path.exists(name):
+        name = re.sub(rb"\\x([89a-f][0-9a-f])", lambda byte: bytes([int(byte[1], 16)]), name)
+    return Path(os.fsdecode(name))
 
 
 def _fault(module: Path, build_id: str, job_folder: Path) -> str | None:
@@ -87,14 +96,15 @@ def _answer(*command: str, question: str = "") -> str:
 def _look_up(module: str, addresses: Sequence[int]) -> Iterator[Site]:
     # A return address may already belong to the next line; the byte before it is the call's.
     question = "".join(f"{address - 1:#x}\n" for address in addresses)
-    lines = _answer("addr2line", "-C", "-f", "-e", module, question=question).splitlines()
+    file = str(_on_disk(module))
+    lines = _answer("addr2line", "-C", "-f", "-e", file, question=question).splitlines()
     functions = None
     for address, function, source in zip(addresses, lines[::2], lines[1::2], strict=False):
         if found := _SOURCE_LINE.fullmatch(source):
             yield Site(module, address, function.strip("?") or None, found[1], int(found[2]))
             continue
         # Without lines, addr2line names the nearest symbol even if the address lies beyond its end.
-        functions = _functions(module) if functions is None else functions
+        functions = _functions(file) if functions is None else functions
         name = next((name for span, name in functions if address - 1 in span), None)
         yield Site(module, address, name)
 
