@@ -28,6 +28,7 @@ def plan(libraries, command, options=WITH_SHIM, **environment):
 def test_each_program_gets_the_shim_and_mpirun_does_not(libraries):
     result = plan(libraries, ["mpirun", "a", ":", "b"], LD_PRELOAD="mine.so")
     flag = ["-x", f"LD_PRELOAD={libraries / SHIM}:mine.so"]
+    flag += ["-x", "ASAN_OPTIONS=verify_asan_link_order=0"]
     assert result.command == ["mpirun", *flag, "a", ":", *flag, "b"]
     assert "LD_PRELOAD" not in result.variables
     assert result.variables["OMPI_MCA_feature"] == "1"
@@ -38,20 +39,11 @@ def test_the_users_own_preload_flag_gains_the_shim(libraries):
     assert result.command[-2:] == [f"LD_PRELOAD={libraries / SHIM}:mine.so", "a"]
 
 
-def test_an_env_list_grows_because_x_would_abort_mpirun(libraries):
-    result = plan(libraries, ["mpirun", "--mca", "mca_base_env_list", "A=1", "a"])
-    assert result.command[3:] == [f"A=1;LD_PRELOAD={libraries / SHIM}", "a"]
-    result = plan(libraries, ["mpirun", "a"], OMPI_MCA_mca_base_env_list="A=1")
-    assert result.command == ["mpirun", "a"]
-    assert result.variables["OMPI_MCA_mca_base_env_list"] == f"A=1;LD_PRELOAD={libraries / SHIM}"
-
-
 @pytest.mark.parametrize("command", [[], ["srun", "a"]])
 def test_other_launchers_get_the_shim_from_the_environment(libraries, command):
     result = plan(libraries, command)
     assert result.command == command
     assert result.variables["LD_PRELOAD"] == str(libraries / SHIM)
-    assert result.to_forward == ["LD_PRELOAD"]
 
 
 @settings(derandomize=True, database=None, deadline=None)

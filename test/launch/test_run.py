@@ -116,25 +116,42 @@ def test_a_folder_of_the_users_survives_an_empty_run(peerscope, tmp_path):
     assert os.listdir(tmp_path / "mine") == []
 
 
-def test_the_users_enable_is_kept(peerscope):
+def test_enable_is_set_only_to_outrank_a_file(peerscope, tmp_path):
     name = "OMPI_MCA_pml_monitoring_enable"
-    assert peerscope("run", "--", "printenv", name).stdout == "2\n"
-    assert peerscope("run", "--", "printenv", name, env={name: "1"}).stdout == "1\n"
+
+    def value(**env):
+        return peerscope("run", "--", "printenv", name, env={"HOME": tmp_path, **env}).stdout
+
+    assert value() == ""
+    (tmp_path / ".openmpi").mkdir()
+    (tmp_path / ".openmpi/mca-params.conf").write_text("pml_monitoring_enable = 0\n")
+    assert value() == "2\n"
+    assert value(**{name: "1"}) == "1\n"
 
 
-def test_the_users_component_path_is_kept(peerscope, prefix, tmp_path, loads_component):
+def test_peerscope_follows_the_folders_that_open_mpi_would_search(
+    peerscope, prefix, tmp_path, loads_component
+):
     ours = prefix / "lib/peerscope"
 
     def path(**env):
         return peerscope("run", "--", "printenv", PATH, env={"HOME": tmp_path, **env}).stdout
 
-    assert path() == f"{ours}:SYSTEM_DEFAULT:USER_DEFAULT\n"
-    (tmp_path / ".openmpi").mkdir()
+    assert path() == f"SYSTEM_DEFAULT:{ours}:USER_DEFAULT\n"
+    (tmp_path / ".openmpi/components").mkdir(parents=True)
+    assert path() == f"SYSTEM_DEFAULT:USER_DEFAULT:{ours}\n"
     (tmp_path / ".openmpi/mca-params.conf").write_bytes(
-        b"# mca_base_component_path = /no\r\n\r\n mca_base_component_path\t= /file \r\n"
+        b"# mca_base_component_path = /no\r\n\r\n mca_base_component_path\t= /usr \r\n"
     )
-    assert path() == f"{ours}:/file\n"
-    assert path(**{PATH: f"/a:{ours}:/b"}) == f"{ours}:/a:/b\n"
+    assert path() == f"/usr:{ours}\n"
+    assert path(**{PATH: f"{ours}:/usr:/absent:/etc"}) == f"/usr:{ours}:/absent:/etc\n"
+
+
+def test_a_run_folder_in_a_parameter_file_stands_in_for_the_option(peerscope, tmp_path):
+    (tmp_path / ".openmpi").mkdir()
+    (tmp_path / ".openmpi/mca-params.conf").write_text("pml_monitoring_run_folder = filed\n")
+    for words, name in (([], "filed"), (["-o", "given"], "given")):
+        assert f"={tmp_path / name}\n" in peerscope("env", *words, env={"HOME": tmp_path}).stdout
 
 
 def test_run_and_env_need_only_the_standard_library(prefix, tmp_path):

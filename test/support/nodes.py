@@ -37,8 +37,7 @@ def in_namespaces(kinds, set_up):
 def on_nodes(*mpirun, **slots):
     """Arguments for the run fixture: run("app", **on_nodes(alpha=2, beta=2)).
 
-    mpirun runs on the first node, with any further options given. Only `peerscope run` passes the
-    profiler on to the others.
+    mpirun runs on the first node, with any further options given.
     """
     _skip_if_refused(MAKE_HOSTS, "one,two")
     hosts = ",".join(f"{name}:{count}" for name, count in slots.items())

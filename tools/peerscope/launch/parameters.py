@@ -12,9 +12,9 @@ PREFIX = "OMPI_MCA_"
 COMPONENT_PATH = "mca_base_component_path"
 ENABLE = "pml_monitoring_enable"
 RUN_FOLDER = "pml_monitoring_run_folder"
+TUNE = "mca_base_envar_file_prefix"
 
 _FLAGS = {dashes + name for dashes in ("-", "--") for name in ("mca", "gmca", "omca", "gomca")}
-_TUNE = "mca_base_envar_file_prefix"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class UserParameters:
         above, below = self._in_files(name)
         return next(iter(above + self._in_environment(name) + below), None)
 
+    def below_environment(self, name: str) -> Setting | None:
+        """The setting of a parameter file that an exported variable would outrank."""
+        return next(iter(self._in_files(name)[1]), None)
+
     def above_environment(self, name: str) -> Setting | None:
         """The setting that wins whatever variable is exported."""
         return next(iter(self._in_files(name)[0] + self._in_command(name)), None)
@@ -59,7 +63,7 @@ class UserParameters:
 
     def _in_command(self, name: str) -> list[Setting]:
         values = [self.command[position] for position in reversed(positions(self.command, name))]
-        if name == _TUNE:
+        if name == TUNE:
             values += [b for a, b in pairwise(self.command) if a in ("-tune", "--tune")][::-1]
         return [Setting(value, "on the command line") for value in values]
 

@@ -1,12 +1,14 @@
 """Works out the environment and command line that monitor a job."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
-from peerscope.launch import collector
+from peerscope.launch import collector, preload
 from peerscope.launch.installation import COMPONENT, SHIM, Installation
 from peerscope.launch.openmpi import Launcher, is_mpirun
 from peerscope.launch.options import exported
@@ -21,7 +23,7 @@ from peerscope.launch.parameters import (
 from peerscope.spec.options import Option
 
 COLLECTOR = PREFIX + "pml_monitoring_collector"
-ENV_LIST = "mca_base_env_list"
+ASKED = PREFIX + "pml_monitoring_asked"
 PMIX_PATH = "PMIX_MCA_" + COMPONENT_PATH
 
 
@@ -43,10 +45,16 @@ def plan_job(
     command = list(user.command)
     if positions(command, RUN_FOLDER):
         raise PeerscopeError(f"the command sets {RUN_FOLDER}. Name the run folder with -o instead.")
-    variables = {
-        PREFIX + ENABLE: user.environment.get(PREFIX + ENABLE, "2"),
-        PREFIX + RUN_FOLDER: str(folder),
-    }
+    if (forced := user.above_environment(RUN_FOLDER)) and Path(forced.value).absolute() != folder:
+        raise PeerscopeError(
+            f"{RUN_FOLDER} is set to '{forced.value}' {forced.source}, which outranks -o. Have "
+            "that line removed, or name the same folder."
+        )
+    # The folder is what switches peerscope on. On a host that lacks peerscope, ENABLE would switch
+    # on Open MPI's own monitoring, so it is exported only to outrank a parameter file.
+    variables = {PREFIX + RUN_FOLDER: str(folder)}
+    if user.below_environment(ENABLE):
+        variables[PREFIX + ENABLE] = user.environment.get(PREFIX + ENABLE, "2")
 
     # Components that are built into Open MPI have no collector beside them.
     if installation.in_tree and (program := installation.libraries / collector.PROGRAM).is_file():
@@ -55,12 +63,12 @@ def plan_job(
     if not installation.in_tree:
         ours = installation.library(COMPONENT).parent
         theirs = user.inherited(COMPONENT_PATH) or user.inherited("mca_component_path")
-        variables[PREFIX + COMPONENT_PATH] = _put_first(
-            ours, theirs.value if theirs else "SYSTEM_DEFAULT:USER_DEFAULT"
+        variables[PREFIX + COMPONENT_PATH] = _component_path(
+            ours, theirs.value if theirs else "SYSTEM_DEFAULT:USER_DEFAULT", user.environment
         )
         # The command line outranks the environment.
         for position in positions(command, COMPONENT_PATH):
-            command[position] = _put_first(ours, command[position])
+            command[position] = _component_path(ours, command[position], user.environment)
         # Unless PMIx has a path of its own, 5.0's mpirun gives it ours, and every rank complains.
         # An empty value breaks the start of remote daemons, so this is a folder without files. The
         # PMIx of 4.1 may then look nowhere else, hence the question which mpirun will start.
@@ -68,30 +76,20 @@ def plan_job(
             variables[PMIX_PATH] = str(ours / "python")
 
     variables.update(exported(options))
-    # mpirun passes all of the above to other hosts unasked.
-    to_forward = []
-    if any(option.shim for option in options):
-        shim = installation.library(SHIM)
-        if " " in str(shim):
-            raise PeerscopeError(f"LD_PRELOAD cannot name {shim}, for its space. Move peerscope.")
-        variables["LD_PRELOAD"] = _put_first(shim, user.environment.get("LD_PRELOAD", ""))
-        to_forward.append("LD_PRELOAD")
+    if not (asked := [option.name for option in options if option.shim]):
+        return Plan(command, variables, [])
+    variables[ASKED] = ",".join(dict.fromkeys(asked))
 
-    if not to_forward or not command or not is_mpirun(command[0]):
-        return Plan(command, variables, to_forward)
-    # Handing mpirun the values keeps the shim out of mpirun itself.
-    exports = {name: variables.pop(name) for name in to_forward}
-    if user.get(ENV_LIST) is None:
-        return Plan(_with_exports(command, exports), variables, [])
-
-    # Beside this parameter any -x makes mpirun abort, so the user's list has to grow instead.
-    delimiter = user.get(ENV_LIST + "_delimiter")
-    more = "".join(f"{delimiter.value if delimiter else ';'}{k}={v}" for k, v in exports.items())
-    for position in positions(command, ENV_LIST):
-        command[position] += more
-    if inherited := user.inherited(ENV_LIST):
-        variables[PREFIX + ENV_LIST] = inherited.value + more
-    return Plan(command, variables, [])
+    # mpirun passes all of the above to other hosts unasked, but not these.
+    additions = preload.additions_for(installation.library(SHIM))
+    if preload.takes_flags(user):
+        return Plan(preload.with_flags(command, additions, user.environment), variables, [])
+    variables |= preload.joined(additions, user.environment)
+    if agent := preload.through_agent(
+        command, additions, user, _mpirun_is_5(installation, command)
+    ):
+        return Plan(agent[0], variables | agent[1], [])
+    return Plan(command, variables, list(additions))
 
 
 def _mpirun_is_5(installation: Installation, command: Sequence[str]) -> bool:
@@ -102,22 +100,15 @@ def _mpirun_is_5(installation: Installation, command: Sequence[str]) -> bool:
     return version is not None and version.startswith("5.")
 
 
-def _put_first(path: Path, search_path: str) -> str:
-    if ":" in str(path):
-        raise PeerscopeError(f"a search path cannot name {path}, for its colon. Move peerscope.")
-    return ":".join(dict.fromkeys([str(path), *filter(None, search_path.split(":"))]))
+def _component_path(ours: Path, theirs: str, environment: Mapping[str, str]) -> str:
+    """Open MPI stops at the first folder that is missing, as ours may be on another host.
 
-
-def _with_exports(command: Sequence[str], exports: Mapping[str, str]) -> list[str]:
-    """Adds -x to each program of `mpirun A : B`, and keeps libraries that the user preloads."""
-    flags = [word for name, value in exports.items() for word in ("-x", f"{name}={value}")]
-    words = [command[0], *flags]
-    for word in command[1:]:
-        name, _, value = word.partition("=")
-        if words[-1] in ("-x", "--x") and name == "LD_PRELOAD" and name in exports:
-            shim = Path(exports[name].partition(":")[0])
-            word = f"{name}={_put_first(shim, value) if value else exports[name]}"
-        words.append(word)
-        if word == ":":
-            words += flags
-    return words
+    So ours comes after the folders that Open MPI would search, and before those that it would not.
+    """
+    if ":" in str(ours):
+        raise PeerscopeError(f"a search path cannot name {ours}, for its colon. Move peerscope.")
+    home = f"{environment.get('HOME', '')}/.openmpi/components"
+    meaning = {"SYSTEM_DEFAULT": "/", "SYS_DEFAULT": "/", "USER_DEFAULT": home, "USR_DEFAULT": home}
+    folders = [one for one in theirs.split(":") if one and not os.path.exists(f"{one}/{COMPONENT}")]
+    searched = list(takewhile(lambda one: os.access(f"{meaning.get(one, one)}/", os.R_OK), folders))
+    return ":".join([*searched, str(ours), *folders[len(searched) :]])
