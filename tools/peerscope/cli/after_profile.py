@@ -1,11 +1,12 @@
-"""What `peerscope run --profile` does when the job has ended: a summary and a heat map."""
+"""What `peerscope run --profile` does when the job has ended: a summary, a heat map, the gaps."""
 
 import shlex
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from peerscope.launch.folder import RunFolder
+from peerscope.launch.folder import RunFolder, ranks_without_times
 from peerscope.wording import counted, duration, percent, printable, size
 
 if TYPE_CHECKING:
@@ -14,26 +15,53 @@ if TYPE_CHECKING:
 _LISTED_ROUTINES = 3
 
 
-def summary(folder: RunFolder) -> Iterator[str]:
+def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
     """Lines for stderr. The machine may lack NumPy and matplotlib."""
-    number = len(folder.earlier_jobs) + 1
-    picture = Path(folder.name, f"heat-map{f'-{number}' if number > 1 else ''}.png")
-    plot = ["peerscope", "plot", folder.name, *(["--job", str(number)] if number > 1 else [])]
     try:
-        from peerscope.read import call_sites, load
+        from peerscope.read import load
 
-        job = load(folder.path, job=number)
-        yield from map(printable, _figures(job))
-        if job.profile and job.folder:
-            waited_at = job.critical_path.sites if job.critical_path else ()
-            call_sites.store([*dict.fromkeys([*job.profile.sites, *waited_at])], job.folder)
-        if _draw(job, folder.path / picture.name):
-            yield f"heat map: {printable(str(picture))}"
+        first = load(folder.path, job=len(folder.earlier_jobs) + 1)
+        others = (load(one) for one in folder.jobs() if one != first.folder and any(one.iterdir()))
+        missing = [sentence for job in chain([first], others) for sentence in job.missing]
+        yield from map(printable, dict.fromkeys(missing))
+        if figures:
+            yield from map(printable, _figures(first))
+            _store_sites(first)
+            yield from _heat_map(first, folder)
     except ImportError as error:
-        command = shlex.join([*plot, "-o", str(picture)])
-        yield f"no heat map, for lack of {error.name}. Draw it elsewhere with: {command}"
+        if figures:
+            yield _draw_elsewhere(folder, error)
+        if lacking := sum(map(ranks_without_times, folder.jobs())):
+            yield f"{counted(lacking, 'rank')} stored no times. The report says why, and the cure."
     except Exception as error:  # whatever it is, the exit status must stay the job's
         yield f"the summary is cut short: {error}"
+
+
+def _store_sites(job: "Job") -> None:
+    from peerscope.read import call_sites
+
+    if job.profile and job.folder:
+        waited_at = job.critical_path.sites if job.critical_path else ()
+        call_sites.store([*dict.fromkeys([*job.profile.sites, *waited_at])], job.folder)
+
+
+def _picture(folder: RunFolder) -> Path:
+    number = len(folder.earlier_jobs) + 1
+    return Path(folder.name, f"heat-map{f'-{number}' if number > 1 else ''}.png")
+
+
+def _heat_map(job: "Job", folder: RunFolder) -> Iterator[str]:
+    try:
+        if _draw(job, folder.path / _picture(folder).name):
+            yield f"heat map: {printable(str(_picture(folder)))}"
+    except ImportError as error:
+        yield _draw_elsewhere(folder, error)
+
+
+def _draw_elsewhere(folder: RunFolder, error: ImportError) -> str:
+    job = ["--job", str(len(folder.earlier_jobs) + 1)] if folder.earlier_jobs else []
+    command = shlex.join(["peerscope", "plot", folder.name, *job, "-o", str(_picture(folder))])
+    return f"no heat map, for lack of {error.name}. Draw it elsewhere with: {command}"
 
 
 def _figures(job: "Job") -> Iterator[str]:

@@ -8,7 +8,7 @@ import sys
 from peerscope.cli import after_profile
 from peerscope.errors import PeerscopeError
 from peerscope.launch import collector
-from peerscope.launch.diagnose import why_nothing
+from peerscope.launch.diagnose import why_no_traffic, why_nothing
 from peerscope.launch.folder import progress_of
 from peerscope.launch.options import add_options
 from peerscope.launch.prepare import Launch, prepare
@@ -44,8 +44,9 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.suppress(OSError):
         for job in launch.folder.jobs():
             collector.await_end(job)
-        if launch.folder.jobs() and any(option.summary for option in launch.options):
-            for line in after_profile.summary(launch.folder):
+        if launch.folder.jobs() and any(option.shim for option in launch.options):
+            figures = any(option.summary for option in launch.options)
+            for line in after_profile.summary(launch.folder, figures):
                 _say(line)
         _say(_outcome(launch, status))
     return end_like(status)
@@ -63,6 +64,15 @@ def _outcome(launch: Launch, status: int) -> str:
     see = f"See: peerscope report {name}"
     if launch.folder.earlier_jobs:
         see += f" --job {len(launch.folder.earlier_jobs) + 1}"
+    if any(job.lacks_traffic for job in jobs):
+        _say(f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user)}")
+    # No rank gets through MPI_Finalize before all have reached it.
+    if finished < ranks and all(0 < job.finished == job.seen for job in jobs):
+        return (
+            f"the record is incomplete: {ranks - finished} of {ranks} ranks left none. Their host "
+            f"lacks {launch.installation.libraries}, monitoring was switched off for them, or they "
+            f"could not write to the run folder. {see}"
+        )
     if finished < ranks:
         return (
             f"the record is incomplete: {ranks - finished} of {ranks} ranks never reached "

@@ -13,7 +13,7 @@ from typing import Literal
 
 from peerscope.errors import PeerscopeError
 from peerscope.launch import ping
-from peerscope.launch.diagnose import launcher_fault, setting_faults
+from peerscope.launch.diagnose import component_faults, launcher_fault
 from peerscope.launch.folder import Progress, claim_folder, progress_of
 from peerscope.launch.installation import Installation, find_installation
 from peerscope.launch.openmpi import Launcher, OpenMpi
@@ -123,8 +123,8 @@ def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> F
     said = f" It printed:\n{job.stdout.strip()}" if job.stdout.strip() else ""
     if job.returncode != 0:
         return Finding("FAIL", f"a job of 2 ranks ended with status {job.returncode}.{said}")
-    if [progress_of(path) for path in folder.jobs()] != [Progress(ranks=2, finished=2)]:
-        cause = next(setting_faults(installation, user), "Open MPI did not load peerscope.")
+    if [progress_of(path) for path in folder.jobs()] != [Progress(ranks=2, seen=2, finished=2)]:
+        cause = next(component_faults(installation, user), "Open MPI did not load peerscope.")
         return Finding("FAIL", f"a job of 2 ranks ran, but was not recorded: {cause}{said}")
     counts = (scratch / "ping.0.prof").read_text()
     if f"E\t0\t1\t{ping.BYTES} bytes\t1 msgs sent" not in counts:

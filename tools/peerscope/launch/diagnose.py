@@ -1,21 +1,50 @@
-"""Says why a job recorded nothing."""
+"""Says why a job recorded nothing, or no traffic."""
 
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from peerscope.launch.installation import Installation
+from peerscope.launch.installation import COMPONENT, Installation
 from peerscope.launch.openmp import without_mpi
 from peerscope.launch.openmpi import Launcher, answer_of, is_mpirun
-from peerscope.launch.parameters import ENABLE, PREFIX, UserParameters
+from peerscope.launch.parameters import COMPONENT_PATH, ENABLE, PREFIX, UserParameters
 
 _FALSE = {"", "0", "f", "false", "n", "no", "disabled"}
+_MORE_TLS = "set GLIBC_TUNABLES=glibc.rtld.optional_static_tls=65536 for every rank"
+_TRY_LOADING = """
+import ctypes, sys
+try:
+    ctypes.CDLL(sys.argv[1])
+except OSError as error:
+    print("refused:", error)
+"""
 
 
 def why_nothing(installation: Installation, user: UserParameters, status: int) -> str:
     """The surest cause that can be found, with its cure."""
     return next(_causes(installation, user, status))
+
+
+def why_no_traffic(installation: Installation, user: UserParameters) -> str:
+    """The same, for a job in which the profiler ran."""
+    otherwise = (
+        f"the job's MPI is not the Open MPI {installation.openmpi_version} that peerscope was "
+        "built for, or a script changes the OMPI_MCA_ variables."
+    )
+    return next(component_faults(installation, user), _unless_refused(user, otherwise))
+
+
+def _unless_refused(user: UserParameters, otherwise: str) -> str:
+    """Only Open MPI hears of a refusal that depends on what the application has loaded."""
+    name = "mca_base_component_show_load_errors"
+    shown = user.get(name)
+    hidden = f" {name} is set {shown.source}, which may hide that line." if shown else ""
+    return (
+        f'if Open MPI said "unable to open {COMPONENT.removesuffix(".so")}" above, that line has '
+        f"the loader's reason; for static TLS, {_MORE_TLS}.{hidden} If not, {otherwise}"
+    )
 
 
 def launcher_fault(installation: Installation, launcher: Launcher) -> str | None:
@@ -35,11 +64,22 @@ def launcher_fault(installation: Installation, launcher: Launcher) -> str | None
     return None
 
 
-def _causes(installation: Installation, user: UserParameters, status: int) -> Iterator[str]:
-    yield from setting_faults(installation, user)
+def component_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
+    """What is sure to keep the components from running."""
+    yield from _setting_faults(installation, user)
     mpirun = next(filter(is_mpirun, user.command), None)
     if mpirun and (fault := launcher_fault(installation, Launcher.ask(mpirun))):
         yield fault
+    if not installation.in_tree:
+        component = installation.libraries / COMPONENT
+        answer = answer_of(sys.executable, "-I", "-S", "-c", _TRY_LOADING, component)
+        if refusal := re.search(r"^refused: (.*)", answer, re.MULTILINE):
+            cure = _MORE_TLS if "static TLS" in refusal[1] else "mend that or reinstall peerscope"
+            yield f"the loader refuses {component}: {refusal[1]}. To load it, {cure}."
+
+
+def _causes(installation: Installation, user: UserParameters, status: int) -> Iterator[str]:
+    yield from component_faults(installation, user)
 
     libraries = {
         word: answer_of("ldd", path)
@@ -63,11 +103,11 @@ def _causes(installation: Installation, user: UserParameters, status: int) -> It
     )
     for program, listing in libraries.items():
         if "libmpi" in listing:
-            yield f"either {program} never called MPI_Init, or {otherwise}"
+            yield _unless_refused(user, f"either {program} never called MPI_Init, or {otherwise}")
     yield f"the command names no program linked with MPI. If it starts one itself, {otherwise}"
 
 
-def setting_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
+def _setting_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
     # A parameter file cannot switch monitoring off: peerscope's variable outranks it.
     given = replace(user, environment={PREFIX + ENABLE: "2", **user.environment}).get(ENABLE)
     if given and given.value.strip() not in ("1", "2"):
@@ -86,6 +126,13 @@ def setting_faults(installation: Installation, user: UserParameters) -> Iterator
     dlopen = user.get(name)
     if dlopen and dlopen.value.lower() not in _FALSE and not installation.in_tree:
         yield f"{name} is set {dlopen.source}, so Open MPI cannot load peerscope. Remove that."
+
+    forced = replace(user, command=[]).above_environment(COMPONENT_PATH)
+    if forced and str(installation.libraries) not in forced.value and not installation.in_tree:
+        yield (
+            f"{COMPONENT_PATH} is set {forced.source}, which outranks peerscope's setting. Have "
+            f"{installation.libraries} added to it."
+        )
 
     for word in user.command:
         if word.startswith(f"{PREFIX}mca_base_component_path=") and not installation.in_tree:

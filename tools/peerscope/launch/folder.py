@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -99,21 +99,52 @@ def _describe(folder: RunFolder, command: Sequence[str], settings: Mapping[str, 
 class Progress:
     # 0 if the job left no snapshot.
     ranks: int
+    # Those with any snapshot, and those that reached MPI_Finalize.
+    seen: int
     finished: int
+    # The profiler ran in an MPI job, and the components did not.
+    lacks_traffic: bool = False
 
 
 def progress_of(job: Path) -> Progress:
-    """Reads only headers, to be quick at any size. Judging the snapshots is the reader's job."""
-    layout, final = HEADERS["snapshot"], NUMBERS["SnapshotType"]["final"]
-    ranks, finished = 0, set()
+    """Reads little but headers, to be quick at any size. Judging snapshots is the reader's job."""
+    types = NUMBERS["SnapshotType"]
+    ranks, counted, finished = 0, set(), set()
+    for state, rank, size, _ in _snapshots(job):
+        ranks = size
+        if state != types["profiler"]:
+            counted.add(rank)
+        if state == types["final"]:
+            finished.add(rank)
+    if counted:
+        return Progress(ranks, len(counted), len(finished))
+
+    timed, uses_mpi = set(), False
+    for _, rank, _, body in _snapshots(job, whole=True):
+        timed.add(rank)
+        uses_mpi |= b"caveat=Traffic is missing" in body
+        if b"finalized=1\0" in body:
+            finished.add(rank)
+    # A program without MPI is one rank, and has no MPI_Finalize to reach.
+    return Progress(ranks, len(timed), len(finished if uses_mpi or ranks > 1 else timed), uses_mpi)
+
+
+def ranks_without_times(job: Path) -> int:
+    """Those of which the profiler has left nothing at all."""
+    headers = [header[:3] for header in _snapshots(job)]
+    timed = {rank for state, rank, _ in headers if state == NUMBERS["SnapshotType"]["profiler"]}
+    return headers[0][2] - len(timed) if headers else 0
+
+
+def _snapshots(job: Path, whole: bool = False) -> Iterator[tuple[int, int, int, bytes]]:
+    """The type, the rank, the job's size and, if `whole`, what follows the header."""
+    layout = HEADERS["snapshot"]
     for node in job.glob("*.snap"):
         with contextlib.suppress(OSError), open(node, "rb") as file:
             while len(header := file.read(layout.struct.size)) == layout.struct.size:
                 magic, _, length, _, state, rank, size, *_ = layout.struct.unpack(header)
                 if magic != layout.magic or length < layout.struct.size:
                     break
-                ranks = size
-                if state == final:
-                    finished.add(rank)
-                file.seek(length - layout.struct.size, os.SEEK_CUR)
-    return Progress(ranks, len(finished))
+                body = file.read(length - layout.struct.size) if whole else b""
+                yield state, rank, size, body
+                file.seek(length - layout.struct.size - len(body), os.SEEK_CUR)

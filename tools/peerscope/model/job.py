@@ -72,6 +72,7 @@ class Job:
     unfinished: Mapping[int, LastSeen] = field(default_factory=dict)  # those with a snapshot
     history: Sequence[Sequence[Sample]] = ()  # of each node that has one
     partitioner: Partitioner | None = None  # if this machine has one
+    missing: Sequence[str] = ()  # the caveats on times that were asked for and not measured
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:

@@ -1,11 +1,13 @@
 """Read the nodes' history files: their summaries at once, and the snapshots when asked."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Amount, Job, Record
 from peerscope.model.progress import Sample
+from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import SECTION_HEADER, Snapshot, State, split_snapshots
 from peerscope.spec.stored import HEADERS, SECTIONS
@@ -18,7 +20,7 @@ def read_histories(folder: Path) -> tuple[list[list[Sample]], list[str]]:
     """The samples of each node that has any, and caveats."""
     histories, cut_short = [], []
     for path in sorted(folder.glob("node-*.history")):
-        samples, whole = _read_history(path)
+        samples, whole = despite_replacement(path, _read_history) or ([], False)
         if samples:
             histories.append(samples)
         if not whole:
@@ -50,13 +52,17 @@ def _read_history(path: Path) -> tuple[list[Sample], bool]:
     return samples, True
 
 
+def _bytes_of(sample: Sample, path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(sample.offset - _SUMMARY_SNAPSHOT_BYTES)
+        return file.read(_SUMMARY_SNAPSHOT_BYTES + sample.length)
+
+
 def record_at(job: Job, samples: Iterable[Sample]) -> Record:
     """The totals of the ranks in these samples."""
     snapshots: list[Snapshot] = []
     for sample in samples:
-        with sample.path.open("rb") as file:
-            file.seek(sample.offset - _SUMMARY_SNAPSHOT_BYTES)
-            data = file.read(_SUMMARY_SNAPSHOT_BYTES + sample.length)
+        data = despite_replacement(sample.path, partial(_bytes_of, sample)) or b""
         found, damaged = split_snapshots(sample.path, data)
         moved = not found or (found[0].taken - found[0].started) / 1e9 != sample.seconds
         if damaged or moved or any(one.ranks != job.ranks for one in found):

@@ -47,22 +47,14 @@ def as_totals(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
     ]
 
 
-def read_profile(
-    records: Sequence[Snapshot], folder: Path, ranks: int
-) -> tuple[Profile | None, list[str]]:
+def read_profile(records: Sequence[Snapshot], folder: Path) -> tuple[Profile | None, list[str]]:
     """None if it was not measured; and caveats."""
     # A rank whose MPI_Finalize came while it exited has written its profile twice.
     latest = {record.rank: record for record in records if record.has("spans")}
-    caveats = []
-    if records and (missing := sorted(set(range(ranks)) - set(latest))):
-        caveats.append(
-            f"No time profile was stored by {rank_list(missing)}: killed, still running, or "
-            "started without the profiler."
-        )
     if not latest:
-        return None, caveats
+        return None, []
     profile, unresolved = _profile([latest[rank] for rank in sorted(latest)], folder)
-    return profile, [*caveats, *_caveats(profile), *unresolved]
+    return profile, [*_caveats(profile), *unresolved]
 
 
 def read_lifecycle(records: Sequence[Snapshot]) -> list[LifecycleEvent]:

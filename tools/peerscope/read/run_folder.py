@@ -13,12 +13,15 @@ from peerscope import progress
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Amount, Job, Launch, Record
 from peerscope.model.arrays import Mask
+from peerscope.model.profile import STOPPED
 from peerscope.model.progress import LastSeen
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
 from peerscope.read import profiler
 from peerscope.read.critical_path import read_critical_path
 from peerscope.read.history import read_histories
 from peerscope.read.last_seen import last_seen, what_is_lost
+from peerscope.read.missing_times import missed_calls, ranks_without_times
+from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, split_snapshots
 from peerscope.read.trace import read_trace, trace_caveats
@@ -36,6 +39,7 @@ class _Scan:
     profiler: list[Snapshot] = field(default_factory=list)
     has_traffic: bool = True
     damage: list[tuple[Path, int]] = field(default_factory=list)
+    stale: list[Path] = field(default_factory=list)
     fault: str | None = None
 
     @property
@@ -168,8 +172,8 @@ def _launch_command(path: Path) -> str | None:
 def _scan(folder: Path) -> _Scan:
     scan = _Scan(folder)
 
-    def read(path: Path) -> list[Snapshot]:
-        snapshots, damaged = split_snapshots(path, path.read_bytes())
+    def read(path: Path, data: bytes) -> list[Snapshot]:
+        snapshots, damaged = split_snapshots(path, data)
         if damaged:
             scan.damage.append((path, damaged))
         return snapshots
@@ -178,9 +182,12 @@ def _scan(folder: Path) -> _Scan:
     live = []
     for path in sorted(folder.glob("node-*.live")):
         with contextlib.suppress(FileNotFoundError):
-            live += read(path)
+            if (data := despite_replacement(path, Path.read_bytes)) is None:
+                scan.stale.append(path)
+            else:
+                live += read(path, data)
     for path in progress.track(sorted(folder.glob("node-*.snap")), "reading"):
-        for snapshot in read(path):
+        for snapshot in read(path, path.read_bytes()):
             scan.add(snapshot)
     for snapshot in live:
         scan.add(snapshot, live=True)
@@ -216,12 +223,15 @@ def _job(
             node_of_rank[rank] = nodes.setdefault(node, len(nodes))
 
     records = profiler.without_copies(scan.profiler)
-    profile, profile_caveats = profiler.read_profile(records, scan.folder, scan.ranks)
+    profile, profile_caveats = profiler.read_profile(records, scan.folder)
     path, path_caveats = read_critical_path(records, scan.folder, scan.ranks)
     trace = read_trace(records, scan.folder, scan.ranks)
 
     unfinished = last_seen({r: s for r, s in scan.totals.items() if not completed[r]}, record)
     history, history_caveats = read_histories(scan.folder)
+    missing = list(ranks_without_times(latest, records, scan.ranks))
+    if profile:
+        missing += missed_calls(profile, record, phases.get(STOPPED), records)
 
     return Job(
         launch=launch,
@@ -236,6 +246,7 @@ def _job(
             *history_caveats,
             *_omissions(record),
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
+            *missing,
             *profile_caveats,
             *caveats,
             *(one for one in path_caveats if one not in profile_caveats),
@@ -252,6 +263,7 @@ def _job(
         lifecycle=profiler.read_lifecycle(records),
         critical_path=path,
         trace=trace,
+        missing=missing,
     )
 
 
@@ -261,7 +273,17 @@ def _gaps(scan: _Scan, recorded: Mask, unfinished: Mapping[int, LastSeen]) -> li
         caveats.append(
             f"No totals were recorded for {rank_list(missing)}: that traffic is missing."
         )
+        if not scan.damage and all(map(scan.finished, scan.first)):
+            caveats[-1] += (
+                " The job finished, so peerscope did not run there, or their node's file was not "
+                "written or not copied. Every host needs peerscope under the same path."
+            )
     caveats += what_is_lost(unfinished)
+    if scan.stale:
+        caveats.append(
+            f"{scan.stale[0].name} was replaced whenever it was read, so its node's latest counts "
+            "are missing. Try again."
+        )
     if scan.damage:
         others = len(scan.damage) - 1
         caveats.append(
