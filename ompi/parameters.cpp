@@ -21,6 +21,13 @@ void add_parameter(const char* name, Value& storage, const char* help) {
                           MCA_BASE_VAR_SCOPE_READONLY, static_cast<void*>(&storage));
 }
 
+bool is_given(const char* name) {
+    mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
+    const int index = mca_base_var_find("ompi", "pml", component_name, name);
+    mca_base_var_get_value(index, nullptr, &source, nullptr);
+    return source != MCA_BASE_VAR_SOURCE_DEFAULT;
+}
+
 // Open MPI reads any other text as 0, without a word.
 bool report_if_not_a_number(const char* name, const char* choices) {
     const char* text = std::getenv(Text("OMPI_MCA_").append(name).c_str());
@@ -57,12 +64,7 @@ void register_parameters() {
         add_parameter(name, storage, help);
     });
     // So that nobody need set a parameter which, where we are absent, starts Open MPI's monitoring.
-    mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
-    mca_base_var_get_value(mca_base_var_find("ompi", "pml", component_name, "enable"), nullptr,
-                           &source, nullptr);
-    if (source == MCA_BASE_VAR_SOURCE_DEFAULT && is_set(parameters.run_folder)) {
-        parameters.enable = apart;
-    }
+    if (is_given("run_folder") && !is_given("enable")) parameters.enable = apart;
 }
 
 void report_bad_parameters() {
