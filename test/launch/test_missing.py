@@ -41,6 +41,19 @@ def test_a_healthy_run_misses_nothing(run, mode, options):
     assert package.load(run("bypass", args=[mode], options=options).run_folder).missing == []
 
 
+def test_no_command_advises_the_option_that_was_given(run, peerscope):
+    folder = run("bypass", args=["Init"], options=["--all"]).run_folder
+    for words in (
+        ["waits"],
+        ["report", "--rank", 1],
+        ["export", "--format", "perfetto", "-o", "t"],
+    ):
+        done = peerscope(words[0], folder, *words[1:])
+        assert done.returncode == 2
+        assert done.stderr.count("saw no MPI_Init") == 1
+        assert "run --" not in done.stderr
+
+
 def test_a_wrapper_that_replaces_the_preload_is_named(run):
     script = '[ $PMIX_RANK = 0 ] || export LD_PRELOAD=libm.so.6; exec "$0"'
     job = run(["sh", "-c", script, *run.command("bypass")], options=["--timing"])

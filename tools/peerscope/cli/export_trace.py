@@ -62,5 +62,5 @@ def _replay(
     if job.trace and tracks and tracks.batches:
         return Replay(arrange(tracks), job.trace.clocks), job.trace.nodes
     causes = tracks.caveats if tracks else ()
-    cause = causes[0] if causes else "Record one with `peerscope run --trace`."
+    cause = causes[0] if causes else job.why_no_times("Record one with `peerscope run --trace`.")
     raise PeerscopeError(f"this job has no trace. {cause}")

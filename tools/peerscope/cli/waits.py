@@ -35,8 +35,9 @@ def row_count(text: str) -> int:
 def run(args: argparse.Namespace) -> int:
     job = options.load_run(args)
     if (path := job.critical_path) is None:
-        options.warn(job.caveats)
-        raise PeerscopeError("this run has no waits. Measure them with `run --critical-path`.")
+        cure = job.why_no_times("Measure them with `run --critical-path`.")
+        options.warn(one for one in job.caveats if one not in cure)
+        raise PeerscopeError(f"this run has no waits. {cure}")
     if args.output:
         options.save_picture(subjects.of_waits(path, job.ranks), args.output, job.inputs)
 

@@ -103,6 +103,10 @@ class Job:
         beside = [PLACEMENT_UNCHECKED, *([] if "collective" in kinds else [NOT_TURNED])]
         return [one for one in self.caveats if one not in beside]
 
+    def why_no_times(self, otherwise: str) -> str:
+        """The cause and cure if times were asked for and all are missing."""
+        return " ".join(self.missing) if self.missing and not self.profile else otherwise
+
     def record(self, phase: str | None = None) -> Record:
         """The tables of the whole job, or of one phase."""
         if phase is None:

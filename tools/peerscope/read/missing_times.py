@@ -56,7 +56,7 @@ def _cause(last: Snapshot | None, started: bool) -> str:
             return "still running, or killed. Times are stored at MPI_Finalize, MPI_Abort or exit."
         return (
             "killed or crashed, and times are stored only at MPI_Finalize, MPI_Abort or exit. Let "
-            "the job end by itself, or use --trace, which is stored as the job runs."
+            "the job end by itself; only what --trace records is stored as the job runs."
         )
     if last and last.fact("profiler") == "loaded" and not started:
         return (

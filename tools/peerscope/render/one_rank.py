@@ -16,7 +16,8 @@ def narrowed(job: Job, rank: int) -> tuple[Job, tuple[Section, ...]]:
     events = [event for event in job.lifecycle if event.rank == rank]
     profile = job.profile.of_rank(rank) if job.profile and rank in job.profile.spans.rank else None
     if not (profile or events):
-        raise PeerscopeError(f"rank {rank} has no time profile. Record one with: run --profile")
+        cure = " ".join(job.missing) or "Record one with: run --profile"
+        raise PeerscopeError(f"rank {rank} has no time profile. {cure}")
     one = replace(job, profile=profile, lifecycle=events, segments=())
 
     phases = list(phase_times.entries(one).values())
