@@ -27,7 +27,7 @@ bool offer_components() {
         return false;
     }
     const char* path = std::getenv(path_variable);
-    if (path != nullptr && starts_with(path, folder.c_str())) return true;
+    if (path != nullptr && std::strstr(path, folder.c_str()) != nullptr) return true;
     folder.append(":").append(path != nullptr ? path : "SYSTEM_DEFAULT:USER_DEFAULT");
     return setenv(path_variable, folder.c_str(), 1) == 0;
 }
