@@ -2,6 +2,14 @@
 
 namespace peerscope {
 
+// A context does not settle it: the application may have been called back, or have left the call
+// that set the context by an exception.
+bool application_called_binding(Site site) {
+    if (this_thread.context == 0) return true;
+    return this_thread.cause() != muted &&
+           walk_stack(site, Reach::file_routine).purpose != Purpose::file;
+}
+
 bool admit_application(Hooks& hooks, Site site, Subject subject, bool on_top) {
     hooks.monitored->library_own = false;
     hooks.covered = hooks.covered || !on_top;

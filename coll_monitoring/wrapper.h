@@ -15,6 +15,9 @@ struct Attribution {
     bool application;  // it counts as a collective
 };
 
+// Whether the application called the binding at `site`, and not ROMIO or peerscope.
+bool application_called_binding(Site site);
+
 // Sets up a routine's slot at the application's first call. False if memory ran out.
 bool admit_application(Hooks& hooks, Site site, Subject subject, bool on_top);
 
@@ -22,17 +25,16 @@ bool admit_application(Hooks& hooks, Site site, Subject subject, bool on_top);
 [[gnu::always_inline]] inline Attribution attribute_call(Hooks& hooks, Site site, Subject subject,
                                                          Form form, bool on_top) {
     const MonitoredComm& monitored = *hooks.monitored;
+    const bool for_file = monitored.made_by == Purpose::file;
+    if (code_at(site).routine == subject.cause && !for_file && application_called_binding(site))
+        return {subject.cause, admit_application(hooks, site, subject, on_top)};
     // A blocking collective inside another call is part of it. A nonblocking one may instead be a
     // step of an MPI_Comm_idup or of nonblocking MPI-IO, unless a collective made the communicator.
     if (this_thread.context != 0 &&
-        (form == Form::blocking || (monitored.library_own && monitored.made_by != Purpose::file))) {
+        (form == Form::blocking || (monitored.library_own && !for_file)))
         return {this_thread.cause(), false};
-    }
-    if (monitored.made_by == Purpose::file)
-        return {cause_of(walk_stack(site, Reach::file_routine), monitored), false};
-    if (this_thread.context != 0 || code_at(site).routine != subject.cause)
-        return {cause_of(walk_stack(site, Reach::nearest_routine), monitored), false};
-    return {subject.cause, admit_application(hooks, site, subject, on_top)};
+    const Caller caller = walk_stack(site, for_file ? Reach::file_routine : Reach::nearest_routine);
+    return {cause_of(caller, monitored), false};
 }
 
 template <typename Rule, Form TheForm, std::size_t Routine, auto Member, typename Function>

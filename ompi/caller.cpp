@@ -23,7 +23,8 @@ public:
         if (!code.is(Code::binding)) return !code.is(Code::outside);
         // Any other routine further out has called the application back, as for an attribute.
         if (binding_ == nullptr || code.purpose == Purpose::file) binding_ = &code;
-        return reach_ == Reach::file_routine && code.purpose != Purpose::file;
+        return reach_ == Reach::file_routine && code.purpose != Purpose::file &&
+               code.purpose != Purpose::window;
     }
 
     [[nodiscard]] Caller caller() const {

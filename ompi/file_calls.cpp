@@ -48,10 +48,7 @@ struct FileCall {
     static int call(Arguments... arguments) {
         const Inside inside(routine.cause());
         const Module& module = module_of(std::get<ompi_file_t*>(std::tuple{arguments...}));
-        const bool outer = std::exchange(this_thread.in_file_call, true);
-        const int status = (module.*Member)(arguments...);
-        this_thread.in_file_call = outer;
-        return status;
+        return (module.*Member)(arguments...);
     }
 
     static void install(Module& module, const char* name) {
@@ -63,7 +60,7 @@ struct FileCall {
 // Those that are collective, or that may open the file or its shared pointer on demand: all but a
 // few queries.
 void wrap_module(Module& module) {
-#define WRAP(name) FileCall<&Module::io_module_file_##name>::install(module, "MPI_File_" #name)
+#define WRAP(name) (FileCall<&Module::io_module_file_##name>::install(module, "MPI_File_" #name))
     // clang-format off
     WRAP(open); WRAP(close); WRAP(set_size); WRAP(preallocate); WRAP(get_size); WRAP(set_view);
     WRAP(read_at); WRAP(read_at_all); WRAP(write_at); WRAP(write_at_all); WRAP(iread_at);

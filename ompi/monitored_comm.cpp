@@ -58,10 +58,9 @@ void start_monitoring(Comm comm) {
     Account* account = open_account(comm);
     if (account == nullptr) return;
     // From the progress engine comes the result of an MPI_Comm_idup, whatever call is around it.
-    const Caller caller = walk_stack(PEERSCOPE_SITE(), Reach::nearest_routine);
-    Purpose made_by = caller.purpose;
-    if (this_thread.in_file_call && made_by != Purpose::window) made_by = Purpose::file;
-    if (caller.in_progress) made_by = Purpose::constructor;
+    const Reach reach = this_thread.context != 0 ? Reach::file_routine : Reach::nearest_routine;
+    const Caller caller = walk_stack(PEERSCOPE_SITE(), reach);
+    const Purpose made_by = caller.in_progress ? Purpose::constructor : caller.purpose;
     const Cause inside = caller.in_progress ? no_cause : this_thread.cause();
     const bool library_own =
         caller.in_progress

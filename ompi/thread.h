@@ -28,7 +28,6 @@ struct ThreadState {
     Context context = 0;  // of the outermost call that a wrapper is waiting for, if any
     Site site = 0;        // handed from a hot path to its cold one, which can then be a tail call
     Recorder* recorder = nullptr;
-    bool in_file_call = false;
 
     [[nodiscard]] Cause cause() const { return static_cast<Cause>(context >> cause_shift); }
 };

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.claims import between
 from support.launch import execute
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -22,17 +23,23 @@ ROUTINES = [
 
 
 @pytest.fixture(scope="module", params=["ompio", "romio"])
-def unreadable(request, run, openmpi):
-    io = request.param
-    name = next((c[3:] for c in openmpi.components if c.startswith(f"io/{io}")), io)
+def io(request, openmpi):
+    family = request.param
+    name = next((c[3:] for c in openmpi.components if c.startswith(f"io/{family}")), family)
     openmpi.need_components(f"io/{name}")
     # For so little data ompio would choose an algorithm without messages.
-    return run("unreadable", mca={"io": name, "fcoll": "vulcan"})
+    return {"io": name, "fcoll": "vulcan"}
+
+
+@pytest.fixture(scope="module")
+def unreadable(run, io):
+    return run("unreadable", mca=io)
 
 
 @pytest.mark.parametrize("routine", ROUTINES)
 def test_causes_are_found_below_frames_that_cannot_be_unwound(unreadable, routine):
-    assert set(unreadable.launch.by_cause(phase=routine)) == {routine}
+    called_back = {"MPI_Bcast"} if routine == "MPI_File_open" else set()
+    assert set(unreadable.launch.by_cause(phase=routine)) == {routine} | called_back
 
 
 def test_sends_are_the_users_after_mpi_io_and_from_its_callbacks(unreadable):
@@ -42,12 +49,26 @@ def test_sends_are_the_users_after_mpi_io_and_from_its_callbacks(unreadable):
 
 def test_the_librarys_allreduce_on_the_users_communicator_is_not_the_users(unreadable):
     """ROMIO's MPI_File_open makes one, just after the program has made its own."""
-    assert unreadable.traffic("collective") == {(0, 1): (8, 2), (1, 0): (8, 2)}
+    assert unreadable.traffic("collective", comm="with a callback") == between(
+        [(0, 1), (1, 0)], 8, 2
+    )
+
+
+def test_a_collective_in_a_callback_of_mpi_io_is_the_users(unreadable):
+    assert unreadable.traffic("collective", comm="MPI_COMM_WORLD") == {(0, 1): (8, 2)}
+
+
+def test_traffic_is_the_users_after_a_jump_out_of_mpi_io(run, io):
+    job = run("unreadable", args=["abandon"], mca=io)
+    assert job.traffic("user", comm="later") == {(1, 0): (7, 1)}
+    assert job.traffic("collective", comm="later") == {(1, 0): (4, 1)}
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has frame rules")
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-omit-frame-pointer"])
 def test_frame_rules_agree_with_the_c_librarys_backtrace(run, flags):
-    command = run.command("frame_rules", [*flags.split(), f"-I{ROOT}", ROOT / "ompi/frame_rule.cpp"])
+    command = run.command(
+        "frame_rules", [*flags.split(), f"-I{ROOT}", ROOT / "ompi/frame_rule.cpp"]
+    )
     done = execute(command, run.new_folder())
     assert done.returncode == 0, done.stderr

@@ -1,11 +1,17 @@
-/* Sets up, sends and uses a file, twice, from frames that crash whoever tries to unwind them, as
- * those of a coroutine or a compiler at run time may. On 2 ranks; build it without optimisation. */
+/* unreadable [abandon]: sets up, sends and uses a file, twice, from frames that crash whoever tries
+ * to unwind them, as those of a coroutine or a compiler at run time may. On 2 ranks; build it
+ * without optimisation. */
+#include <setjmp.h>
+
 #include "phases.h"
 
 /* Tells an unwinder that this frame ends at address 0. */
 #define UNREADABLE __asm__ volatile(".cfi_escape 0x0f, 1, 0x30")
 
 enum { WORDS = 64 };
+
+static jmp_buf outside;
+static int jump_out;
 
 /* ROMIO calls some routines by their public names, which leads it through a wrapper like this. */
 int MPI_Win_create(void* base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm,
@@ -18,6 +24,8 @@ static int on_copy(MPI_Comm comm, int key, void* state, void* in, void* out, int
     UNREADABLE;
     (void)comm, (void)key, (void)state, (void)in, (void)out;
     transfer(WORLD, 0, 1, 1000);
+    if (jump_out) longjmp(outside, 1);
+    MPI_Bcast(&key, 1, MPI_INT, 0, WORLD);
     *keep = 0;
     return MPI_SUCCESS;
 }
@@ -59,8 +67,19 @@ static void set_up(Pvar flush) {
     end_phase(flush, "MPI_Comm_idup");
 }
 
-int main(void) {
+/* Leaves MPI_File_open from its callback, and goes on with a new communicator. */
+static void abandon_open(MPI_Comm comm) {
+    static MPI_File file;
+    jump_out = 1;
+    if (!setjmp(outside)) MPI_File_open(comm, "data", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    MPI_Comm later = named_copy(WORLD, "later");
+    transfer(later, 1, 0, 7);
+    MPI_Bcast(&jump_out, 1, MPI_INT, 1, later);
+}
+
+int main(int argc, char** argv) {
     UNREADABLE;
+    (void)argv;
     MPI_Init(NULL, NULL);
     open_session();
     const Pvar flush = bound("pml_monitoring_flush", WORLD);
@@ -76,6 +95,7 @@ int main(void) {
         MPI_Send(&sum, 1, MPI_INT, world_rank(), 0, WORLD);
         MPI_Recv(&sum, 1, MPI_INT, world_rank(), 0, WORLD, MPI_STATUS_IGNORE);
     }
+    if (argc > 1) abandon_open(with_callback);
     close_session();
     MPI_Finalize();
     return 0;
