@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import subprocess
 
 import pytest
 
@@ -33,3 +34,10 @@ def test_the_exit_is_dated_in_local_time(run, hours):
     printed = datetime.datetime.fromisoformat(re.search(r": (.*) rank 0 exit", job.stderr)[1])
     now = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=hours)))
     assert 0 < (now.replace(tzinfo=None) - printed).total_seconds() < 60
+
+
+def test_nothing_of_ours_registers_an_exit_handler(prefix):
+    libraries = sorted((prefix / "lib" / "peerscope").glob("*.so"))
+    assert libraries
+    wanted = subprocess.check_output(["nm", "-Dj", "--undefined-only", *libraries], text=True)
+    assert "atexit" not in wanted

@@ -99,7 +99,8 @@ libpeerscope_profiler_la_SOURCES = \
 libpeerscope_profiler_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(profiler_cppflags)
 libpeerscope_profiler_la_CXXFLAGS = $(loadable_cxxflags)
 libpeerscope_profiler_la_LIBADD = libcommon.la -ldl -lpthread
-libpeerscope_profiler_la_LDFLAGS = -avoid-version -Wl,-z,defs -Wl,-z,nodelete
+libpeerscope_profiler_la_LDFLAGS = -avoid-version -Wl,-z,defs -Wl,-z,nodelete \
+	-Wl,--wrap=__cxa_atexit
 libpeerscope_profiler_la_LINK = $(link_as_c) -rpath $(pkglibdir) $(libpeerscope_profiler_la_LDFLAGS)
 
 include_HEADERS += tools/profiler/api/peerscope.h

@@ -178,3 +178,11 @@ void after_control_call(const Arguments& call, int error) {
 }
 
 }  // namespace peerscope::shim
+
+// Compilers register even an empty destructor of a global. Beyond 32 such handlers, exit() itself
+// frees memory, and hangs if a signal handler has called it from inside malloc.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+extern "C" PEERSCOPE_HIDDEN int __wrap___cxa_atexit(void (* /*function*/)(void*),
+                                                    void* /*argument*/, void* /*library*/) {
+    return 0;
+}
