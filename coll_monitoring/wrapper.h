@@ -37,6 +37,17 @@ bool admit_application(Hooks& hooks, Site site, Subject subject, bool on_top);
     return {cause_of(caller, monitored), false};
 }
 
+// Left to itself, GCC moves an argument out of the way and back again.
+[[gnu::always_inline]] inline Site in_spare_register(Site value) {
+#if defined(__x86_64__)
+    register Site spare asm("r10") = value;
+    asm("" : "+r"(spare));
+    return spare;
+#else
+    return value;
+#endif
+}
+
 template <typename Rule, Form TheForm, std::size_t Routine, auto Member, typename Function>
 class Wrapper;
 
@@ -59,12 +70,12 @@ private:
 
     static int hot(Arguments... arguments) {
         Hooks& hooks = hooks_of(argument<Comm>(arguments...));
-        if (unlikely(PEERSCOPE_SITE() + this_thread.context !=
-                     hooks.slots[Routine].operations->gate)) {
+        const Site call = in_spare_register(PEERSCOPE_SITE() + this_thread.context);
+        if (unlikely(call != hooks.slots[Routine].operations->gate)) {
             // Communicators are set up with these, and a jump would save every register twice.
             if constexpr (TheForm == Form::nonblocking)
                 return attributed(PEERSCOPE_SITE(), arguments...);
-            this_thread.site = PEERSCOPE_SITE();
+            this_thread.site = call;  // keeping the site apart would take another register
             return cold(arguments...);
         }
         count(hooks, arguments...);
@@ -75,7 +86,7 @@ private:
     }
 
     [[gnu::noinline]] static int cold(Arguments... arguments) {
-        return attributed(this_thread.site, arguments...);
+        return attributed(this_thread.site - this_thread.context, arguments...);
     }
 
     [[gnu::always_inline]] static int attributed(Site site, Arguments... arguments) {
