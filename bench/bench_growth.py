@@ -1,7 +1,7 @@
 """Whether memory, the run folder and the cost of a phase mark stay the same as a job goes on.
 
 A rank's growth is counted beyond that of the same job unmonitored. The collector's and the folder's
-are counted from a job that makes one communicator. The trace file is left out: it has its own limit.
+are counted from a job that makes one communicator. The trace file has its own limit.
 """
 
 import argparse
@@ -47,7 +47,8 @@ def collector_peak(folder: Path) -> int:
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):
             if b"peerscope-collector\0" + bytes(folder) in (process / "cmdline").read_bytes():
-                return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0])
+                status = (process / "status").read_text()
+                return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
     return 0
 
 

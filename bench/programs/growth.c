@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 enum { MOST_RANKS = 64, PHASES = 20000 };
@@ -93,6 +94,7 @@ static long resident_bytes(void) {
 }
 
 static void churn(MPI_Comm (*make)(long), long turns) {
+    usleep(100000); /* so that even the shortest job's collector is seen */
     const long before = resident_bytes();
     for (long turn = 0; turn < turns; turn++) {
         MPI_Comm comm = make(turn);

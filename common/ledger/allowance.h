@@ -29,7 +29,8 @@ public:
     }
 
 private:
-    static constexpr std::size_t most_rows = 8192;
+    // A node's history file repeats these rows eight times for each rank.
+    static constexpr std::size_t most_rows = 2048;
     static constexpr std::size_t most_long_runs = 65536;
 
     struct Used {

@@ -13,7 +13,7 @@ constexpr std::size_t round_up(std::size_t size, std::size_t step) {
     return (size + step - 1) / step * step;
 }
 
-// Large blocks come in few sizes, or groups of ever new lengths would never reuse each other's room.
+// Large blocks come in few sizes, or groups of new lengths would never reuse room.
 std::uint32_t block_size(std::size_t payload_size) {
     const std::size_t size = sizeof(BlockHeader) + payload_size;
     std::size_t step = block_alignment;

@@ -207,7 +207,7 @@ private:
     HashMap<FreedKey, Account*> folds_;
     Allowance allowance_;
     bool has_folded_ = false;  // one of the application's
-    Account sizes_;  // holds the history of histograms, which belong to no communicator
+    Account sizes_;            // holds the history of histograms, which belong to no communicator
     Vector<Recorder*> recorders_;
     Vector<Recorder*> idle_recorders_;
 };

@@ -10,7 +10,7 @@ namespace peerscope {
 namespace {
 
 constexpr const char* fold_name = "(further communicators)";
-constexpr std::size_t most_folds_by_members = 32;
+constexpr std::size_t most_folds_by_members = 16;
 
 // Empty if memory ran out.
 Group sorted(const Group& group, GroupBuilder& builder) {
@@ -32,7 +32,11 @@ void Ledger::retire(Account* account) {
 
     const bool library_own = (info.flags & CommunicatorInfo::library_own) != 0;
     const std::size_t runs = std::max(account->local_.run_count(), account->peers_.run_count());
-    if (allowance_.take(library_own, runs, account->settled_.size())) {
+    std::size_t counters = 0;
+    account->settled_.for_each([&](const Account::SettledKey& settled, Counter* /*counter*/) {
+        counters += settled.layer == totals_layer ? 1 : 0;
+    });
+    if (allowance_.take(library_own, runs, counters)) {
         freed_.set(key, account);
         return;
     }

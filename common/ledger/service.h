@@ -15,7 +15,7 @@
 
 namespace peerscope {
 
-// With one peer, as the pvars count it: point-to-point, collective, and one-sided in both directions.
+// With one peer, as the pvars count it: point-to-point, collective, and one-sided both ways.
 using PeerTraffic = std::array<Amount, 3>;
 
 struct Service {

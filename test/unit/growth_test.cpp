@@ -187,7 +187,7 @@ TEST_P(LongHistory, TotalsPhasesAndFlushesStayExact) {
     std::size_t instances = 0;
     for (const CommunicatorInfo& info : last.communicators) instances += info.instances;
     EXPECT_EQ(instances, freed + live.size());
-    EXPECT_LE(last.communicators.size(), live.size() + 256 + 16 + 34);
+    EXPECT_LE(last.communicators.size(), live.size() + 256 + 16 + 18);
     EXPECT_NE(caveats_of(last).find("first 256 freed"), std::string::npos);
     EXPECT_EQ(caveats_of(last).find("later phase"), std::string::npos);
 }
@@ -199,6 +199,19 @@ void use_and_free(Ledger& ledger, Sender& sender, const std::vector<WorldRank>& 
     sender.send(account, 1, 8);
     ledger.add_counter(account, {Kind::all_to_all, 3, every_peer})->add({1, 8});
     ledger.close(&account, true);
+}
+
+TEST(Growth, TheFirst256AreListed) {
+    Ledger ledger;
+    Sender sender(ledger);
+    for (int turn = 0; turn < 256; ++turn)
+        use_and_free(ledger, sender, {0, 1}, std::to_string(turn).c_str());
+    use_and_free(ledger, sender, {0, 1}, "0");
+    EXPECT_EQ(ledger.totals().communicators.size(), 256U);
+    EXPECT_EQ(caveats_of(ledger.totals()), "");
+    use_and_free(ledger, sender, {0, 1}, "one too many");
+    EXPECT_STREQ(ledger.totals().communicators.back().name.data(), "(further communicators)");
+    EXPECT_NE(caveats_of(ledger.totals()), "");
 }
 
 TEST(Growth, NewOrdersAndSetsOfMembersTakeNoMoreMemory) {
@@ -246,8 +259,9 @@ TEST(Growth, ALongGroupIsKeptHoweverManyShortOnesCameBefore) {
     std::shuffle(members.begin() + 1, members.end(), std::mt19937(1));
     use_and_free(ledger, sender, members, "shuffled");
     const Snapshot totals = ledger.totals();
-    EXPECT_TRUE(std::any_of(totals.communicators.begin(), totals.communicators.end(),
-                            [](const auto& one) { return same_text(one.name.data(), "shuffled"); }));
+    EXPECT_TRUE(
+        std::any_of(totals.communicators.begin(), totals.communicators.end(),
+                    [](const auto& one) { return same_text(one.name.data(), "shuffled"); }));
 }
 
 TEST(Growth, OnlyTheRoutesOfTheThreadThatCutsGoToRest) {

@@ -118,9 +118,7 @@ TEST(Ledger, ThreadsLoseNoCountWhileOthersReadAndFree) {
         });
     }
     std::uint64_t in_cuts = 0;
-    const auto cut = [&] {
-        in_cuts += by_peer(ledger.flush("busy"), Kind::user)[7].first;
-    };
+    const auto cut = [&] { in_cuts += by_peer(ledger.flush("busy"), Kind::user)[7].first; };
     for (int round = 0; round < 20; ++round) cut();
     for (std::thread& worker : workers) worker.join();
     cut();
