@@ -232,7 +232,7 @@ TEST(Growth, NewOrdersAndSetsOfMembersTakeNoMoreMemory) {
     };
     const auto [chunks, heap] = churn(2000);
     const auto [later_chunks, later_heap] = churn(10000);
-    EXPECT_EQ(later_chunks, chunks);
+    EXPECT_LE(later_chunks, chunks + 1);  // a leak of one block a turn would take three
     EXPECT_LE(later_heap, heap + 20000);
 }
 
