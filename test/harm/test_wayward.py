@@ -35,7 +35,7 @@ QUICK_KILL = {"odls_base_sigkill_timeout": 0}
 
 
 @pytest.fixture(scope="module")
-def wayward(run, openmpi):
+def wayward(run):
     """Every third seed is an MPMD job whose last rank has PMPI wrappers of its own."""
 
     @cache
@@ -47,9 +47,7 @@ def wayward(run, openmpi):
             where["via"] = None
         if seed % 3 == 2 and not nodes:
             args += [":", "-n", 1, *run.command("wayward", ["-DOWN_WRAPPERS"]), *args]
-        # Over TCP, Open MPI 4.1's osc/rdma crashes in MPI_Win_allocate.
-        where["mca"] = QUICK_KILL | ({"osc": "^rdma,ucx"} if nodes and openmpi.version[0] == 4 else {})
-        return run("wayward", args=args, options=MODES.get(mode, []), check=False, **where)
+        return run("wayward", args=args, options=MODES.get(mode, []), mca=QUICK_KILL, check=False, **where)
 
     return launch
 

@@ -88,7 +88,7 @@ def _figures(job: "Job") -> Iterator[str]:
 def _draw(job: "Job", path: Path) -> bool:
     from peerscope.model import SENT_KINDS
 
-    if not job.kinds:
+    if not job.kinds or (job.critical_path and not job.critical_path.has_mpi):
         return False
     from peerscope.render.heat_maps import picture, subjects
 
