@@ -22,7 +22,9 @@ def test_it_loads_no_further_component(run):
 
 
 def test_the_application_can_ask_about_the_same_pvars(run):
-    plain, profiled = (run("small", args=["pvars"], options=one, via="env") for one in MODES.values())
+    plain, profiled = (
+        run("small", args=["pvars"], options=one, via="env") for one in MODES.values()
+    )
     assert profiled.shown() == plain.shown()
 
 

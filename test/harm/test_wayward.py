@@ -47,7 +47,9 @@ def wayward(run):
             where["via"] = None
         if seed % 3 == 2 and not nodes:
             args += [":", "-n", 1, *run.command("wayward", ["-DOWN_WRAPPERS"]), *args]
-        return run("wayward", args=args, options=MODES.get(mode, []), mca=QUICK_KILL, check=False, **where)
+        return run(
+            "wayward", args=args, options=MODES.get(mode, []), mca=QUICK_KILL, check=False, **where
+        )
 
     return launch
 
