@@ -63,7 +63,7 @@ void record_collectives(int ranks, int calls) {
     Ledger ledger;
     Account& world = open_world(ledger, ranks);
     CALLGRIND_TOGGLE_COLLECT;
-    Amount& operations = *ledger.add_counter(world, {Kind::all_to_all, 5, every_peer});
+    Counter& operations = *ledger.add_counter(world, {Kind::all_to_all, 5, every_peer});
     for (int call = 0; call < calls; ++call) operations.add({1, 8});
     const Amount recorded = ledger.totals().operations(world.id(), Kind::all_to_all);
     CALLGRIND_TOGGLE_COLLECT;

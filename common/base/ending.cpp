@@ -91,7 +91,7 @@ void* reallocate_while_ending(void* block, std::size_t used, std::size_t size) {
     }
     taken = (end + alignof(std::max_align_t) - 1) & ~(alignof(std::max_align_t) - 1);
     last_block = start + offset;
-    if (last_block != block && used > 0) std::memcpy(last_block, block, used);
+    if (block != nullptr && block != last_block) std::memcpy(last_block, block, used);
     return last_block;
 }
 

@@ -24,7 +24,7 @@ T* checked(T* allocation) {
 // As realloc and free, but also fit for run_while_ending(). `used` bytes of the block are kept.
 [[gnu::noinline]] inline void* reallocate(void* block, std::size_t used, std::size_t size) {
     if (is_ending()) return checked(reallocate_while_ending(block, used, size));
-    if (!is_ending_memory(block)) return checked(std::realloc(block, size));
+    if (block == nullptr || !is_ending_memory(block)) return checked(std::realloc(block, size));
     void* moved = checked(std::malloc(size));
     return moved == nullptr ? nullptr : std::memcpy(moved, block, used);
 }

@@ -9,11 +9,14 @@
 
 #include "testing.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C library's names
-void* __libc_malloc(size_t size);
-void* __libc_realloc(void* block, size_t size);
-void* __libc_calloc(size_t count, size_t size);
-void __libc_free(void* block);
+void* real_malloc(size_t size) __asm__("__libc_malloc");
+void* real_calloc(size_t count, size_t size) __asm__("__libc_calloc");
+void* real_realloc(void* block, size_t size) __asm__("__libc_realloc");
+void real_free(void* block) __asm__("__libc_free");
+void* own_malloc(size_t size) __asm__("malloc");
+void* own_calloc(size_t count, size_t size) __asm__("calloc");
+void* own_realloc(void* block, size_t size) __asm__("realloc");
+void own_free(void* block) __asm__("free");
 
 static __thread int is_watching;
 
@@ -32,15 +35,14 @@ static void check_caller(const char* what) {
     is_watching = 1;
 }
 
-void* malloc(size_t size) { return check_caller("malloc"), __libc_malloc(size); }
-void* calloc(size_t count, size_t size) {
-    return check_caller("calloc"), __libc_calloc(count, size);
+void* own_malloc(size_t size) { return check_caller("malloc"), real_malloc(size); }
+void* own_calloc(size_t count, size_t size) {
+    return check_caller("calloc"), real_calloc(count, size);
 }
-void* realloc(void* block, size_t size) {
-    return check_caller("realloc"), __libc_realloc(block, size);
+void* own_realloc(void* block, size_t size) {
+    return check_caller("realloc"), real_realloc(block, size);
 }
-void free(void* block) { check_caller("free"), __libc_free(block); }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+void own_free(void* block) { check_caller("free"), real_free(block); }
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) {
     static int (*next)(pthread_mutex_t*);
