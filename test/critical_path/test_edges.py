@@ -128,7 +128,10 @@ WAITING = [name for name, (operation, a, b) in TRIALS.items() if (a, b) in opera
 
 
 @pytest.mark.parametrize("phase", [*WAITING, "large Send: 1 to 4"])
-def test_a_rank_waits_until_the_late_one_enters(job, report, program, phase):
+def test_a_rank_waits_until_the_late_one_enters(job, report, program, openmpi, phase):
+    is_over_tcp = report["job"]["nodes"] > 1
+    if phase == "post, start, complete, wait: 4 to 1" and is_over_tcp and openmpi.version[0] == 5:
+        pytest.skip("there MPI_Win_post itself blocks until the origin is in MPI, which is no edge")
     _, late, waiting = TRIALS[phase]
     number, line = next((at, step[2]) for at, step in enumerate(program.steps) if step[0] == phase)
     delay = job.shown(late)["entered"][number] - job.shown(waiting)["entered"][number]

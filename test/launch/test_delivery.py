@@ -14,7 +14,7 @@ THEIRS = "libm.so.6"
 # Each is a shell's words for starting $program on two hosts, with a library of the user's.
 LAUNCHES = {
     "direct": "$run $mpirun -x LD_PRELOAD=$theirs -n 2 $program",
-    "two programs": "$run $mpirun -x LD_PRELOAD=$theirs -n 1 $program : -n 1 $program",
+    "two programs": "$run $mpirun -x LD_PRELOAD=$theirs -n 1 $program : -H beta -n 1 $program",
     "timeout": "$run timeout 50 $mpirun -x LD_PRELOAD=$theirs -n 2 $program",
     "script": '$run sh -c "LD_PRELOAD=$theirs $mpirun -x LD_PRELOAD -n 2 $program"',
     "env": 'eval "$($env)"; $mpirun -x LD_PRELOAD=$theirs -n 2 $program',

@@ -188,8 +188,10 @@ Channel::Arrival Channel::front_by_mpi() {
     if (incoming_source_ < 0) {
         int has_arrived = 0;
         MPI_Status status;
-        if (PMPI_Test(&receive_, &has_arrived, &status) != MPI_SUCCESS || has_arrived == 0)
-            return {};
+        // Over TCP, Open MPI 5.0 reports only in the next test what this one has taken in.
+        for (int tests = 0; has_arrived == 0; ++tests) {
+            if (tests == 2 || PMPI_Test(&receive_, &has_arrived, &status) != MPI_SUCCESS) return {};
+        }
         incoming_source_ = status.MPI_SOURCE;
     }
     if (incoming_source_ < 0) return {};  // the receive could not be started
