@@ -43,6 +43,11 @@ int fence(int assertions, ompi_win_t* win) {
 void wrap_window(ompi_win_t* win, Comm comm) {
     MonitoredComm* monitored = find_monitored(comm);
     if (monitored == nullptr || monitored->is_muted || this_thread.cause() == muted) return;
+    if (monitored->made_by == Purpose::file) {
+        return ledger().add_caveat(
+            "MPI-IO moved data with one-sided calls of its own, which one-sided traffic leaves "
+            "out. Internal traffic has them only if they went through the PML.");
+    }
     ompi_osc_base_module_t& module = *win->w_osc_module;
     auto* window = create<Window>(*monitored, module);
     if (window == nullptr || !remember(win, window)) return destroy(window);

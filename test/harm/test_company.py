@@ -43,3 +43,10 @@ def test_a_program_with_a_sanitizer_runs(run, monkeypatch, sanitizer, compiler, 
     assert "Sanitizer" not in job.stderr
     assert job.shown()["sum"] == [8]
     assert job.traffic("user")[0, 1] == (300, 3)
+
+
+def test_romios_one_sided_calls_are_not_the_applications(run, openmpi):
+    openmpi.need_components("io/romio321")
+    job = run("aggregates", mca={"io": "romio321"})
+    assert job.matrix("rma") == {(0, 1): (40, 1)}
+    assert any("MPI-IO moved data with one-sided" in one for one in job.report()["caveats"])
