@@ -1,5 +1,7 @@
 """How the shim reaches the ranks."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -50,3 +52,11 @@ def test_other_launchers_get_the_shim_from_the_environment(libraries, command):
 @given(st.lists(st.sampled_from(["-x", ":", "--mca", "pml", "LD_PRELOAD=a"]) | st.text()))
 def test_a_plain_run_leaves_any_command_as_it_is(libraries, words):
     assert plan(libraries, ["mpirun", *words], {}).command == ["mpirun", *words]
+
+
+def test_pmix_under_open_mpi_5_gets_a_folder_that_a_host_without_peerscope_has(libraries):
+    installation = Installation(libraries, "5.0.7", libraries, libraries, in_tree=False)
+    user = UserParameters([str(libraries / "mpirun"), "a"], {}, libraries)
+    path = Path(plan_job(installation, {}, user, "/r").variables["PMIX_MCA_mca_base_component_path"])
+    assert not path.is_relative_to(libraries)
+    assert all(entry.is_dir() for entry in path.iterdir())

@@ -25,6 +25,8 @@ from peerscope.spec.options import Option
 COLLECTOR = PREFIX + "pml_monitoring_collector"
 ASKED = PREFIX + "pml_monitoring_asked"
 PMIX_PATH = "PMIX_MCA_" + COMPONENT_PATH
+# PMIx complains of a missing folder too. Every Linux host has this one, with only folders in it.
+FOLDER_WITHOUT_FILES = "/proc/sys"
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def plan_job(
         # An empty value breaks the start of remote daemons, so this is a folder without files. The
         # PMIx of 4.1 may then look nowhere else, hence the question which mpirun will start.
         if PMIX_PATH not in user.environment and _mpirun_is_5(installation, command):
-            variables[PMIX_PATH] = str(ours / "python")
+            variables[PMIX_PATH] = FOLDER_WITHOUT_FILES
 
     variables.update(exported(options))
     if not (asked := [option.name for option in options if option.shim]):
