@@ -50,7 +50,7 @@ include packaging/local.mk
 noinst_LTLIBRARIES += libcommon.la
 if BUILD_COMPONENTS
 noinst_LTLIBRARIES += libcomponents.la
-pkglib_LTLIBRARIES += mca_hook_peerscope.la
+pkglib_LTLIBRARIES += mca_hook_peerscope.la mca_hook_peerscope_check.la
 endif
 
 libcommon_la_SOURCES = $(common_sources)
@@ -70,6 +70,15 @@ mca_hook_peerscope_la_LIBADD = libcomponents.la libcommon.la $(MPI_LIBS)
 mca_hook_peerscope_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,now \
 	-Wl,--version-script=$(srcdir)/packaging/component.map
 mca_hook_peerscope_la_LINK = $(link_as_c) -rpath $(pkglibdir) $(mca_hook_peerscope_la_LDFLAGS)
+
+mca_hook_peerscope_check_la_SOURCES = ompi/load_check.cpp
+mca_hook_peerscope_check_la_CPPFLAGS = $(libcomponents_la_CPPFLAGS)
+mca_hook_peerscope_check_la_CXXFLAGS = $(loadable_cxxflags)
+mca_hook_peerscope_check_la_LIBADD = libcommon.la
+mca_hook_peerscope_check_la_LDFLAGS = -module -avoid-version -Wl,--gc-sections \
+	-Wl,--version-script=$(srcdir)/packaging/component.map
+mca_hook_peerscope_check_la_LINK = $(link_as_c) -rpath $(pkglibdir) \
+	$(mca_hook_peerscope_check_la_LDFLAGS)
 
 # Tests. The sanitizers need the counter module compiled again, which is quicker without inlining.
 

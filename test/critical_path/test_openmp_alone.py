@@ -135,3 +135,12 @@ def test_the_mpi_job_of_a_script_stays_its_first(alone, built):
     job = alone("sh", "-ec", script, built(), built(with_mpi=True))
     commands = [job.report("--job", number)["job"]["command"] for number in (1, 2)]
     assert [command.split()[-1] for command in commands] == ["turns", "forks"]
+
+
+def test_a_resumed_run_speaks_of_its_new_job_which_comes_before_an_openmp_program(alone, built):
+    job = alone(built(), "forks")
+    words = [job.peerscope, "run", "--resume", "run", "--", *MPIRUN, "-n", 1, built(with_mpi=True)]
+    said = execute([*words, "turns"], job.folder, {"KMP_BLOCKTIME": 0}).stderr
+    assert "heat map: run/heat-map.png" in said
+    assert said.endswith("peerscope report run --job 1\n")
+    assert job.report("--job", 1)["job"]["command"].endswith("turns")

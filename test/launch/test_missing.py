@@ -26,6 +26,8 @@ def missing(job):
         ("Init", "ranks 0-1, in spite of --profile: the profiler was loaded, but saw no MPI_Init"),
         ("Allreduce", "30 of the calls of MPI_Allreduce that the components counted on ranks 0-1."),
         ("Send", "12 of the sends that the components counted on rank 0."),
+        ("Recv", "no receive for at least 12 of the messages sent to rank 1."),
+        ("Wait", "no wait or test for at least 13 of the requests of rank 1."),
         ("Put", "22 of the one-sided calls that the components counted on ranks 0-1."),
     ],
 )
@@ -96,3 +98,37 @@ def test_the_loaders_reason_is_given(run, prefix, tmp_path, loads_component, opt
     done = execute([tmp_path / "copy/bin/peerscope", *words], tmp_path)
     [line] = [line for line in done.stderr.splitlines() if "was recorded" in line]
     assert "invalid ELF header" in line
+
+
+@pytest.fixture
+def crowded(run, tmp_path, loads_component):
+    """A program that uses up static TLS before MPI_Init, when it runs in tmp_path."""
+    library = run.programs.library(run.programs.find("static_tls", run.sources))
+    for number in range(400):
+        shutil.copy(library, tmp_path / f"{number}.so")
+    return [*run.command("bypass"), "crowded"]
+
+
+NO_TLS = "mca_hook_peerscope.so: cannot allocate memory in static TLS block. To load it, set "
+
+
+def test_a_refusal_in_the_application_alone_is_quoted_and_its_cure_works(run, crowded, tmp_path):
+    job = run(crowded, folder=tmp_path)
+    [message] = job.messages
+    assert message.startswith("peerscope: nothing was recorded: the loader refused")
+    assert not job.run_folder.exists()
+    name, _, value = message.partition(NO_TLS)[2].split()[0].partition("=")
+    assert run(crowded, folder=tmp_path, env={name: value}).traffic()[0, 1] == (48, 12)
+
+
+def test_reports_quote_the_refusal_too(run, crowded, tmp_path):
+    run(crowded, folder=tmp_path, via="env")
+    with pytest.raises(package.PeerscopeError, match=NO_TLS):
+        package.load(tmp_path / "run")
+
+
+@pytest.mark.parametrize("options", [[], ["--profile"]])
+def test_so_is_a_refusal_on_some_ranks(run, crowded, tmp_path, options):
+    job = run(crowded, 1, [":", "-n", 1, crowded[0]], folder=tmp_path, options=options)
+    assert NO_TLS in job.messages[-1]
+    assert any(NO_TLS in caveat for caveat in job.report()["caveats"])

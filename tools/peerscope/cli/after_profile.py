@@ -20,8 +20,10 @@ def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
     try:
         from peerscope.read import load
 
-        first = load(folder.path, job=len(folder.earlier_jobs) + 1)
-        others = (load(one) for one in folder.jobs() if one != first.folder and any(one.iterdir()))
+        if not (jobs := [one for one in folder.jobs() if any(one.glob("*.snap"))]):
+            return
+        first = load(folder.path, job=folder.first_job())
+        others = (load(one) for one in jobs if one != first.folder)
         missing = [sentence for job in chain([first], others) for sentence in job.missing]
         yield from map(printable, dict.fromkeys(missing))
         if figures:
@@ -46,7 +48,7 @@ def _store_sites(job: "Job") -> None:
 
 
 def _picture(folder: RunFolder) -> Path:
-    number = len(folder.earlier_jobs) + 1
+    number = folder.first_job()
     return Path(folder.name, f"heat-map{f'-{number}' if number > 1 else ''}.png")
 
 
@@ -59,7 +61,7 @@ def _heat_map(job: "Job", folder: RunFolder) -> Iterator[str]:
 
 
 def _draw_elsewhere(folder: RunFolder, error: ImportError) -> str:
-    job = ["--job", str(len(folder.earlier_jobs) + 1)] if folder.earlier_jobs else []
+    job = ["--job", str(folder.first_job())] if folder.earlier_jobs else []
     command = shlex.join(["peerscope", "plot", folder.name, *job, "-o", str(_picture(folder))])
     return f"no heat map, for lack of {error.name}. Draw it elsewhere with: {command}"
 

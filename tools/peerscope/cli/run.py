@@ -13,6 +13,7 @@ from peerscope.launch.folder import progress_of
 from peerscope.launch.options import add_options
 from peerscope.launch.prepare import Launch, prepare
 from peerscope.launch.process import end_like, supervise
+from peerscope.refusals import refusal_in
 
 # As in a shell.
 CANNOT_EXECUTE = 126
@@ -55,17 +56,21 @@ def run(args: argparse.Namespace) -> int:
 def _outcome(launch: Launch, status: int) -> str:
     name = shlex.quote(launch.folder.name)
     jobs = [progress_of(job) for job in launch.folder.jobs()]
-    if not jobs:
-        launch.folder.release()
-        return f"nothing was recorded: {why_nothing(launch.installation, launch.user, status)}"
     ranks, finished = sum(job.ranks for job in jobs), sum(job.finished for job in jobs)
+    refusal = refusal_in(launch.folder.jobs())
+    if not jobs or (refusal and ranks == 0):
+        launch.folder.release()
+        cause = why_nothing(launch.installation, launch.user, status, refusal)
+        return f"nothing was recorded: {cause}"
     if ranks == 0:
         return f"nothing was recorded: the job could not write to {name}. Is the disk full?"
     see = f"See: peerscope report {name}"
     if launch.folder.earlier_jobs:
-        see += f" --job {len(launch.folder.earlier_jobs) + 1}"
+        see += f" --job {launch.folder.first_job()}"
     if any(job.lacks_traffic for job in jobs):
-        _say(f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user)}")
+        _say(f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user, refusal)}")
+    elif refusal:
+        return f"the record is incomplete: {refusal} {see}"
     # No rank gets through MPI_Finalize before all have reached it.
     if finished < ranks and all(0 < job.finished == job.seen for job in jobs):
         return (

@@ -12,7 +12,6 @@ from peerscope.launch.openmpi import Launcher, answer_of, is_mpirun
 from peerscope.launch.parameters import COMPONENT_PATH, ENABLE, PREFIX, UserParameters
 
 _FALSE = {"", "0", "f", "false", "n", "no", "disabled"}
-_MORE_TLS = "set GLIBC_TUNABLES=glibc.rtld.optional_static_tls=65536 for every rank"
 _TRY_LOADING = """
 import ctypes, sys
 try:
@@ -22,29 +21,20 @@ except OSError as error:
 """
 
 
-def why_nothing(installation: Installation, user: UserParameters, status: int) -> str:
-    """The surest cause that can be found, with its cure."""
-    return next(_causes(installation, user, status))
+def why_nothing(
+    installation: Installation, user: UserParameters, status: int, refusal: str | None
+) -> str:
+    """The surest cause that can be found, with its cure. `refusal` is what a rank has stored."""
+    return next(_causes(installation, user, status, refusal))
 
 
-def why_no_traffic(installation: Installation, user: UserParameters) -> str:
+def why_no_traffic(installation: Installation, user: UserParameters, refusal: str | None) -> str:
     """The same, for a job in which the profiler ran."""
     otherwise = (
         f"the job's MPI is not the Open MPI {installation.openmpi_version} that peerscope was "
         "built for, or a script changes the OMPI_MCA_ variables."
     )
-    return next(component_faults(installation, user), _unless_refused(user, otherwise))
-
-
-def _unless_refused(user: UserParameters, otherwise: str) -> str:
-    """Only Open MPI hears of a refusal that depends on what the application has loaded."""
-    name = "mca_base_component_show_load_errors"
-    shown = user.get(name)
-    hidden = f" {name} is set {shown.source}, which may hide that line." if shown else ""
-    return (
-        f'if Open MPI said "unable to open {COMPONENT.removesuffix(".so")}" above, that line has '
-        f"the loader's reason; for static TLS, {_MORE_TLS}.{hidden} If not, {otherwise}"
-    )
+    return next(component_faults(installation, user, refusal), otherwise)
 
 
 def launcher_fault(installation: Installation, launcher: Launcher) -> str | None:
@@ -64,22 +54,27 @@ def launcher_fault(installation: Installation, launcher: Launcher) -> str | None
     return None
 
 
-def component_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
+def component_faults(
+    installation: Installation, user: UserParameters, refusal: str | None = None
+) -> Iterator[str]:
     """What is sure to keep the components from running."""
     yield from _setting_faults(installation, user)
     mpirun = next(filter(is_mpirun, user.command), None)
     if mpirun and (fault := launcher_fault(installation, Launcher.ask(mpirun))):
         yield fault
+    if refusal:
+        yield refusal
     if not installation.in_tree:
         component = installation.libraries / COMPONENT
         answer = answer_of(sys.executable, "-I", "-S", "-c", _TRY_LOADING, component)
-        if refusal := re.search(r"^refused: (.*)", answer, re.MULTILINE):
-            cure = _MORE_TLS if "static TLS" in refusal[1] else "mend that or reinstall peerscope"
-            yield f"the loader refuses {component}: {refusal[1]}. To load it, {cure}."
+        if reason := re.search(r"^refused: (.*)", answer, re.MULTILINE):
+            yield f"the loader refuses {component}: {reason[1]}. Mend that or reinstall peerscope."
 
 
-def _causes(installation: Installation, user: UserParameters, status: int) -> Iterator[str]:
-    yield from component_faults(installation, user)
+def _causes(
+    installation: Installation, user: UserParameters, status: int, refusal: str | None
+) -> Iterator[str]:
+    yield from component_faults(installation, user, refusal)
 
     libraries = {
         word: answer_of("ldd", path)
@@ -103,7 +98,7 @@ def _causes(installation: Installation, user: UserParameters, status: int) -> It
     )
     for program, listing in libraries.items():
         if "libmpi" in listing:
-            yield _unless_refused(user, f"either {program} never called MPI_Init, or {otherwise}")
+            yield f"either {program} never called MPI_Init, or {otherwise}"
     yield f"the command names no program linked with MPI. If it starts one itself, {otherwise}"
 
 

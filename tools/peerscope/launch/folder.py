@@ -8,8 +8,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from peerscope.errors import PeerscopeError
+from peerscope.refusals import REFUSALS
 from peerscope.spec.stored import HEADERS, NUMBERS
 
 DESCRIPTION = "run.json"
@@ -28,8 +30,21 @@ class RunFolder:
         """Those of this launch."""
         return sorted(set(self.path.glob("job-*/")) - self.earlier_jobs)
 
+    def first_job(self) -> int:
+        """The number that readers give to the first job of this launch."""
+        if not self.earlier_jobs:
+            return 1
+        own = min(filter(None, map(_order_of, self.jobs())), default=None)
+        earlier = filter(None, map(_order_of, self.earlier_jobs))
+        return 1 + sum(own is None or order < own for order in earlier)
+
     def release(self) -> None:
         """Frees the name of a run that recorded nothing, so that the user can try again."""
+        with contextlib.suppress(OSError):
+            for job in self.jobs():
+                for refusal in job.glob(REFUSALS):
+                    refusal.unlink()
+                job.rmdir()
         if self.resumed:
             return
         with contextlib.suppress(OSError):
@@ -110,7 +125,7 @@ def progress_of(job: Path) -> Progress:
     """Reads little but headers, to be quick at any size. Judging snapshots is the reader's job."""
     types = NUMBERS["SnapshotType"]
     ranks, counted, finished = 0, set(), set()
-    for state, rank, size, _ in _snapshots(job):
+    for state, rank, size, *_ in _snapshots(job):
         ranks = size
         if state != types["profiler"]:
             counted.add(rank)
@@ -120,7 +135,7 @@ def progress_of(job: Path) -> Progress:
         return Progress(ranks, len(counted), len(finished))
 
     timed, uses_mpi = set(), False
-    for _, rank, _, body in _snapshots(job, whole=True):
+    for _, rank, *_, body in _snapshots(job, whole=True):
         timed.add(rank)
         uses_mpi |= b"caveat=Traffic is missing" in body
         if b"finalized=1\0" in body:
@@ -136,15 +151,30 @@ def ranks_without_times(job: Path) -> int:
     return headers[0][2] - len(timed) if headers else 0
 
 
-def _snapshots(job: Path, whole: bool = False) -> Iterator[tuple[int, int, int, bytes]]:
-    """The type, the rank, the job's size and, if `whole`, what follows the header."""
+def _order_of(job: Path) -> tuple[bool, int, Path] | None:
+    """As readers number jobs: by their start, but programs without MPI last."""
+    if (first := next(_snapshots(job, whole=True), None)) is None:
+        return None
+    return b"without_mpi=1\0" in first.body, min(one.started for one in _snapshots(job)), job
+
+
+class _Snapshot(NamedTuple):
+    state: int
+    rank: int
+    ranks: int
+    started: int
+    body: bytes
+
+
+def _snapshots(job: Path, whole: bool = False) -> Iterator[_Snapshot]:
+    """The body, which follows the header, is read only if `whole`."""
     layout = HEADERS["snapshot"]
     for node in job.glob("*.snap"):
         with contextlib.suppress(OSError), open(node, "rb") as file:
             while len(header := file.read(layout.struct.size)) == layout.struct.size:
-                magic, _, length, _, state, rank, size, *_ = layout.struct.unpack(header)
+                magic, _, length, _, state, rank, size, started, _ = layout.struct.unpack(header)
                 if magic != layout.magic or length < layout.struct.size:
                     break
                 body = file.read(length - layout.struct.size) if whole else b""
-                yield state, rank, size, body
+                yield _Snapshot(state, rank, size, started, body)
                 file.seek(length - layout.struct.size - len(body), os.SEEK_CUR)

@@ -5,17 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from peerscope.model import Record
-from peerscope.model.arrays import Ints, sum_by
+from peerscope.model.arrays import Ints, Mask, sum_by
 from peerscope.model.profile import Profile
 from peerscope.model.tables import COLLECTIVE_FLOWS, NOBODY, Flow
 from peerscope.read.snapshots import Snapshot, State
-from peerscope.spec.routines import routine_named
+from peerscope.spec.routines import ROUTINES, routine_named
 from peerscope.wording import rank_list
 
 _SHIM = "libpeerscope_profiler"
 _SENDS, _ACCESSES = "sends", "one-sided calls"
 _WORK_OF_FAMILY = {"send": _SENDS, "send_receive": _SENDS, "start": _SENDS, "one_sided": _ACCESSES}
 _SETS_CALLBACK = ("MPI_Comm_set_attr", "MPI_Attr_put")
+_RECEIVES = [
+    one.key
+    for one in ROUTINES.values()
+    if one.family in ("receive", "send_receive") and one.form != "persistent"
+]
+_NONBLOCKING = [one.key for one in ROUTINES.values() if one.form == "nonblocking"]
+_ENDS_ONE = ("Wait", "Waitany", "Test", "Testany", "Request_get_status", "Request_free")
+_ENDS_MANY = ("Waitall", "Waitsome", "Testall", "Testsome")
 # Where the two counts may rightly differ, a smaller difference says nothing.
 _FEW_CALLS = 10
 
@@ -111,6 +119,35 @@ def missed_calls(
             "itself, as a PMPI wrapper does, and their time counts as computing. Build it without "
             f"those wrappers.{also}"
         )
+    # A message may have been sent while its receiver was not recording.
+    if not stopped:
+        yield from _missed_completions(timed, totals, whole)
+
+
+def _missed_completions(timed: Mapping[str, Ints], totals: Record, whole: Mask) -> Iterator[str]:
+    """Each message needs a receive, and each request a call that ends it."""
+    none = np.zeros(totals.ranks, np.int64)
+
+    def calls(*names: str) -> Ints:
+        return sum((timed.get(f"MPI_{name}", none) for name in names), none)
+
+    counters = totals.counters
+    sent = counters.take((counters.flow == Flow.USER) & (counters.peer >= 0))
+    unreceived = sum_by(sent.peer, sent.messages, totals.ranks) - calls("Start", *_RECEIVES)
+    unreceived[calls("Startall", "Precv_init") > 0] = 0
+    unended = calls("Start", "Startall", *_NONBLOCKING) - calls(*_ENDS_ONE)
+    unended[calls(*_ENDS_MANY) > 0] = 0
+    for missed, call, what, done in (
+        (unreceived, "receive", "messages sent to", "received"),
+        (unended, "wait or test", "requests of", "completed"),
+    ):
+        if len(who := np.flatnonzero(whole & (missed >= _FEW_CALLS))):
+            yield (
+                f"The profiler saw no {call} for at least {missed[who].sum():,} of the {what} "
+                f"{rank_list(who)}. Either they were never {done}, or the program or a library "
+                "calls PMPI_ routines itself, and their time counts as computing: then build it "
+                "without its PMPI wrappers."
+            )
 
 
 def _counted(record: Record) -> dict[str, Ints]:

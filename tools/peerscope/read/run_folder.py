@@ -25,6 +25,7 @@ from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, split_snapshots
 from peerscope.read.trace import read_trace, trace_caveats
+from peerscope.refusals import refusal_in
 from peerscope.wording import counted, rank_list, size
 
 
@@ -124,6 +125,7 @@ def read_run_folder(run: Path, number: int | None) -> Job:
             caveats.append(f"{folder.name} holds no whole snapshot, and is left out.")
     if not found:
         cause = "its snapshots are all damaged" if folders else "no monitored job has written to it"
+        cause = refusal_in(run.glob("job-*/")) or cause
         raise PeerscopeError(f"{run} holds no record of a job: {cause}")
 
     found.sort(key=lambda job: job[:2])
@@ -269,15 +271,18 @@ def _job(
 
 def _gaps(scan: _Scan, recorded: Mask, unfinished: Mapping[int, LastSeen]) -> list[str]:
     caveats = []
+    refusal = refusal_in([scan.folder])
     if len(missing := np.flatnonzero(~recorded)):
         caveats.append(
             f"No totals were recorded for {rank_list(missing)}: that traffic is missing."
         )
-        if not scan.damage and all(map(scan.finished, scan.first)):
+        if not refusal and not scan.damage and all(map(scan.finished, scan.first)):
             caveats[-1] += (
                 " The job finished, so peerscope did not run there, or their node's file was not "
                 "written or not copied. Every host needs peerscope under the same path."
             )
+    if refusal:
+        caveats.append(f"Traffic is missing because {refusal}")
     caveats += what_is_lost(unfinished)
     if scan.stale:
         caveats.append(
