@@ -9,6 +9,7 @@ import contextlib
 import os
 import re
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -31,9 +32,11 @@ MOST_NANOSECONDS = 2000
 LIVE_COMMUNICATORS = 10_000
 # Enough for a million orders.
 RANKS_FOR_ORDERS = 10
+RANKS_OF_FULL_NODE = 128
 # A short interval fills the history file.
 OFTEN = ("--interval", "0.2")
 SHORT_TRACE = ("--trace-limit", "20M")
+MODES = (PEERSCOPE, PROFILE, TRACE, CRITICAL_PATH)
 SETTINGS = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
@@ -76,12 +79,14 @@ def sizes_of(variant: Variant, program: Path, what: str, ranks: int, turns: int)
     return Sizes(rank, collector, max(stored, folder_size(folder)))
 
 
-def judge_memory(program: Path, what: str, ranks: int, turns: int) -> None:
+def judge_memory(
+    program: Path, what: str, ranks: int, turns: int, variants: Sequence[Variant]
+) -> None:
     print(f"\n{turns:,} {what} with -n {ranks}: growth in MB of a rank; the collector; the folder")
     own = sizes_of(UNMONITORED, program, what, ranks, turns).rank
     print(f"  {UNMONITORED.name:16}{own / 1e6:.1f}")
     start = sizes_of(PEERSCOPE, program, what, ranks, 1)._replace(rank=own)
-    for variant in (PEERSCOPE, PROFILE, TRACE, CRITICAL_PATH):
+    for variant in variants:
         end = sizes_of(variant, program, what, ranks, turns)
         growth = ((after - before) / 1e6 for before, after in zip(start, end, strict=True))
         told = "; ".join(at_most(one, MOST_MEGABYTES, ".1f") for one in growth)
@@ -108,11 +113,15 @@ def main() -> None:
     parser.add_argument(
         "--orders", type=int, default=10_000, help=f"of {RANKS_FOR_ORDERS} ranks; 0 skips a loop"
     )
+    parser.add_argument(
+        "--full-node", type=int, default=0, help=f"communicators of {RANKS_OF_FULL_NODE} ranks"
+    )
     asked = parser.parse_args()
     prefix = Path(os.environ["PEERSCOPE_PREFIX"]).resolve()
     flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lpeerscope")
     with compiled("growth", *flags) as program:
-        judge_marks(program, asked.names // 10)
+        if asked.names:
+            judge_marks(program, asked.names // 10)
         for what, ranks, turns in (
             ("names", 1, asked.names),
             ("windows", 1, asked.windows),
@@ -120,7 +129,9 @@ def main() -> None:
             ("groups", RANKS_FOR_ORDERS, asked.orders),
         ):
             if turns:
-                judge_memory(program, what, ranks, turns)
+                judge_memory(program, what, ranks, turns, MODES)
+        for what in ("names", "orders", "sets") if asked.full_node else ():
+            judge_memory(program, what, RANKS_OF_FULL_NODE, asked.full_node, [PEERSCOPE])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ common_sources += \
 	common/collector/watched_rank.cpp \
 	common/format/frame.cpp \
 	common/format/history.cpp \
+	common/format/matrices.cpp \
 	common/format/mca_files.cpp \
 	common/format/prof_writer.cpp \
 	common/format/run_folder.cpp \

@@ -56,6 +56,7 @@ bool start_monitor() {
         destroy(std::exchange(results, nullptr));
         return false;
     }
+    ledger().share_node_with(opal_process_info.num_local_peers);
     start_identifying_callers();
     running = true;
     // One rank for each node finds out now, not hours later, whether the folder can be written.

@@ -1,7 +1,7 @@
 /* Loops whose cost must not grow. See bench_growth.py.
  *
- *   growth names|orders|groups|windows N   prints how much the largest rank grew, in bytes
- *   growth marks fresh|freed|live N        prints the nanoseconds of a mark, after N communicators
+ *   growth LOOP N                     prints how much the largest rank grew, in bytes
+ *   growth marks fresh|freed|live N   prints the nanoseconds of a mark, after N communicators
  */
 #include <mpi.h>
 #include <peerscope.h>
@@ -12,16 +12,18 @@
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
-enum { MOST_RANKS = 64, PHASES = 20000 };
+enum { MOST_RANKS = 256, PHASES = 20000 };
 
 static int own_rank, ranks;
 
 static void exchange(MPI_Comm comm) {
     int rank = 0;
+    int size = 0;
     int received = 0;
     MPI_Comm_rank(comm, &rank);
-    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % ranks, 0, &received, 1, MPI_INT,
-                 (rank + ranks - 1) % ranks, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Comm_size(comm, &size);
+    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &received, 1, MPI_INT,
+                 (rank + size - 1) % size, 0, comm, MPI_STATUS_IGNORE);
 }
 
 static void use(MPI_Comm comm) {
@@ -39,10 +41,11 @@ static MPI_Comm named(long turn) {
     return comm;
 }
 
-/* Another order of the ranks for each turn below their factorial. */
+/* Another order of the ranks for each turn below 10!. Later ranks go anywhere. */
 static void order_of(long turn, int* order) {
+    unsigned seed = (unsigned)turn;
     for (int rank = 0; rank < ranks; turn /= ++rank) {
-        const int other = (int)(turn % (rank + 1));
+        const int other = (int)((rank < 10 ? turn : rand_r(&seed)) % (rank + 1));
         order[rank] = order[other];
         order[other] = rank;
     }
@@ -56,18 +59,32 @@ static MPI_Comm reordered(long turn) {
     return comm;
 }
 
-static MPI_Comm from_group(long turn) {
-    int order[MOST_RANKS] = {0};
+static MPI_Comm of_members(int count, const int* members) {
     MPI_Group world = MPI_GROUP_NULL;
     MPI_Group group = MPI_GROUP_NULL;
     MPI_Comm comm = MPI_COMM_NULL;
-    order_of(turn, order);
     MPI_Comm_group(WORLD, &world);
-    MPI_Group_incl(world, ranks, order, &group);
+    MPI_Group_incl(world, count, members, &group);
     MPI_Comm_create_group(WORLD, group, 0, &comm);
     MPI_Group_free(&group);
     MPI_Group_free(&world);
     return comm;
+}
+
+static MPI_Comm from_group(long turn) {
+    int order[MOST_RANKS] = {0};
+    order_of(turn, order);
+    return of_members(ranks, order);
+}
+
+/* Each turn divides the ranks anew into two sets. */
+static MPI_Comm from_half(long turn) {
+    int order[MOST_RANKS] = {0};
+    int position = 0;
+    order_of(turn, order);
+    while (order[position] != own_rank) position++;
+    const int half = ranks / 2;
+    return position < half ? of_members(half, order) : of_members(ranks - half, order + half);
 }
 
 static MPI_Comm after_a_window(long turn) {
@@ -142,6 +159,7 @@ int main(int argc, char** argv) {
     if (strcmp(argv[1], "names") == 0) churn(named, count);
     if (strcmp(argv[1], "orders") == 0) churn(reordered, count);
     if (strcmp(argv[1], "groups") == 0) churn(from_group, count);
+    if (strcmp(argv[1], "sets") == 0) churn(from_half, count);
     if (strcmp(argv[1], "windows") == 0) churn(after_a_window, count);
     if (strcmp(argv[1], "marks") == 0) marks(argv[2], count);
     MPI_Finalize();

@@ -120,6 +120,9 @@ Reading WatchedRank::read(bool alive) {
         steady = copy_chunks(reading, sizes);
     }
 
+    // The pages are the rank's. Left mapped, they would count as the collector's memory too.
+    madvise(bytes_, size_, MADV_DONTNEED);
+
     bool sound = true;
     auto* bytes = reinterpret_cast<char*>(reading.copy.data());
     for (const std::uint32_t size : sizes) {

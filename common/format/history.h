@@ -1,5 +1,6 @@
 // A node's history file: its ranks' totals at a bounded number of evenly spaced samples. When it is
-// full, every second sample goes and the spacing doubles. docs/run-folder.md is the specification.
+// full, every second sample goes and the spacing doubles. When it is large, every second one keeps
+// only its summary. docs/run-folder.md is the specification.
 #pragma once
 
 #include "common/format/frame.h"
@@ -7,7 +8,7 @@
 
 namespace peerscope {
 
-// The totals of a node's ranks at one time.
+// The matrices of a node's ranks at one time.
 class HistorySample {
 public:
     void add(Snapshot counts, const RankInfo& origin, const Text& facts);
@@ -25,28 +26,40 @@ private:
 class History {
 public:
     static constexpr std::size_t most_samples = 64;
-    static constexpr std::size_t fewest_samples = 8;
+    // It is large if it has so many whole samples, and more than either number of bytes.
+    static constexpr std::size_t fewest_whole_samples = 4;
+    static constexpr std::size_t most_bytes = 3'000'000;
     static constexpr std::size_t most_bytes_per_rank = std::size_t{256} << 10U;
 
     explicit History(Text path) : path_(std::move(path)) {}
 
     // Ticks count the intervals since the start, and some may be left out.
-    [[nodiscard]] bool wants(std::uint64_t tick) const { return tick / stride_ > last_ / stride_; }
+    [[nodiscard]] bool wants(std::uint64_t tick) const { return samples_.wants(tick); }
     void add(std::uint64_t tick, const Text& sample, std::size_t ranks);
 
 private:
     struct Entry {
         std::uint64_t tick;
         std::size_t size;
+        bool is_whole;
+    };
+
+    // Chooses the first tick of each stride.
+    struct Spacing {
+        std::uint64_t stride = 1;
+        std::uint64_t last = 0;
+
+        [[nodiscard]] bool wants(std::uint64_t tick) const { return tick / stride > last / stride; }
     };
 
     [[nodiscard]] std::size_t size() const;
-    bool thin_out();
+    [[nodiscard]] bool is_large(std::size_t ranks) const;
+    bool thin_out(std::uint64_t stride, std::uint64_t whole_stride);
 
     Text path_;
     Vector<Entry> entries_;
-    std::uint64_t stride_ = 1;
-    std::uint64_t last_ = 0;
+    Spacing samples_;
+    Spacing whole_samples_;  // never closer than the others
 };
 
 }  // namespace peerscope

@@ -79,6 +79,9 @@ public:
     Ledger& operator=(const Ledger&) = delete;
     ~Ledger();
 
+    // Scales the Allowance, until the first communicator is freed.
+    void share_node_with(std::size_t other_ranks);
+
     // A recorder for the calling thread, until it gives it back. Its counts stay.
     Recorder* borrow_recorder();
     void return_recorder(Recorder* recorder);
@@ -183,7 +186,7 @@ private:
     Account* last_fold(const Account& account);
     Account* open_fold(const Group& local, const Group& remote, int own_position,
                        std::uint32_t flags);
-    void merge(Account* from, Account& into);
+    void merge(Account* from, Account& into, bool is_fold);
 
     Arena& arena_of(Layer layer) { return layer == totals_layer ? live_ : history_; }
     Account& account_of(CommunicatorId id) {

@@ -2,7 +2,7 @@
 // or else is kept while the allowance lasts. After that it is folded, and only its name is lost:
 //
 // - A uniform collective is the same for any order of the members, so the first few sets of members
-//   get a fold each, in which it remains one counter.
+//   get a fold each, in which it remains one counter. Other collectives stay beside it.
 // - All else goes into a last fold, which has no peers. There it takes a counter for each peer.
 #include "common/ledger/ledger.h"
 
@@ -22,13 +22,22 @@ Group sorted(const Group& group, GroupBuilder& builder) {
     return builder.finish();
 }
 
+bool is_collective(Kind kind) {
+    return kind == Kind::one_to_all || kind == Kind::all_to_one || kind == Kind::all_to_all;
+}
+
 }  // namespace
+
+void Ledger::share_node_with(std::size_t other_ranks) {
+    const Lock lock(mutex_);
+    if (freed_.size() == 0) allowance_ = Allowance(other_ranks + 1);
+}
 
 void Ledger::retire(Account* account) {
     CommunicatorInfo& info = *account->info_;
     info.flags |= CommunicatorInfo::freed;
     const FreedKey key{info.local, info.remote, hash_text(info.name.data(), info.flags)};
-    if (Account** twin = freed_.find(key)) return merge(account, **twin);
+    if (Account** twin = freed_.find(key)) return merge(account, **twin, false);
 
     const bool library_own = (info.flags & CommunicatorInfo::library_own) != 0;
     const std::size_t runs = std::max(account->local_.run_count(), account->peers_.run_count());
@@ -44,14 +53,15 @@ void Ledger::retire(Account* account) {
         Text caveat;
         caveat.format(
             "Only the first %zu freed communicators that differ in name or members are listed, or "
-            "fewer if they are large. The later ones are counted together as \"%s\", whatever "
-            "their names. Totals and matrices over all communicators are exact.",
+            "fewer if they are large or a node has many ranks. The later ones are counted together "
+            "as \"%s\", whatever their names. Totals and matrices over all communicators are "
+            "exact.",
             Allowance::most_kept, fold_name);
         caveats_.number_of(caveat.c_str());
     }
     Account* fold = fold_by_members(*account);
     if (fold == nullptr) fold = last_fold(*account);
-    if (fold != nullptr) merge(account, *fold);
+    if (fold != nullptr) merge(account, *fold, true);
 }
 
 Account* Ledger::fold_by_members(Account& account) {
@@ -102,11 +112,14 @@ Account* Ledger::open_fold(const Group& local, const Group& remote, int own_posi
     return fold;
 }
 
-void Ledger::merge(Account* from, Account& into) {
+void Ledger::merge(Account* from, Account& into, bool is_fold) {
     const bool spell_out = (into.info_->flags & CommunicatorInfo::spelled_out) != 0;
     from->settled_.for_each([&](const Account::SettledKey& key, Counter* counter) {
         const Removed removed = remove(counter);
         Subject subject = key.subject;
+        // Otherwise each fold by members would have a counter for each of its peers.
+        Account* last = is_fold && !is_collective(subject.kind) ? last_fold(*from) : nullptr;
+        if (last != nullptr) return add(*last, key.layer, subject, removed);
         if (spell_out && stands_for_many(subject.peer)) {
             subject.peer = nobody;
             for_each_peer(*from->info_, from->peers_, key.subject.peer,

@@ -85,6 +85,7 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         EXPECT_FALSE(encode_totals(reading.counts, SnapshotType::running, reading.origin,
                                    reading.facts, calls)
                          .empty());
+        HistorySample().add(std::move(reading.counts), reading.origin, reading.facts);
         ASSERT_EQ(pwrite(file, &before, 4, offset), 4);
     }
     EXPECT_GT(noticed, 0);
@@ -103,6 +104,31 @@ TEST(History, AWeekLeavesEvenlySpacedMomentsAndNeverMoreThanTheLimit) {
     std::uint64_t expected = 0;
     for (std::uint64_t tick = 0; file >> tick;) EXPECT_EQ(tick, expected += 1024);
     EXPECT_EQ(expected, week / 1024 * 1024);
+    std::filesystem::remove(path);
+}
+
+TEST(History, ALargeOneKeepsEverySummaryAndAFewWholeSamples) {
+    const std::string path = testing::TempDir() + "large-" + std::to_string(getpid());
+    History history{Text(path.c_str())};
+    const std::string ranks(1'000'000, 'r');
+    for (std::uint64_t tick = 1; tick <= 100; ++tick) {
+        Frame summary(SnapshotType::summary, {0, 128, 1});
+        summary.add(stored::SummaryRow{ranks.size(), tick, 0, 0, 0, 0, 0});
+        if (history.wants(tick)) history.add(tick, summary.finish().append(ranks.c_str()), 128);
+        ASSERT_LT(std::filesystem::file_size(path), 4'100'000U);
+    }
+    std::ifstream file(path);
+    std::vector<std::uint64_t> whole;
+    std::uint64_t expected = 0;
+    stored::SummaryRow row{};
+    // The row follows a header of 48 bytes and a heading of 8.
+    while (file.ignore(56).read(reinterpret_cast<char*>(&row), sizeof row)) {
+        EXPECT_EQ(row.user_messages, expected += 2);
+        if (row.length != 0) whole.push_back(row.user_messages);
+        file.seekg(static_cast<std::streamoff>(row.length), std::ios::cur);
+    }
+    EXPECT_EQ(expected, 100U);
+    EXPECT_EQ(whole, (std::vector<std::uint64_t>{32, 64, 96}));
     std::filesystem::remove(path);
 }
 

@@ -8,6 +8,8 @@
 #include <thread>
 #include <tuple>
 
+#include "common/format/matrices.h"
+#include "common/format/snapshot_writer.h"
 #include "common/ledger/shared_memory.h"
 #include "test/unit/support.h"
 
@@ -192,6 +194,22 @@ TEST_P(LongHistory, TotalsPhasesAndFlushesStayExact) {
     EXPECT_EQ(caveats_of(last).find("later phase"), std::string::npos);
 }
 
+TEST_P(LongHistory, AHistorySampleHasTheSameMatricesInFewerRows) {
+    for (int count = 0; count < 4000; ++count) step();
+    Snapshot reduced = ledger.totals();
+    const std::size_t rows = reduced.counters.size();
+    reduce_to_matrices(reduced);
+    const auto in_matrices = [](Cells cells) {
+        for (auto cell = cells.begin(); cell != cells.end();) {
+            const auto [phase, kind, peer] = cell->first;
+            cell = peer < 0 || kind == Kind::user_sizes ? cells.erase(cell) : std::next(cell);
+        }
+        return cells;
+    };
+    EXPECT_EQ(in_matrices(cells_of(reduced)), in_matrices(totals));
+    EXPECT_LT(reduced.counters.size(), rows / 2);
+}
+
 void use_and_free(Ledger& ledger, Sender& sender, const std::vector<WorldRank>& members,
                   const char* name = "same") {
     const int position = std::find(members.begin(), members.end(), 0) - members.begin();
@@ -236,6 +254,38 @@ TEST(Growth, NewOrdersAndSetsOfMembersTakeNoMoreMemory) {
     EXPECT_LE(later_heap, heap + 20000);
 }
 
+TEST(Growth, TheRanksOfALargeNodeShareTheAllowance) {
+    constexpr int ranks = 128;
+    Ledger ledger;
+    ledger.share_node_with(ranks - 1);
+    Sender sender(ledger);
+    std::mt19937 random(1);
+    std::vector<WorldRank> members = world_of(ranks);
+    for (int turn = 0; turn < 2000; ++turn) {
+        std::shuffle(members.begin(), members.end(), random);
+        use_and_free(ledger, sender, members);
+    }
+    const auto on_node = [](const Snapshot& counts) {
+        return ranks * encode_totals(counts, SnapshotType::running, {0, ranks, 1}, {}).size();
+    };
+    Snapshot totals = ledger.totals();
+    EXPECT_LT(on_node(totals), 2'000'000U);
+    reduce_to_matrices(totals);
+    EXPECT_LT(on_node(totals), 700'000U);  // a row of 32 bytes for each pair is 524,288
+}
+
+TEST(Growth, ALargeNodeStillListsSixteenBusyCommunicators) {
+    Ledger ledger;
+    ledger.share_node_with(255);
+    Sender sender(ledger);
+    for (int turn = 0; turn < 16; ++turn) {
+        Account& account = open(ledger, std::to_string(turn).c_str(), world_of(256), 0);
+        for (int peer = 0; peer < 256; ++peer) sender.send(account, peer, 8);
+        ledger.close(&account, true);
+    }
+    EXPECT_EQ(caveats_of(ledger.totals()), "");
+}
+
 TEST(Growth, AFoldedUniformCollectiveRemainsOneCounterInALargeWorld) {
     Ledger ledger;
     Sender sender(ledger);
@@ -262,6 +312,11 @@ TEST(Growth, ALongGroupIsKeptHoweverManyShortOnesCameBefore) {
     EXPECT_TRUE(
         std::any_of(totals.communicators.begin(), totals.communicators.end(),
                     [](const auto& one) { return same_text(one.name.data(), "shuffled"); }));
+
+    Account& silent = open(ledger, "silent", {members.rbegin(), members.rend()}, 0);
+    Snapshot reduced = ledger.totals();
+    reduce_to_matrices(reduced);
+    EXPECT_NE(reduced.communicator(silent.id()), nullptr);
 }
 
 TEST(Growth, OnlyTheRoutesOfTheThreadThatCutsGoToRest) {

@@ -411,6 +411,30 @@ TEST(Communicators, AllMembersWorkOutOneIdThatNoOtherHas) {
     }
 }
 
+TEST(Communicators, SetsOfMembersAreCountedUpToALimitAndKnownOnesBeyondIt) {
+    on_each_rank([](int rank, Ids& /*ids*/) {
+        if (rank != 0) return;
+        constexpr int others = 17;
+        fake::start_job(1 + others);
+        const auto id_of_new = [](std::size_t set) {
+            fake::Comm comm{{0}, {}};
+            for (int other = 0; other < others; ++other) {
+                if ((set >> other) % 2 == 1) comm.members.push_back(1 + other);
+            }
+            const auto id = make(Routine::Comm_create_group, nullptr, fake::handle_of(comm))->id;
+            fake::free_comm(comm);
+            return id;
+        };
+        for (std::size_t set = 1; set < most_counted_sets; ++set) {
+            ASSERT_FALSE(ran_out_of_counts);
+            id_of_new(set);
+        }
+        EXPECT_TRUE(ran_out_of_counts);  // the world and MPI_COMM_SELF took two
+        EXPECT_NE(id_of_new(1), id_of_new(1));
+        EXPECT_EQ(id_of_new(most_counted_sets), id_of_new(most_counted_sets));
+    });
+}
+
 TEST(Communicators, AHandleThatIsUsedAgainMeansTheNewOne) {
     on_each_rank([](int rank, Ids& /*ids*/) {
         fake::Comm comm{{5, 4, 3, 2, 1, 0}, {}};

@@ -36,6 +36,12 @@ def times_of(job: Job) -> list[float]:
     return [0.0, *inner, end]
 
 
+def with_matrices(job: Job) -> Job:
+    """Without the samples of which a large history has kept only the sums."""
+    whole = ([sample for sample in samples if sample.length] for samples in job.history)
+    return replace(job, history=[samples for samples in whole if samples])
+
+
 def samples_near(job: Job, seconds: float) -> list[Sample]:
     """Of each node, the nearest sample; none of a node for which the start is nearer."""
     nearest = (min(samples, key=lambda m: abs(m.seconds - seconds)) for samples in job.history)

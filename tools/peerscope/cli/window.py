@@ -37,6 +37,7 @@ def pairs_in_window(job: Job, args: argparse.Namespace) -> Pairs:
     """Says on stderr which stretch it really is."""
     if args.phase is not None or args.comm is not None:
         raise PeerscopeError("--from and --to cannot be combined with --phase or --comm")
+    job = over_time.with_matrices(job)
     times = over_time.times_of(job)
     if len(times) <= 2:
         raise PeerscopeError(

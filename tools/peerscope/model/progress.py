@@ -61,4 +61,4 @@ class Sample:
     sent: Mapping[Kind, Amount]
     path: Path
     offset: int
-    length: int
+    length: int  # 0 if only `sent` was kept

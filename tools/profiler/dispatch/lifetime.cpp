@@ -50,6 +50,14 @@ void announce_end(Event what) {
     }
 }
 
+void add_model_caveats() {
+    if (!ran_out_of_counts) return;
+    add_caveat(
+        "MPI_Comm_create_group and MPI_Intercomm_create joined too many different sets of ranks "
+        "to count. The trace and the critical path may confuse later communicators that have the "
+        "same members, or miss their messages.");
+}
+
 void save(bool is_sudden, bool is_whole) {
     Record* record = nullptr;
     run_step(is_sudden, [&] { record = create<Record>(); });
@@ -57,6 +65,7 @@ void save(bool is_sudden, bool is_whole) {
     for (Listener* listener : listeners()) {
         is_whole = run_step(is_sudden, [&] { listener->save(*record); }) && is_whole;
     }
+    is_whole = run_step(is_sudden, add_model_caveats) && is_whole;
     is_whole = run_step(is_sudden, [&] { save_caveats(*record); }) && is_whole;
     run_step(is_sudden, [&] {
         if (!is_whole) {

@@ -80,10 +80,18 @@ std::uint64_t hash_of_sides(std::uint64_t one, std::uint64_t other, std::uint64_
 
 // All members must count alike, so no count can ever be dropped. To bound them, the orders of one
 // set of members share a few: more than one, as threads may make two orders at the same time.
-std::uint64_t* times_made(const Communicator& made, std::uint64_t order) {
+// Past the limit each new set is taken to be made for the first time, which a member that still has
+// room will also think, the first time. 0 if memory ran out.
+std::uint64_t count_made(const Communicator& made, std::uint64_t order) {
     constexpr std::uint64_t counts_for_a_set = 16;
-    return made_by_members->find_or_add(hash_of_sides(
-        made.members->id_of_set(), made.peers->id_of_set(), order % counts_for_a_set));
+    const std::uint64_t key = hash_of_sides(made.members->id_of_set(), made.peers->id_of_set(),
+                                            order % counts_for_a_set);
+    if (made_by_members->size() >= most_counted_sets && made_by_members->find(key) == nullptr) {
+        ran_out_of_counts = true;
+        return 1;
+    }
+    std::uint64_t* count = made_by_members->find_or_add(key);
+    return count == nullptr ? 0 : ++*count;
 }
 
 Communicator* identify_by_members(Communicator* added, bool is_agreed) {
@@ -91,9 +99,9 @@ Communicator* identify_by_members(Communicator* added, bool is_agreed) {
     added->reaches_other_job =
         added->members->reaches_other_job() || added->peers->reaches_other_job();
     const std::uint64_t members = hash_of_sides(added->members->id(), added->peers->id(), 0);
-    std::uint64_t* earlier = is_agreed ? times_made(*added, members) : nullptr;
-    added->is_agreed = earlier != nullptr;
-    added->id = hash_word(added->is_agreed ? ++*earlier : 0, members);
+    const std::uint64_t number = is_agreed ? count_made(*added, members) : 0;
+    added->is_agreed = number != 0;
+    added->id = hash_word(number, members);
     return added;
 }
 

@@ -43,6 +43,11 @@ struct Communicator {
 // whose size a call has needed.
 inline bool follows_communicators PEERSCOPE_HIDDEN = false;
 
+// Of those that go by their members. Beyond it, two of the same members may share an id, and the
+// members of one may disagree on its id.
+constexpr std::size_t most_counted_sets = 60'000;
+inline std::atomic<bool> ran_out_of_counts PEERSCOPE_HIDDEN{false};
+
 void follow_communicators();
 void stop_communicators();
 
