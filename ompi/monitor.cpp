@@ -34,6 +34,7 @@ void store_phases_if_due() {
 }
 
 Text last_frames() {
+    note_abandoned_calls();
     refresh_names();
     Text frames = store_phases();
     const Text totals =
@@ -76,6 +77,7 @@ void after_world_init() {
 
 void finish_monitor() {
     stop_gathering();
+    note_abandoned_calls();
     stop_monitoring_all();
     const Snapshot totals = ledger().totals();
     store_phases();

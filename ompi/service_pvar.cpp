@@ -24,10 +24,17 @@ bool add_recorded(PeerTraffic* by_rank, std::size_t ranks) {
     return !memory_ran_out;
 }
 
+// The thread may be muted inside a call, or after one that it has abandoned.
+void mute(bool on) {
+    [[gnu::tls_model("initial-exec")]] static __thread Context unmuted = 0;
+    if (this_thread.context != context_of(muted)) unmuted = this_thread.context;
+    this_thread.context = on ? context_of(muted) : unmuted;
+}
+
 constexpr Service service{
     Service::current_version,
     job_folder,
-    [](bool on) { this_thread.context = on ? context_of(muted) : 0; },
+    mute,
     [](const char* name) { cut_profiler_phase(name, Recording::on); },
     run_while_ending,
     [](const char* sentence) { ledger().add_caveat(sentence); },

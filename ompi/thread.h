@@ -41,7 +41,7 @@ struct ThreadState {
 class Inside {
 public:
     explicit Inside(Cause cause) : outer_(this_thread.context) {
-        if (outer_ == 0) this_thread.context = context_of(cause);
+        if (outer_ == 0 || cause == muted) this_thread.context = context_of(cause);
     }
     Inside(const Inside&) = delete;
     Inside& operator=(const Inside&) = delete;
@@ -50,6 +50,10 @@ public:
 private:
     Context outer_;
 };
+
+// A callback that leaves a call by longjmp or an exception leaves its context behind. Until the
+// thread or MPI ends, that looks like a callback at work. Then this adds a caveat.
+void note_abandoned_calls();
 
 // Ledger::add_route() for the calling thread.
 Route* add_route(Account& account, const RouteKey& key, Subject subject);

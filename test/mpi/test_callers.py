@@ -62,6 +62,24 @@ def test_traffic_is_the_users_after_a_jump_out_of_mpi_io(run, io):
     job = run("unreadable", args=["abandon"], mca=io)
     assert job.traffic("user", comm="later") == {(1, 0): (7, 1)}
     assert job.traffic("collective", comm="later") == {(1, 0): (4, 1)}
+    assert doubts_causes(job)
+
+
+def doubts_causes(job):
+    return any("call never returned" in caveat for caveat in job.report()["caveats"])
+
+
+def test_a_callback_that_returns_costs_no_caveat(unreadable):
+    assert not doubts_causes(unreadable)
+
+
+@pytest.mark.parametrize(
+    ("thread", "options"), [("main", ["--critical-path"]), ("ended", []), ("living", [])]
+)
+def test_a_jump_out_of_a_reduction_costs_a_caveat_on_any_thread(run, thread, options):
+    job = run("abandons", args=[thread], options=options)
+    assert doubts_causes(job)
+    assert job.traffic("user") == {(0, 1): (7, 1)}
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has frame rules")
