@@ -12,6 +12,7 @@ namespace peerscope {
 
 // Blocking, nonblocking and persistent forms of 22 collectives.
 constexpr std::size_t routine_count = 66;
+static_assert(first_collective_cause + routine_count - 1 == last_collective_activity);
 static_assert(first_collective_cause + routine_count <= Ledger::first_numbered_cause);
 
 constexpr Cause cause_of_routine(std::size_t routine) {

@@ -56,8 +56,8 @@ class Wrapper<Rule, TheForm, Routine, Member, int (*)(Arguments...)> {
 public:
     static void install(Hooks& hooks) {
         auto& entry = hooks.table.*Member;
-        if (entry == nullptr || entry == hot) return;
-        hooks.slots[Routine].next = reinterpret_cast<void (*)()>(std::exchange(entry, hot));
+        if (entry == nullptr || entry == ours()) return;
+        hooks.slots[Routine].next = reinterpret_cast<void (*)()>(std::exchange(entry, ours()));
     }
 
 private:
@@ -68,6 +68,9 @@ private:
         return std::get<Wanted>(std::tuple{arguments...});
     }
 
+    static auto ours() { return is_timing() ? hot<true> : hot<false>; }
+
+    template <bool Times>
     static int hot(Arguments... arguments) {
         Hooks& hooks = hooks_of(argument<Comm>(arguments...));
         const Site call = in_spare_register(PEERSCOPE_SITE() + this_thread.context);
@@ -78,11 +81,21 @@ private:
             this_thread.site = call;  // keeping the site apart would take another register
             return cold(arguments...);
         }
+        Timer& timer = this_thread.timer;
+        if constexpr (Times) {
+            if (unlikely(timer.call != 0 || timer.is_due(TimeKind::collective))) {
+                this_thread.site = call;
+                return cold(arguments...);
+            }
+            timer.open(subject.cause);
+            timer.object = argument<Comm>(arguments...);
+        }
         count(hooks, arguments...);
         this_thread.context = context_of(subject.cause);
-        const int status = forward(hooks, {subject.cause, true}, arguments...);
+        int status = forward(hooks, {subject.cause, true}, arguments...);
         this_thread.context = 0;
-        return unlikely(!on_top(hooks)) ? return_to_top(hooks, status) : status;
+        if (Times && unlikely(!timer.close(subject.cause))) status = stop_call(status);
+        return unlikely(hooks.table.*Member != hot<Times>) ? return_to_top(hooks, status) : status;
     }
 
     [[gnu::noinline]] static int cold(Arguments... arguments) {
@@ -94,13 +107,23 @@ private:
         const bool was_on_top = on_top(hooks);
         const Attribution attribution = attribute_call(hooks, site, subject, TheForm, was_on_top);
         if (attribution.application) count(hooks, arguments...);
+        // What the library starts for itself is part of a call that waits by polling.
+        const bool timed = attribution.application || TheForm == Form::blocking;
+        const TimedScope scope(timed ? word_of(attribution, argument<Comm>(arguments...)) : 0,
+                               Turn::due);
         const Context outer = std::exchange(this_thread.context, context_of(attribution.cause));
         const int status = forward(hooks, attribution, arguments...);
         this_thread.context = outer;
         return was_on_top && !on_top(hooks) ? return_to_top(hooks, status) : status;
     }
 
-    static bool on_top(const Hooks& hooks) { return hooks.table.*Member == hot; }
+    static CallWord word_of(Attribution attribution, Comm comm) {
+        if (!attribution.application) return activity_of(TimeKind::other);
+        if (this_thread.timer.call == 0) this_thread.timer.object = comm;
+        return subject.cause;
+    }
+
+    static bool on_top(const Hooks& hooks) { return hooks.table.*Member == ours(); }
 
     // coll/han gives up on a communicator in mid-call, by writing other functions into the table.
     [[gnu::noinline]] static int return_to_top(Hooks& hooks, int status) {

@@ -5,6 +5,10 @@ common_sources += \
 	common/collector/collector.cpp \
 	common/collector/collector_link.cpp \
 	common/collector/last_calls.cpp \
+	common/collector/open_files.cpp \
+	common/collector/process_watch.cpp \
+	common/collector/time_sections.cpp \
+	common/collector/usage_watch.cpp \
 	common/collector/watched_rank.cpp \
 	common/format/frame.cpp \
 	common/format/history.cpp \
@@ -22,4 +26,5 @@ common_sources += \
 	common/ledger/routes.cpp \
 	common/ledger/shared_memory.cpp \
 	common/ledger/snapshot.cpp \
+	common/ledger/stopwatch.cpp \
 	common/ledger/tag_log.cpp

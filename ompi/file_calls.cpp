@@ -4,7 +4,7 @@
 
 #include "ompi/monitor.h"
 #include "ompi/openmpi.h"
-#include "ompi/thread.h"
+#include "ompi/timer.h"
 
 namespace peerscope {
 namespace {
@@ -47,6 +47,7 @@ struct FileCall {
     template <typename... Arguments>
     static int call(Arguments... arguments) {
         const Inside inside(routine.cause());
+        const TimedScope timed(activity_of(TimeKind::file), Turn::out_of_turn);
         const Module& module = module_of(std::get<ompi_file_t*>(std::tuple{arguments...}));
         return (module.*Member)(arguments...);
     }

@@ -24,6 +24,13 @@
     [[gnu::naked, gnu::no_instrument_function, gnu::optimize("no-stack-protector")]]
 #endif
 
+// For unwinders: the stack has grown by so many bytes.
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+#define PEERSCOPE_STACK_MOVED(bytes) ".cfi_adjust_cfa_offset " #bytes "\n"
+#else
+#define PEERSCOPE_STACK_MOVED(bytes)
+#endif
+
 // r11 = where this_thread is, relative to fs.
 #define PEERSCOPE_FIND_THREAD "movq peerscope_this_thread@gottpoff(%%rip), %%r11\n"
 

@@ -7,6 +7,7 @@
 #include "ompi/monitor.h"
 #include "ompi/parameters.h"
 #include "ompi/pvars.h"
+#include "ompi/rank_time.h"
 
 namespace peerscope {
 namespace {
@@ -89,6 +90,7 @@ constexpr ompi_hook_base_component_t describe_hook() {
     hook.hookm_version = describe_component(hook_interface, "peerscope");
     hook.hookm_version.mca_register_component_params = register_hook;
     hook.hookm_mpi_init_bottom = [](int, char**, int, int*) { after_world_init(); };
+    hook.hookm_mpi_finalize_top = stop_timing;
     return hook;
 }
 

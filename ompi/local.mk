@@ -13,8 +13,14 @@ component_sources += \
 	ompi/monitor.cpp \
 	ompi/monitored_comm.cpp \
 	ompi/parameters.cpp \
+	ompi/pending.cpp \
 	ompi/pvars.cpp \
+	ompi/rank_time.cpp \
 	ompi/results.cpp \
 	ompi/service_pvar.cpp \
+	ompi/set_up.cpp \
 	ompi/survival.cpp \
-	ompi/thread.cpp
+	ompi/thread.cpp \
+	ompi/time_pvars.cpp \
+	ompi/timer.cpp \
+	ompi/waits.cpp

@@ -5,6 +5,7 @@
 #include "ompi/gather.h"
 #include "ompi/monitored_comm.h"
 #include "ompi/parameters.h"
+#include "ompi/rank_time.h"
 #include "ompi/results.h"
 #include "ompi/survival.h"
 #include "ompi/thread.h"
@@ -33,11 +34,18 @@ void store_phases_if_due() {
     store_phases();
 }
 
+Extras time_of_rank(const Snapshot& totals) {
+    Extras extras;
+    add_time(extras, time_state(), usage_seen_by_collector(), totals);
+    return extras;
+}
+
 Text last_frames() {
     refresh_names();
     Text frames = store_phases();
-    const Text totals =
-        encode_totals(ledger().totals(), SnapshotType::final, results->origin(), results->facts());
+    const Snapshot counts = ledger().totals();
+    const Text totals = encode_totals(counts, SnapshotType::final, results->origin(),
+                                      results->facts(), time_of_rank(counts));
     return std::move(frames.append(totals.c_str(), totals.size()));
 }
 
@@ -63,6 +71,7 @@ bool start_monitor() {
         results->store_totals(ledger().totals(), SnapshotType::running)) {
         offer_to_gather(*results);
     }
+    start_timing();
     join_collector(*results);
     return true;
 }
@@ -71,14 +80,16 @@ void after_world_init() {
     if (!running) return;
     refresh_names();
     prepare_to_gather(*results, last_frames);
+    restart_timing_after_init();
 }
 
 void finish_monitor() {
+    finish_timing();
     stop_gathering();
     stop_monitoring_all();
     const Snapshot totals = ledger().totals();
     store_phases();
-    leave_collector(results->store_totals(totals, SnapshotType::final));
+    leave_collector(results->store_totals(totals, SnapshotType::final, time_of_rank(totals)));
     if (!final_prof_cancelled) results->write_final_prof(totals);
     running = false;
 }

@@ -56,17 +56,20 @@ extern "C" {
 
 #include <ompi/datatype/ompi_datatype.h>
 #include <ompi/file/file.h>
+#include <ompi/mca/bml/bml.h>
 #include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/coll/coll.h>
 #include <ompi/mca/hook/hook.h>
 #include <ompi/mca/osc/osc.h>
 #include <ompi/mca/pml/base/base.h>
+#include <ompi/mca/pml/base/pml_base_request.h>
 #include <ompi/mca/pml/pml.h>
 #include <ompi/mca/topo/topo.h>
 #include <ompi/runtime/mpiruntime.h>
 #include <ompi/win/win.h>
 #include <opal/mca/base/base.h>
 #include <opal/mca/base/mca_base_pvar.h>
+#include <opal/mca/installdirs/installdirs.h>
 
 // Their own headers lead to files that Open MPI does not install.
 OMPI_DECLSPEC extern mca_base_framework_t ompi_coll_base_framework;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "ompi/monitored_comm.h"
+#include "ompi/rank_time.h"
+#include "ompi/timer.h"
 
 namespace peerscope {
 
@@ -10,7 +12,7 @@ namespace peerscope {
 template <typename Work>
 class Persistent {
 public:
-    static void wrap(Request request, MonitoredComm& monitored, Work work) {
+    static void wrap(Request request, MonitoredComm& monitored, Work work, Bytes bytes = 0) {
         auto* state = create<Persistent>(monitored, std::move(work));
         if (state == nullptr) return;
         if (request->req_type == OMPI_REQUEST_NOOP) {
@@ -18,6 +20,7 @@ public:
             request->req_type = OMPI_REQUEST_COLL;
             request->req_start = start_nothing;
         }
+        if (is_timing()) state->start_ = bytes >= large_message ? start_large : start_sampled;
         state->own_start_ = request->req_start;
         state->own_free_ = request->req_free;
         state->attach(request);
@@ -36,7 +39,7 @@ private:
     }
 
     void attach(Request request) {
-        request->req_start = start;
+        request->req_start = start_;
         request->req_free = free;
         request->req_complete_cb_data = this;
     }
@@ -60,6 +63,23 @@ private:
 
     static int start(std::size_t count, Request* requests) {
         return unlikely(count != 1) ? start_many(count, requests) : start_one(requests);
+    }
+
+    // MPI_Startall hands over neighbours with the same function together.
+    static int start_sampled(std::size_t count, Request* requests) {
+        if (unlikely(this_thread.timer.is_due(TimeKind::post))) return start_due(count, requests);
+        return start(count, requests);
+    }
+
+    [[gnu::noinline]] static int start_due(std::size_t count, Request* requests) {
+        const TimedScope timed(activity_of(TimeKind::post), Turn::due);
+        return start_many(count, requests);
+    }
+
+    static int start_large(std::size_t count, Request* requests) {
+        for (std::size_t index = 0; index < count; ++index) note_large_message();
+        const TimedScope timed(activity_of(TimeKind::post), Turn::out_of_turn);
+        return start_many(count, requests);
     }
 
     [[gnu::noinline]] static int start_many(std::size_t count, Request* requests) {
@@ -92,6 +112,7 @@ private:
 
     MonitoredComm& monitored_;
     Work work_;
+    ompi_request_start_fn_t start_ = start;
     ompi_request_start_fn_t own_start_ = nullptr;
     ompi_request_free_fn_t own_free_ = nullptr;
 };

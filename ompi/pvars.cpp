@@ -40,6 +40,7 @@ void register_pvars() {
     register_count_pvars();
     register_flush_pvar();
     register_service_pvar();
+    register_time_pvars();
 }
 
 }  // namespace peerscope

@@ -11,6 +11,7 @@ void register_pvars();
 void register_count_pvars();
 void register_flush_pvar();
 void register_service_pvar();
+void register_time_pvars();
 
 // Open MPI gives a pvar's callbacks the bound object, never the handle. During a BIND event this is
 // the handle being made. Whatever is stored in its obj_handle comes back as the object in later

@@ -70,8 +70,9 @@ bool Results::store(const Text& frames) const {
     return error == 0;
 }
 
-bool Results::store_totals(const Snapshot& totals, SnapshotType type) const {
-    return !job_folder_.empty() && store(encode_totals(totals, type, origin_, facts_));
+bool Results::store_totals(const Snapshot& totals, SnapshotType type,
+                           const Extras& extras) const {
+    return !job_folder_.empty() && store(encode_totals(totals, type, origin_, facts_, extras));
 }
 
 Text Results::store_phases(const Snapshot& phases) {

@@ -2,6 +2,7 @@
 // node, and never stops the job.
 #pragma once
 
+#include "common/format/snapshot_writer.h"
 #include "common/format/frame.h"
 #include "common/format/prof_writer.h"
 
@@ -13,7 +14,7 @@ public:
     Results();
 
     // True if the run folder now has them.
-    bool store_totals(const Snapshot& totals, SnapshotType type) const;
+    bool store_totals(const Snapshot& totals, SnapshotType type, const Extras& extras = {}) const;
 
     // For each result of Ledger::take_phases(), in order. Returns the frames.
     Text store_phases(const Snapshot& phases);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/collector/collector_link.h"
+#include "common/collector/usage_watch.h"
 #include "ompi/parameters.h"
 
 namespace peerscope {
@@ -50,6 +51,10 @@ void join_collector(const Results& results) {
     memory->header().finished = false;
     collector->join({results.job_folder(), snapshot_interval(), collector_program().c_str()},
                     *memory);
+}
+
+UsageLog usage_seen_by_collector() {
+    return memory == nullptr ? UsageLog{} : read_usage_log(memory->file());
 }
 
 void leave_collector(bool stored) {

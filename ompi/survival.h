@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/ledger/ledger.h"
+#include "common/ledger/shared_time.h"
 #include "ompi/results.h"
 
 namespace peerscope {
@@ -13,5 +14,8 @@ void join_collector(const Results& results);
 
 // Unless the final snapshot was `stored`, the collector tries to store the counts itself.
 void leave_collector(bool stored);
+
+// All zeros if there is no collector.
+UsageLog usage_seen_by_collector();
 
 }  // namespace peerscope

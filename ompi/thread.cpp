@@ -14,7 +14,7 @@ bool have_exit_key = false;
 
 // The next new thread takes over the recorder, so memory follows the threads alive at one time.
 void on_thread_exit(void* recorder) {
-    this_thread = {};
+    this_thread = {{}, 0, 0, nullptr, this_thread.timer};
     ledger().return_recorder(static_cast<Recorder*>(recorder));
 }
 

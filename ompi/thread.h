@@ -1,7 +1,8 @@
-// What each thread carries: its routes, and the call that it is inside.
+// What each thread carries: its routes, the call that it is inside, and its timer.
 #pragma once
 
 #include "common/ledger/ledger.h"
+#include "common/ledger/timer.h"
 
 namespace peerscope {
 
@@ -28,6 +29,7 @@ struct ThreadState {
     Context context = 0;  // of the outermost call that a wrapper is waiting for, if any
     Site site = 0;        // handed from a hot path to its cold one, which can then be a tail call
     Recorder* recorder = nullptr;
+    Timer timer;
 
     [[nodiscard]] Cause cause() const { return static_cast<Cause>(context >> cause_shift); }
 };

@@ -3,6 +3,7 @@
 // expects.
 #include "ompi/components.h"
 #include "ompi/monitor.h"
+#include "ompi/timer.h"
 #include "osc_monitoring/window.h"
 
 namespace peerscope {
@@ -37,6 +38,8 @@ int free_window(ompi_win_t* win) {
 // Only a short cut: the stack would give the same cause, but fences are frequent.
 int fence(int assertions, ompi_win_t* win) {
     const Inside inside(fence_cause);
+    // With shared memory it may block without polling, so each is timed.
+    const TimedScope timed(activity_of(TimeKind::synchronisation), Turn::out_of_turn);
     return window_of(win).next.osc_fence(assertions, win);
 }
 
@@ -50,6 +53,7 @@ void wrap_window(ompi_win_t* win, Comm comm) {
     module.osc_free = free_window;
     module.osc_fence = fence;
     wrap_operations(module);
+    if (is_timing()) wrap_synchronisation(module);
 }
 
 int query(ompi_win_t* /*win*/, void** /*base*/, std::size_t /*size*/, int /*unit*/, Comm /*comm*/,

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "ompi/first_probe.h"
+#include "ompi/timer.h"
 #include "osc_monitoring/window.h"
 
 namespace peerscope {
@@ -81,19 +82,37 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
     using Function = int (*)(Arguments...);
     static constexpr std::uint64_t call = Number * std::uint64_t{4099};
 
+    template <bool Times>
     static constexpr Function entry() {
 #if PEERSCOPE_SHORT_CUTS
-        if constexpr (std::is_same_v<Rule, Put> || std::is_same_v<Rule, Get>) return short_cut;
+        if constexpr (std::is_same_v<Rule, Put> || std::is_same_v<Rule, Get>) return short_cut<Times>;
 #endif
         return hot;
     }
 
     static int hot(Arguments... arguments) {
         const RouteKey key = key_of(arguments...);
-        const Route* route = this_thread.routes.first_probe(key);
+        Route* route = this_thread.routes.first_probe(key);
         if (unlikely(!RouteIndex::matches(*route, key))) return cold(arguments...);
         count(*route, arguments...);
-        return reinterpret_cast<Function>(route->payload)(arguments...);
+        return forward(*route, arguments...);
+    }
+
+    static int forward(Route& route, Arguments... arguments) {
+        if (is_timing()) {
+            const auto bytes = static_cast<std::int32_t>(std::min(size_of(arguments...), large_message));
+            if (unlikely((route.untimed_bytes -= bytes) < 0)) return timed(arguments...);
+        }
+        return reinterpret_cast<Function>(route.payload)(arguments...);
+    }
+
+    // One call is timed for each `large_message` bytes, and stands for all that carried them.
+    [[gnu::noinline]] static int timed(Arguments... arguments) {
+        Route& route = *this_thread.routes.find(key_of(arguments...));
+        route.untimed_bytes = static_cast<std::int32_t>(large_message) - 1;
+        const Bytes bytes = std::max<Bytes>(size_of(arguments...), 1);
+        const WeightedScope scope(activity_of(TimeKind::one_sided), (large_message - 1) / bytes + 1);
+        return reinterpret_cast<Function>(route.payload)(arguments...);
     }
 
     [[gnu::noinline]] static int cold(Arguments... arguments) {
@@ -104,15 +123,18 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
         if (route == nullptr && window.monitored.has_peer(key.peer)) {
             route = add_route(window.monitored.account, key, {Rule::kind, no_cause, key.peer});
         }
-        if (route != nullptr) {
+        if (route == nullptr) return next(arguments...);
+        if (route->payload != reinterpret_cast<void*>(next)) {
             route->payload = reinterpret_cast<void*>(next);
-            count(*route, arguments...);
+            route->untimed_bytes = static_cast<std::int32_t>(large_message) - 1;
         }
-        return next(arguments...);
+        count(*route, arguments...);
+        return forward(*route, arguments...);
     }
 
 #if PEERSCOPE_SHORT_CUTS
     static inline const Function on_miss = hot;
+    static inline const Function on_due = timed;
 
     // The window is the last argument, or the last before a request; six go in registers.
     static constexpr std::size_t window_on_stack =
@@ -120,6 +142,7 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
 
     // ecx is the target. A put's count and type are in esi and rdx, a get's in r9d and on the
     // stack.
+    template <bool Times>
     PEERSCOPE_NAKED static int short_cut(Arguments... /*arguments*/) {
         // clang-format off
         asm(PEERSCOPE_FIND_THREAD
@@ -138,11 +161,17 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
             "imulq %c[type_size](%%r11), %%r10\n"
             ".endif\n"
             PEERSCOPE_ADD_MESSAGE
+            ".if %c[times]\n"
+            "subl %%r10d, %c[untimed](%%rax)\n"
+            "jb 2f\n"
+            ".endif\n"
             "jmp *%c[payload](%%rax)\n"
+            "2: jmp *%[due]\n"
             "1: jmp *%[miss]\n"
             :
             : PEERSCOPE_PROBE_OPERANDS, [window] "i"(window_on_stack), [own_call] "i"(call),
-              [is_put] "i"(int{std::is_same_v<Rule, Put>}), [miss] "m"(on_miss));
+              [is_put] "i"(int{std::is_same_v<Rule, Put>}), [miss] "m"(on_miss), [due] "m"(on_due),
+              [times] "i"(int{Times}), [untimed] "i"(offsetof(Route, untimed_bytes)));
         // clang-format on
     }
 #endif
@@ -153,6 +182,11 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
 
     static RouteKey key_of(Arguments... arguments) {
         return {win_in(arguments...), call, Rule::of(arguments...).target};
+    }
+
+    static Bytes size_of(Arguments... arguments) {
+        const Transfer transfer = Rule::of(arguments...);
+        return std::max(transfer.carried, transfer.fetched);
     }
 
     static void count(const Route& route, Arguments... arguments) {
@@ -171,8 +205,9 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
 template <int Number, typename Rule, auto Member>
 void wrap(Module& module) {
     using Function = std::remove_reference_t<decltype(module.*Member)>;
-    if (module.*Member != nullptr)
-        module.*Member = Operation<Rule, Member, Number, Function>::entry();
+    using Wrapper = Operation<Rule, Member, Number, Function>;
+    if (module.*Member == nullptr) return;
+    module.*Member = is_timing() ? Wrapper::template entry<true>() : Wrapper::template entry<false>();
 }
 
 }  // namespace

@@ -15,5 +15,7 @@ Window& window_of(ompi_win_t* win);
 
 // Puts the counting wrappers into a window's module.
 void wrap_operations(ompi_osc_base_module_t& module);
+// Likewise those that time its synchronisation.
+void wrap_synchronisation(ompi_osc_base_module_t& module);
 
 }  // namespace peerscope

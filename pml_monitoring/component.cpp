@@ -1,8 +1,9 @@
 // The PML component. It never offers a module of its own. Open MPI closes it after choosing the
-// real PML, and that is when it wraps the few functions that matter; receives are left as they are.
+// real PML, and that is when it wraps the functions that matter.
 #include "ompi/components.h"
 #include "ompi/monitor.h"
 #include "ompi/patches.h"
+#include "ompi/rank_time.h"
 #include "pml_monitoring/pml.h"
 
 namespace peerscope {
@@ -35,8 +36,9 @@ int wrap_chosen_pml() {
     call_before_pml_finalize<unwrap_pml>();
     mca_pml.pml_add_comm = add_comm;
     mca_pml.pml_del_comm = del_comm;
+    if (is_timing()) wrap_timed_calls();
     wrap_sends();
-    wrap_persistent_sends();
+    wrap_persistent_calls();
     return OMPI_SUCCESS;
 }
 

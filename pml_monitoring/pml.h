@@ -18,8 +18,9 @@ struct Origin {
 Origin origin_of(Site site, MonitoredComm& monitored, int tag);
 
 // Each puts its wrappers in place.
+void wrap_timed_calls();  // first, so that the others lie on top
 void wrap_sends();
-void wrap_persistent_sends();
+void wrap_persistent_calls();
 void wrap_partitioned_sends();
 
 // Counts a message that the first probe of the thread's routes did not find.

@@ -1,5 +1,7 @@
 // Blocking and nonblocking sends: the hot path.
 #include "ompi/first_probe.h"
+#include "ompi/rank_time.h"
+#include "ompi/timer.h"
 #include "pml_monitoring/pml.h"
 
 namespace peerscope {
@@ -59,8 +61,15 @@ struct Send {
     static inline auto* const on_negative_tag = hot;
     static inline auto* const on_miss = cold;
 
+    // The timing of a blocking send is part of its short cut, and passes over its wrapper in C++.
+    static inline decltype(next) untimed_next = nullptr;
+    static inline auto* const on_timed_return = stop_call;
+    static constexpr CallWord word = activity_of(TimeKind::send) | call_bit::route;
+    static constexpr std::size_t timer = offsetof(ThreadState, timer);
+
     // rsi is the count, rdx the type, ecx the peer, r8d the tag; the stack holds the site, then
     // the communicator.
+    template <bool Times>
     PEERSCOPE_NAKED static int entry(const void* /*buffer*/, std::size_t /*count*/, Type /*type*/,
                                      int /*peer*/, int /*tag*/, Mode /*mode*/, Comm /*comm*/,
                                      Rest... /*rest*/) {
@@ -82,7 +91,29 @@ struct Send {
             "bsrq %%r10, %%r10\n"
             "movq %c[payload](%%rax), %%r11\n"
             "addq $1, (%%r11,%%r10,8)\n"
-            "jmp *%[next]\n"
+            ".if %c[times]\n"
+            PEERSCOPE_FIND_THREAD
+            "cmpl $0, %%fs:%c[timer](%%r11)\n"
+            "jne 4f\n"
+            "subl $1, %%fs:%c[timer]+%c[countdown](%%r11)\n"
+            "js 3f\n"
+            "movq %[word], %%fs:%c[timer](%%r11)\n"
+            "movq %%rax, %%fs:%c[timer]+8(%%r11)\n"
+            "movl %%r8d, %%fs:%c[timer]+20(%%r11)\n"
+            "pushq 8(%%rsp)\n"
+            PEERSCOPE_STACK_MOVED(8)
+            "call *%[untimed]\n"
+            "popq %%rcx\n"
+            PEERSCOPE_STACK_MOVED(-8)
+            PEERSCOPE_FIND_THREAD
+            "subl %[word], %%fs:%c[timer](%%r11)\n"
+            "jne 5f\n"
+            "ret\n"
+            "5: movl %%eax, %%edi\n"
+            "jmp *%[timed_return]\n"
+            "4: jmp *%[untimed]\n"
+            ".endif\n"
+            "3: jmp *%[next]\n"
             "1: testl %%r8d, %%r8d\n"
             "jns 2f\n"
             "jmp *%[negative_tag]\n"
@@ -93,10 +124,15 @@ struct Send {
             :
             : PEERSCOPE_PROBE_OPERANDS, [context] "i"(offsetof(ThreadState, context)),
               [site] "i"(offsetof(ThreadState, site)), [next] "m"(next), [miss] "m"(on_miss),
-              [negative_tag] "m"(on_negative_tag));
+              [negative_tag] "m"(on_negative_tag), [times] "i"(int{Times}), [timer] "i"(timer),
+              [countdown] "i"(offsetof(Timer, countdown) + 4 * std::size_t(TimeKind::send)),
+              [word] "i"(word), [untimed] "m"(untimed_next), [timed_return] "m"(on_timed_return));
         // clang-format on
     }
+    static_assert(offsetof(Timer, call) == 0 && offsetof(Timer, polls) == 4 &&
+                  offsetof(Timer, object) == 8 && offsetof(Timer, tag) == 20);
 #else
+    template <bool Times>
     static constexpr auto entry = hot;
 #endif
 };
@@ -104,8 +140,12 @@ struct Send {
 }  // namespace
 
 void wrap_sends() {
-    Send<>::next = std::exchange(mca_pml.pml_send, Send<>::entry);
-    Send<Request*>::next = std::exchange(mca_pml.pml_isend, Send<Request*>::entry);
+#if PEERSCOPE_SHORT_CUTS
+    Send<>::untimed_next = next_pml.pml_send;
+#endif
+    Send<>::next =
+        std::exchange(mca_pml.pml_send, is_timing() ? Send<>::entry<true> : Send<>::entry<false>);
+    Send<Request*>::next = std::exchange(mca_pml.pml_isend, Send<Request*>::entry<false>);
 }
 
 }  // namespace peerscope

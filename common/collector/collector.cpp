@@ -30,13 +30,16 @@ void hang_up(int connection) {
 }
 
 // The rank's totals, and the phases that it still holds.
-Text frames_of(Reading& reading, bool ended) {
+Text frames_of(Reading& reading, const UsageLog& usage, bool ended) {
     Text frames = encode_phases(reading.counts, reading.origin,
                                 with_phase_batch(reading.facts, reading.phase_batch));
-    const Text calls = last_calls(reading);
+    Extras extras;
+    extras.calls = last_calls(reading);
+    add_long_calls(extras, reading);
+    add_time(extras, reading.time, usage, reading.counts);
     if (ended) add_fact(reading.facts, "ended", "1");
     const Text totals =
-        encode_totals(reading.counts, SnapshotType::running, reading.origin, reading.facts, calls);
+        encode_totals(reading.counts, SnapshotType::running, reading.origin, reading.facts, extras);
     return std::move(frames.append(totals.c_str(), totals.size()));
 }
 
@@ -62,8 +65,9 @@ public:
         std::uint64_t tick = 0;
         do {
             const Nanoseconds next = began + static_cast<Nanoseconds>(tick + 1) * interval_;
-            wait(next - monotonic_clock());
+            wait(std::min(next, next_look_) - monotonic_clock());
             hear_all();
+            if (alive_ > 0 && monotonic_clock() >= next_look_) look_at_all(began);
             const auto now = static_cast<std::uint64_t>((monotonic_clock() - began) / interval_);
             if (now > tick && alive_ > 0) store_all(now);
             tick = now;
@@ -148,6 +152,7 @@ private:
         });
         members_.push_back({rank, true, false});
         ++alive_;
+        next_look_ = std::min(next_look_, monotonic_clock());
         return rank;
     }
 
@@ -157,7 +162,29 @@ private:
         member.stored = member.rank->finished();
         if (member.stored) return;
         Reading reading = member.rank->read(false);
-        member.stored = append_to_node_file(job_folder_, frames_of(reading, true)) == 0;
+        member.stored = append_to_node_file(job_folder_, frames_of(reading, member.rank->usage(), true)) == 0;
+    }
+
+    // Often at first, then more and more seldom, and never for more than a small part of one core.
+    // The moments are multiples of a power of two on the wall clock, so that all nodes lose their
+    // few microseconds together, and a collective waits for them once.
+    void look_at_all(Nanoseconds began) {
+        constexpr Nanoseconds shortest_period = Nanoseconds{1} << 24U;
+        constexpr Nanoseconds looks_per_doubling = 48;
+        constexpr Nanoseconds rest_per_work = 200;
+        const Nanoseconds before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+        bool timed = false;
+        for (const Member& member : members_) {
+            const auto share = before / static_cast<Nanoseconds>(members_.size());
+            timed = (member.alive && member.rank->look(share)) || timed;
+        }
+        const Nanoseconds work = read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
+        const Nanoseconds now = monotonic_clock();
+        const Nanoseconds wanted = std::max(std::min((now - began) / looks_per_doubling, interval_),
+                                            std::min(work, std::exchange(last_work_, work)) * rest_per_work);
+        Nanoseconds period = shortest_period;
+        while (period < wanted) period *= 2;
+        next_look_ = timed ? now + period - wall_clock() % period : INT64_MAX;
     }
 
     // Tick 0 is outside the history.
@@ -169,7 +196,7 @@ private:
             if (member.stored && !historic) continue;
             Reading reading = member.rank->read(member.alive);
             if (!member.stored) {
-                const Text frames = frames_of(reading, !member.alive);
+                const Text frames = frames_of(reading, member.rank->usage(), !member.alive);
                 live.append(frames.c_str(), frames.size());
             }
             if (historic) sample.add(std::move(reading.counts), reading.origin, reading.facts);
@@ -197,6 +224,8 @@ private:
     Vector<Member> members_;
     Vector<Connection> connections_;
     std::size_t alive_ = 0;
+    Nanoseconds next_look_ = INT64_MAX;
+    Nanoseconds last_work_ = 0;
     bool accepting_ = true;
     bool has_live_file_ = false;
 };

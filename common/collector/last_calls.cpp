@@ -1,6 +1,7 @@
 #include "common/collector/last_calls.h"
 
 #include <cinttypes>
+#include <cstdio>
 
 #include "common/format/frame.h"
 
@@ -10,12 +11,6 @@ namespace {
 constexpr std::int32_t unknown = -1;
 constexpr std::int32_t any_source = -1;  // Open MPI's value
 constexpr std::int32_t stored_any_source = -2;
-
-template <typename T>
-const T* content(const StateBlock& state_block, StateKind kind) {
-    const bool fits = state_block.kind == kind && state_block.size >= sizeof(T);
-    return fits ? reinterpret_cast<const T*>(&state_block + 1) : nullptr;
-}
 
 // The rank's clock, read from outside.
 class Clock {
@@ -98,7 +93,59 @@ Text calls_of(Reading& reading, const ProfilerState& state) {
     return records;
 }
 
+stored::LastCallRow row_of(const Snapshot& counts, const char* routine, Nanoseconds age,
+                           const Awaited& awaited) {
+    stored::LastCallRow row{{},      age,     awaited.flags | RoutineMeaning::inside,
+                            unknown, unknown, awaited.tag};
+    static_cast<void>(std::snprintf(row.routine.data(), row.routine.size(), "%s", routine));
+    if ((awaited.flags & RoutineMeaning::has_communicator) != 0) {
+        find_peer(counts, {0, 0, 1, awaited.peer, awaited.tag, awaited.communicator, 0}, row);
+    }
+    return row;
+}
+
+// When the thread's present wait began; 0 if it is not known to wait.
+Nanoseconds waiting_since(const ThreadTime& thread, Nanoseconds now) {
+    constexpr Nanoseconds longest_pause_in_loop = 200'000'000;
+    const bool polls = thread.polling_since > 0 && thread.polled_at > now - longest_pause_in_loop;
+    return std::clamp<Nanoseconds>(polls ? thread.polling_since : thread.since, 0, now);
+}
+
+// A call that has not polled for long has not been looked up on the stack.
+const char* routine_of(const ThreadTime& thread, const Snapshot& counts) {
+    const bool collective = thread.since > 0 && kind_of(thread.activity) == TimeKind::collective;
+    const char* name = counts.label(
+        LabelType::cause, thread.routine == 0 && collective ? thread.activity : thread.routine);
+    return name[0] == '\0' || same_text(name, "unknown") ? "an MPI call" : name;
+}
+
 }  // namespace
+
+void add_long_calls(Extras& extras, const Reading& reading) {
+    const Nanoseconds now = monotonic_clock();
+    const bool has_calls = !extras.calls.empty();
+    const auto add = [&](const char* routine, Nanoseconds since, const Awaited& awaited) {
+        const stored::LastCallRow row = row_of(reading.counts, routine, now - since, awaited);
+        if (!has_calls) extras.calls.append(&row, sizeof row);
+    };
+    if (reading.time.rank == nullptr) return;
+    if (const Nanoseconds ended = reading.time.rank->ended; ended > 0 && ended <= now) {
+        return add("MPI_Finalize", ended, {});
+    }
+    std::uint32_t call = 0;
+    for (const ThreadTime* thread : reading.time.threads) {
+        const Nanoseconds since = waiting_since(*thread, now);
+        if (since == 0) continue;
+        add(routine_of(*thread, reading.counts), since, thread->awaited);
+        const std::size_t count = std::min<std::size_t>(thread->pending_count, thread->pending.size());
+        for (std::size_t index = 0; index < count; ++index) {
+            const stored::LastCallRow row = row_of(reading.counts, "", 0, thread->pending[index]);
+            extras.pending.push_back(
+                {call, row.flags, row.communicator, row.peer, row.tag, thread->pending_count});
+        }
+        ++call;
+    }
+}
 
 Text last_calls(Reading& reading) {
     for (const StateBlock* state_block : reading.state_blocks) {

@@ -9,4 +9,8 @@ namespace peerscope {
 // The records of the calls section; none without the profiler. Adds the fact `in_mpi`.
 Text last_calls(Reading& reading);
 
+// The same from the components, which know only the calls that have become long, and the requests
+// that those wait for. Calls that `extras` has already are the profiler's, and stay.
+void add_long_calls(Extras& extras, const Reading& reading);
+
 }  // namespace peerscope

@@ -61,6 +61,23 @@ bool mend(const Chunk& chunk) {
     return sound;
 }
 
+void add_to_time(TimeState& time, const StateBlock& block) {
+    if (const auto* rank = content<RankTime>(block, StateKind::rank_time)) time.rank = rank;
+    if (const auto* thread = content<ThreadTime>(block, StateKind::thread_time)) {
+        time.threads.push_back(thread);
+    }
+    if (block.kind == StateKind::set_up) time.set_up.append(&block + 1, block.size);
+}
+
+// Word by word, because memcpy may tear a counter that is being written.
+void copy_words(const void* from, void* to, std::size_t size) {
+    for (std::size_t index = 0; index < size / word; ++index) {
+        const std::uint64_t value =
+            __atomic_load_n(static_cast<const std::uint64_t*>(from) + index, __ATOMIC_ACQUIRE);
+        std::memcpy(static_cast<char*>(to) + index * word, &value, word);
+    }
+}
+
 }  // namespace
 
 WatchedRank::WatchedRank(int file) : file_(file) {
@@ -101,9 +118,8 @@ bool WatchedRank::copy_chunks(Reading& reading, Vector<std::uint32_t>& sizes) {
         if (sizes.push_back(size)) total += size;
     }
     if (!reading.copy.resize(total / word)) sizes.clear();
-    // Word by word, because memcpy may tear a counter that is being written.
-    const auto* from = static_cast<const std::uint64_t*>(bytes_) + SharedHeader::room / word;
-    for (std::uint64_t& to : reading.copy) to = __atomic_load_n(from++, __ATOMIC_ACQUIRE);
+    copy_words(static_cast<const char*>(bytes_) + SharedHeader::room, reading.copy.data(),
+               reading.copy.size() * word);
     reading.phase_batch = header().phase_batch;
     return sizes.size() == count && generation % 2 == 0 && header().generation == generation;
 }
@@ -111,7 +127,7 @@ bool WatchedRank::copy_chunks(Reading& reading, Vector<std::uint32_t>& sizes) {
 Reading WatchedRank::read(bool alive) {
     constexpr int quick_attempts = 20;
     constexpr int attempts = 30;
-    Reading reading{origin_, {}, {}, 0, {}, {}};
+    Reading reading{origin_, {}, {}, 0, {}, {}, {}};
     Vector<std::uint32_t> sizes;
     bool steady = copy_chunks(reading, sizes);
     for (int attempt = 0; alive && !steady && attempt < attempts; ++attempt) {
@@ -131,6 +147,7 @@ Reading WatchedRank::read(bool alive) {
             const auto* state_block = static_cast<const StateBlock*>(block);
             if (state_block->kind == StateKind::facts)
                 reading.facts.append(state_block + 1, state_block->size);
+            add_to_time(reading.time, *state_block);
             reading.state_blocks.push_back(state_block);
         });
     }
@@ -147,6 +164,28 @@ Reading WatchedRank::read(bool alive) {
     }
     if (memory_ran_out) warn("Memory ran out while collecting, so some counts may be too low.");
     return reading;
+}
+
+bool WatchedRank::look(Nanoseconds collector_share) {
+    if (rank_time_at_ == 0) {
+        const Reading reading = read(true);
+        if (reading.time.rank == nullptr || reading.time.threads.empty()) return false;
+        const auto place_of = [&](const void* block) {
+            const auto* copy = reinterpret_cast<const char*>(reading.copy.data());
+            return SharedHeader::room + static_cast<std::size_t>(static_cast<const char*>(block) - copy);
+        };
+        rank_time_at_ = place_of(reading.time.rank);
+        thread_time_at_ = place_of(reading.time.threads[0]);
+    }
+    RankTime rank{};
+    ThreadTime thread{};
+    copy_words(static_cast<const char*>(bytes_) + rank_time_at_, &rank, sizeof rank);
+    copy_words(static_cast<const char*>(bytes_) + thread_time_at_, &thread, sizeof thread);
+    if (rank.began <= 0 || rank.ended != 0) return true;
+    usage_.look(rank, time_in_mpi(thread, monotonic_clock()), collector_share);
+    static_assert(sizeof(SharedHeader) <= UsageLog::offset &&
+                  UsageLog::offset + sizeof(UsageLog) <= SharedHeader::room);
+    return pwrite(file_, &usage(), sizeof usage(), UsageLog::offset) >= 0;
 }
 
 }  // namespace peerscope

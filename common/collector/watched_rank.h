@@ -2,6 +2,8 @@
 // may have written anywhere.
 #pragma once
 
+#include "common/collector/time_sections.h"
+#include "common/collector/usage_watch.h"
 #include "common/ledger/shared_memory.h"
 #include "common/ledger/snapshot.h"
 
@@ -15,7 +17,15 @@ struct Reading {
     std::uint32_t phase_batch;
     Vector<std::uint64_t> copy;
     Vector<const StateBlock*> state_blocks;  // they point into `copy`
+    TimeState time;                          // likewise
 };
+
+// Null if the block is of another kind, or too small.
+template <typename T>
+const T* content(const StateBlock& state_block, StateKind kind) {
+    const bool fits = state_block.kind == kind && state_block.size >= sizeof(T);
+    return fits ? reinterpret_cast<const T*>(&state_block + 1) : nullptr;
+}
 
 class WatchedRank {
 public:
@@ -34,6 +44,10 @@ public:
     // Never waits long for the rank. What may be inexact says so with a caveat among the facts.
     Reading read(bool alive);
 
+    // Notes how the rank uses the machine, and lets it know. False if it is not timed.
+    bool look(Nanoseconds collector_share);
+    [[nodiscard]] const UsageLog& usage() const { return usage_.log(); }
+
 private:
     [[nodiscard]] const SharedHeader& header() const {
         return *static_cast<const SharedHeader*>(bytes_);
@@ -45,6 +59,10 @@ private:
     void* bytes_ = nullptr;
     std::size_t size_ = 0;
     RankInfo origin_{};
+    // Where the rank's and its first thread's times lie in the file; 0 until they have been found.
+    std::size_t rank_time_at_ = 0;
+    std::size_t thread_time_at_ = 0;
+    UsageWatch usage_;
 };
 
 }  // namespace peerscope

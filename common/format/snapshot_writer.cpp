@@ -36,7 +36,7 @@ public:
     }
 
     Text finish(SnapshotType type, const RankInfo& origin, const Text& facts,
-                const Text& calls = {}) const {
+                const Extras& extras = {}) const {
         if (!whole_) return {};
         Frame frame(type, origin);
         frame.add(Section::facts, facts);
@@ -45,7 +45,11 @@ public:
         frame.add(communicators_);
         frame.add(counters_);
         frame.add(sizes_);
-        frame.add(Section::last_calls, calls);
+        frame.add(Section::last_calls, extras.calls);
+        frame.add(extras.time);
+        frame.add(extras.usage);
+        frame.add(extras.course);
+        frame.add(extras.pending);
         return frame.finish();
     }
 
@@ -92,15 +96,16 @@ Text copy_of(const Text& text) {
 }  // namespace
 
 Text encode_totals(const Snapshot& totals, SnapshotType type, const RankInfo& origin,
-                   const Text& facts, const Text& calls) {
+                   const Text& facts, const Extras& extras) {
     Text all_facts = copy_of(facts);
+    all_facts.append(extras.facts.c_str(), extras.facts.size());
     totals.for_each_label(LabelType::caveat, [&](std::uint32_t /*id*/, const char* sentence) {
         add_fact(all_facts, "caveat", sentence);
     });
     Encoder encoder(totals);
     for (const CommunicatorInfo& info : totals.communicators) encoder.add_communicator(info);
     encoder.add_counters(totals_layer);
-    return encoder.finish(type, origin, all_facts, calls);
+    return encoder.finish(type, origin, all_facts, extras);
 }
 
 Text encode_phases(const Snapshot& phases, const RankInfo& origin, const Text& facts) {

@@ -6,10 +6,20 @@
 
 namespace peerscope {
 
+// What a rank's totals hold besides counts. The history and the phases go without.
+struct Extras {
+    Text facts;
+    Text calls;  // rows of the last calls
+    Vector<stored::PendingRow> pending;
+    Vector<stored::TimeRow> time;
+    Vector<stored::UsageRow> usage;
+    Vector<stored::CourseRow> course;
+};
+
 // `facts` is made with add_fact(); caveats and phase names are added from the snapshot.
-// `calls` comes from last_calls(). The result is empty if memory ran out.
+// The result is empty if memory ran out.
 Text encode_totals(const Snapshot& totals, SnapshotType type, const RankInfo& origin,
-                   const Text& facts, const Text& calls = {});
+                   const Text& facts, const Extras& extras = {});
 
 // One frame for each phase of Ledger::take_phases().
 Text encode_phases(const Snapshot& phases, const RankInfo& origin, const Text& facts);

@@ -25,6 +25,7 @@ struct Route {
     std::atomic<const void*> object;
     std::uint64_t call;
     std::int32_t peer;
+    std::int32_t untimed_bytes;  // for one-sided calls: to carry before one is timed
     Route* next;
     Amount* amount;
     union {

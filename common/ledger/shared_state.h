@@ -14,6 +14,10 @@ enum class StateKind : std::uint32_t {
     profiler,  // a ProfilerState, then a RoutineMeaning for each routine
     thread,    // begins with a SharedCall
     times,     // of the first thread in one phase: a SharedTimes for each routine
+    // These are the components': see shared_time.h.
+    rank_time,
+    thread_time,
+    set_up,  // more facts, for the totals alone
 };
 
 constexpr std::int32_t no_routine = -1;

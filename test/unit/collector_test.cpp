@@ -81,7 +81,10 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         ASSERT_EQ(pread(file, &before, 4, offset) + pwrite(file, &wrong, 4, offset), 8);
         Reading reading = read();
         noticed += std::strstr(reading.facts.c_str(), "overwrote") != nullptr ? 1 : 0;
-        const Text calls = last_calls(reading);
+        Extras calls;
+        calls.calls = last_calls(reading);
+        add_long_calls(calls, reading);
+        add_time(calls, reading.time, {}, reading.counts);
         EXPECT_FALSE(encode_totals(reading.counts, SnapshotType::running, reading.origin,
                                    reading.facts, calls)
                          .empty());

@@ -1,5 +1,6 @@
-// Persistent sends.
+// Persistent sends, and the timing of persistent receives.
 #include "ompi/persistent.h"
+#include "ompi/rank_time.h"
 #include "pml_monitoring/pml.h"
 
 namespace peerscope {
@@ -29,10 +30,28 @@ private:
     const Route* route_ = &no_route;  // of the thread that started it last
 };
 
+struct Receive {
+    void count(MonitoredComm& /*monitored*/) {}
+};
+
+mca_pml_base_module_isend_init_fn_t next_isend_init = nullptr;
+mca_pml_base_module_irecv_init_fn_t next_irecv_init = nullptr;
+
+int irecv_init(void* buffer, std::size_t count, Type type, int peer, int tag, Comm comm,
+               Request* request) {
+    const Site site = PEERSCOPE_SITE();
+    const int status = next_irecv_init(buffer, count, type, peer, tag, comm, request);
+    if (status != OMPI_SUCCESS || !code_at(site).is(Code::binding)) return status;
+    if (MonitoredComm* monitored = find_monitored(comm)) {
+        Persistent<Receive>::wrap(*request, *monitored, {}, bytes_of(count, type));
+    }
+    return status;
+}
+
 int isend_init(const void* buffer, std::size_t count, Type type, int peer, int tag,
                mca_pml_base_send_mode_t mode, Comm comm, Request* request) {
     const Site site = PEERSCOPE_SITE();
-    const int status = next_pml.pml_isend_init(buffer, count, type, peer, tag, mode, comm, request);
+    const int status = next_isend_init(buffer, count, type, peer, tag, mode, comm, request);
     if (status != OMPI_SUCCESS) return status;
     const Bytes bytes = bytes_of(count, type);
     if (tag < 0) {
@@ -55,9 +74,12 @@ int isend_init(const void* buffer, std::size_t count, Type type, int peer, int t
 }  // namespace
 
 void count_at_each_start(Request request, MonitoredComm& monitored, int peer, Bytes bytes) {
-    Persistent<Message>::wrap(request, monitored, {peer, bytes});
+    Persistent<Message>::wrap(request, monitored, {peer, bytes}, bytes);
 }
 
-void wrap_persistent_sends() { mca_pml.pml_isend_init = isend_init; }
+void wrap_persistent_calls() {
+    next_isend_init = std::exchange(mca_pml.pml_isend_init, isend_init);
+    if (is_timing()) next_irecv_init = std::exchange(mca_pml.pml_irecv_init, irecv_init);
+}
 
 }  // namespace peerscope

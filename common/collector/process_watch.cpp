@@ -1,0 +1,151 @@
+#include "common/collector/process_watch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
+namespace peerscope {
+namespace {
+
+// A thread is busy if it ran, or wanted to, for this part of the time.
+constexpr Nanoseconds busy_one_in = 10;
+
+// Numbers with blanks between.
+template <std::size_t Count>
+std::array<std::int64_t, Count> numbers_in(const char* text) {
+    std::array<std::int64_t, Count> numbers{};
+    for (std::int64_t& number : numbers) {
+        char* rest = nullptr;
+        number = std::strtoll(text, &rest, 10);
+        if (rest == text) number = hidden;
+        text = rest;
+    }
+    return numbers;
+}
+
+Nanoseconds from_clock_ticks(std::int64_t ticks) {
+    return ticks < 0 ? hidden : ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+}
+
+void read_processor_time(int process, Usage& usage) {
+    const KernelFile stat(Text().format("/proc/%d/stat", process));
+    // The name may hold anything, so the fields are counted from its end.
+    const char* after_name = std::strrchr(stat.text(), ')');
+    usage.processor = usage.system = hidden;
+    if (after_name == nullptr || std::strlen(after_name) < 4) return;
+    usage.main_state = after_name[2];
+    const auto fields = numbers_in<12>(after_name + 3);
+    if (fields[11] < 0) return;
+    usage.processor = from_clock_ticks(fields[10] + fields[11]);
+    usage.system = from_clock_ticks(fields[11]);
+}
+
+void read_memory(int process, Usage& usage) {
+    const KernelFile status(Text().format("/proc/%d/status", process));
+    const auto bytes = [&](const char* key) {
+        const std::int64_t kibibytes = status.number_after(key);
+        return kibibytes < 0 ? hidden : kibibytes * 1024;
+    };
+    usage.resident = bytes("\nVmRSS:");
+    usage.peak_resident = bytes("\nVmHWM:");
+}
+
+void read_io(int process, Usage& usage) {
+    const KernelFile io(Text().format("/proc/%d/io", process));
+    usage.bytes_read = io.number_after("rchar:");
+    usage.bytes_written = io.number_after("wchar:");
+    usage.reads = io.number_after("syscr:");
+    usage.writes = io.number_after("syscw:");
+    const std::int64_t from_storage = io.number_after("\nread_bytes:");
+    usage.storage_bytes =
+        from_storage < 0 ? hidden : from_storage + io.number_after("\nwrite_bytes:");
+}
+
+void add_processors(int thread, Usage& usage) {
+    decltype(usage.processors) mask{};
+    if (sched_getaffinity(thread, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
+        return;
+    }
+    for (std::size_t word = 0; word < mask.size(); ++word) usage.processors[word] |= mask[word];
+}
+
+}  // namespace
+
+KernelFile::KernelFile(const Text& path) {
+    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    if (::read(file, bytes_.data(), bytes_.size() - 1) < 0) bytes_[0] = '\0';
+    close(file);
+}
+
+std::int64_t KernelFile::number_after(const char* key) const {
+    const char* found = std::strstr(text(), key);
+    return found == nullptr ? hidden : numbers_in<1>(found + std::strlen(key))[0];
+}
+
+void for_each_entry(const char* folder, bool (*visit)(const char* name, void* state), void* state) {
+    DIR* entries = opendir(folder);
+    if (entries == nullptr) return;
+    while (const dirent* entry = readdir(entries)) {
+        if (entry->d_name[0] != '.' && !visit(entry->d_name, state)) break;
+    }
+    closedir(entries);
+}
+
+Usage ProcessWatch::read(int process, int main_thread) {
+    Usage usage{};
+    usage.taken = monotonic_clock();
+    read_processor_time(process, usage);
+    read_memory(process, usage);
+    read_io(process, usage);
+    read_threads(process, main_thread, usage);
+    last_ = usage.taken;
+    return usage;
+}
+
+void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
+    const auto by_id = [](const Thread& one, const Thread& other) { return one.id < other.id; };
+    Vector<Thread> now;
+    for_each_entry(Text().format("/proc/%d/task", process), [&](const char* name) {
+        const KernelFile file(Text().format("/proc/%d/task/%s/schedstat", process, name));
+        const auto [ran, queued] = numbers_in<2>(file.text());
+        // A kernel that keeps no such figures shows zeros.
+        if (ran > 0 && queued >= 0) {
+            now.push_back({static_cast<int>(numbers_in<1>(name)[0]), ran, queued});
+        }
+        return true;
+    });
+    std::sort(now.begin(), now.end(), by_id);
+
+    usage.main_processor = usage.main_queued = hidden;
+    usage.queued = now.empty() ? hidden : 0;
+    for (const Thread& thread : threads_) queued_gone_ += thread.queued;
+    for (const Thread& thread : now) {
+        const Thread* known = std::lower_bound(threads_.begin(), threads_.end(), thread, by_id);
+        const Thread before = known != threads_.end() && known->id == thread.id ? *known : Thread{};
+        queued_gone_ -= before.queued;
+        usage.queued += thread.queued;
+        if (thread.id == main_thread) {
+            usage.main_processor = thread.ran;
+            usage.main_queued = thread.queued;
+        }
+        const Nanoseconds wanted = thread.ran + thread.queued - before.ran - before.queued;
+        if (last_ != 0 && wanted * busy_one_in >= usage.taken - last_) {
+            ++usage.busy_threads;
+            add_processors(thread.id, usage);
+        }
+    }
+    if (usage.busy_threads == 0) add_processors(main_thread, usage);
+    usage.queued_gone = queued_gone_;
+    threads_ = std::move(now);
+}
+
+Nanoseconds node_busy_time() {
+    const KernelFile stat(Text("/proc/stat"));
+    if (!starts_with(stat.text(), "cpu ")) return hidden;
+    const auto [user, niced, system] = numbers_in<3>(stat.text() + 4);
+    return system < 0 ? hidden : from_clock_ticks(user + niced + system);
+}
+
+}  // namespace peerscope

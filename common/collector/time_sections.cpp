@@ -1,0 +1,161 @@
+#include "common/collector/time_sections.h"
+
+#include <cinttypes>
+#include <cstdio>
+
+#include "common/collector/usage_watch.h"
+
+namespace peerscope {
+namespace {
+
+using Processors = decltype(Usage::processors);
+
+// As the kernel writes them: 0-3,8.
+Text list_of(const Processors& processors) {
+    constexpr std::size_t bits = 64;
+    const std::size_t count = processors.size() * bits;
+    const auto has = [&](std::size_t one) {
+        return one < count && (processors[one / bits] >> (one % bits) & 1U) != 0;
+    };
+    Text list;
+    for (std::size_t first = 0; first < count; ++first) {
+        if (!has(first)) continue;
+        std::size_t last = first;
+        while (has(last + 1)) ++last;
+        list.format("%s%zu", list.empty() ? "" : ",", first);
+        if (last > first) list.format("-%zu", last);
+        first = last;
+    }
+    return list;
+}
+
+// The text may lack its NUL, if the application has overwritten it.
+template <std::size_t Size>
+void add_fact_if_set(Text& facts, const char* key, const std::array<char, Size>& text) {
+    if (text[0] != '\0') add_fact(facts, key, Text().format("%.*s", int{Size}, text.data()).c_str());
+}
+
+void add_rows(Extras& extras, const ThreadTime& thread, std::uint32_t number, Nanoseconds now,
+              const Snapshot& counts) {
+    for (Activity activity = 0; activity < activity_count; ++activity) {
+        const auto [exact, estimated] = spent_on(thread, activity, now);
+        if (exact <= 0 && estimated <= 0) continue;
+        const TimeKind kind = kind_of(activity);
+        stored::TimeRow row{{}, exact, estimated, static_cast<std::uint32_t>(kind), number};
+        if (kind == TimeKind::collective) {
+            static_cast<void>(std::snprintf(row.routine.data(), row.routine.size(), "%s",
+                                            counts.label(LabelType::cause, activity)));
+        }
+        extras.time.push_back(row);
+    }
+}
+
+// The rank's own last reading knows nothing of threads that came and went.
+Usage last_usage(const RankTime& rank, const UsageLog& log) {
+    const bool final = rank.ended != 0;
+    Usage usage = final ? rank.at_end : log.latest.taken != 0 ? log.latest : rank.at_start;
+    if (final && usage.queued >= 0) {
+        usage.queued_gone = std::max({usage.queued_gone, log.latest.queued_gone,
+                                      log.latest.queued + log.latest.queued_gone - usage.queued});
+    }
+    for (std::size_t word = 0; word < usage.processors.size(); ++word) {
+        usage.processors[word] |= log.processors[word];
+    }
+    const auto watched = static_cast<double>(log.latest.taken - rank.began);
+    const auto mean = static_cast<std::uint32_t>(
+        watched > 0 ? std::clamp(log.busy_thread_nanoseconds / watched + 0.5, 0.0, 1e6) : 0);
+    usage.busy_threads = std::max(final ? usage.busy_threads : 0, mean);
+    return usage;
+}
+
+stored::UsageRow usage_row(const TimeState& state, const Usage& usage, const UsageLog& log,
+                           Nanoseconds now) {
+    const RankTime& rank = *state.rank;
+    const auto grown = [&](std::int64_t Usage::*figure) {
+        return growth(rank.at_start.*figure, usage.*figure);
+    };
+    const auto flag_if = [](bool holds, stored::UsageFlag flag) {
+        return holds ? static_cast<std::uint32_t>(flag) : 0U;
+    };
+    std::uint64_t calls = 0;
+    std::uint64_t readings = 0;
+    for (const ThreadTime* thread : state.threads) {
+        calls += thread->calls;
+        readings += thread->clock_readings;
+    }
+    return {now - rank.began,
+            std::clamp<Nanoseconds>(usage.taken - rank.began, 0, now - rank.began),
+            grown(&Usage::processor),
+            grown(&Usage::system),
+            course_point(rank, usage, 0).queued,
+            grown(&Usage::main_processor),
+            grown(&Usage::main_queued),
+            usage.resident,
+            usage.peak_resident,
+            grown(&Usage::bytes_read),
+            grown(&Usage::bytes_written),
+            grown(&Usage::reads),
+            grown(&Usage::writes),
+            grown(&Usage::storage_bytes),
+            log.io_system,
+            static_cast<Nanoseconds>(readings * rank.clock_cost) + log.collector_share,
+            calls,
+            usage.busy_threads,
+            flag_if(rank.yields != 0, stored::UsageFlag::yields) |
+                flag_if(rank.ended != 0, stored::UsageFlag::finalizing),
+            log.io_looks,
+            log.file_looks,
+            log.disk_sleeps,
+            log.other_sleeps};
+}
+
+}  // namespace
+
+ThreadTime::Spent spent_on(const ThreadTime& thread, Activity activity, Nanoseconds now) {
+    ThreadTime::Spent spent = thread.spent[activity];
+    const Nanoseconds since = thread.since;
+    if (since > 0 && since < now && thread.activity == activity) spent.exact += now - since;
+    return spent;
+}
+
+Nanoseconds time_in_mpi(const ThreadTime& thread, Nanoseconds now) {
+    std::uint64_t sum = 0;  // unsigned, since damaged figures may overflow
+    for (Activity activity = 0; activity < activity_count; ++activity) {
+        const auto [exact, estimated] = spent_on(thread, activity, now);
+        sum += static_cast<std::uint64_t>(exact) + static_cast<std::uint64_t>(estimated);
+    }
+    return static_cast<Nanoseconds>(sum);
+}
+
+void add_time(Extras& extras, const TimeState& state, const UsageLog& seen, const Snapshot& counts) {
+    extras.facts.append(state.set_up.c_str(), state.set_up.size());
+    if (state.rank == nullptr || state.rank->began <= 0 || state.threads.empty()) return;
+    const RankTime& rank = *state.rank;
+    const Nanoseconds now = rank.ended > 0 ? rank.ended : monotonic_clock();
+    if (now < rank.began) return;
+    const UsageLog log = seen.latest.taken < rank.began ? UsageLog{} : seen;
+    std::uint32_t number = 0;
+    for (const ThreadTime* thread : state.threads) add_rows(extras, *thread, number++, now, counts);
+
+    const Usage usage = last_usage(rank, log);
+    extras.usage.push_back(usage_row(state, usage, log, now));
+    extras.course.push_back(course_point(rank, rank.at_start, 0));
+    extras.course.back().elapsed = 0;
+    for (std::size_t index = 0; index < log.point_count; ++index) {
+        if (log.points[index].elapsed < now - rank.began) extras.course.push_back(log.points[index]);
+    }
+    if (extras.course.push_back(course_point(rank, usage, time_in_mpi(*state.threads[0], now)))) {
+        extras.course.back().elapsed = now - rank.began;
+    }
+
+    add_fact(extras.facts, "processors", list_of(usage.processors).c_str());
+    add_fact_if_set(extras.facts, "within_node", rank.within_node);
+    add_fact_if_set(extras.facts, "between_nodes", rank.between_nodes);
+    add_fact_if_set(extras.facts, "file", log.file);
+    if (rank.ended != 0 && rank.node_busy[0] > 0) {
+        const Nanoseconds busy = growth(rank.node_busy[0], rank.node_busy[1]);
+        add_fact(extras.facts, "node_busy", Text().format("%" PRId64, busy).c_str());
+    }
+}
+
+}  // namespace peerscope

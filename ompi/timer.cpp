@@ -1,0 +1,131 @@
+#include "ompi/timer.h"
+
+#include "ompi/pending.h"
+#include "ompi/rank_time.h"
+
+namespace peerscope {
+namespace {
+
+// The progress engine calls us at every eighth poll, unless it yields.
+constexpr std::uint32_t polls_of_a_long_call = 6;
+constexpr std::uint32_t polls_between_looks = 64;
+// A wait is described when it has lasted so long, and again as often.
+constexpr Nanoseconds description_period = 10'000'000;
+
+Stopwatch* own_stopwatch() {
+    Stopwatch* stopwatch = this_thread.timer.stopwatch;
+    return stopwatch != nullptr ? stopwatch : lend_stopwatch();
+}
+
+// Whether a wait has entered a new period between two moments.
+bool is_description_due(Nanoseconds since, Nanoseconds before, Nanoseconds now) {
+    return since != 0 && now - since >= description_period &&
+           (now - since) / description_period != (before - since) / description_period;
+}
+
+std::uint32_t polls_that_show_length(const Timer& timer) {
+    // UCX's own blocking calls poll a hundred times before they turn to the engine.
+    const bool seldom = !pml_shows_requests() &&
+                        (timer.call & (call_bit::route | call_bit::envelope)) != 0;
+    return timing_settings().yields || seldom ? 1 : polls_of_a_long_call;
+}
+
+[[gnu::noinline]] void look_at_call(Timer& timer, bool becomes_long) {
+    Stopwatch* stopwatch = own_stopwatch();
+    if (stopwatch == nullptr) return;
+    const Nanoseconds now = monotonic_clock();
+    if (becomes_long) stopwatch->catch_up(timer, now);
+    ThreadTime& shared = stopwatch->shared();
+    if (is_description_due(shared.since, std::exchange(shared.looked_at, now), now)) {
+        describe_wait(timer, shared);
+    }
+}
+
+[[gnu::noinline]] void poll_elsewhere(const Timer& timer) {
+    ThreadTime& shared = timer.stopwatch->shared();
+    const Nanoseconds before = shared.polled_at;
+    timer.stopwatch->poll_elsewhere(monotonic_clock());
+    if (is_description_due(shared.polling_since, before, shared.polled_at)) {
+        describe_wait(timer, shared);
+    }
+}
+
+}  // namespace
+
+void start_call(CallWord word, Turn turn) {
+    Timer& timer = this_thread.timer;
+    Stopwatch* stopwatch = own_stopwatch();
+    timer.open(word);
+    if (stopwatch == nullptr) {
+        timer.countdown.fill(INT32_MAX);
+        return;
+    }
+    if (turn == Turn::due) stopwatch->choose(timer, kind_of(timer.activity()));
+    stopwatch->start(timer, monotonic_clock());
+}
+
+int stop_call(int status) {
+    Timer& timer = this_thread.timer;
+    if ((timer.call & call_bit::timed) != 0 && timer.stopwatch != nullptr) {
+        const Nanoseconds now = monotonic_clock();
+        timer.stopwatch->stop(timer, now);
+        look_for_transports(now);
+    }
+    timer.call = 0;
+    return status;
+}
+
+int stop_poll(int status, bool found) {
+    Timer& timer = this_thread.timer;
+    if ((timer.call & call_bit::timed) != 0 && timer.stopwatch != nullptr) {
+        const Timer notes = timer;
+        ThreadTime& shared = timer.stopwatch->shared();
+        const Nanoseconds before = shared.polled_at;
+        timer.stopwatch->stop_poll(timer, monotonic_clock(), found);
+        if (is_description_due(shared.polling_since, before, shared.polled_at)) {
+            describe_wait(notes, shared);
+        }
+    }
+    timer.call = 0;
+    return status;
+}
+
+void note_large_message() {
+    Timer& timer = this_thread.timer;
+    Stopwatch* stopwatch = own_stopwatch();
+    if (stopwatch == nullptr) return;
+    if (timer.call != 0 && !stopwatch->knows_call_is_long()) {
+        stopwatch->catch_up(timer, monotonic_clock());
+    }
+    stopwatch->expect_large(timer);
+}
+
+void abandon_call() {
+    Timer& timer = this_thread.timer;
+    if (timer.stopwatch != nullptr) timer.stopwatch->abandon();
+    timer.call = 0;
+}
+
+WeightedScope::WeightedScope(Activity activity, std::uint64_t weight)
+    : outermost_(this_thread.timer.call == 0) {
+    if (!outermost_) return;
+    if (Stopwatch* stopwatch = own_stopwatch()) stopwatch->weigh(static_cast<std::int32_t>(weight));
+    start_call(activity, Turn::out_of_turn);
+}
+
+int on_progress() {
+    Timer& timer = this_thread.timer;
+    if (timer.call == 0) {
+        if (timer.stopwatch != nullptr) poll_elsewhere(timer);
+        return 0;
+    }
+    if (timer.activity() == activity_of(TimeKind::poll)) return 0;
+    const std::uint32_t polls = ++timer.polls;
+    const bool becomes_long = polls == polls_that_show_length(timer);
+    if (becomes_long || polls % polls_between_looks == 0 || timing_settings().yields) {
+        look_at_call(timer, becomes_long);
+    }
+    return 0;
+}
+
+}  // namespace peerscope
