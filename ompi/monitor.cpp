@@ -80,7 +80,8 @@ void after_world_init() {
     if (!running) return;
     refresh_names();
     prepare_to_gather(*results, last_frames);
-    restart_timing_after_init();
+    note_set_up();
+    restart_timing();
 }
 
 void finish_monitor() {

@@ -72,7 +72,8 @@ void begin() {
     rank.yields = opal_progress_yield_when_idle ? 1 : 0;
     rank_time::settings.yields = opal_progress_yield_when_idle;
     // A poll that yields is slow anyway, and a wait may then have few of them.
-    (opal_progress_yield_when_idle ? opal_progress_register : opal_progress_register_lp)(on_progress);
+    (opal_progress_yield_when_idle ? opal_progress_register
+                                   : opal_progress_register_lp)(on_progress);
     rank.node_busy[0] = node_busy_if_first();
     rank.at_start = timing->process.read(rank.process, rank.main_thread);
     rank.began = monotonic_clock();
@@ -109,10 +110,14 @@ void start_timing() {
     wrap_waits();
 }
 
-void restart_timing_after_init() {
+void note_set_up() {
     if (!is_timing()) return;
     timing->set_up = set_up_facts();
     ledger().add_state(StateKind::set_up, timing->set_up.c_str(), timing->set_up.size());
+}
+
+void restart_timing() {
+    if (!is_timing()) return;
     if (Stopwatch* stopwatch = this_thread.timer.stopwatch) stopwatch->reset(this_thread.timer);
     opal_progress_unregister(on_progress);
     begin();
@@ -154,8 +159,9 @@ Stopwatch* lend_stopwatch() {
         return one.borrower == nullptr || one.borrower == &timer;
     });
     if (loan == loans.end()) {
-        auto* shared = loans.reserve(loans.size() + 1) ? add_block<ThreadTime>(StateKind::thread_time)
-                                                       : nullptr;
+        auto* shared = loans.reserve(loans.size() + 1)
+                           ? add_block<ThreadTime>(StateKind::thread_time)
+                           : nullptr;
         auto* stopwatch = shared == nullptr
                               ? nullptr
                               : create<Stopwatch>(*shared, rank_time::settings,
@@ -167,7 +173,8 @@ Stopwatch* lend_stopwatch() {
     if (loans.size() > 1 && !std::exchange(rank_time::settings.several_threads, true)) {
         // A store that the first thread overwrites only leaves it sampling a little longer.
         if (Timer* first = loans[0].borrower) {
-            for (std::int32_t& calls : first->countdown) __atomic_store_n(&calls, 0, __ATOMIC_RELAXED);
+            for (std::int32_t& calls : first->countdown)
+                __atomic_store_n(&calls, 0, __ATOMIC_RELAXED);
         }
     }
     loan->borrower = &timer;

@@ -19,14 +19,17 @@ inline bool is_timing() { return rank_time::wraps; }
 inline const Stopwatch::Settings& timing_settings() { return rank_time::settings; }
 
 void start_timing();
-void restart_timing_after_init();
-void stop_timing();    // at MPI_Finalize
-void finish_timing();  // when the PML closes
+void note_set_up();     // at the end of MPI_Init
+void restart_timing();  // from then on, forgetting what was before
+void stop_timing();     // at MPI_Finalize
+void finish_timing();   // when the PML closes
 
-// Gives the calling thread a stopwatch until it exits. Null if timing has stopped or memory ran out.
+// Gives the calling thread a stopwatch until it exits. Null if timing has stopped or memory ran
+// out.
 Stopwatch* lend_stopwatch();
 
-// Open MPI connects to a peer at its first message, so this looks again whenever the run has doubled.
+// Open MPI connects to a peer at its first message, so this looks again whenever the run has
+// doubled.
 inline void look_for_transports(Nanoseconds now) {
     if (unlikely(now >= rank_time::next_look_for_transports.load(std::memory_order_relaxed))) {
         rank_time::look_for_transports(now);

@@ -54,6 +54,10 @@ Results::Results()
     if (is_set(parameters.asked)) add_profiler_facts(facts_);
     if (origin_.rank == 0) {
         add_command_line(facts_);
+        // Not from the password database, which may be a server that does not answer.
+        for (const char* variable : {"LOGNAME", "USER"}) {
+            if (is_set(std::getenv(variable))) add_fact(facts_, "user", std::getenv(variable));
+        }
         Text version;
         version.format("%d.%d.%d", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION);
         add_fact(facts_, "openmpi", version.c_str());
@@ -70,8 +74,7 @@ bool Results::store(const Text& frames) const {
     return error == 0;
 }
 
-bool Results::store_totals(const Snapshot& totals, SnapshotType type,
-                           const Extras& extras) const {
+bool Results::store_totals(const Snapshot& totals, SnapshotType type, const Extras& extras) const {
     return !job_folder_.empty() && store(encode_totals(totals, type, origin_, facts_, extras));
 }
 

@@ -2,9 +2,9 @@
 // node, and never stops the job.
 #pragma once
 
-#include "common/format/snapshot_writer.h"
 #include "common/format/frame.h"
 #include "common/format/prof_writer.h"
+#include "common/format/snapshot_writer.h"
 
 namespace peerscope {
 

@@ -5,6 +5,7 @@
 #include "ompi/monitor.h"
 #include "ompi/parameters.h"
 #include "ompi/pvars.h"
+#include "ompi/rank_time.h"
 #include "ompi/thread.h"
 
 namespace peerscope {
@@ -37,6 +38,8 @@ constexpr Service service{
     },
     [](const char* name) { cut_profiler_phase(name, Recording::off); },
     add_recorded,
+    restart_timing,
+    stop_timing,
 };
 
 const Service* find_service() { return is_monitoring() ? &service : nullptr; }

@@ -14,9 +14,21 @@ namespace {
 
 // mpirun and peerscope set these themselves.
 bool is_the_launchers(const char* name) {
-    const auto prefixes = {"orte_", "prte_",  "ess",        "pmix",           "plm",
-                           "rmaps", "hwloc_", "peerscope_", "pml_monitoring", "shmem_RUNTIME",
-                           "mca_",  "rank_",  "initial_",   "mpi_oversubscribe", "opal_tmp"};
+    const auto prefixes = {"orte_",
+                           "prte_",
+                           "ess",
+                           "pmix",
+                           "plm",
+                           "rmaps",
+                           "hwloc_",
+                           "peerscope_",
+                           "pml_monitoring",
+                           "shmem_RUNTIME",
+                           "mca_",
+                           "rank_",
+                           "initial_",
+                           "mpi_oversubscribe",
+                           "opal_tmp"};
     return std::any_of(prefixes.begin(), prefixes.end(),
                        [&](const char* prefix) { return starts_with(name, prefix); });
 }
@@ -55,14 +67,33 @@ void add_environment(Text& facts) {
             if (!is_the_launchers(setting)) add_fact(facts, "parameter", setting);
             continue;
         }
-        for (const char* prefix :
-             {"UCX_TLS=", "UCX_NET_DEVICES=", "FI_PROVIDER=", "OMP_NUM_THREADS=", "OMP_PROC_BIND=",
-              "OMP_PLACES=", "MKL_NUM_THREADS=", "OPENBLAS_NUM_THREADS=", "SLURM_JOB_ID=",
-              "SLURM_STEP_ID=", "SLURM_JOB_ACCOUNT=", "SLURM_JOB_PARTITION=", "SLURM_RESTART_COUNT=",
-              "SLURM_ARRAY_JOB_ID=", "SLURM_ARRAY_TASK_ID=", "SLURM_JOB_CPUS_PER_NODE=",
-              "SLURM_CPUS_ON_NODE=", "SLURM_GPUS_ON_NODE=", "PBS_JOBID=", "PBS_ACCOUNT=", "PBS_QUEUE=",
-              "PBS_NP=", "NCPUS=", "LSB_JOBID=", "LSB_PROJECT_NAME=", "LSB_QUEUE=",
-              "LSB_DJOB_NUMPROC="}) {
+        for (const char* prefix : {"UCX_TLS=",
+                                   "UCX_NET_DEVICES=",
+                                   "FI_PROVIDER=",
+                                   "OMP_NUM_THREADS=",
+                                   "OMP_PROC_BIND=",
+                                   "OMP_PLACES=",
+                                   "MKL_NUM_THREADS=",
+                                   "OPENBLAS_NUM_THREADS=",
+                                   "SLURM_JOB_ID=",
+                                   "SLURM_STEP_ID=",
+                                   "SLURM_JOB_ACCOUNT=",
+                                   "SLURM_JOB_PARTITION=",
+                                   "SLURM_RESTART_COUNT=",
+                                   "SLURM_ARRAY_JOB_ID=",
+                                   "SLURM_ARRAY_TASK_ID=",
+                                   "SLURM_JOB_CPUS_PER_NODE=",
+                                   "SLURM_CPUS_ON_NODE=",
+                                   "SLURM_GPUS_ON_NODE=",
+                                   "PBS_JOBID=",
+                                   "PBS_ACCOUNT=",
+                                   "PBS_QUEUE=",
+                                   "PBS_NP=",
+                                   "NCPUS=",
+                                   "LSB_JOBID=",
+                                   "LSB_PROJECT_NAME=",
+                                   "LSB_QUEUE=",
+                                   "LSB_DJOB_NUMPROC="}) {
             if (starts_with(text, prefix)) add_fact(facts, "environment", text);
         }
     }
@@ -75,15 +106,15 @@ void add_parameters_from_files(Text& facts) {
         const mca_base_var_t* variable = nullptr;
         if (mca_base_var_get(index, &variable) != OPAL_SUCCESS ||
             variable->mbv_source != MCA_BASE_VAR_SOURCE_FILE || variable->mbv_storage == nullptr ||
-            variable->mbv_synonym_for >= 0 ||
-            is_the_launchers(variable->mbv_full_name)) {
+            variable->mbv_synonym_for >= 0 || is_the_launchers(variable->mbv_full_name)) {
             continue;
         }
         const char* file = nullptr;
         mca_base_var_get_value(index, nullptr, nullptr, &file);
         if (file == nullptr || (site_folder != nullptr && starts_with(file, site_folder))) continue;
-        add_fact(facts, "parameter",
-                 Text().format("%s=%s", variable->mbv_full_name, value_of(*variable).c_str()).c_str());
+        add_fact(
+            facts, "parameter",
+            Text().format("%s=%s", variable->mbv_full_name, value_of(*variable).c_str()).c_str());
     }
 }
 
@@ -113,7 +144,8 @@ Text set_up_facts() {
     Text facts;
     add_fact(facts, "pml", mca_pml_base_selected_component.pmlm_version.mca_component_name);
     if (opal_process_info.my_local_rank == 0) {
-        add_fact(facts, "node_processors", Text().format("%ld", sysconf(_SC_NPROCESSORS_ONLN)).c_str());
+        add_fact(facts, "node_processors",
+                 Text().format("%ld", sysconf(_SC_NPROCESSORS_ONLN)).c_str());
         const KernelFile core(Text("/sys/devices/system/cpu/cpu0/topology/thread_siblings_list"));
         const auto length = static_cast<int>(std::strcspn(core.text(), "\n"));
         add_fact(facts, "first_core", Text().format("%.*s", length, core.text()).c_str());

@@ -25,8 +25,8 @@ bool is_description_due(Nanoseconds since, Nanoseconds before, Nanoseconds now) 
 
 std::uint32_t polls_that_show_length(const Timer& timer) {
     // UCX's own blocking calls poll a hundred times before they turn to the engine.
-    const bool seldom = !pml_shows_requests() &&
-                        (timer.call & (call_bit::route | call_bit::envelope)) != 0;
+    const bool seldom =
+        !pml_shows_requests() && (timer.call & (call_bit::route | call_bit::envelope)) != 0;
     return timing_settings().yields || seldom ? 1 : polls_of_a_long_call;
 }
 

@@ -55,8 +55,8 @@ struct TestAny : Polls<call_bit::any_one, &Table::req_test_any> {
 };
 
 struct TestSome : Polls<call_bit::any_one, &Table::req_test_some> {
-    static bool found(std::size_t /*count*/, Request* /*requests*/, const int* done, int* /*indices*/,
-                      ompi_status_public_t* /*statuses*/) {
+    static bool found(std::size_t /*count*/, Request* /*requests*/, const int* done,
+                      int* /*indices*/, ompi_status_public_t* /*statuses*/) {
         return *done != 0;
     }
 };

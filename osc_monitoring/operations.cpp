@@ -85,7 +85,8 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
     template <bool Times>
     static constexpr Function entry() {
 #if PEERSCOPE_SHORT_CUTS
-        if constexpr (std::is_same_v<Rule, Put> || std::is_same_v<Rule, Get>) return short_cut<Times>;
+        if constexpr (std::is_same_v<Rule, Put> || std::is_same_v<Rule, Get>)
+            return short_cut<Times>;
 #endif
         return hot;
     }
@@ -100,7 +101,8 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
 
     static int forward(Route& route, Arguments... arguments) {
         if (is_timing()) {
-            const auto bytes = static_cast<std::int32_t>(std::min(size_of(arguments...), large_message));
+            const auto bytes =
+                static_cast<std::int32_t>(std::min(size_of(arguments...), large_message));
             if (unlikely((route.untimed_bytes -= bytes) < 0)) return timed(arguments...);
         }
         return reinterpret_cast<Function>(route.payload)(arguments...);
@@ -111,7 +113,8 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
         Route& route = *this_thread.routes.find(key_of(arguments...));
         route.untimed_bytes = static_cast<std::int32_t>(large_message) - 1;
         const Bytes bytes = std::max<Bytes>(size_of(arguments...), 1);
-        const WeightedScope scope(activity_of(TimeKind::one_sided), (large_message - 1) / bytes + 1);
+        const WeightedScope scope(activity_of(TimeKind::one_sided),
+                                  (large_message - 1) / bytes + 1);
         return reinterpret_cast<Function>(route.payload)(arguments...);
     }
 
@@ -207,7 +210,8 @@ void wrap(Module& module) {
     using Function = std::remove_reference_t<decltype(module.*Member)>;
     using Wrapper = Operation<Rule, Member, Number, Function>;
     if (module.*Member == nullptr) return;
-    module.*Member = is_timing() ? Wrapper::template entry<true>() : Wrapper::template entry<false>();
+    module.*Member =
+        is_timing() ? Wrapper::template entry<true>() : Wrapper::template entry<false>();
 }
 
 }  // namespace

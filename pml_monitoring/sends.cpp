@@ -65,7 +65,6 @@ struct Send {
     static inline decltype(next) untimed_next = nullptr;
     static inline auto* const on_timed_return = stop_call;
     static constexpr CallWord word = activity_of(TimeKind::send) | call_bit::route;
-    static constexpr std::size_t timer = offsetof(ThreadState, timer);
 
     // rsi is the count, rdx the type, ecx the peer, r8d the tag; the stack holds the site, then
     // the communicator.
@@ -93,20 +92,20 @@ struct Send {
             "addq $1, (%%r11,%%r10,8)\n"
             ".if %c[times]\n"
             PEERSCOPE_FIND_THREAD
-            "cmpl $0, %%fs:%c[timer](%%r11)\n"
+            "cmpl $0, %%fs:%c[open](%%r11)\n"
             "jne 4f\n"
-            "subl $1, %%fs:%c[timer]+%c[countdown](%%r11)\n"
+            "subl $1, %%fs:%c[countdown](%%r11)\n"
             "js 3f\n"
-            "movq %[word], %%fs:%c[timer](%%r11)\n"
-            "movq %%rax, %%fs:%c[timer]+8(%%r11)\n"
-            "movl %%r8d, %%fs:%c[timer]+20(%%r11)\n"
+            "movq %[word], %%fs:%c[open](%%r11)\n"
+            "movq %%rax, %%fs:%c[noted](%%r11)\n"
+            "movl %%r8d, %%fs:%c[tag](%%r11)\n"
             "pushq 8(%%rsp)\n"
             PEERSCOPE_STACK_MOVED(8)
             "call *%[untimed]\n"
             "popq %%rcx\n"
             PEERSCOPE_STACK_MOVED(-8)
             PEERSCOPE_FIND_THREAD
-            "subl %[word], %%fs:%c[timer](%%r11)\n"
+            "subl %[word], %%fs:%c[open](%%r11)\n"
             "jne 5f\n"
             "ret\n"
             "5: movl %%eax, %%edi\n"
@@ -124,13 +123,14 @@ struct Send {
             :
             : PEERSCOPE_PROBE_OPERANDS, [context] "i"(offsetof(ThreadState, context)),
               [site] "i"(offsetof(ThreadState, site)), [next] "m"(next), [miss] "m"(on_miss),
-              [negative_tag] "m"(on_negative_tag), [times] "i"(int{Times}), [timer] "i"(timer),
-              [countdown] "i"(offsetof(Timer, countdown) + 4 * std::size_t(TimeKind::send)),
+              [negative_tag] "m"(on_negative_tag), [times] "i"(int{Times}), 
+              [open] "i"(offsetof(ThreadState, timer.call)), [tag] "i"(offsetof(ThreadState, timer.tag)),
+              [noted] "i"(offsetof(ThreadState, timer.object)),
+              [countdown] "i"(countdown_offset(TimeKind::send)),
               [word] "i"(word), [untimed] "m"(untimed_next), [timed_return] "m"(on_timed_return));
         // clang-format on
     }
-    static_assert(offsetof(Timer, call) == 0 && offsetof(Timer, polls) == 4 &&
-                  offsetof(Timer, object) == 8 && offsetof(Timer, tag) == 20);
+    static_assert(offsetof(Timer, polls) == offsetof(Timer, call) + sizeof(CallWord));
 #else
     template <bool Times>
     static constexpr auto entry = hot;

@@ -1,6 +1,7 @@
 // Timing the PML's calls. These wrappers lie beneath those that count, and know nothing of sites.
 #include <tuple>
 
+#include "ompi/first_probe.h"
 #include "ompi/pending.h"
 #include "ompi/timer.h"
 #include "pml_monitoring/pml.h"
@@ -59,6 +60,46 @@ struct Probe : Call<Kind, call_bit::envelope, Member> {
     }
 };
 
+// MPI_Isend and MPI_Irecv. As with sends, a compiler would spend a third of it on arguments.
+template <auto Member>
+struct Post : WithData<TimeKind::post, 0, Member> {
+    using Function = std::remove_reference_t<decltype(mca_pml.*Member)>;
+
+#if PEERSCOPE_SHORT_CUTS
+    static inline const Function on_slow = Timed<Post, Function>::hot;
+
+    // rsi is the count and rdx the type.
+    template <typename... Arguments>
+    PEERSCOPE_NAKED static int short_cut(Arguments... /*arguments*/) {
+        // clang-format off
+        asm("movq %c[type_size](%%rdx), %%rax\n"
+            "imulq %%rsi, %%rax\n"
+            "cmpq %[large], %%rax\n"
+            "jae 2f\n"
+            PEERSCOPE_FIND_THREAD
+            "cmpl $0, %%fs:%c[call](%%r11)\n"
+            "jne 1f\n"
+            "subl $1, %%fs:%c[countdown](%%r11)\n"
+            "js 2f\n"
+            "1: jmp *%[next]\n"
+            "2: jmp *%[slow]\n"
+            :
+            : [type_size] "i"(offsetof(ompi_datatype_t, super.size)), [large] "i"(large_message),
+              [call] "i"(offsetof(ThreadState, timer.call)),
+              [countdown] "i"(countdown_offset(TimeKind::post)), [next] "m"(Post::next),
+              [slow] "m"(on_slow));
+        // clang-format on
+    }
+#endif
+
+    static void install() {
+        time_calls<Post>(mca_pml.*Member);
+#if PEERSCOPE_SHORT_CUTS
+        mca_pml.*Member = short_cut;
+#endif
+    }
+};
+
 // For a PML whose requests do not show their peer and tag. `Rest` ends with the request.
 template <auto Member, Flag Direction>
 struct Noted {
@@ -67,7 +108,8 @@ struct Noted {
     template <typename Buffer, typename... Rest>
     static int post(Buffer buffer, std::size_t count, Type type, int peer, int tag, Rest... rest) {
         const int status = own(buffer, count, type, peer, tag, rest...);
-        if (status == OMPI_SUCCESS) note_request(*std::get<Request*>(std::tuple{rest...}), {peer, tag, Direction});
+        if (status == OMPI_SUCCESS)
+            note_request(*std::get<Request*>(std::tuple{rest...}), {peer, tag, Direction});
         return status;
     }
 
@@ -101,8 +143,8 @@ void wrap_timed_calls() {
     time_calls<Send>(mca_pml.pml_send);
     time_calls<Receive>(mca_pml.pml_recv);
     time_calls<WithData<TimeKind::receive, 0, &Pml::pml_mrecv>>(mca_pml.pml_mrecv);
-    time_calls<WithData<TimeKind::post, 0, &Pml::pml_isend>>(mca_pml.pml_isend);
-    time_calls<WithData<TimeKind::post, 0, &Pml::pml_irecv>>(mca_pml.pml_irecv);
+    Post<&Pml::pml_isend>::install();
+    Post<&Pml::pml_irecv>::install();
     time_calls<WithData<TimeKind::post, 0, &Pml::pml_imrecv>>(mca_pml.pml_imrecv);
     time_calls<Probe<TimeKind::probe, &Pml::pml_probe>>(mca_pml.pml_probe);
     time_calls<Probe<TimeKind::probe, &Pml::pml_mprobe>>(mca_pml.pml_mprobe);

@@ -162,7 +162,8 @@ private:
         member.stored = member.rank->finished();
         if (member.stored) return;
         Reading reading = member.rank->read(false);
-        member.stored = append_to_node_file(job_folder_, frames_of(reading, member.rank->usage(), true)) == 0;
+        member.stored =
+            append_to_node_file(job_folder_, frames_of(reading, member.rank->usage(), true)) == 0;
     }
 
     // Often at first, then more and more seldom, and never for more than a small part of one core.
@@ -180,8 +181,9 @@ private:
         }
         const Nanoseconds work = read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
         const Nanoseconds now = monotonic_clock();
-        const Nanoseconds wanted = std::max(std::min((now - began) / looks_per_doubling, interval_),
-                                            std::min(work, std::exchange(last_work_, work)) * rest_per_work);
+        const Nanoseconds wanted =
+            std::max(std::min((now - began) / looks_per_doubling, interval_),
+                     std::min(work, std::exchange(last_work_, work)) * rest_per_work);
         Nanoseconds period = shortest_period;
         while (period < wanted) period *= 2;
         next_look_ = timed ? now + period - wall_clock() % period : INT64_MAX;

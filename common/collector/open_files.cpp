@@ -14,8 +14,9 @@ constexpr int most_descriptors = 256;
 bool is_ordinary(const char* path) {
     const auto prefixes = {"/dev/", "/proc/", "/sys/", "/memfd:"};
     return path[0] == '/' && (starts_with(path, "/dev/shm/") ||
-                              std::none_of(prefixes.begin(), prefixes.end(),
-                                           [&](const char* one) { return starts_with(path, one); }));
+                              std::none_of(prefixes.begin(), prefixes.end(), [&](const char* one) {
+                                  return starts_with(path, one);
+                              }));
 }
 
 }  // namespace
@@ -32,8 +33,9 @@ Text OpenFiles::in_use(int process) {
             const KernelFile info(Text().format("/proc/%d/fdinfo/%s", process, number));
             const Position position{hash_text(path.data()) + hash_text(number),
                                     info.number_after("pos:")};
-            const Position* known = std::find_if(positions_.begin(), positions_.end(),
-                                                 [&](auto one) { return one.file == position.file; });
+            const Position* known =
+                std::find_if(positions_.begin(), positions_.end(),
+                             [&](auto one) { return one.file == position.file; });
             const std::int64_t moved =
                 std::abs(position.bytes - (known == positions_.end() ? 0 : known->bytes));
             if (position.bytes >= 0 && now.push_back(position) && moved > furthest) {

@@ -32,7 +32,8 @@ Text list_of(const Processors& processors) {
 // The text may lack its NUL, if the application has overwritten it.
 template <std::size_t Size>
 void add_fact_if_set(Text& facts, const char* key, const std::array<char, Size>& text) {
-    if (text[0] != '\0') add_fact(facts, key, Text().format("%.*s", int{Size}, text.data()).c_str());
+    if (text[0] != '\0')
+        add_fact(facts, key, Text().format("%.*s", int{Size}, text.data()).c_str());
 }
 
 void add_rows(Extras& extras, const ThreadTime& thread, std::uint32_t number, Nanoseconds now,
@@ -127,7 +128,8 @@ Nanoseconds time_in_mpi(const ThreadTime& thread, Nanoseconds now) {
     return static_cast<Nanoseconds>(sum);
 }
 
-void add_time(Extras& extras, const TimeState& state, const UsageLog& seen, const Snapshot& counts) {
+void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
+              const Snapshot& counts) {
     extras.facts.append(state.set_up.c_str(), state.set_up.size());
     if (state.rank == nullptr || state.rank->began <= 0 || state.threads.empty()) return;
     const RankTime& rank = *state.rank;
@@ -142,7 +144,8 @@ void add_time(Extras& extras, const TimeState& state, const UsageLog& seen, cons
     extras.course.push_back(course_point(rank, rank.at_start, 0));
     extras.course.back().elapsed = 0;
     for (std::size_t index = 0; index < log.point_count; ++index) {
-        if (log.points[index].elapsed < now - rank.began) extras.course.push_back(log.points[index]);
+        if (log.points[index].elapsed < now - rank.began)
+            extras.course.push_back(log.points[index]);
     }
     if (extras.course.push_back(course_point(rank, usage, time_in_mpi(*state.threads[0], now)))) {
         extras.course.back().elapsed = now - rank.began;

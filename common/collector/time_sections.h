@@ -1,5 +1,5 @@
-// A rank's time and use of the machine, as sections of its snapshot. The rank makes them at its end,
-// and the collector while it runs or after its death.
+// A rank's time and use of the machine, as sections of its snapshot. The rank makes them at its
+// end, and the collector while it runs or after its death.
 #pragma once
 
 #include "common/format/snapshot_writer.h"

@@ -172,7 +172,8 @@ bool WatchedRank::look(Nanoseconds collector_share) {
         if (reading.time.rank == nullptr || reading.time.threads.empty()) return false;
         const auto place_of = [&](const void* block) {
             const auto* copy = reinterpret_cast<const char*>(reading.copy.data());
-            return SharedHeader::room + static_cast<std::size_t>(static_cast<const char*>(block) - copy);
+            return SharedHeader::room +
+                   static_cast<std::size_t>(static_cast<const char*>(block) - copy);
         };
         rank_time_at_ = place_of(reading.time.rank);
         thread_time_at_ = place_of(reading.time.threads[0]);

@@ -20,7 +20,7 @@ using PeerTraffic = std::array<Amount, 3>;
 
 struct Service {
     static constexpr const char* finder_name = "pml_monitoring_service_finder";
-    static constexpr std::uint32_t current_version = 3;
+    static constexpr std::uint32_t current_version = 4;
     std::uint32_t version;
 
     // This launch's folder inside the run folder, or null if there is none. It already exists.
@@ -50,6 +50,11 @@ struct Service {
 
     // Adds this rank's traffic so far to an entry for each world rank. False if memory ran out.
     bool (*add_recorded)(PeerTraffic* by_rank, std::size_t ranks);
+
+    // The components' times count from the first and up to the second. The shim calls them when its
+    // own work in MPI_Init is done, and before that in MPI_Finalize begins.
+    void (*start_times)();
+    void (*stop_times)();
 };
 
 }  // namespace peerscope

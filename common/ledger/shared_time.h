@@ -68,8 +68,8 @@ struct Usage {
     Nanoseconds taken;
     Nanoseconds processor;
     Nanoseconds system;
-    Nanoseconds queued;        // of the threads alive
-    Nanoseconds queued_gone;   // of those seen to end
+    Nanoseconds queued;       // of the threads alive
+    Nanoseconds queued_gone;  // of those seen to end
     Nanoseconds main_processor;
     Nanoseconds main_queued;
     std::int64_t resident;

@@ -11,7 +11,8 @@ namespace {
 constexpr Nanoseconds microsecond = 1000;
 constexpr Nanoseconds millisecond = 1000 * microsecond;
 
-// A sample stands for about this much time, but for no more calls than `longest_stride`, on average.
+// A sample stands for about this much time, but for no more calls than `longest_stride`, on
+// average.
 constexpr Nanoseconds time_per_sample = 200 * microsecond;
 constexpr std::int32_t longest_stride = 512;
 // A first part that is longer was interrupted, and says nothing of the others.
@@ -137,7 +138,8 @@ void Stopwatch::stop(Timer& timer, Nanoseconds now) {
     // With a stride of 1, every call is a sample.
     if (others == 0 && pace.mean_stride > 1) return;
     const Nanoseconds measured = caught_at_ == 0 ? length : length - (now - caught_at_);
-    const Nanoseconds first_part = std::max<Nanoseconds>(measured - settings_.clock_cost, 0) + binding;
+    const Nanoseconds first_part =
+        std::max<Nanoseconds>(measured - settings_.clock_cost, 0) + binding;
     const Nanoseconds most = std::max(longest_first_part, 4 * pace.typical);
     credit_estimate(activity, std::min(first_part, most) * others, now);
     adapt(pace, std::min(first_part, most));
@@ -148,7 +150,8 @@ void Stopwatch::adapt(Pace& pace, Nanoseconds first_part) {
     const Nanoseconds wanted = time_per_sample / std::max<Nanoseconds>(pace.typical, 1);
     const Nanoseconds gradual =
         std::clamp<Nanoseconds>(wanted, pace.mean_stride / 4, Nanoseconds{2} * pace.mean_stride);
-    pace.mean_stride = static_cast<std::int32_t>(std::clamp<Nanoseconds>(gradual, 1, longest_stride));
+    pace.mean_stride =
+        static_cast<std::int32_t>(std::clamp<Nanoseconds>(gradual, 1, longest_stride));
 }
 
 void Stopwatch::stop_poll(Timer& timer, Nanoseconds now, bool found) {
@@ -158,9 +161,11 @@ void Stopwatch::stop_poll(Timer& timer, Nanoseconds now, bool found) {
     credit_exact(activity, length, now);
     const Nanoseconds rest = now - polls_.at - (credited_ - polls_.credited);
     const Nanoseconds each = std::min(length, longest_first_part);
-    // The poll that ends a loop belongs to it too, unless others before it may have found something.
-    const bool in_loop = polls_.at != 0 && (!found || polls == 1) &&
-                         (rest < polls * idle_gap + (polls - 1) * each || was_off_processor(rest, now));
+    // The poll that ends a loop belongs to it too, unless others before it may have found
+    // something.
+    const bool in_loop =
+        polls_.at != 0 && (!found || polls == 1) &&
+        (rest < polls * idle_gap + (polls - 1) * each || was_off_processor(rest, now));
     if (in_loop) {
         credit_exact(activity, std::max<Nanoseconds>(rest, 0), now);
     } else {
@@ -189,8 +194,8 @@ void Stopwatch::poll_elsewhere(Nanoseconds now) {
     const Nanoseconds gap = now - elsewhere_.at;
     // Asleep, the thread has left the routine. Only by yielding does it lose its processor inside.
     const bool in_loop = elsewhere_.at != 0 && credited_ == elsewhere_.credited &&
-                         (gap < idle_gap_elsewhere || (settings_.yields && gap < 10 * slack &&
-                                                       was_off_processor(gap, now)));
+                         (gap < idle_gap_elsewhere ||
+                          (settings_.yields && gap < 10 * slack && was_off_processor(gap, now)));
     if (in_loop) {
         credit_exact(activity_of(TimeKind::other), gap, now);
     } else {
@@ -207,7 +212,8 @@ bool Stopwatch::was_off_processor(Nanoseconds gap, Nanoseconds now) {
     if (gap < shortest_sleep && now - reference_.at < reference_lasts) return false;
     const auto before = std::exchange(reference_, {now, settings_.processor_time()});
     const Nanoseconds off = now - before.at - (reference_.processor - before.processor);
-    return gap >= shortest_sleep && now - before.at < gap + 2 * reference_lasts && 4 * off >= 3 * gap;
+    return gap >= shortest_sleep && now - before.at < gap + 2 * reference_lasts &&
+           4 * off >= 3 * gap;
 }
 
 void Stopwatch::settle(Timer& timer, Nanoseconds now) {

@@ -2,7 +2,8 @@
 //
 // A call has two parts. The first lasts until the call shows that it is long, by polling many times
 // or by moving a large message; most calls have no more. One call in many is timed from its start,
-// and its first part stands for those of all that were passed over. The second part is always timed.
+// and its first part stands for those of all that were passed over. The second part is always
+// timed.
 #pragma once
 
 #include "common/ledger/timer.h"

@@ -47,39 +47,50 @@ class StuckCollective:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Hangs:
     cycles: Sequence[Cycle]
     collectives: Sequence[StuckCollective]
     # Ranks that are not stuck in a call that waits for anybody, and who waits for each.
     holding_up: Mapping[int, Sequence[int]]
 
 
-def diagnose(job: Job) -> Diagnosis:
+def find_hangs(job: Job) -> Hangs:
     calls = {rank: seen.call for rank, seen in job.unfinished.items() if seen.call is not None}
     inside = {rank: call for rank, call in calls.items() if call.inside}
     stuck = {rank: call for rank, call in inside.items() if call.seconds >= STUCK_SECONDS}
     collectives = list(_collectives(job, inside))
-    awaited = {
-        rank: peer
-        for rank, call in stuck.items()
-        if (peer := _awaited(call)) is not None and not _meet(rank, call, inside.get(peer))
-    }
-    waiting = {*awaited, *(rank for one in collectives for rank in one.inside)}
+    awaited = [
+        (rank, peer) for rank, call in stuck.items() for peer in _awaited(rank, call, inside)
+    ]
+    waiting = {*(rank for rank, _ in awaited), *(r for one in collectives for r in one.inside)}
     holding_up: dict[int, list[int]] = {}
-    for rank, peer in awaited.items():
-        if peer not in waiting and stuck[rank].peer is not None:
+    for rank, peer in awaited:
+        if peer not in waiting and (stuck[rank].peer is not None or stuck[rank].pending):
             holding_up.setdefault(peer, []).append(rank)
-    return Diagnosis(list(_cycles(job, stuck, awaited, collectives)), collectives, holding_up)
+    return Hangs(list(_cycles(job, stuck, awaited, collectives)), collectives, holding_up)
 
 
-def _awaited(call: Call) -> int | None:
-    peer = call.peer if call.flags & (CallFlag.SENDS | CallFlag.RECEIVES) else call.earlier_peer
-    return None if peer == ANY_SOURCE else peer
+def _awaited(rank: int, call: Call, inside: Mapping[int, Call]) -> list[int]:
+    """The ranks without each of which the call cannot return."""
+    peers = []
+    for end in _ends(call):
+        peer = end.peer if end.flags & (CallFlag.SENDS | CallFlag.RECEIVES) else end.earlier_peer
+        others = _ends(inside[peer]) if peer in inside else ()
+        unmet = peer != ANY_SOURCE and not any(_meet(rank, end, other) for other in others)
+        peers.append(peer if unmet else None)
+    takes_any = CallFlag.ANY_ONE in call.flags or call.routine.endswith(("any", "some"))
+    if takes_any and (len(set(peers)) > 1 or call.pending_count > len(call.pending)):
+        return []
+    return sorted({peer for peer in peers if peer is not None})
 
 
-def _meet(rank: int, call: Call, other: Call | None) -> bool:
+def _ends(call: Call) -> Sequence[Call]:
+    return call.pending or [call]
+
+
+def _meet(rank: int, call: Call, other: Call) -> bool:
     """Whether the call and that of its peer are the two ends of one message."""
-    if other is None or (other.group, other.communicator) != (call.group, call.communicator):
+    if (other.group, other.communicator) != (call.group, call.communicator):
         return False
     ends = {one.flags & (CallFlag.SENDS | CallFlag.RECEIVES) for one in (call, other)}
     return (
@@ -117,12 +128,12 @@ def _collectives(job: Job, inside: Mapping[int, Call]) -> Iterator[StuckCollecti
 def _cycles(
     job: Job,
     stuck: Mapping[int, Call],
-    awaited: Mapping[int, int],
+    awaited: Sequence[tuple[int, int]],
     collectives: Sequence[StuckCollective],
 ) -> Iterator[Cycle]:
     """One shortest cycle from each component of waiting ranks."""
     # A collective is a vertex of its own, so that the edges grow with the ranks, not their square.
-    edges = list(awaited.items())
+    edges = list(awaited)
     for vertex, one in enumerate(collectives, job.ranks):
         edges += [(rank, vertex) for rank in one.inside if rank in stuck]
         edges += [(vertex, rank) for rank in one.absent]
@@ -153,7 +164,10 @@ def _cycles(
 
 def _names_its_wait(call: Call) -> bool:
     both = CallFlag.SENDS | CallFlag.RECEIVES
-    return CallFlag.WAITS not in call.flags and both not in call.flags
+    # A loop of tests may have a time limit of its own.
+    if CallFlag.POLLS in call.flags:
+        return False
+    return bool(call.pending) or (CallFlag.WAITS not in call.flags and both not in call.flags)
 
 
 def _shortest_cycle(edges: Sequence[tuple[int, int]]) -> list[int]:

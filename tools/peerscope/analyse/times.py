@@ -1,22 +1,16 @@
 """Sums of the time profile. Times are in seconds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from peerscope.model import Job
 from peerscope.model.arrays import Ints, exact_sum, run_starts, sum_by
 from peerscope.model.profile import STOPPED, Calls, Profile, Site, Spans
-from peerscope.wording import percent
 
 Floats = NDArray[np.floating[Any]]
-
-_NOTABLE_SECONDS = 1.0
-_NOTABLE_SHARE = 0.3
-_LOPSIDED_RATIO = 2
 
 
 @dataclass(frozen=True)
@@ -124,31 +118,6 @@ def phases(profile: Profile) -> list[PhaseTimes]:
         )
         for phase, times in own.items()
     ]
-
-
-def time_in_mpi(job: Job) -> Iterator[str]:
-    """A finding: much of the run is spent in MPI."""
-    if job.profile is None:
-        return
-    times = rank_times(job.profile)
-    if times.elapsed.mean() < _NOTABLE_SECONDS or times.mpi_share < _NOTABLE_SHARE:
-        return
-    every = routines(job.profile)
-    sentence = f"Time in MPI: {percent(times.mpi_share, 1)} of the run"
-    if every:
-        share = percent(every[0].seconds, sum(one.seconds for one in every))
-        sentence += f", and {every[0].routine} takes {share} of that"
-    mpi = OverRanks.of(times.mpi, times.ranks)
-    if mpi.mean_seconds >= _LOPSIDED_RATIO * mpi.min_seconds:
-        least = percent(mpi.min_seconds, times.elapsed[times.mpi.argmin()])
-        yield (
-            f"{sentence}. Rank {mpi.min_rank} spends only {least} there, so the others probably "
-            "wait for it: check the balance of work."
-        )
-    elif not job.profile.sites:
-        yield f"{sentence}. Run with --call-sites to see which calls."
-    else:
-        yield f"{sentence}."
 
 
 def _ranks(profile: Profile) -> Ints:

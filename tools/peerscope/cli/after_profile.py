@@ -1,5 +1,6 @@
-"""What `peerscope run --profile` does when the job has ended: a summary, a heat map, the gaps."""
+"""What `peerscope run` adds when the job has ended: the diagnosis, a summary, a heat map."""
 
+import contextlib
 import shlex
 from collections.abc import Iterator
 from itertools import chain
@@ -37,6 +38,15 @@ def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
         yield f"the summary is cut short: {error}"
 
 
+def first_diagnosis(folder: RunFolder) -> Iterator[str]:
+    """A line for stderr, if the job has a diagnosis and this machine can work it out."""
+    with contextlib.suppress(Exception):  # the report will say what is wrong
+        from peerscope.analyse.diagnosis import findings
+        from peerscope.read import load
+
+        yield from map(printable, findings(load(folder.path, job=len(folder.earlier_jobs) + 1))[:1])
+
+
 def _store_sites(job: "Job") -> None:
     from peerscope.read import call_sites
 
@@ -65,7 +75,7 @@ def _draw_elsewhere(folder: RunFolder, error: ImportError) -> str:
 
 
 def _figures(job: "Job") -> Iterator[str]:
-    from peerscope.analyse import times, waits
+    from peerscope.analyse import times
 
     if job.profile:
         each, routines = times.rank_times(job.profile), times.routines(job.profile)
@@ -80,7 +90,6 @@ def _figures(job: "Job") -> Iterator[str]:
         if log := job.profile.log:
             left_out = sum(log.left_out.values())
             yield f"call log: {counted(len(log.calls), 'call')} logged, {left_out:,} left out."
-    yield from waits.causes_of_waiting(job)
     if amounts := [(kind, amount) for kind in job.kinds if (amount := job.total(kind))]:
         yield f"traffic: {', '.join(f'{kind} {size(one.bytes)}' for kind, one in amounts)}."
 

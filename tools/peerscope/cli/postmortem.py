@@ -2,19 +2,19 @@
 
 import argparse
 
-from peerscope.analyse.hangs import diagnose
+from peerscope.analyse.hangs import find_hangs
 from peerscope.cli import options
 from peerscope.launch import collector
 from peerscope.render.postmortem import as_json, as_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_run(parser, "the run folder of a dead or hung job that ran with --profile")
+    options.add_run(parser, "the run folder of a dead or hung job")
     parser.add_argument("--format", choices=("text", "json"), default="text")
 
 
 def run(args: argparse.Namespace) -> int:
     collector.refresh(args.paths[0])
     job = options.load_run(args)
-    print((as_json if args.format == "json" else as_text)(job, diagnose(job)), end="")
+    print((as_json if args.format == "json" else as_text)(job, find_hangs(job)), end="")
     return 0

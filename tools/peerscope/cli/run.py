@@ -48,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
             figures = any(option.summary for option in launch.options)
             for line in after_profile.summary(launch.folder, figures):
                 _say(line)
+        for line in after_profile.first_diagnosis(launch.folder) if launch.folder.jobs() else ():
+            _say(line)
         _say(_outcome(launch, status))
     return end_like(status)
 

@@ -5,7 +5,8 @@ import csv
 import os
 import sys
 
-from peerscope.analyse.waits import by_routine, causes_of_waiting
+from peerscope.analyse.diagnosis import findings
+from peerscope.analyse.waits import by_routine
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Job
@@ -60,7 +61,7 @@ def _print_text(job: Job, path: CriticalPath, rows: int) -> None:
     print(
         render_text(
             [
-                ("Findings", [Sentences(list(causes_of_waiting(job)))]),
+                ("Diagnosis", [Sentences(findings(job))]),
                 (waits.SECTION.title, waits.wait_blocks(job, rows)),
                 (waits.SHARES.title, waits.share_blocks(job, rows)),
             ]

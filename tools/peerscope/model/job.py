@@ -13,7 +13,9 @@ from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import LifecycleEvent, Profile, Segment
 from peerscope.model.progress import LastSeen, Sample
 from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
+from peerscope.model.set_up import SetUp
 from peerscope.model.tables import UNKNOWN
+from peerscope.model.timing import Timing
 from peerscope.model.trace import Trace
 from peerscope.model.traffic import VALUES, Traffic, Value
 from peerscope.wording import choices
@@ -45,6 +47,13 @@ class Launch:
     seconds: float | None = None
     openmpi: str | None = None
     spawned: bool = False
+    user: str | None = None
+    started: str | None = None  # in ISO 8601, UTC
+    executable: str | None = None  # its base name, or its script's under an interpreter
+    batch_id: str | None = None
+    batch_step: str | None = None
+    account: str | None = None
+    partition: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +82,8 @@ class Job:
     history: Sequence[Sequence[Sample]] = ()  # of each node that has one
     partitioner: Partitioner | None = None  # if this machine has one
     missing: Sequence[str] = ()  # the caveats on times that were asked for and not measured
+    timing: Timing | None = None
+    set_up: SetUp = field(default_factory=SetUp)
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:

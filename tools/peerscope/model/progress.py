@@ -26,8 +26,10 @@ class Call:
     tag: int | None = None
     communicator: str | None = None
     group: int | None = None  # the communicator's local group, in `Record.groups`
-    # A wait does not tell its requests. This is the peer of the thread's last call that had one.
+    # For a wait whose requests are not known: the peer of the thread's last call that had one.
     earlier_peer: int | None = None
+    pending: Sequence["Call"] = ()  # the first requests that it waits for, each like a call
+    pending_count: int = 0
 
     @property
     def inside(self) -> bool:

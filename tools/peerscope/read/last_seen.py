@@ -1,27 +1,36 @@
 """What the collector noted of ranks that have not finished."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from peerscope.model import Record
+from peerscope.model.arrays import rows_of
 from peerscope.model.progress import ANY_SOURCE, Call, CallFlag, LastSeen
 from peerscope.model.tables import UNKNOWN
+from peerscope.model.timing import Timing
 from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
 from peerscope.wording import duration, rank_list
 
 
-def last_seen(snapshots: Mapping[int, Snapshot], record: Record) -> dict[int, LastSeen]:
+def last_seen(
+    snapshots: Mapping[int, Snapshot], record: Record, timing: Timing | None
+) -> dict[int, LastSeen]:
     """`record` must be of the job's totals, in the order of their ranks."""
+    timed = {}
+    if timing is not None and snapshots:
+        seconds = timing.seconds_by_rank(timing.spent.thread == 0)
+        timed = dict(rows_of(timing.usage.rank, seconds))
     return {
         rank: LastSeen(
             seconds=(snapshot.taken - snapshot.started) / 1e9,
             taken=snapshot.taken / 1e9,
             ended=snapshot.ended,
             interval=_seconds(snapshot, "interval"),
-            mpi_seconds=_seconds(snapshot, "in_mpi"),
-            calls=list(_calls(snapshot, record)),
+            mpi_seconds=_seconds(snapshot, "in_mpi") or timed.get(rank),
+            calls=_calls(snapshot, record),
         )
         for rank, snapshot in sorted(snapshots.items())
     }
@@ -52,27 +61,46 @@ def _seconds(snapshot: Snapshot, key: str) -> float | None:
     return int(text) / 1e9 if text.isdecimal() and len(text) < 20 else None
 
 
-def _calls(snapshot: Snapshot, record: Record) -> Iterator[Call]:
+def _calls(snapshot: Snapshot, record: Record) -> list[Call]:
     if not snapshot.has("last_calls"):
-        return
+        return []
     rows = Rows([snapshot], "last_calls")
+    calls = [
+        replace(call, routine=name.partition(b"\0")[0].decode(errors="backslashreplace"), seconds=age / 1e9)
+        for call, (name, age) in zip(_arguments(snapshot, rows, record), rows.tuples("routine", "age"), strict=True)
+    ]
+    if not snapshot.has("pending"):
+        return calls
+    rows = Rows([snapshot], "pending")
+    requests: dict[tuple[int, int], list[Call]] = {}
+    for request, key in zip(_arguments(snapshot, rows, record), rows.tuples("call", "count"), strict=True):
+        requests.setdefault(key, []).append(request)
+    for (position, count), pending in requests.items():
+        # The profiler's rows are in another order, which is no matter while there is only one.
+        is_profilers = "in_mpi" in snapshot.facts or any(not call.inside for call in calls)
+        if position < len(calls) and not (is_profilers and len(calls) > 1) and calls[position].inside:
+            calls[position] = replace(calls[position], pending=pending, pending_count=count)
+    return calls
+
+
+def _arguments(snapshot: Snapshot, rows: Rows, record: Record) -> Iterator[Call]:
+    """What calls and requests have in common."""
     # The searched values have the table's own type, or NumPy would convert the whole table.
     bounds = np.array([snapshot.rank, snapshot.rank + 1], record.memberships.rank.dtype)
     first, stop = np.searchsorted(record.memberships.rank, bounds)
     impossible = (rows["communicator"] >= stop - first) | (rows["peer"] >= record.ranks)
     rows.refuse(impossible, "has an impossible call")
-    columns = "routine", "age", "flags", "communicator", "peer", "tag"
-    for name, age, bits, position, peer, tag in rows.tuples(*columns):
-        flags = CallFlag(bits & 0xFF)
+    for bits, position, peer, tag in rows.tuples("flags", "communicator", "peer", "tag"):
+        flags = CallFlag(bits & sum(CallFlag))
         communicator = group = None
         if position >= 0 and CallFlag.HAS_COMMUNICATOR in flags:
             communicator = record.names[record.memberships.name[first + position]]
             group = int(record.memberships.local[first + position])
         known = peer if peer >= 0 or peer == ANY_SOURCE else None
         yield Call(
-            routine=name.partition(b"\0")[0].decode(errors="backslashreplace"),
+            routine="",
             flags=flags,
-            seconds=age / 1e9,
+            seconds=0.0,
             peer=known if CallFlag.HAS_PEER in flags else None,
             tag=tag if CallFlag.HAS_TAG in flags else None,
             communicator=communicator,

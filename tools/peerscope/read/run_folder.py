@@ -23,7 +23,9 @@ from peerscope.read.last_seen import last_seen, what_is_lost
 from peerscope.read.missing_times import missed_calls, ranks_without_times
 from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
+from peerscope.read.set_up import origin_of, read_set_up
 from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, split_snapshots
+from peerscope.read.timing import read_timing
 from peerscope.read.trace import read_trace, trace_caveats
 from peerscope.wording import counted, rank_list, size
 
@@ -98,6 +100,7 @@ class _Scan:
             seconds=max(snapshot.taken - snapshot.started for snapshot in everything) / 1e9,
             openmpi=latest[0].fact("openmpi") if 0 in latest else None,
             spawned=any(snapshot.fact("spawned") == "1" for snapshot in latest.values()),
+            **origin_of(latest.get(0)),
         )
 
 
@@ -227,7 +230,9 @@ def _job(
     path, path_caveats = read_critical_path(records, scan.folder, scan.ranks)
     trace = read_trace(records, scan.folder, scan.ranks)
 
-    unfinished = last_seen({r: s for r, s in scan.totals.items() if not completed[r]}, record)
+    timing, timing_caveats = read_timing(totals)
+    dead = {rank: snapshot for rank, snapshot in scan.totals.items() if not completed[rank]}
+    unfinished = last_seen(dead, record, timing)
     history, history_caveats = read_histories(scan.folder)
     missing = list(ranks_without_times(latest, records, scan.ranks))
     if profile:
@@ -246,6 +251,7 @@ def _job(
             *history_caveats,
             *_omissions(record),
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
+            *timing_caveats,
             *missing,
             *profile_caveats,
             *caveats,
@@ -264,6 +270,8 @@ def _job(
         critical_path=path,
         trace=trace,
         missing=missing,
+        timing=timing,
+        set_up=read_set_up(latest),
     )
 
 

@@ -1,8 +1,9 @@
 """The last calls of unfinished ranks, in words, as a table and as JSON."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, LastSeen
+from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag, LastSeen
 from peerscope.render.blocks import Cell, Number, Table, known
 from peerscope.wording import duration, rank_list
 
@@ -15,7 +16,16 @@ def call_json(call: Call) -> dict[str, object]:
         communicator=call.communicator,
         inside=call.inside,
         seconds=call.seconds,
+        pending=list(map(_request_json, call.pending)) or None,
+        pending_count=call.pending_count or None,
     )
+
+
+def _request_json(request: Call) -> dict[str, object]:
+    kinds = {"send": CallFlag.SENDS, "receive": CallFlag.RECEIVES, "collective": CallFlag.COLLECTIVE}
+    kind = next((name for name, flag in kinds.items() if flag in request.flags), "other")
+    shown = call_json(request)
+    return {"kind": kind, **{key: shown[key] for key in ("peer", "tag", "communicator") if key in shown}}
 
 
 def span(seconds: Iterable[float]) -> str:
@@ -31,9 +41,12 @@ def call_table(unfinished: Mapping[int, LastSeen], text_rows: int) -> Table:
     for rank, seen in unfinished.items():
         for call in seen.calls:
             state = ("in " if call.inside else "after ") + call.routine
-            tag = "" if call.tag is None else "any" if call.tag == ANY_TAG else str(call.tag)
-            key = state, tag, call.communicator or ""
-            alike.setdefault(key, {}).setdefault(call.peer, []).append((rank, call))
+            for end in call.pending or [call]:
+                tag = "" if end.tag is None else "any" if end.tag == ANY_TAG else str(end.tag)
+                way = f", {_request_json(end)['kind']}" if call.pending else ""
+                key = state + way, tag, end.communicator or ""
+                shown = replace(end, seconds=call.seconds)
+                alike.setdefault(key, {}).setdefault(end.peer, []).append((rank, shown))
 
     rows: list[tuple[list[int], list[Cell]]] = []
     for (state, tag, communicator), by_peer in alike.items():

@@ -18,7 +18,7 @@ def narrowed(job: Job, rank: int) -> tuple[Job, tuple[Section, ...]]:
     if not (profile or events):
         cure = " ".join(job.missing) or "Record one with: run --profile"
         raise PeerscopeError(f"rank {rank} has no time profile. {cure}")
-    one = replace(job, profile=profile, lifecycle=events, segments=())
+    one = replace(job, profile=profile, lifecycle=events, segments=(), timing=None)
 
     phases = list(phase_times.entries(one).values())
     heading = Section(

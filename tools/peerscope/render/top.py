@@ -56,7 +56,7 @@ def _share(job: Job, rates: Rates) -> Iterator[Block]:
             f"rank {most}"
         )
     elif job.unfinished:
-        yield Note("Not measured. It needs `peerscope run --profile`, and at most 128 phases.")
+        yield Note("Not measured. It needs timing (pml_monitoring_time), or --profile.")
 
 
 def _stalled(job: Job, rates: Rates, pairs: Pairs, least: float) -> Iterator[Block]:

@@ -132,12 +132,14 @@ void after_init() {
     listeners().erase_if([](Listener* listener) { return !listener->start(); });
     prepare_gates();
     end_init();
+    if (job().service != nullptr) job().service->start_times();
 }
 
 void before_finalize() {
     const Ticks when = now();
     const Nanoseconds began = monotonic_clock();
     if (!end_recording(Routine::Finalize)) return;
+    if (job().service != nullptr) job().service->stop_times();
     close_gates();
     close_phases();
     begin_step(began);

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from peerscope.analyse.balance import efficiencies
 from peerscope.analyse.efficiency import FACTORS, Efficiency, Factors, by_phase, whole_run
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
@@ -54,7 +55,9 @@ def _efficiency_json(one: Efficiency, is_hybrid: bool) -> dict[str, object]:
 
 def _json(job: Job) -> dict[str, object]:
     path = job.critical_path
-    if path is None or (whole := whole_run(path)) is None:
+    if path is None:
+        return {"efficiency": vars(factors)} if (factors := efficiencies(job)) else {}
+    if (whole := whole_run(path)) is None:
         return {}
     efficiency = _efficiency_json(whole, path.has_openmp)
     if phases := by_phase(path):

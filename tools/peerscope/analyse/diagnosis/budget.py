@@ -1,0 +1,76 @@
+"""The job's seconds that no cause has been charged with yet.
+
+A job lasts as long as its busiest rank works, plus the time in which even that rank is in MPI. Each
+rule takes what it explains out of one of the two, so a second is charged once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from peerscope.analyse.balance import Balance
+from peerscope.analyse.times import Floats
+from peerscope.model import Job
+from peerscope.model.timing import TimeKind
+
+# Less than this share of a job is not worth a change, and less than these seconds are noise.
+NOTABLE_SHARE = 0.1
+NOTABLE_SECONDS = 0.1
+
+
+@dataclass
+class Budget:
+    balance: Balance
+    seconds: float  # the job's length
+    work: Floats  # of each rank: useful time, and MPI-IO
+    file_calls: Floats  # the MPI-IO in that
+    queueing: float  # what waiting for a processor adds to the busiest rank's work
+    transfer: float  # the rest of the job, without peerscope's own cost
+    queued: Floats  # each rank's waiting for a processor that has no cause yet
+    has_fast_links: bool = False  # a slow transport has been charged
+
+    @classmethod
+    def of(cls, job: Job, balance: Balance) -> "Budget":
+        file_calls = np.zeros(len(balance.ranks))
+        if job.timing is not None:
+            spent = job.timing.spent
+            rows = (spent.kind == TimeKind.FILE) & (spent.thread == 0)
+            file_calls = np.minimum(job.timing.seconds_by_rank(rows), balance.mpi)
+        # A rank that was left waiting for a dead one says nothing of how the job ran before.
+        last_waits = [
+            seen.call.seconds if seen and seen.call and seen.call.inside else 0.0
+            for seen in map(job.unfinished.get, balance.ranks.tolist())
+        ]
+        in_finalize = [_is_finalizing(job, rank) for rank in balance.ranks.tolist()]
+        ran = balance.elapsed - np.where(in_finalize, 0, np.minimum(last_waits, balance.mpi))
+        seconds = float(ran.max())
+        work = balance.useful + file_calls
+        busiest = float((balance.outside + file_calls).max())
+        transfer = max(seconds - busiest - float(balance.own.max()), 0.0)
+        queueing = busiest - float(work.max())
+        return cls(balance, seconds, work, file_calls, queueing, transfer, balance.queued.copy())
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether ranks waited for processors so much that the times in MPI say little."""
+        return bool((self.balance.queued >= NOTABLE_SHARE * self.seconds).any())
+
+    def is_notable(self, seconds: float, share: float = NOTABLE_SHARE) -> bool:
+        return seconds >= max(NOTABLE_SECONDS, share * self.seconds)
+
+    def saving(self, part: Floats) -> float:
+        """How much shorter the job would be if each rank's work were less by its `part`."""
+        return float(self.work.max() - np.maximum(self.work - part, 0).max())
+
+    def take_work(self, part: Floats) -> None:
+        self.work = np.maximum(self.work - part, 0)
+
+    def take_transfer(self, seconds: float) -> float:
+        taken = min(max(seconds, 0.0), self.transfer)
+        self.transfer -= taken
+        return taken
+
+
+def _is_finalizing(job: Job, rank: int) -> bool:
+    seen = job.unfinished.get(rank)
+    return bool(seen and seen.call and seen.call.routine == "MPI_Finalize")

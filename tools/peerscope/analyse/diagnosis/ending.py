@@ -1,0 +1,92 @@
+"""A job that hung, or did not finish."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from peerscope.analyse import hang_sentences
+from peerscope.analyse.diagnosis.entry import Diagnosis, listed
+from peerscope.analyse.hangs import STUCK_SECONDS, find_hangs
+from peerscope.model import Job
+from peerscope.wording import duration, rank_list
+
+# One wait of this length, and of this share of the job, is a stall even while other ranks run.
+_STALL_SECONDS = 5.0
+_STALL_SHARE = 0.5
+# mpirun ends the other ranks some time after the first has died.
+_EARLIER_SECONDS = 0.3
+
+_LOOK = "`peerscope postmortem RUN` lists each rank's last call."
+
+
+def ending(job: Job) -> Iterator[Diagnosis]:
+    if not job.unfinished:
+        return
+    first_dead = _first_to_end(job)
+    if not first_dead and (hang := _hang(job)):
+        yield hang
+    else:
+        yield _incomplete(job, first_dead)
+
+
+def _first_to_end(job: Job) -> list[int]:
+    """Ranks that ended well before the last did. Each is timed by its own clock."""
+    ages = {rank: seen.seconds for rank, seen in job.unfinished.items()}
+    ended = {rank: age for rank, age in ages.items() if job.unfinished[rank].ended}
+    if not ended or max(ages.values()) - min(ended.values()) < _EARLIER_SECONDS:
+        return []
+    first = [rank for rank, age in ended.items() if age < min(ended.values()) + _EARLIER_SECONDS / 2]
+    # A launcher that ends a hung job may also take its time between the ranks.
+    calls = (job.unfinished[rank].call for rank in first)
+    return [] if all(c and c.inside and c.seconds >= STUCK_SECONDS for c in calls) else first
+
+
+def _hang(job: Job) -> Diagnosis | None:
+    waits = {
+        rank: seen.call.seconds
+        for rank, seen in job.unfinished.items()
+        if seen.call and seen.call.inside and seen.call.seconds >= STUCK_SECONDS
+    }
+    if not waits:
+        return None
+    hangs = find_hangs(job)
+    long_wait = max(_STALL_SECONDS, _STALL_SHARE * (job.launch.seconds or 0))
+    absent = {rank for one in hangs.collectives for rank in one.absent}
+    if hangs.cycles:
+        ranks = {rank for cycle in hangs.cycles for rank in cycle.ranks}
+        lost = min(waits.get(rank, np.inf) for rank in ranks)
+        advice = "Make those calls match: each must have its partner's send, receive or collective."
+    elif len(waits) == len(job.unfinished):
+        ranks, lost = {*absent, *hangs.holding_up} or set(waits), min(waits.values())
+        advice = "Look for the call that those ranks skip, or for a wrong tag or communicator."
+    elif max(waits.values()) >= long_wait:
+        ranks, lost = set(job.unfinished) - set(waits), max(waits.values())
+        advice = f"Look with a debugger at what {rank_list(listed(ranks))} does outside MPI."
+    else:
+        return None
+    evidence = next(
+        hang_sentences.causes(job, hangs),
+        f"{rank_list(listed(waits)).capitalize()} had waited in MPI for {duration(lost)} or more.",
+    )
+    return Diagnosis("hang", "Hang", listed(ranks), evidence, f"{advice} {_LOOK}", float(lost))
+
+
+def _incomplete(job: Job, first_dead: list[int]) -> Diagnosis:
+    seen = job.unfinished
+    aborted = [r for r, one in seen.items() if one.call and one.call.routine == "MPI_Abort"]
+    ranks = listed(aborted or first_dead or seen)
+    age = duration(min(seen[rank].seconds for rank in ranks))
+    who = rank_list(ranks).capitalize()
+    if aborted:
+        evidence = f"{who} called MPI_Abort after {age}."
+        advice = "The application's own output should say why."
+    elif first_dead:
+        evidence = f"{who} ended first, after {age}, without finishing MPI."
+        advice = "Look in the job's output for that crash, abort or lack of memory."
+    elif all(one.ended for one in seen.values()):
+        evidence = f"{who} ended after {age} without finishing MPI."
+        advice = "If it met its time limit, ask for more; else look in its output for the cause."
+    else:
+        evidence = f"{who} had not finished after {age}: the job still runs, or it was killed."
+        advice = "`peerscope top RUN` follows it if it runs."
+    return Diagnosis("incomplete", "Incomplete", ranks, evidence, f"{advice} {_LOOK}")

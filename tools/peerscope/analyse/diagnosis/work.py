@@ -1,0 +1,118 @@
+"""Work that is uneven, or that runs in turn."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from peerscope.analyse.diagnosis.budget import Budget
+from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
+from peerscope.analyse.diagnosis.network import Network
+from peerscope.analyse.efficiency import whole_run
+from peerscope.model import Job
+from peerscope.model.critical_path import Delay
+from peerscope.wording import duration, percent, rank_list
+
+_IMBALANCE_SHARE = 0.12
+# Without the critical path it is found by elimination, which must leave no doubt.
+_SERIAL_SHARE = 0.25
+_SLOWER_THAN_TYPICAL = 10
+_THREADS_SHARE = 0.2
+
+_FIND_IT = "`peerscope run --critical-path` names the code"
+
+
+def imbalance(job: Job, budget: Budget) -> Iterator[Diagnosis]:
+    work, ranks = budget.work, budget.balance.ranks
+    most, mean = float(work.max()), float(work.mean())
+    if not _is_measured(job, budget) or not budget.is_notable(most - mean, _IMBALANCE_SHARE):
+        return
+    busy = work >= (most + mean) / 2
+    guilty = listed(ranks[busy])
+    budget.work = np.full(len(work), mean)
+    evidence = (
+        f"{rank_list(guilty).capitalize()} {agreeing(guilty, 'works for', 'work for up to')} "
+        f"{duration(most)} and the {agreeing(listed(ranks[~busy]), 'other', 'others on average')} "
+        f"for {duration(work[~busy].mean())}."
+    )
+    them = agreeing(guilty, "it", "them")
+    if delay := _worst_delay(job, guilty):
+        evidence += f" The waits begin at rank {delay.rank}."
+        advice = f"Spread the work that rank {delay.rank} does {delay.place}."
+    else:
+        advice = f"Give {them} less of the work{_how_to_find(job)}."
+    yield Diagnosis("imbalance", "Imbalance", guilty, evidence, advice, most - mean)
+
+
+def uneven_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
+    """Only the critical path sees inside OpenMP."""
+    path = job.critical_path
+    whole = whole_run(path) if path and path.has_openmp else None
+    if whole is None or budget.is_crowded:
+        return
+    work, factors = float(budget.work.mean()), whole.openmp
+    uneven = work * (1 - min(factors.load_balance, 1))
+    in_turn = (work - uneven) * (1 - min(factors.serialisation, 1))
+    ranks = listed(budget.balance.ranks)
+    if budget.is_notable(uneven, _THREADS_SHARE):
+        budget.take_work(np.full(len(ranks), uneven))
+        evidence = f"The OpenMP threads' load balance is {factors.load_balance:.2f}."
+        advice = "Parallelise the serial part, or try schedule(dynamic) on the uneven loops."
+        yield Diagnosis("imbalance", "Uneven threads", ranks, evidence, advice, uneven)
+    if budget.is_notable(in_turn, _THREADS_SHARE):
+        budget.take_work(np.full(len(ranks), in_turn))
+        evidence = f"The OpenMP threads' serialisation efficiency is {factors.serialisation:.2f}."
+        advice = "Shorten the critical sections and the chains of dependent tasks."
+        yield Diagnosis("serialisation", "Threads in turn", ranks, evidence, advice, in_turn)
+
+
+def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
+    balance = budget.balance
+    if not _is_measured(job, budget) or budget.is_crowded or len(balance.ranks) < 2:
+        return
+    whole = whole_run(job.critical_path) if job.critical_path else None
+    if whole is not None:
+        in_turn = min(whole.elapsed_seconds * whole.mpi.transfer * (1 - whole.mpi.serialisation), budget.transfer)
+        share = _IMBALANCE_SHARE
+        evidence = (
+            f"The longest chain of work through the ranks is {duration(in_turn)} longer than the "
+            "busiest rank's own."
+        )
+    else:
+        messages = float(Network.of(job).seconds(job).max())
+        in_turn, share = budget.transfer - messages, _SERIAL_SHARE
+        if not job.kinds or in_turn < _SLOWER_THAN_TYPICAL * messages:
+            return
+        # Ranks that only wait, as for a slow network, do not work in turn.
+        in_turn = min(in_turn, float(budget.work.sum() - budget.work.max()))
+        evidence = (
+            f"Even the busiest rank is in MPI for {percent(balance.mpi.min(), budget.seconds)} of "
+            f"the run, though its messages need only about {duration(messages)}: the ranks work "
+            "in turn, or a different one is late at each step."
+        )
+    if not budget.is_notable(in_turn, share):
+        return
+    ranks = listed(balance.ranks[budget.balance.useful >= budget.balance.useful.max() / 2])
+    advice = "Let each rank work before it receives, or pass on partial results sooner"
+    if delay := _worst_delay(job, ranks):
+        advice += f"; most waiting goes back to what rank {delay.rank} does {delay.place}."
+    else:
+        advice += f"{_how_to_find(job)}."
+    lost = budget.take_transfer(in_turn)
+    yield Diagnosis("serialisation", "Serialisation", ranks, evidence, advice, lost)
+
+
+def _is_measured(job: Job, budget: Budget) -> bool:
+    """Whether every rank was timed, and by a thread that tells when it waits."""
+    if len(budget.balance.ranks) < job.ranks:
+        return False
+    return job.timing is None or not len(job.timing.threaded_ranks())
+
+
+def _how_to_find(job: Job) -> str:
+    return "" if job.critical_path else f"; {_FIND_IT}"
+
+
+def _worst_delay(job: Job, ranks: Sequence[int]) -> Delay | None:
+    delays = job.critical_path.delays if job.critical_path else ()
+    guilty = set(ranks)
+    return next((delay for delay in delays if delay.rank in guilty), None)

@@ -1,0 +1,52 @@
+"""Where and how a job ran. What was not recorded is None or empty."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Node:
+    processors: int | None = None  # hardware threads
+    threads_per_core: int = 1
+    memory_bytes: int | None = None
+    devices: Sequence[str] = ()  # network devices that are faster than TCP, and up
+    busy_seconds: float | None = None  # of all its processors while the job ran, whoever used them
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """What the batch system gave the job."""
+
+    processors: int  # hardware threads or cores, as the site counts them
+    nodes: int | None = None
+    has_gpus: bool = False
+
+
+@dataclass(frozen=True)
+class SetUp:
+    pml: str | None = None
+    within_node: Sequence[str] = ()  # the transports, which only ob1 shows
+    between_nodes: Sequence[str] = ()
+    parameters: Mapping[str, str] = field(default_factory=dict)  # of MCA, that the user set
+    environment: Mapping[str, str] = field(default_factory=dict)  # for threads, UCX and libfabric
+    processors: Mapping[int, str] = field(default_factory=dict)  # by rank, such as "0-3,8"
+    files: Mapping[int, str] = field(default_factory=dict)  # by rank: the one it used most
+    nodes: Mapping[str, Node] = field(default_factory=dict)
+    allocation: Allocation | None = None
+    is_interpreted: bool = False  # it runs under Python or the like
+
+    @property
+    def transport(self) -> str | None:
+        """Such as `ob1: vader within nodes, tcp between nodes`."""
+        ways = [
+            f"{' and '.join(names)} {where} nodes"
+            for names, where in ((self.within_node, "within"), (self.between_nodes, "between"))
+            if names
+        ]
+        return f"{self.pml}: {', '.join(ways)}" if ways else self.pml
+
+
+def processors_in(text: str) -> frozenset[int]:
+    """The members of a list such as "0-3,8"."""
+    ranges = (part.partition("-") for part in text.split(",") if part)
+    return frozenset(n for first, _, last in ranges for n in range(int(first), int(last or first) + 1))

@@ -1,0 +1,96 @@
+"""Time in MPI and use of the machine, as the components measure them in every mode.
+
+Times are in nanoseconds. A figure that the kernel hides is HIDDEN. spec/stored.txt says what each
+column holds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peerscope.model.arrays import Columns, Ints, Mask
+from peerscope.spec.stored import enumeration
+
+HIDDEN = -1
+_THREADED_SHARE = 0.05
+
+TimeKind: Any = enumeration("TimeKind")
+UsageFlag: Any = enumeration("UsageFlag", IntFlag)
+
+
+@dataclass(frozen=True, eq=False)
+class Spent(Columns):
+    """One row for each thread and kind of call. Collectives have one for each routine."""
+
+    rank: Ints
+    thread: Ints  # 0 started MPI
+    kind: Ints  # a TimeKind
+    routine: Ints  # a position in `Timing.routines`
+    exact: Ints
+    estimated: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Usage(Columns):
+    """One row for each rank that was timed, in order."""
+
+    rank: Ints
+    elapsed: Ints
+    observed: Ints
+    processor: Ints
+    system: Ints
+    queued: Ints
+    main_processor: Ints
+    main_queued: Ints
+    resident: Ints
+    peak_resident: Ints
+    bytes_read: Ints
+    bytes_written: Ints
+    reads: Ints
+    writes: Ints
+    storage_bytes: Ints
+    io_system: Ints
+    own: Ints
+    calls: Ints
+    busy_threads: Ints
+    flags: Ints
+    io_looks: Ints
+    file_looks: Ints
+    disk_sleeps: Ints
+    other_sleeps: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Course(Columns):
+    """Each rank's running totals at up to 50 moments, by rank and then by time."""
+
+    rank: Ints
+    elapsed: Ints
+    in_mpi: Ints
+    processor: Ints
+    queued: Ints
+    resident: Ints
+    io_bytes: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    spent: Spent
+    usage: Usage
+    course: Course
+    routines: Sequence[str]  # the first is empty: not a collective
+
+    def seconds_by_rank(self, rows: Mask, column: Ints | None = None) -> NDArray[np.float64]:
+        """The chosen rows of `spent`, or one column of them, summed for each row of `usage`."""
+        values = self.spent.exact + self.spent.estimated if column is None else column
+        at = np.searchsorted(self.usage.rank, self.spent.rank[rows])
+        return np.bincount(at, values[rows], len(self.usage)) / 1e9
+
+    def threaded_ranks(self) -> Ints:
+        """Those whose other threads spent enough time in MPI to make the first's misleading."""
+        others = self.seconds_by_rank(self.spent.thread > 0)
+        return self.usage.rank[others * 1e9 > _THREADED_SHARE * self.usage.elapsed]

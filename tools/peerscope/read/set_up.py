@@ -1,0 +1,150 @@
+"""A job's set-up and owner, from its ranks' facts."""
+
+import pwd
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any
+
+from peerscope.model.set_up import Allocation, Node, SetUp, processors_in
+from peerscope.read.snapshots import Snapshot
+
+# Each batch system's variable for a field of `Launch`.
+_BATCH = {
+    "batch_id": ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"),
+    "batch_step": ("SLURM_STEP_ID",),
+    "account": ("SLURM_JOB_ACCOUNT", "PBS_ACCOUNT", "LSB_PROJECT_NAME"),
+    "partition": ("SLURM_JOB_PARTITION", "PBS_QUEUE", "LSB_QUEUE"),
+}
+_SETTINGS = ("UCX_", "FI_", "OMP_", "MKL_", "OPENBLAS_")
+_INTERPRETER = re.compile(r"(python|pypy|perl|ruby|julia|Rscript)[\d.]*")
+# Python's options that take a value, and the modules that only run another program.
+_WITH_VALUE = ("-W", "-X")
+_RUNNERS = ("mpi4py", "mpi4py.futures", "mpi4py.run")
+_PROCESSOR_LIST = re.compile(r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*")
+_LATEST_START = 2**33  # in seconds since 1970
+
+
+def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
+    first = latest.get(0)
+    environment = _pairs(first, "environment")
+    nodes = {
+        snapshot.fact("node") or "": _node(snapshot)
+        for snapshot in latest.values()
+        if "node_processors" in snapshot.facts
+    }
+
+    def names(key: str) -> list[str]:
+        lists = {snapshot.fact(key) for snapshot in latest.values()}
+        return sorted({name for one in lists if one for name in one.split(",")})
+
+    def by_rank(key: str) -> dict[int, str]:
+        return {rank: text for rank, snapshot in latest.items() if (text := snapshot.fact(key))}
+
+    return SetUp(
+        pml=next(iter(names("pml")), None),
+        within_node=names("within_node"),
+        between_nodes=names("between_nodes"),
+        parameters=dict(sorted(_pairs(first, "parameter").items())),
+        environment={k: v for k, v in sorted(environment.items()) if k.startswith(_SETTINGS)},
+        processors={r: t for r, t in by_rank("processors").items() if _PROCESSOR_LIST.fullmatch(t)},
+        files=by_rank("file"),
+        nodes=nodes,
+        allocation=_allocation(environment, len(nodes)),
+        is_interpreted=_is_interpreted(first),
+    )
+
+
+def origin_of(first: Snapshot | None) -> dict[str, Any]:
+    """The fields of `Launch` that say who ran what, from rank 0's snapshot."""
+    if first is None:
+        return {}
+    environment = _pairs(first, "environment")
+    seconds = first.started // 10**9
+    started = datetime.fromtimestamp(seconds, timezone.utc) if 0 < seconds < _LATEST_START else None
+    return {
+        "user": first.fact("user") or owner_of(first.path),
+        "started": started and started.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "executable": application(first.facts.get("argument", ())),
+        **{
+            key: next((environment[name] for name in names if environment.get(name)), None)
+            for key, names in _BATCH.items()
+        },
+    }
+
+
+def owner_of(path: Path) -> str | None:
+    try:
+        return user_name(path.stat().st_uid)
+    except OSError:  # a live file goes away when its job ends
+        return None
+
+
+@cache
+def user_name(number: int) -> str:
+    try:
+        return pwd.getpwuid(number).pw_name
+    except KeyError:
+        return str(number)
+
+
+def application(command: Sequence[str]) -> str | None:
+    """The executable's base name, or its script's under an interpreter."""
+    if not command:
+        return None
+    name = PurePath(command[0]).name
+    if not _INTERPRETER.fullmatch(name):
+        return name
+    words = iter(command[1:])
+    for word in words:
+        if word == "-c":
+            break
+        if word in _WITH_VALUE:
+            next(words, None)
+        elif not word.startswith("-") and word not in _RUNNERS:
+            return PurePath(word).name
+    return name
+
+
+def _is_interpreted(first: Snapshot | None) -> bool:
+    command = first.facts.get("argument") if first else None
+    return bool(command and _INTERPRETER.fullmatch(PurePath(command[0]).name))
+
+
+def _pairs(snapshot: Snapshot | None, key: str) -> dict[str, str]:
+    settings = snapshot.facts.get(key, ()) if snapshot else ()
+    return {name: value for name, _, value in (one.partition("=") for one in settings)}
+
+
+def _count(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() and len(text) < 20 else None
+
+
+def _node(snapshot: Snapshot) -> Node:
+    core = snapshot.fact("first_core") or ""
+    busy = _count(snapshot.fact("node_busy"))
+    return Node(
+        processors=_count(snapshot.fact("node_processors")),
+        threads_per_core=max(len(processors_in(core)), 1) if _PROCESSOR_LIST.fullmatch(core) else 1,
+        memory_bytes=_count(snapshot.fact("node_memory")),
+        devices=sorted(snapshot.facts.get("device", ())),
+        busy_seconds=None if busy is None else busy / 1e9,
+    )
+
+
+def _allocation(environment: Mapping[str, str], nodes: int) -> Allocation | None:
+    has_gpus = bool(_count(environment.get("SLURM_GPUS_ON_NODE")))
+    # Such as 72(x2),36. A step of srun may have neighbours on the allocation's other nodes.
+    listed = re.findall(r"(\d{1,6})(?:\(x(\d{1,6})\))?", environment.get("SLURM_JOB_CPUS_PER_NODE", ""))
+    if listed and "SLURM_STEP_ID" not in environment:
+        counts = [(int(each), int(times or 1)) for each, times in listed]
+        return Allocation(sum(a * b for a, b in counts), sum(b for _, b in counts), has_gpus)
+    if each := _count(environment.get("SLURM_CPUS_ON_NODE")):
+        return Allocation(each * nodes, nodes, has_gpus)
+    if whole := _count(environment.get("PBS_NP") or environment.get("LSB_DJOB_NUMPROC")):
+        return Allocation(whole)
+    if "PBS_JOBID" in environment and (each := _count(environment.get("NCPUS"))):
+        return Allocation(each * nodes, nodes)
+    return None

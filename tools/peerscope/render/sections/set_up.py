@@ -1,0 +1,132 @@
+"""Where the job ran, what the user set, and what it used of the machine."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+
+from peerscope.analyse.balance import processor_counts
+from peerscope.model import Job
+from peerscope.model.arrays import Ints
+from peerscope.model.timing import HIDDEN, Usage
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, known, size_cell
+from peerscope.render.time_cells import time_cell
+from peerscope.wording import counted, percent, size
+
+_LISTED_RANKS = 1024
+_LISTED_SETTINGS = 6
+
+# The JSON's name for each column of `Usage`.
+_SECONDS = {"processor_seconds": "processor", "system_seconds": "system", "queued_seconds": "queued"}
+_COUNTS = {
+    "resident_bytes": "resident",
+    "peak_resident_bytes": "peak_resident",
+    "read_bytes": "bytes_read",
+    "written_bytes": "bytes_written",
+    "reads": "reads",
+    "writes": "writes",
+    "storage_bytes": "storage_bytes",
+}
+
+
+def _span(values: Ints, noun: str) -> str:
+    low, high = int(values.min()), int(values.max())
+    return counted(high, noun) if low == high else f"{low:,} to {counted(high, noun)}"
+
+
+def _machine(job: Job, usage: Usage) -> Iterator[str]:
+    if (processors := processor_counts(job, usage.rank)).all():
+        threads = f" and {_span(usage.busy_threads, 'busy thread')}" * _knows_threads(usage)
+        yield f"Each rank has {_span(processors, 'processor')}{threads}."
+    if _knows_threads(usage) and (usage.processor != HIDDEN).all():
+        share = percent(usage.queued.sum(dtype=float), usage.processor.sum(dtype=float))
+        yield f"Waiting for a processor is {share} of the time on one."
+    if (usage.peak_resident != HIDDEN).all():
+        yield f"Peak memory of a rank: {size(usage.peak_resident.max())}."
+    if (usage.reads != HIDDEN).all():
+        volume = (usage.bytes_read + usage.bytes_written).sum(dtype=float)
+        calls = counted(int((usage.reads + usage.writes).sum()), "call")
+        yield f"I/O, pipes and sockets included: {size(volume)} in {calls}."
+
+
+def _knows_threads(usage: Usage) -> bool:
+    return bool((usage.queued != HIDDEN).all())
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    set_up = job.set_up
+    sentences = list(_machine(job, job.timing.usage)) if job.timing else []
+    if set_up.transport:
+        sentences.append(f"Transport: {set_up.transport}.")
+    if settings := [f"{k}={v}" for k, v in {**set_up.parameters, **set_up.environment}.items()]:
+        rest = len(settings) - _LISTED_SETTINGS
+        more = f" and {rest} more" * (rest > 0)
+        sentences.append(f"Set: {' '.join(settings[:_LISTED_SETTINGS])}{more}.")
+    if sentences:
+        yield Note(" ".join(sentences))
+
+
+def _entries(job: Job, usage: Usage) -> Iterator[dict[str, object]]:
+    seconds = {key: getattr(usage, column).tolist() for key, column in _SECONDS.items()}
+    counts = {key: getattr(usage, column).tolist() for key, column in _COUNTS.items()}
+    for row, (rank, threads) in enumerate(np.c_[usage.rank, usage.busy_threads].tolist()):
+        yield known(
+            rank=rank,
+            processors=job.set_up.processors.get(rank),
+            busy_threads=None if seconds["queued_seconds"][row] == HIDDEN else threads,
+            **{key: one[row] / 1e9 for key, one in seconds.items() if one[row] != HIDDEN},
+            **{key: one[row] for key, one in counts.items() if one[row] != HIDDEN},
+            file=job.set_up.files.get(rank),
+        )
+
+
+def _rank_blocks(job: Job) -> Iterator[Block]:
+    if job.timing is None:
+        return
+    usage = job.timing.usage
+    usage = usage.take(np.argsort(-usage.queued, kind="stable")[:_LISTED_RANKS])
+    absent = Number("-")
+    rows: list[list[Cell]] = [
+        [
+            Number(str(rank)),
+            job.node_labels[job.node_of_rank[rank]],
+            job.set_up.processors.get(rank, ""),
+            absent if usage.queued[row] == HIDDEN else Number(str(usage.busy_threads[row])),
+            *(
+                absent if column[row] == HIDDEN else time_cell(column[row] / 1e9)
+                for column in (usage.processor, usage.queued)
+            ),
+            *(
+                absent if column[row] == HIDDEN else size_cell(int(column[row]))
+                for column in (usage.peak_resident, usage.bytes_read, usage.bytes_written)
+            ),
+        ]
+        for row, rank in enumerate(usage.rank.tolist())
+    ]
+    columns = ["rank", "node", "CPUs", "busy threads", "on a processor", "waiting for one"]
+    yield Table([*columns, "peak memory", "read", "written"], rows)
+
+
+def _json(job: Job) -> dict[str, object]:
+    set_up = job.set_up
+    if set_up.pml is None and job.timing is None:
+        return {}
+    transport = known(
+        pml=set_up.pml,
+        within_node=list(set_up.within_node) or None,
+        between_nodes=list(set_up.between_nodes) or None,
+    )
+    return {
+        "set_up": known(
+            transport=transport,
+            parameters=dict(set_up.parameters),
+            environment=dict(set_up.environment),
+            allocation=set_up.allocation and known(**asdict(set_up.allocation)),
+            nodes=[known(name=name, **asdict(node)) for name, node in set_up.nodes.items()],
+            ranks=job.timing and list(_entries(job, job.timing.usage)),
+        )
+    }
+
+
+SECTION = Section("Set-up", _blocks, _json)
+BY_RANK = Section("Set-up by rank", _rank_blocks, in_text=False)
