@@ -39,7 +39,7 @@ void dismiss_thread() {
 // The next new thread takes over the recorder, so memory follows the threads alive at one time.
 void on_thread_exit(void* recorder) {
     dismiss_thread();
-    this_thread = {};
+    this_thread = {{}, 0, 0, nullptr, this_thread.timer};
     ledger().return_recorder(static_cast<Recorder*>(recorder));
 }
 
