@@ -34,8 +34,26 @@ Block* add_block(StateKind kind) {
     return static_cast<Block*>(ledger().add_state(kind, &zeros, sizeof zeros));
 }
 
+// For a thread that cannot be inside MPI any more.
+bool note_if_left_open(const Timer& timer) {
+    if (timer.call == 0) return false;
+    ledger().add_caveat(
+        "The application left an MPI call by an exception or a long jump, so the time in MPI is "
+        "too low.");
+    return true;
+}
+
+// Not at the start of MPI_Finalize, whose callbacks may yet end the calls of other threads.
+void note_calls_left_open() {
+    const Lock lock(timing->mutex);
+    for (const Loan& loan : timing->loans) {
+        if (loan.borrower != nullptr) note_if_left_open(*loan.borrower);
+    }
+}
+
 // The next new thread takes over the stopwatch, and adds to its times.
 void on_thread_exit(void* stopwatch) {
+    if (note_if_left_open(this_thread.timer)) abandon_call();
     const Lock lock(timing->mutex);
     for (Loan& loan : timing->loans) {
         if (loan.stopwatch == stopwatch) loan.borrower = nullptr;
@@ -129,12 +147,7 @@ void stop_timing() {
     RankTime& rank = timing->rank;
     const Nanoseconds now = monotonic_clock();
     Timer& timer = this_thread.timer;
-    if (timer.call != 0) {
-        ledger().add_caveat(
-            "The application left an MPI call by an exception or a long jump, so the time in MPI "
-            "is too low.");
-        abandon_call();
-    }
+    if (note_if_left_open(timer)) abandon_call();
     if (timer.stopwatch != nullptr) timer.stopwatch->settle(timer, now);
     timer.stopwatch = nullptr;
     if (rank_time::next_look_for_transports.exchange(INT64_MAX) != INT64_MAX) note_transports(rank);
@@ -146,6 +159,7 @@ void stop_timing() {
 void finish_timing() {
     if (!is_timing()) return;
     stop_timing();
+    note_calls_left_open();
     opal_progress_unregister(on_progress);
     unwrap_waits();
 }

@@ -79,6 +79,7 @@ def test_a_callback_that_returns_costs_no_caveat(unreadable):
 def test_a_jump_out_of_a_reduction_costs_a_caveat_on_any_thread(run, thread, options):
     job = run("abandons", args=[thread], options=options)
     assert doubts_causes(job)
+    assert any("time in MPI is too low" in caveat for caveat in job.report()["caveats"])
     assert job.traffic("user") == {(0, 1): (7, 1)}
 
 

@@ -261,6 +261,7 @@ TEST(Growth, TheRanksOfALargeNodeShareTheAllowance) {
     Sender sender(ledger);
     std::mt19937 random(1);
     std::vector<WorldRank> members = world_of(ranks);
+    open(ledger, "world", members, 0);
     for (int turn = 0; turn < 2000; ++turn) {
         std::shuffle(members.begin(), members.end(), random);
         use_and_free(ledger, sender, members);

@@ -425,11 +425,11 @@ TEST(Communicators, SetsOfMembersAreCountedUpToALimitAndKnownOnesBeyondIt) {
             fake::free_comm(comm);
             return id;
         };
-        for (std::size_t set = 1; set < most_counted_sets; ++set) {
+        for (std::size_t set = 1; set <= most_counted_sets; ++set) {
             ASSERT_FALSE(ran_out_of_counts);
             id_of_new(set);
         }
-        EXPECT_TRUE(ran_out_of_counts);  // the world and MPI_COMM_SELF took two
+        EXPECT_TRUE(ran_out_of_counts);  // MPI_COMM_SELF took one, and the world is among these
         EXPECT_NE(id_of_new(1), id_of_new(1));
         EXPECT_EQ(id_of_new(most_counted_sets), id_of_new(most_counted_sets));
     });
