@@ -25,6 +25,8 @@ common_sources += \
 	common/ledger/ledger_snapshots.cpp \
 	common/ledger/routes.cpp \
 	common/ledger/shared_memory.cpp \
+	common/ledger/short_calls.cpp \
 	common/ledger/snapshot.cpp \
 	common/ledger/stopwatch.cpp \
+	common/ledger/stopwatch_polls.cpp \
 	common/ledger/tag_log.cpp

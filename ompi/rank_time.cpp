@@ -1,5 +1,6 @@
 #include "ompi/rank_time.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/collector/process_watch.h"
@@ -54,6 +55,12 @@ Nanoseconds cost_of_clock() {
     return least / Nanoseconds{run};
 }
 
+ThreadUsage thread_usage() {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return {read_clock(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+}
+
 // /proc may number processes otherwise than getpid() does.
 void find_own_numbers(RankTime& rank) {
     std::array<char, 64> link{};
@@ -88,8 +95,7 @@ bool create_timing() {
     }
     find_own_numbers(*rank);
     rank->clock_cost = cost_of_clock();
-    rank_time::settings = {rank->clock_cost, false, false,
-                           [] { return read_clock(CLOCK_THREAD_CPUTIME_ID); }};
+    rank_time::settings = {monotonic_clock, thread_usage, rank->clock_cost, false, false};
     return true;
 }
 
@@ -118,10 +124,10 @@ void note_set_up() {
 
 void restart_timing() {
     if (!is_timing()) return;
-    if (Stopwatch* stopwatch = this_thread.timer.stopwatch) stopwatch->reset(this_thread.timer);
     opal_progress_unregister(on_progress);
     begin();
     rank_time::look_for_transports(timing->rank.began);
+    if (Stopwatch* stopwatch = this_thread.timer.stopwatch) stopwatch->reset(this_thread.timer);
 }
 
 void stop_timing() {
@@ -135,7 +141,7 @@ void stop_timing() {
             "is too low.");
         abandon_call();
     }
-    if (timer.stopwatch != nullptr) timer.stopwatch->settle(timer, now);
+    if (timer.stopwatch != nullptr) timer.stopwatch->settle(timer);
     timer.stopwatch = nullptr;
     if (rank_time::next_look_for_transports.exchange(INT64_MAX) != INT64_MAX) note_transports(rank);
     rank.at_end = timing->process.read(rank.process, rank.main_thread);
@@ -170,13 +176,13 @@ Stopwatch* lend_stopwatch() {
         loans.push_back({stopwatch, nullptr});
         loan = &loans.back();
     }
+    const bool is_new = loan->stopwatch->now() == 0;
     if (loans.size() > 1 && !std::exchange(rank_time::settings.several_threads, true)) {
         // A store that the first thread overwrites only leaves it sampling a little longer.
-        if (Timer* first = loans[0].borrower) {
-            for (std::int32_t& calls : first->countdown)
-                __atomic_store_n(&calls, 0, __ATOMIC_RELAXED);
-        }
+        Timer* first = loans[0].borrower;
+        if (first != nullptr) __atomic_store_n(&first->countdown, 0, __ATOMIC_RELAXED);
     }
+    if (is_new) loan->stopwatch->reset(timer);
     loan->borrower = &timer;
     pthread_setspecific(timing->exit_key, loan->stopwatch);
     return timer.stopwatch = loan->stopwatch;

@@ -34,12 +34,6 @@ struct ThreadState {
     [[nodiscard]] Cause cause() const { return static_cast<Cause>(context >> cause_shift); }
 };
 
-// For assembly.
-constexpr std::size_t countdown_offset(TimeKind kind) {
-    return offsetof(ThreadState, timer.countdown) +
-           sizeof(std::int32_t) * static_cast<unsigned>(kind);
-}
-
 // Initial-exec, because the general model costs a function call for each access. The plain
 // name is for first_probe.h.
 [[gnu::tls_model("initial-exec"),

@@ -33,8 +33,8 @@ std::uint32_t polls_that_show_length(const Timer& timer) {
 [[gnu::noinline]] void look_at_call(Timer& timer, bool becomes_long) {
     Stopwatch* stopwatch = own_stopwatch();
     if (stopwatch == nullptr) return;
-    const Nanoseconds now = monotonic_clock();
-    if (becomes_long) stopwatch->catch_up(timer, now);
+    if (becomes_long) stopwatch->catch_up(timer);
+    const Nanoseconds now = becomes_long ? stopwatch->now() : monotonic_clock();
     ThreadTime& shared = stopwatch->shared();
     if (is_description_due(shared.since, std::exchange(shared.looked_at, now), now)) {
         describe_wait(timer, shared);
@@ -44,7 +44,7 @@ std::uint32_t polls_that_show_length(const Timer& timer) {
 [[gnu::noinline]] void poll_elsewhere(const Timer& timer) {
     ThreadTime& shared = timer.stopwatch->shared();
     const Nanoseconds before = shared.polled_at;
-    timer.stopwatch->poll_elsewhere(monotonic_clock());
+    timer.stopwatch->poll_elsewhere();
     if (is_description_due(shared.polling_since, before, shared.polled_at)) {
         describe_wait(timer, shared);
     }
@@ -56,20 +56,15 @@ void start_call(CallWord word, Turn turn) {
     Timer& timer = this_thread.timer;
     Stopwatch* stopwatch = own_stopwatch();
     timer.open(word);
-    if (stopwatch == nullptr) {
-        timer.countdown.fill(INT32_MAX);
-        return;
-    }
-    if (turn == Turn::due) stopwatch->choose(timer, kind_of(timer.activity()));
-    stopwatch->start(timer, monotonic_clock());
+    if (stopwatch != nullptr) return stopwatch->start(timer, turn);
+    timer.countdown = timer.poll_countdown = INT32_MAX;
 }
 
 int stop_call(int status) {
     Timer& timer = this_thread.timer;
     if ((timer.call & call_bit::timed) != 0 && timer.stopwatch != nullptr) {
-        const Nanoseconds now = monotonic_clock();
-        timer.stopwatch->stop(timer, now);
-        look_for_transports(now);
+        timer.stopwatch->stop(timer);
+        look_for_transports(timer.stopwatch->now());
     }
     timer.call = 0;
     return status;
@@ -81,7 +76,7 @@ int stop_poll(int status, bool found) {
         const Timer notes = timer;
         ThreadTime& shared = timer.stopwatch->shared();
         const Nanoseconds before = shared.polled_at;
-        timer.stopwatch->stop_poll(timer, monotonic_clock(), found);
+        timer.stopwatch->stop_poll(timer, found);
         if (is_description_due(shared.polling_since, before, shared.polled_at)) {
             describe_wait(notes, shared);
         }
@@ -94,9 +89,7 @@ void note_large_message() {
     Timer& timer = this_thread.timer;
     Stopwatch* stopwatch = own_stopwatch();
     if (stopwatch == nullptr) return;
-    if (timer.call != 0 && !stopwatch->knows_call_is_long()) {
-        stopwatch->catch_up(timer, monotonic_clock());
-    }
+    if (timer.call != 0) stopwatch->catch_up(timer);
     stopwatch->expect_large(timer);
 }
 
@@ -109,8 +102,10 @@ void abandon_call() {
 WeightedScope::WeightedScope(Activity activity, std::uint64_t weight)
     : outermost_(this_thread.timer.call == 0) {
     if (!outermost_) return;
-    if (Stopwatch* stopwatch = own_stopwatch()) stopwatch->weigh(static_cast<std::int32_t>(weight));
-    start_call(activity, Turn::out_of_turn);
+    Stopwatch* stopwatch = own_stopwatch();
+    this_thread.timer.open(activity);
+    if (stopwatch == nullptr) return;
+    stopwatch->start_weighted(this_thread.timer, static_cast<std::int32_t>(weight));
 }
 
 int on_progress() {

@@ -10,9 +10,6 @@ namespace peerscope {
 // A message of this size takes long enough to copy that its call is worth timing.
 constexpr Bytes large_message = 16384;
 
-// Why a call is timed from its start.
-enum class Turn { due, out_of_turn };
-
 // Each of these takes the slow path.
 void start_call(CallWord word, Turn turn);
 int stop_call(int status);  // returns its argument, so that a wrapper can end with it

@@ -126,7 +126,7 @@ struct Send {
               [negative_tag] "m"(on_negative_tag), [times] "i"(int{Times}), 
               [open] "i"(offsetof(ThreadState, timer.call)), [tag] "i"(offsetof(ThreadState, timer.tag)),
               [noted] "i"(offsetof(ThreadState, timer.object)),
-              [countdown] "i"(countdown_offset(TimeKind::send)),
+              [countdown] "i"(offsetof(ThreadState, timer.countdown)),
               [word] "i"(word), [untimed] "m"(untimed_next), [timed_return] "m"(on_timed_return));
         // clang-format on
     }

@@ -86,7 +86,7 @@ struct Post : WithData<TimeKind::post, 0, Member> {
             :
             : [type_size] "i"(offsetof(ompi_datatype_t, super.size)), [large] "i"(large_message),
               [call] "i"(offsetof(ThreadState, timer.call)),
-              [countdown] "i"(countdown_offset(TimeKind::post)), [next] "m"(Post::next),
+              [countdown] "i"(offsetof(ThreadState, timer.countdown)), [next] "m"(Post::next),
               [slow] "m"(on_slow));
         // clang-format on
     }

@@ -1,6 +1,8 @@
+// The stopwatch's calls. stopwatch_polls.cpp has its tests and probes.
 #include "common/ledger/stopwatch.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "common/base/hash.h"
@@ -8,239 +10,214 @@
 namespace peerscope {
 namespace {
 
-constexpr Nanoseconds microsecond = 1000;
-constexpr Nanoseconds millisecond = 1000 * microsecond;
+// While the short calls are under this part of the time, a rough figure will do.
+constexpr Nanoseconds matters_one_in = 32;
+constexpr Nanoseconds recent = 200'000'000;
+constexpr std::int32_t sparse_stride = 2048;
+// Otherwise a sample stands for about this much time. The error falls as samples pile up, so the
+// most calls that it stands for can rise.
+constexpr Nanoseconds time_per_sample = 200'000;
+constexpr std::int32_t first_dense_stride = 64;
+constexpr std::int32_t last_dense_stride = 512;
+constexpr std::uint64_t samples_per_step = 2048;
 
-// A sample stands for about this much time, but for no more calls than `longest_stride`, on
-// average.
-constexpr Nanoseconds time_per_sample = 200 * microsecond;
-constexpr std::int32_t longest_stride = 512;
 // A first part that is longer was interrupted, and says nothing of the others.
-constexpr Nanoseconds longest_first_part = 100 * microsecond;
-// Estimates may run ahead of the clock, or make up for time gone by, by this much.
-constexpr Nanoseconds slack = 2 * millisecond;
-// What a call spends in Open MPI's binding, outside the wrapper.
-constexpr Nanoseconds binding = 10;
+constexpr Nanoseconds longest_first_part = 100'000;
+// What a call spends in Open MPI's binding, outside the wrapper, and the most that is taken for it.
+constexpr Nanoseconds binding = 15;
+constexpr Nanoseconds longest_binding = 50;
 
-// Long calls come in runs, so after one, some more are timed from their start.
-constexpr std::int32_t streak_after_long = 4;
+// After a large message is posted, so many calls are timed.
+constexpr std::int32_t streak_per_message = 3;
 constexpr std::int32_t longest_streak = 64;
-constexpr Nanoseconds large_is_news_for = 1000 * millisecond;
 
-// Polls with less than this between them are a loop that waits.
-constexpr Nanoseconds idle_gap = 2 * microsecond;
-constexpr Nanoseconds time_per_poll_sample = 20 * microsecond;
-constexpr std::int32_t longest_poll_stride = 64;
-// The same for the library's own polls, of which we see one in eight.
-constexpr Nanoseconds idle_gap_elsewhere = 25 * microsecond;
-constexpr Nanoseconds shortest_sleep = 30 * microsecond;
-constexpr Nanoseconds reference_lasts = 200 * microsecond;
-
-bool may_block(TimeKind kind) { return kind != TimeKind::post && kind != TimeKind::poll; }
+constexpr Nanoseconds publishing_period = 2'000'000;
 
 }  // namespace
 
 Stopwatch::Stopwatch(ThreadTime& shared, const Settings& settings, std::uint64_t seed)
-    : shared_(shared), settings_(settings), random_(seed) {
-    Timer unused;
-    reset(unused);
-}
+    : shared_(shared), settings_(settings), random_(seed) {}
 
 void Stopwatch::reset(Timer& timer) {
     shared_ = {};
-    paces_.fill({longest_stride, 1, 0, 0, 0, no_activity});
-    timer.countdown = {};
-    polls_ = elsewhere_ = {};
+    sampling_ = {};
+    polling_ = {};
+    polling_.stride = 1;
+    last_weighted_ = sampling_.began = read_clock();
+    sampling_.first_gap = -1;
+    // A program of few calls has nothing worth estimating.
+    sampling_.stride = sparse_stride;
+    set_countdown(timer, sparse_stride - 1);
+    timer.poll_countdown = 0;
 }
 
-void Stopwatch::choose(Timer& timer, TimeKind kind) {
-    Pace& pace = pace_of(kind);
-    std::int32_t& countdown = timer.countdown_of(kind);
-    if (kind == TimeKind::poll) {
-        weight_ = pace.stride;
-        countdown = 0;
-    } else if (pace.streak > 0) {
-        countdown = --pace.streak > 0 ? 0 : pace.kept;
-    } else if (settings_.several_threads && may_block(kind)) {
-        pace.stride = 1;
-        countdown = 0;
-    } else {
-        // At random, so that no pattern of calls keeps in step with it. The first stride is long:
-        // a program of few calls has nothing to estimate.
-        const std::int32_t least = pace.activity == no_activity ? longest_stride : 0;
-        random_ = hash_word(random_);
-        const auto drawn = static_cast<std::int32_t>(random_ % (2 * pace.mean_stride - 1));
-        weight_ = std::exchange(pace.stride, least + drawn + 1);
-        pace.activity = timer.activity();
-        countdown = pace.stride - 1;
-    }
+Stopwatch::Mark Stopwatch::read_clock() {
+    ++shared_.clock_readings;
+    return {now_ = settings_.clock(), credited_};
 }
 
-void Stopwatch::start(Timer& timer, Nanoseconds now) {
+Nanoseconds Stopwatch::uncredited_since(const Mark& mark) const {
+    return std::max<Nanoseconds>(now_ - mark.at - (credited_ - mark.credited), 0);
+}
+
+void Stopwatch::credit(Activity activity, Nanoseconds ThreadTime::Spent::*part, Nanoseconds length) {
+    shared_.spent[activity].*part += length;
+    credited_ += length;
+}
+
+Nanoseconds Stopwatch::as_if_untimed(Nanoseconds measured) const {
+    const Nanoseconds most = std::max(longest_first_part, 4 * sampling_.typical);
+    return std::clamp<Nanoseconds>(measured - settings_.clock_cost, 0, most) + binding;
+}
+
+// `calls` are to pass before the next sample, but some may have to be timed all the same.
+void Stopwatch::set_countdown(Timer& timer, std::int32_t calls) {
+    const bool each = sampling_.streak > 0 || sampling_.in_gap || settings_.several_threads;
+    timer.countdown = each ? 0 : calls;
+    sampling_.deferred = each ? calls : 0;
+}
+
+void Stopwatch::open(Timer& timer, Role role) {
     timer.call |= call_bit::timed;
+    role_ = role;
     caught_at_ = 0;
     shared_.activity = timer.activity();
     if (kind_of(timer.activity()) != TimeKind::poll) {
         shared_.polling_since = 0;
         shared_.routine = shared_.pending_count = shared_.awaited.flags = 0;
     }
-    shared_.since = now;
+    shared_.since = now_;
 }
 
-void Stopwatch::catch_up(Timer& timer, Nanoseconds now) {
-    const TimeKind kind = kind_of(timer.activity());
-    if (kind == TimeKind::poll) return;
-    if ((timer.call & call_bit::timed) == 0) {
-        weight_ = 0;
-        start(timer, now);
+Nanoseconds Stopwatch::close(Timer& timer) {
+    read_clock();
+    timer.call = 0;
+    const Nanoseconds since = std::exchange(shared_.since, 0);
+    const Nanoseconds length = since == 0 ? 0 : std::max<Nanoseconds>(now_ - since, 0);
+    credit(shared_.activity, &ThreadTime::Spent::exact, length);
+    return length;
+}
+
+void Stopwatch::start(Timer& timer, Turn turn) {
+    // First, because whatever delays a call shortens its wait by as much.
+    read_clock();
+    if (kind_of(timer.activity()) == TimeKind::poll) return open(timer, Role::exact);
+    if (std::exchange(sampling_.in_gap, false)) {
+        const Nanoseconds gap = uncredited_since(sampling_.began);
+        sampling_.first_gap = std::max<Nanoseconds>(gap - settings_.clock_cost - longest_binding, 0);
     }
-    if (caught_at_ != 0) return;
-    caught_at_ = now;
-    ++shared_.clock_readings;
-    time_next(timer, kind, std::max(streak_after_long - pace_of(kind).streak, 0));
+    const bool forced = turn == Turn::out_of_turn || sampling_.streak > 0;
+    sampling_.streak = std::max(sampling_.streak - 1, 0);
+    ++sampling_.timed;
+    const std::int32_t left = (turn == Turn::due ? 0 : std::max(timer.countdown, 0)) + sampling_.deferred;
+    set_countdown(timer, std::max(left - 1, 0));
+    open(timer, left > 0 ? Role::exact : forced ? Role::forced_sample : Role::sample);
 }
 
-void Stopwatch::abandon() {
-    shared_.since = 0;
-    weight_ = 1;
+void Stopwatch::start_weighted(Timer& timer, std::int32_t calls) {
+    read_clock();
+    weight_ = calls;
+    open(timer, Role::weighted);
+}
+
+void Stopwatch::catch_up(Timer& timer) {
+    const bool is_timed = (timer.call & call_bit::timed) != 0;
+    if (kind_of(timer.activity()) == TimeKind::poll || (is_timed && caught_at_ != 0)) return;
+    read_clock();
+    if (!is_timed) open(timer, Role::exact);
+    caught_at_ = now_;
 }
 
 void Stopwatch::expect_large(Timer& timer) {
-    large_at_ = 0;
-    for (const TimeKind kind : {TimeKind::wait, TimeKind::send}) time_next(timer, kind, 1);
-    Pace& polls = pace_of(TimeKind::poll);
-    polls.streak = std::min(polls.streak + 1, longest_streak);
-    polls.stride = std::max(polls.stride - std::exchange(timer.countdown_of(TimeKind::poll), 0), 1);
+    sampling_.streak = std::min(sampling_.streak + streak_per_message, longest_streak);
+    set_countdown(timer, std::max(timer.countdown, 0) + sampling_.deferred);
+    polling_.large = std::min(polling_.large + 1, longest_streak);
+    polling_.large_at = 0;
+    polling_.stride = std::max(polling_.stride - std::exchange(timer.poll_countdown, 0), 1);
 }
 
-void Stopwatch::time_next(Timer& timer, TimeKind kind, std::int32_t calls) {
-    Pace& pace = pace_of(kind);
-    if (calls == 0) return;
-    if (pace.streak == 0) pace.kept = std::exchange(timer.countdown_of(kind), 0);
-    pace.streak = std::min(pace.streak + calls, longest_streak);
-}
+void Stopwatch::abandon() { shared_.since = 0; }
 
-Nanoseconds Stopwatch::end_call(Timer& timer, Nanoseconds now) {
-    timer.call = 0;
-    shared_.calls += static_cast<std::uint64_t>(weight_);
-    shared_.clock_readings += 2;
-    const Nanoseconds since = std::exchange(shared_.since, 0);
-    return since == 0 ? 0 : std::max<Nanoseconds>(now - since, 0);
-}
-
-void Stopwatch::stop(Timer& timer, Nanoseconds now) {
-    const Activity activity = shared_.activity;
-    const Nanoseconds length = end_call(timer, now);
-    credit_exact(activity, length, now);
-    const std::int32_t others = std::exchange(weight_, 1) - 1;
-    if (others < 0) return;
-    Pace& pace = pace_of(kind_of(activity));
-    // With a stride of 1, every call is a sample.
-    if (others == 0 && pace.mean_stride > 1) return;
-    const Nanoseconds measured = caught_at_ == 0 ? length : length - (now - caught_at_);
-    const Nanoseconds first_part =
-        std::max<Nanoseconds>(measured - settings_.clock_cost, 0) + binding;
-    const Nanoseconds most = std::max(longest_first_part, 4 * pace.typical);
-    credit_estimate(activity, std::min(first_part, most) * others, now);
-    adapt(pace, std::min(first_part, most));
-}
-
-void Stopwatch::adapt(Pace& pace, Nanoseconds first_part) {
-    pace.typical += pace.typical == 0 ? first_part : (first_part - pace.typical) / 4;
-    const Nanoseconds wanted = time_per_sample / std::max<Nanoseconds>(pace.typical, 1);
-    const Nanoseconds gradual =
-        std::clamp<Nanoseconds>(wanted, pace.mean_stride / 4, Nanoseconds{2} * pace.mean_stride);
-    pace.mean_stride =
-        static_cast<std::int32_t>(std::clamp<Nanoseconds>(gradual, 1, longest_stride));
-}
-
-void Stopwatch::stop_poll(Timer& timer, Nanoseconds now, bool found) {
-    constexpr Activity activity = activity_of(TimeKind::poll);
-    const Nanoseconds length = end_call(timer, now);
-    const std::int32_t polls = std::exchange(weight_, 1);
-    credit_exact(activity, length, now);
-    const Nanoseconds rest = now - polls_.at - (credited_ - polls_.credited);
-    const Nanoseconds each = std::min(length, longest_first_part);
-    // The poll that ends a loop belongs to it too, unless others before it may have found
-    // something.
-    const bool in_loop =
-        polls_.at != 0 && (!found || polls == 1) &&
-        (rest < polls * idle_gap + (polls - 1) * each || was_off_processor(rest, now));
-    if (in_loop) {
-        credit_exact(activity, std::max<Nanoseconds>(rest, 0), now);
-    } else {
-        const Nanoseconds inside = std::max<Nanoseconds>(each - settings_.clock_cost, 0) + binding;
-        credit_estimate(activity, inside * (polls - 1), now);
+void Stopwatch::stop(Timer& timer) {
+    const Nanoseconds length = close(timer);
+    if (role_ == Role::exact) return;
+    const Nanoseconds first_part = as_if_untimed(caught_at_ == 0 ? length : length - (now_ - caught_at_));
+    if (role_ == Role::weighted) {
+        const Nanoseconds others = std::min(first_part * (weight_ - 1), uncredited_since(last_weighted_));
+        credit(shared_.activity, &ThreadTime::Spent::estimated, others);
+        shared_.calls += static_cast<std::uint64_t>(weight_);
+        last_weighted_ = {now_, credited_};
+        return;
     }
-    if (found || !in_loop) shared_.polling_since = shared_.routine = shared_.pending_count = 0;
-    if (!found && shared_.polling_since == 0) shared_.polling_since = now - length;
-    if (!found) was_off_processor(0, now);
-
-    Pace& pace = pace_of(TimeKind::poll);
-    if (large_at_ == 0) large_at_ = now;
-    if (now - large_at_ > large_is_news_for) pace.streak = 0;
-    if (found && pace.streak > 0) --pace.streak;
-    const Nanoseconds period = std::max<Nanoseconds>((now - shared_.polled_at) / polls, 1);
-    const Nanoseconds wanted =
-        std::min<Nanoseconds>({time_per_poll_sample / period, 2 * polls, longest_poll_stride});
-    pace.stride = pace.streak > 0 || settings_.yields ? 1 : std::max(static_cast<int>(wanted), 1);
-    timer.countdown_of(TimeKind::poll) = pace.stride - 1;
-    shared_.polled_at = now;
-    polls_ = {found ? 0 : now, credited_};
-}
-
-void Stopwatch::poll_elsewhere(Nanoseconds now) {
-    ++shared_.clock_readings;
-    const Nanoseconds gap = now - elsewhere_.at;
-    // Asleep, the thread has left the routine. Only by yielding does it lose its processor inside.
-    const bool in_loop = elsewhere_.at != 0 && credited_ == elsewhere_.credited &&
-                         (gap < idle_gap_elsewhere ||
-                          (settings_.yields && gap < 10 * slack && was_off_processor(gap, now)));
-    if (in_loop) {
-        credit_exact(activity_of(TimeKind::other), gap, now);
-    } else {
-        shared_.polling_since = now;
-        shared_.routine = shared_.pending_count = shared_.awaited.flags = 0;
+    if (role_ == Role::sample) {
+        Nanoseconds& typical = sampling_.typical;
+        typical += typical == 0 ? first_part : (first_part - typical) / 8;
+        sampling_.activity = shared_.activity;
     }
-    if (settings_.yields) was_off_processor(0, now);
-    shared_.polled_at = now;
-    elsewhere_ = {now, credited_};
+    end_block(sampling_.stride, role_ == Role::sample ? first_part : sampling_.typical);
+    if (now_ - sampling_.published_at > publishing_period) publish_estimate(false);
+    sampling_.stride = next_stride();
+    sampling_.in_gap = true;
+    set_countdown(timer, sampling_.stride - 1);
+    // Afresh, so that this bookkeeping is not in the gap. It delays the application as a call does.
+    const Nanoseconds before = now_;
+    read_clock();
+    credit(shared_.activity, &ThreadTime::Spent::exact, now_ - before);
+    sampling_.began = {now_, credited_};
 }
 
-// Reading the processor time is a system call, so it is kept for gaps that may hold a sleep.
-bool Stopwatch::was_off_processor(Nanoseconds gap, Nanoseconds now) {
-    if (gap < shortest_sleep && now - reference_.at < reference_lasts) return false;
-    const auto before = std::exchange(reference_, {now, settings_.processor_time()});
-    const Nanoseconds off = now - before.at - (reference_.processor - before.processor);
-    return gap >= shortest_sleep && now - before.at < gap + 2 * reference_lasts &&
-           4 * off >= 3 * gap;
+void Stopwatch::end_block(std::int32_t calls, Nanoseconds first_part) {
+    Sampling& now = sampling_;
+    const Nanoseconds length = uncredited_since(now.began);
+    const Nanoseconds in_calls =
+        std::min(first_part * std::max(calls - std::exchange(now.timed, 0), 0), length);
+    now.estimate.add({length, calls, std::exchange(now.first_gap, -1), in_calls});
+    now.shares[now.activity] += in_calls;
+    now.recent_length += now_ - now.began.at;
+    now.recent_in_calls += in_calls;
+    while (now.recent_length > recent) {
+        now.recent_length /= 2;
+        now.recent_in_calls /= 2;
+    }
+    ++now.samples;
+    shared_.calls += static_cast<std::uint64_t>(calls);
 }
 
-void Stopwatch::settle(Timer& timer, Nanoseconds now) {
-    for (std::size_t kind = 0; kind < time_kind_count; ++kind) {
-        Pace& pace = paces_[kind];
-        const std::int32_t left = pace.streak > 0 ? pace.kept : timer.countdown[kind];
-        const std::int32_t passed = std::max(pace.stride - 1 - left, 0);
-        if (pace.activity == no_activity) continue;
-        shared_.calls += static_cast<std::uint64_t>(passed);
-        credit_estimate(pace.activity, pace.typical * passed, now);
-        pace.stride -= passed;
+// At random, so that no pattern of calls keeps in step with it.
+std::int32_t Stopwatch::next_stride() {
+    Nanoseconds mean = sparse_stride;
+    if (sampling_.recent_in_calls * matters_one_in >= sampling_.recent_length) {
+        const auto most = static_cast<Nanoseconds>(std::min<std::uint64_t>(
+            first_dense_stride + sampling_.samples / samples_per_step, last_dense_stride));
+        mean = std::clamp<Nanoseconds>(time_per_sample / (sampling_.typical + 1), 2, most);
+    }
+    random_ = hash_word(random_);
+    return static_cast<std::int32_t>(mean / 2 + ((random_ >> 32U) * (mean + 1) >> 32U));
+}
+
+// Until the end, what has been published is never taken back, so that a pvar never falls.
+void Stopwatch::publish_estimate(bool final) {
+    auto& shares = sampling_.shares;
+    const auto whole = static_cast<double>(std::accumulate(shares.begin(), shares.end(), Nanoseconds{}));
+    const auto news = static_cast<double>(sampling_.estimate.total() - sampling_.published);
+    sampling_.published_at = now_;
+    if (whole <= 0 || (news < 0 && !final)) return;
+    for (Activity activity = 0; activity < activity_count; ++activity) {
+        if (shares[activity] == 0) continue;
+        Nanoseconds& estimated = shared_.spent[activity].estimated;
+        const auto part = static_cast<Nanoseconds>(news * static_cast<double>(shares[activity]) / whole);
+        sampling_.published += std::max(part, -estimated);
+        estimated += std::max(part, -estimated);
+        shares[activity] /= 2;
     }
 }
 
-void Stopwatch::credit_exact(Activity activity, Nanoseconds length, Nanoseconds now) {
-    shared_.spent[activity].exact += length;
-    credited_ += length;
-    covered_ = std::max(covered_, now - length - slack) + length;
-}
-
-// No more than the time that has passed, and that no other call has been given.
-void Stopwatch::credit_estimate(Activity activity, Nanoseconds length, Nanoseconds now) {
-    covered_ = std::max(covered_, now - slack);
-    const Nanoseconds given = std::max<Nanoseconds>(std::min(length, now + slack - covered_), 0);
-    shared_.spent[activity].estimated += given;
-    credited_ += given;
-    covered_ += given;
+void Stopwatch::settle(const Timer& timer) {
+    read_clock();
+    const std::int32_t left = std::max(timer.countdown, 0) + sampling_.deferred;
+    sampling_.first_gap = -1;
+    end_block(std::max(sampling_.stride - 1 - left, 0), sampling_.typical);
+    publish_estimate(true);
 }
 
 }  // namespace peerscope

@@ -1,23 +1,34 @@
 // One thread's time in MPI, from few readings of the clock. docs/time.md explains the method.
 //
 // A call has two parts. The first lasts until the call shows that it is long, by polling many times
-// or by moving a large message; most calls have no more. One call in many is timed from its start,
-// and its first part stands for those of all that were passed over. The second part is always
-// timed.
+// or by moving a large message; most calls have no more. The second part is always timed. The first
+// is timed for a sample of the calls, from which ShortCalls estimates the rest. Tests and probes
+// are sampled apart, since the gaps between them may be waiting too.
 #pragma once
 
+#include "common/ledger/short_calls.h"
 #include "common/ledger/timer.h"
 
 namespace peerscope {
 
+// What the kernel has counted of a thread.
+struct ThreadUsage {
+    Nanoseconds processor;
+    std::int64_t sleeps;
+};
+
+// Why a call is timed from its start: its countdown has run out, or the caller wants it.
+enum class Turn { due, out_of_turn };
+
 class Stopwatch {
 public:
     struct Settings {
+        Nanoseconds (*clock)();
+        ThreadUsage (*usage)();  // of the calling thread
         Nanoseconds clock_cost;
         // Waiting threads may sleep while another polls, so a long call would not show itself.
         bool several_threads;
-        bool yields;                      // so one poll may take a time slice
-        Nanoseconds (*processor_time)();  // of the calling thread
+        bool yields;  // so one poll may take a time slice
     };
 
     // Both must outlive it. The settings may change.
@@ -26,71 +37,93 @@ public:
     // Forgets all, at the moment from which times count.
     void reset(Timer& timer);
 
-    // For a call whose countdown has run out; start() must follow.
-    void choose(Timer& timer, TimeKind kind);
-    // Likewise for a call that the caller has chosen to stand for `calls` of its like.
-    void weigh(std::int32_t calls) { weight_ = calls; }
-    // Times the open call from its beginning.
-    void start(Timer& timer, Nanoseconds now);
-    // The open call has shown that it is long.
-    void catch_up(Timer& timer, Nanoseconds now);
+    // Each of these three starts to time the timer's open call.
+    void start(Timer& timer, Turn turn);
+    // The caller has chosen it to stand for `calls` of its like.
+    void start_weighted(Timer& timer, std::int32_t calls);
+    // It has shown that it is long. It may be timed already.
+    void catch_up(Timer& timer);
+
     // A large message has been posted: whichever call copies it will be long without polling.
     void expect_large(Timer& timer);
-    [[nodiscard]] bool knows_call_is_long() const { return shared_.since != 0 && caught_at_ != 0; }
+
+    void stop(Timer& timer);
+    // The same for a test or a nonblocking probe.
+    void stop_poll(Timer& timer, bool found);
     // The open call will never be stopped.
     void abandon();
 
-    void stop(Timer& timer, Nanoseconds now);
-    // The same for a test or a nonblocking probe.
-    void stop_poll(Timer& timer, Nanoseconds now, bool found);
-
     // The library has polled outside any call that is wrapped.
-    void poll_elsewhere(Nanoseconds now);
+    void poll_elsewhere();
 
-    // At the end: accounts for the calls passed over since the last sample of each kind.
-    void settle(Timer& timer, Nanoseconds now);
+    // At the end: accounts for the calls passed over since the last sample.
+    void settle(const Timer& timer);
 
     ThreadTime& shared() { return shared_; }
+    // The latest reading of the clock.
+    [[nodiscard]] Nanoseconds now() const { return now_; }
 
 private:
-    struct Pace {
-        std::int32_t mean_stride;
-        std::int32_t stride;  // the calls that the next sample stands for
-        std::int32_t streak;  // so many calls are timed out of turn
-        std::int32_t kept;    // the countdown, while they are
-        Nanoseconds typical;  // first part of a call
-        Activity activity;    // of the last sample
-    };
-
-    // The previous poll of a run.
-    struct Run {
+    // A moment, with what had been credited by then.
+    struct Mark {
         Nanoseconds at;
         Nanoseconds credited;
     };
 
-    Pace& pace_of(TimeKind kind) { return paces_[static_cast<std::size_t>(kind)]; }
-    void time_next(Timer& timer, TimeKind kind, std::int32_t calls);
-    void adapt(Pace& pace, Nanoseconds first_part);
-    Nanoseconds end_call(Timer& timer, Nanoseconds now);
-    bool was_off_processor(Nanoseconds gap, Nanoseconds now);
-    void credit_exact(Activity activity, Nanoseconds length, Nanoseconds now);
-    void credit_estimate(Activity activity, Nanoseconds length, Nanoseconds now);
+    enum class Role { exact, sample, forced_sample, weighted };
+
+    Mark read_clock();
+    [[nodiscard]] Nanoseconds uncredited_since(const Mark& mark) const;
+    void open(Timer& timer, Role role);
+    Nanoseconds close(Timer& timer);
+    [[nodiscard]] Nanoseconds as_if_untimed(Nanoseconds measured) const;
+    void credit(Activity activity, Nanoseconds ThreadTime::Spent::*part, Nanoseconds length);
+    void set_countdown(Timer& timer, std::int32_t calls);
+    void end_block(std::int32_t calls, Nanoseconds first_part);
+    std::int32_t next_stride();
+    void publish_estimate(bool final);
+    bool was_off_processor(Nanoseconds gap, std::int32_t polls, bool was_waiting);
 
     ThreadTime& shared_;
     const Settings& settings_;
     std::uint64_t random_;
-    std::array<Pace, time_kind_count> paces_{};
-    std::int32_t weight_ = 1;    // of the open call
-    Nanoseconds caught_at_ = 0;  // when it showed that it is long
-    Nanoseconds credited_ = 0;   // in all
-    Nanoseconds covered_ = 0;    // the moment up to which time has been given away
-    Nanoseconds large_at_ = 0;   // or 0 if a large message is newer than the last poll
-    Run polls_{};
-    Run elsewhere_{};
-    struct {
-        Nanoseconds at;
-        Nanoseconds processor;
-    } reference_{};
+    Nanoseconds now_ = 0;
+    Nanoseconds credited_ = 0;  // all but the estimate of the short calls
+
+    Role role_ = Role::exact;  // of the call being timed
+    std::int32_t weight_ = 1;
+    Nanoseconds caught_at_ = 0;
+    Mark last_weighted_{};
+
+    struct Sampling {
+        Mark began;             // the block, at the end of the last sample
+        std::int32_t stride;    // its calls, the sample that ends it included
+        std::int32_t timed;     // those of them that were
+        Nanoseconds first_gap;  // negative until it has been measured
+        bool in_gap;
+        std::int32_t deferred;  // the countdown's rest, while calls are timed out of turn
+        std::int32_t streak;    // so many more are
+        std::uint64_t samples;
+        Nanoseconds typical;  // first part of a call
+        Activity activity;    // of the last sample that could tell
+        Nanoseconds recent_length;
+        Nanoseconds recent_in_calls;
+        ShortCalls estimate;
+        std::array<Nanoseconds, activity_count> shares;  // of the latest estimates
+        Nanoseconds published;
+        Nanoseconds published_at;
+    } sampling_{};
+
+    struct Polling {
+        Mark last;  // at is 0 if it found something
+        std::int32_t stride;
+        bool in_loop;
+        std::int32_t large;    // messages that may be under way
+        Nanoseconds large_at;  // 0 if one is newer than the last poll
+        Mark elsewhere;
+        Nanoseconds usage_at;
+        ThreadUsage usage;
+    } polling_{};
 };
 
 }  // namespace peerscope

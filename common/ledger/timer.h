@@ -25,14 +25,14 @@ struct Timer {
     const void* object = nullptr;
     std::int32_t peer = 0;
     std::int32_t tag = 0;
-    // The calls of each kind to pass over before one is timed.
-    std::array<std::int32_t, time_kind_count> countdown{};
+    // How many to pass over before one is timed: of tests and probes, and of all other calls.
+    std::int32_t poll_countdown = 0;
+    std::int32_t countdown = 0;
     Stopwatch* stopwatch = nullptr;
 
     [[nodiscard]] Activity activity() const { return call & call_bit::activity; }
-    std::int32_t& countdown_of(TimeKind kind) { return countdown[static_cast<std::size_t>(kind)]; }
 
-    bool is_due(TimeKind kind) { return --countdown_of(kind) < 0; }
+    bool is_due(TimeKind kind) { return --(kind == TimeKind::poll ? poll_countdown : countdown) < 0; }
 
     void open(CallWord word) {
         call = word;

@@ -13,6 +13,7 @@ from peerscope.model.timing import HIDDEN, TimeKind, Timing, Usage, UsageFlag
 
 # The nanoseconds that peerscope adds to a call, from docs/performance.md.
 _CALL_COST = {"components": 8, "profile": 30, "call_sites": 20, "trace": 70, "critical_path": 120}
+_LEAST_ON_PROCESSOR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,14 +135,16 @@ def _call_cost(job: Job) -> float:
 def _from_timing(job: Job, timing: Timing) -> Balance:
     usage, first_thread = timing.usage, timing.spent.thread == 0
     elapsed = usage.elapsed / 1e9
-    mpi = np.minimum(timing.seconds_by_rank(first_thread), elapsed)
-    estimated = np.minimum(timing.seconds_by_rank(first_thread, timing.spent.estimated), mpi)
     # The kernel's figures of a killed rank end a little before it did.
     scale = elapsed / np.maximum(usage.observed, 1)
     queued = np.minimum(_queued(usage, processor_counts(job, usage.rank)) * scale, elapsed)
-    outside = elapsed - mpi
     # A rank that spins loses its processor at any moment. One that yields does so inside MPI.
     yields = (usage.flags & UsageFlag.YIELDS != 0) & (usage.main_processor != HIDDEN)
+    # The estimate is of time on a processor, while an exact time includes the waiting for one.
+    on_processor = np.where(yields, 1, np.maximum(1 - queued / elapsed, _LEAST_ON_PROCESSOR))
+    estimated = timing.seconds_by_rank(first_thread, timing.spent.estimated) / on_processor
+    mpi = np.minimum(timing.seconds_by_rank(first_thread, timing.spent.exact) + estimated, elapsed)
+    estimated, outside = np.minimum(estimated, mpi), elapsed - mpi
     queued_outside = np.where(
         yields,
         np.clip(outside - usage.main_processor * scale, 0, queued),
