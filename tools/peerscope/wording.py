@@ -1,5 +1,6 @@
 """Numbers and names as people read them."""
 
+import re
 from collections.abc import Iterable
 
 _UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
@@ -45,6 +46,11 @@ def rank_list(ranks: Iterable[int]) -> str:
 def printable(text: str) -> str:
     """Users' text with control characters escaped, so that it cannot steer a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def without_parameters(function: str) -> str:
+    """A C++ function's name alone."""
+    return re.sub(r"(?<=[\w>])\((?!anonymous).*", "", function.replace("operator()", "operator"))
 
 
 def choices(names: Iterable[str], limit: int = 10) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from peerscope.model.arrays import Columns, Ints
 from peerscope.model.profile import Site
+from peerscope.wording import without_parameters
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,39 @@ class Waits(Columns):
 
 
 @dataclass(frozen=True)
+class CallPlace:
+    """An MPI call in the application's own code. What is not known is None."""
+
+    routine: str | None = None
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        function = f" in {without_parameters(self.function)}" if self.function else ""
+        source = f" ({PurePath(self.file).name}:{self.line})" if self.file else ""
+        return f"{self.routine or 'an MPI call'}{function}{source}"
+
+
+@dataclass(frozen=True)
+class Delay:
+    """Code that one rank ran between two MPI calls, and the waiting that goes back to it."""
+
+    rank: int
+    after: CallPlace  # the call that the code follows
+    before: CallPlace  # the call that it leads to
+    seconds: float  # summed over the ranks that waited, at first hand or through others
+    waiters: tuple[int, ...]  # ascending
+
+    @property
+    def place(self) -> str:
+        """Such as `between MPI_Send in step (slow.c:41) and MPI_Barrier in main (slow.c:77)`."""
+        if self.after.routine:
+            return f"between {self.after} and {self.before}"
+        return f"before {self.before}" if self.before.routine else "at an unknown place"
+
+
+@dataclass(frozen=True)
 class CriticalPath:
     names: Sequence[str]  # the first is empty: outside all phases
     threads: ThreadTimes
@@ -56,3 +91,4 @@ class CriticalPath:
     has_openmp: bool
     missing: Sequence[int]  # ranks that stored nothing
     has_mpi: bool = True
+    delays: tuple[Delay, ...] = ()  # costliest first

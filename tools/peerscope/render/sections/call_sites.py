@@ -1,16 +1,12 @@
 """Time and bytes by function, file and line."""
 
-import re
 from collections.abc import Iterator
 
 from peerscope.analyse import times
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section, Table, known
 from peerscope.render.time_cells import calls_json, share_cell, text_rows, time_cell, volume_cells
-
-
-def _without_parameters(function: str) -> str:
-    return re.sub(r"(?<=[\w>])\((?!anonymous).*", "", function.replace("operator()", "operator"))
+from peerscope.wording import without_parameters
 
 
 def _blocks(job: Job) -> Iterator[Block]:
@@ -22,7 +18,7 @@ def _blocks(job: Job) -> Iterator[Block]:
         [
             [
                 total.routine,
-                _without_parameters(site.function or "?"),
+                without_parameters(site.function or "?"),
                 site.source,
                 time_cell(total.seconds),
                 share_cell(total.seconds, in_mpi),
