@@ -5,6 +5,7 @@ common_sources += \
 	common/collector/collector.cpp \
 	common/collector/collector_link.cpp \
 	common/collector/last_calls.cpp \
+	common/collector/time_profile.cpp \
 	common/collector/watched_rank.cpp \
 	common/format/frame.cpp \
 	common/format/history.cpp \

@@ -8,6 +8,7 @@
 
 #include "common/base/output.h"
 #include "common/collector/last_calls.h"
+#include "common/collector/time_profile.h"
 #include "common/format/history.h"
 #include "common/format/run_folder.h"
 #include "common/format/snapshot_writer.h"
@@ -33,6 +34,8 @@ void hang_up(int connection) {
 Text frames_of(Reading& reading, bool ended) {
     Text frames = encode_phases(reading.counts, reading.origin,
                                 with_phase_batch(reading.facts, reading.phase_batch));
+    const Text times = time_profile(reading, ended);
+    frames.append(times.c_str(), times.size());
     const Text calls = last_calls(reading);
     if (ended) add_fact(reading.facts, "ended", "1");
     const Text totals =

@@ -2,6 +2,7 @@
 
 #include <cinttypes>
 
+#include "common/collector/profiler_state.h"
 #include "common/format/frame.h"
 
 namespace peerscope {
@@ -10,36 +11,6 @@ namespace {
 constexpr std::int32_t unknown = -1;
 constexpr std::int32_t any_source = -1;  // Open MPI's value
 constexpr std::int32_t stored_any_source = -2;
-
-template <typename T>
-const T* content(const StateBlock& state_block, StateKind kind) {
-    const bool fits = state_block.kind == kind && state_block.size >= sizeof(T);
-    return fits ? reinterpret_cast<const T*>(&state_block + 1) : nullptr;
-}
-
-// The rank's clock, read from outside.
-class Clock {
-public:
-    explicit Clock(const ProfilerState& state) : now_(monotonic_clock()) {
-#if defined(__x86_64__)
-        if (state.ticks_are_counter == 0) return;
-        const auto nanoseconds = static_cast<double>(now_ - state.monotonic_nanoseconds);
-        now_ = static_cast<std::int64_t>(__builtin_ia32_rdtsc());
-        rate_ = nanoseconds / static_cast<double>(std::max<std::int64_t>(now_ - state.ticks, 1));
-#else
-        static_cast<void>(state);
-#endif
-    }
-
-    [[nodiscard]] Nanoseconds length(std::int64_t ticks) const {
-        return static_cast<Nanoseconds>(std::clamp(static_cast<double>(ticks) * rate_, 0.0, 1e18));
-    }
-    [[nodiscard]] Nanoseconds since(std::int64_t ticks) const { return length(now_ - ticks); }
-
-private:
-    std::int64_t now_;
-    double rate_ = 1;
-};
 
 void find_peer(const Snapshot& counts, const SharedCall& call, stored::LastCallRow& record) {
     for (const CommunicatorInfo& info : counts.communicators) {
@@ -55,8 +26,8 @@ void find_peer(const Snapshot& counts, const SharedCall& call, stored::LastCallR
 }
 
 Text calls_of(Reading& reading, const ProfilerState& state) {
-    const Clock clock(state);
-    const auto* meanings = reinterpret_cast<const RoutineMeaning*>(&state + 1);
+    const ProfilerClock clock(state);
+    const RoutineMeaning* meanings = meanings_of(state);
     Text records;
     Nanoseconds in_mpi = 0;
     bool first_thread = true;
@@ -101,14 +72,8 @@ Text calls_of(Reading& reading, const ProfilerState& state) {
 }  // namespace
 
 Text last_calls(Reading& reading) {
-    for (const StateBlock* state_block : reading.state_blocks) {
-        const auto* state = content<ProfilerState>(*state_block, StateKind::profiler);
-        if (state == nullptr) continue;
-        const std::size_t room = (state_block->size - sizeof *state) / sizeof(RoutineMeaning);
-        if (static_cast<std::size_t>(state->routine_count) <= room)
-            return calls_of(reading, *state);
-    }
-    return {};
+    const ProfilerState* state = profiler_state(reading);
+    return state == nullptr ? Text() : calls_of(reading, *state);
 }
 
 }  // namespace peerscope

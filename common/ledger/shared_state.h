@@ -13,7 +13,11 @@ enum class StateKind : std::uint32_t {
     facts,     // of the rank's snapshots
     profiler,  // a ProfilerState, then a RoutineMeaning for each routine
     thread,    // begins with a SharedCall
-    times,     // of the first thread in one phase: a SharedTimes for each routine
+    times,     // of the first thread in one phase: a SharedTimes for each routine, then their owner
+
+    further_times = 20,  // the same, of another thread
+    times_left_out,      // empty: some times are in private memory
+    phase,               // a SharedPhase, then its name
 };
 
 constexpr std::int32_t no_routine = -1;
@@ -63,7 +67,23 @@ struct SharedCall {
 struct SharedTimes {
     std::uint64_t calls;
     std::int64_t total;
-    std::array<std::int64_t, 3> others;
+    std::int64_t shortest;
+    std::int64_t longest;
+    std::uint64_t bytes;
+};
+
+struct SharedTimesOwner {
+    std::uint32_t phase;
+    std::uint32_t thread;  // counts the blocks of that kind
+};
+
+struct SharedPhase {
+    static constexpr std::uint64_t stopped = 0;  // the id of the time that is not recorded
+
+    std::uint64_t id;
+    std::uint64_t visits;
+    std::int64_t elapsed;  // in ticks, without the present visit
+    std::int64_t since;    // when that began; 0 if the rank is in another phase
 };
 
 }  // namespace peerscope

@@ -62,9 +62,9 @@ def test_a_wrapper_that_replaces_the_preload_is_named(run):
     assert "LD_PRELOAD was libm.so.6" in sentence
 
 
-def test_a_job_ended_by_a_signal_says_that_it_lost_its_times(run):
-    job = run("bypass", args=["killed"], options=["--profile"], check=False)
-    assert "ranks 0-1, in spite of --profile: killed or crashed" in missing(job)
+def test_a_job_ended_by_a_signal_says_that_it_lost_its_call_sites(run):
+    job = run("bypass", args=["killed"], options=["--call-sites"], check=False)
+    assert "No call sites came from ranks 0-1, in spite of --call-sites" in missing(job)
 
 
 def test_each_launch_answers_for_what_it_was_asked(run, peerscope, tmp_path):

@@ -101,7 +101,7 @@ def test_files_are_timed_through_libc_and_mpi_io(script, tmp_path):
 def test_a_killed_job_keeps_its_checkpoints(script):
     job = script("checkpoint checkpointed kill", ranks=1, options=["--timing"], check=False)
     assert [one["event"] for one in events(job.report())] == ["init", "checkpoint"]
-    assert said(job.report(), "No time profile was stored by rank 0")
+    assert said(job.report(), "The time profile of rank 0 reaches up to the end")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/collector/last_calls.h"
+#include "common/collector/time_profile.h"
 #include "common/format/history.h"
 #include "common/format/snapshot_writer.h"
 #include "test/unit/support.h"
@@ -69,6 +70,14 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
     const SharedCall call{0, 1, 1, 2, 0, 0, 1};
     ledger_.add_state(StateKind::profiler, &profiler, sizeof profiler);
     ledger_.add_state(StateKind::thread, &call, sizeof call);
+    const struct {
+        SharedTimes times;
+        SharedTimesOwner owner;
+    } times{{2, 30, 10, 20, 8}, {1, 0}};
+    const SharedPhase phase{1, 1, 0, 1};
+    ledger_.add_state(StateKind::times, &times, sizeof times);
+    ledger_.add_state(StateKind::phase, &phase, sizeof phase);
+    ASSERT_FALSE(time_profile(read(), true).empty());
 
     constexpr std::size_t words = 1200;
     const int file = memory_.file();
@@ -81,6 +90,7 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         ASSERT_EQ(pread(file, &before, 4, offset) + pwrite(file, &wrong, 4, offset), 8);
         Reading reading = read();
         noticed += std::strstr(reading.facts.c_str(), "overwrote") != nullptr ? 1 : 0;
+        time_profile(reading, true);
         const Text calls = last_calls(reading);
         EXPECT_FALSE(encode_totals(reading.counts, SnapshotType::running, reading.origin,
                                    reading.facts, calls)

@@ -93,6 +93,41 @@ TEST(Path, TheThirtyThirdRankDisplacesTheSmallestShare) {
     EXPECT_EQ(shares_of(path), expected);
 }
 
+Shares charged(const Path& late, const Path& own, int waiter, Nanoseconds waited) {
+    Shares charges;
+    late.divide_wait(own, waiter, waited,
+                     [&](const Share& share, Nanoseconds time) { charges[share.rank] += time; });
+    return charges;
+}
+
+Path path_through(const Shares& shares) {
+    Path path;
+    for (const auto& [rank, useful] : shares) {
+        path.credit(static_cast<int>(rank), useful);
+        path.length.useful += useful;
+    }
+    return path;
+}
+
+TEST(Path, AWaitGoesToTheWorkThatTheWaitersPathLacks) {
+    const Path own = path_through({{0, 900}, {1, 30}, {2, 30}});
+    const Path late = path_through({{0, 1028}, {1, 30}});
+    EXPECT_EQ(charged(late, own, 2, 64), (Shares{{0, 64}}));
+    // The rest of a longer wait is the network's.
+    EXPECT_EQ(charged(late, own, 2, 5000), (Shares{{0, 98}}));
+    EXPECT_EQ(charged(own, late, 1, 64), Shares{});
+}
+
+TEST(Path, NoMoreIsChargedThanWasWaitedAndNothingToTheWaiter) {
+    std::mt19937 random(1);
+    for (int round = 0; round < 1000; ++round) {
+        const Nanoseconds waited = random() % 20;
+        const Shares charges = charged(random_path(random), random_path(random), 3, waited);
+        ASSERT_LE(sum_of(charges), waited);
+        ASSERT_EQ(charges.count(3), 0U);
+    }
+}
+
 constexpr Counting running(int rank, std::uint32_t phase = 1) { return {true, phase, rank}; }
 constexpr Counting stopped(int rank) { return {false, 0, rank}; }
 
@@ -321,6 +356,34 @@ TEST(ThreadClock, WaitingInOpenMpIsOnNoClock) {
         clock.turn_to(Activity::useful, 1107 + wait);
         EXPECT_EQ(triple(paths_at(clock, 1127 + wait).path.length), (Triple{120, 127, 120}));
     }
+}
+
+TEST(ThreadClock, WaitingForAProcessorIsTakenOutOfTheWorkThatItMustHaveBeenIn) {
+    ThreadClock clock;
+    clock.adopt(Activity::useful, running(0), 1000);
+    clock.discount(0, 1000);
+    EXPECT_EQ(clock.discount(400, 2000), 400);
+    clock.turn_to(Activity::in_mpi, 2000);
+    EXPECT_EQ(clock.discount(900, 3000), 0);
+    clock.leave_mpi(3000, 3000);
+    clock.turn_to(Activity::in_mpi, 3100);
+    clock.leave_mpi(3150, 3150);
+    EXPECT_EQ(clock.discount(250, 4150), 200);
+    EXPECT_EQ(paths_at(clock, 4150).path.length.useful, 600 + 100 + 800);
+    EXPECT_EQ(clock.processor_waits().all, 400 + 900 + 250);
+    EXPECT_EQ(clock.processor_waits().at_work, 400 + 200);
+}
+
+TEST(ThreadClock, TheLongestStretchOutlastsALittleWorkAfterASend) {
+    ThreadClock clock;
+    Path sent;
+    clock.offer_stretch(1, 800);
+    clock.offer_stretch(2, 700);
+    clock.copy_length_to(sent);
+    clock.offer_stretch(3, 60);
+    EXPECT_EQ(clock.stretch(), 1U);
+    clock.offer_stretch(4, 60);
+    EXPECT_EQ(clock.stretch(), 4U);
 }
 
 TEST(ThreadClock, AnEventFromTheFutureTakesNoTimeAway) {

@@ -52,14 +52,17 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/listeners/critical_path/clocks.cpp \
 	tools/profiler/listeners/critical_path/collectives.cpp \
 	tools/profiler/listeners/critical_path/critical_path.cpp \
+	tools/profiler/listeners/critical_path/delays.cpp \
 	tools/profiler/listeners/critical_path/epochs.cpp \
 	tools/profiler/listeners/critical_path/gaps.cpp \
 	tools/profiler/listeners/critical_path/inbox.cpp \
 	tools/profiler/listeners/critical_path/openmp/callbacks.cpp \
 	tools/profiler/listeners/critical_path/openmp/tool.cpp \
 	tools/profiler/listeners/critical_path/point_to_point.cpp \
+	tools/profiler/listeners/critical_path/processor_watch.cpp \
 	tools/profiler/listeners/critical_path/receive_order.cpp \
 	tools/profiler/listeners/critical_path/requests.cpp \
+	tools/profiler/listeners/critical_path/stretches.cpp \
 	tools/profiler/listeners/critical_path/waits.cpp \
 	tools/profiler/listeners/heat_maps/heat_maps.cpp \
 	tools/profiler/listeners/heat_maps/mat_files.cpp \

@@ -25,7 +25,7 @@ static long long worked[1000], entered[1000];
 static int steps;
 
 static inline void step(int milliseconds) {
-    worked[steps] = sleep_ms(milliseconds);
+    worked[steps] = work_ms(milliseconds);
     entered[steps++] = nanoseconds();
 }
 

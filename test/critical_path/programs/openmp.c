@@ -190,7 +190,7 @@ int main(int argc, char** argv) {
     int provided = 0;
     /* OpenMP starts before MPI does. */
 #pragma omp parallel
-    sleep_ms(1);
+    work_ms(1);
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     if (argc > 1) {
         hybrid(world_rank());

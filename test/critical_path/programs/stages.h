@@ -27,7 +27,7 @@ static inline void count_work(int stage, long long time) {
     seen[1 + THREAD * STAGES + stage] += time;
 }
 
-static inline void work(int stage, int units) { count_work(stage, sleep_ms((long)units * UNIT)); }
+static inline void work(int stage, int units) { count_work(stage, work_ms((long)units * UNIT)); }
 
 static inline void begin(const char* name) {
     memset(seen, 0, sizeof seen);

@@ -6,12 +6,12 @@ int main(int argc, char** argv) {
     long long recorded[2];
     MPI_Init(&argc, &argv);
     for (int stretch = 0; stretch < 2; stretch++) {
-        sleep_ms(rank == 0 ? 200 : 0);
+        work_ms(rank == 0 ? 200 : 0);
         /* A message between a stopped rank and one that records. */
         if (rank == 1) MPI_Pcontrol(1);
         transfer(WORLD, 0, 1, 8);
         MPI_Pcontrol(1);
-        recorded[stretch] = sleep_ms(rank == stretch ? 150 : 50);
+        recorded[stretch] = work_ms(rank == stretch ? 150 : 50);
         MPI_Barrier(WORLD);
         MPI_Pcontrol(0);
     }

@@ -61,6 +61,15 @@ def by_phase(path: CriticalPath) -> dict[str, Efficiency]:
     return {name: one for name, one in found.items() if one}
 
 
+def processor_wait_seconds(path: CriticalPath) -> tuple[float, float] | None:
+    """The mean over threads: in all, and the part at work. None if the kernel hides it."""
+    if (waits := path.processor_waits) is None or not len(path.paths.rank):
+        return None
+    _, rows = np.unique(path.paths.rank, return_index=True)
+    threads = max(int(path.paths.threads[rows].sum()), 1)
+    return int(waits.waited.sum()) / 1e9 / threads, int(waits.at_work.sum()) / 1e9 / threads
+
+
 def _ratio(part: float, whole: float) -> float:
     return part / whole if whole else 1.0
 

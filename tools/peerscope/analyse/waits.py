@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerscope.analyse.efficiency import whole_run
+from peerscope.analyse.efficiency import processor_wait_seconds, whole_run
 from peerscope.model import Job
 from peerscope.model.arrays import distinct
 from peerscope.model.critical_path import CriticalPath
@@ -57,7 +57,15 @@ def causes_of_waiting(job: Job) -> Iterator[str]:
     value, part, name = min(
         (factors.by_name()[name], part, name) for part, factors in parts.items() for name in _CURES
     )
-    if value < _POOR_FACTOR:
+    waited, _ = processor_wait_seconds(path) or (0, 0)
+    lost = whole.elapsed_seconds - whole.critical_path_seconds
+    if whole.factors.transfer < _POOR_FACTOR and 2 * waited >= lost:
+        yield (
+            f"Efficiency: {whole.factors.parallel:.2f}, with threads waiting for a processor "
+            f"{percent(min(waited, whole.elapsed_seconds), whole.elapsed_seconds)} of the run. "
+            "Give each rank and thread a core of its own."
+        )
+    elif value < _POOR_FACTOR:
         yield (
             f"Efficiency: {whole.factors.parallel:.2f}, mostly for {part}{name.replace('_', ' ')} "
             f"({value:.2f}): {_CURES[name]}."
@@ -78,5 +86,11 @@ def _longest_wait(path: CriticalPath, elapsed: float) -> Iterator[str]:
         yield (
             f"Waiting: {rank_list(ranks)} wait{'s' * (len(ranks) == 1)} "
             f"{percent(min(mean, elapsed), elapsed)} of the run for rank {on} in "
-            f"{path.names[routine]}. `peerscope waits RUN` shows where."
+            f"{path.names[routine]}. {_origin(path)}`peerscope waits RUN` shows where."
         )
+
+
+def _origin(path: CriticalPath) -> str:
+    if not path.delays or 2e9 * (first := path.delays[0]).seconds < path.waits.time.sum():
+        return ""
+    return f"Most waiting begins on rank {first.rank}, {first.place}. "

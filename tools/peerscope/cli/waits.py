@@ -13,7 +13,7 @@ from peerscope.model.critical_path import CriticalPath
 from peerscope.render.blocks import Sentences
 from peerscope.render.heat_maps import subjects, text
 from peerscope.render.report import as_json
-from peerscope.render.sections import CRITICAL_PATH_SECTIONS, caveats, waits
+from peerscope.render.sections import CRITICAL_PATH_SECTIONS, caveats, delays, waits
 from peerscope.render.text import render_text
 
 
@@ -35,7 +35,8 @@ def row_count(text: str) -> int:
 def run(args: argparse.Namespace) -> int:
     job = options.load_run(args)
     if (path := job.critical_path) is None:
-        cure = job.why_no_times("Measure them with `run --critical-path`.")
+        lost = " ".join(one for one in job.missing if "critical path" in one)
+        cure = job.why_no_times(lost or "Measure them with `run --critical-path`.")
         options.warn(one for one in job.caveats if one not in cure)
         raise PeerscopeError(f"this run has no waits. {cure}")
     if args.output:
@@ -61,6 +62,7 @@ def _print_text(job: Job, path: CriticalPath, rows: int) -> None:
         render_text(
             [
                 ("Findings", [Sentences(list(causes_of_waiting(job)))]),
+                (delays.SECTION.title, delays.blocks(job, rows)),
                 (waits.SECTION.title, waits.wait_blocks(job, rows)),
                 (waits.SHARES.title, waits.share_blocks(job, rows)),
             ]

@@ -53,11 +53,12 @@ class CallPlace:
     function: str | None = None
     file: str | None = None
     line: int | None = None
+    address: str | None = None  # such as `app+0x12a4`, if there is no line
 
     def __str__(self) -> str:
         function = f" in {without_parameters(self.function)}" if self.function else ""
-        source = f" ({PurePath(self.file).name}:{self.line})" if self.file else ""
-        return f"{self.routine or 'an MPI call'}{function}{source}"
+        source = f"{PurePath(self.file).name}:{self.line}" if self.file else self.address
+        return f"{self.routine or 'an MPI call'}{function}{f' ({source})' if source else ''}"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,15 @@ class Delay:
         return f"before {self.before}" if self.before.routine else "at an unknown place"
 
 
+@dataclass(frozen=True, eq=False)
+class ProcessorWaits(Columns):
+    """A row for each rank: how long its threads together were ready to run, but had no processor."""
+
+    rank: Ints
+    waited: Ints
+    at_work: Ints  # the part outside MPI and OpenMP, which is left out of the useful time
+
+
 @dataclass(frozen=True)
 class CriticalPath:
     names: Sequence[str]  # the first is empty: outside all phases
@@ -92,3 +102,4 @@ class CriticalPath:
     missing: Sequence[int]  # ranks that stored nothing
     has_mpi: bool = True
     delays: tuple[Delay, ...] = ()  # costliest first
+    processor_waits: ProcessorWaits | None = None  # None unless every rank's kernel shows them

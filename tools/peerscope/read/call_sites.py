@@ -31,6 +31,14 @@ def sites_of(rows: Rows, job_folder: Path) -> tuple[list[Site], Ints, list[str]]
     )
     names = list(index)
     calls = [(names[module], names[build], address) for module, build, address in keys]
+    sites, caveats = resolve(calls, job_folder)
+    return sites, which, caveats
+
+
+def resolve(
+    calls: Sequence[tuple[str, str, int]], job_folder: Path
+) -> tuple[list[Site], list[str]]:
+    """The site of each module, build id and address; and caveats."""
     known = _stored(job_folder / RESOLVED) if calls else {}
     modules: dict[tuple[str, str], list[int]] = {}
     for module, build_id, address in calls:
@@ -43,7 +51,7 @@ def sites_of(rows: Rows, job_folder: Path) -> tuple[list[Site], Ints, list[str]]
         else:
             known |= {(module, site.address): site for site in _look_up(module, addresses)}
     sites = [known.get((module, address), Site(module, address)) for module, _, address in calls]
-    return sites, which, caveats
+    return sites, caveats
 
 
 def store(sites: Sequence[Site], job_folder: Path) -> None:

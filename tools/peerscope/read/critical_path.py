@@ -8,8 +8,9 @@ import numpy as np
 
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints
-from peerscope.model.critical_path import CriticalPath, PathTimes, ThreadTimes, Waits
+from peerscope.model.critical_path import CriticalPath, PathTimes, ProcessorWaits, ThreadTimes, Waits
 from peerscope.read.call_sites import sites_of
+from peerscope.read.delays import read_delays
 from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
 from peerscope.wording import rank_list
@@ -35,9 +36,13 @@ def read_critical_path(
     paths = PathTimes(rows.ranks(), rows.names("phase", index), *rows.ints(*columns))
     rows, ends = Rows(records, "path_waits"), Rows(records, "path_rank")
     sites, site_of, unresolved = sites_of(rows, folder)
-    waits = _waits(rows, np.where(rows["address"] != 0, site_of, -1), ends, index)
+    last_waits = _in_finalize(ends, ranks)
+    waits = _waits(rows, np.where(rows["address"] != 0, site_of, -1), last_waits, index)
     if ((waits.on < 0) | (waits.on >= ranks)).any():
         raise PeerscopeError("the critical path's record names a rank that the job lacks")
+    delays, delay_sites, more_unresolved = read_delays(records, folder, ranks, last_waits)
+    rows = Rows(records, "path_processor")
+    processor_waits = ProcessorWaits(rows.ranks(), *rows.ints("waited", "at_work"))
 
     last = latest[int(np.bincount(paths.rank, paths.useful).argmax())] if len(paths.rank) else None
     rows = Rows([last] if last else [], "path_shares")
@@ -47,15 +52,17 @@ def read_critical_path(
         threads,
         paths,
         waits,
-        sites,
+        [*sites, *delay_sites],
         shares={rank: time / 1e9 for time, rank in shares},
         calls={name: int(ends[name].sum()) for name in _COUNTED_CALLS},
         peak_bytes=dict(ends.tuples(ends.ranks(), "peak_bytes")),
         has_openmp=bool(ends["openmp"].any()),
         missing=sorted(set(range(ranks)) - set(latest)),
         has_mpi=not records[0].fact("without_mpi"),
+        delays=delays,
+        processor_waits=processor_waits if len(processor_waits) == len(records) else None,
     )
-    return path, [*_caveats(path), *unresolved]
+    return path, [*_caveats(path), *dict.fromkeys([*unresolved, *more_unresolved])]
 
 
 def _caveats(path: CriticalPath) -> Iterator[str]:
@@ -68,17 +75,26 @@ def _caveats(path: CriticalPath) -> Iterator[str]:
         )
 
 
-def _waits(rows: Rows, sites: Ints, ends: Rows, index: dict[str, int]) -> Waits:
-    """No clock travels in MPI_Finalize, so its waits come from when each rank got there."""
+def _in_finalize(ends: Rows, ranks: int) -> tuple[int, Ints] | None:
+    """No clock travels in MPI_Finalize. The last rank to get there, and how long each waited."""
+    came, times = (column[ends["finalized"] != 0] for column in (ends.ranks(), ends["finalized"]))
+    if not len(came):
+        return None
+    waited = np.zeros(ranks, np.int64)
+    waited[came] = times.max() - times
+    return int(came[times.argmax()]), waited
+
+
+def _waits(
+    rows: Rows, sites: Ints, last_waits: tuple[int, Ints] | None, index: dict[str, int]
+) -> Waits:
     on, time = rows.ints("on", "time")
     columns = [rows.ranks(), on, rows.names("routine", index), sites, time]
-    ranks, times = (column[ends["finalized"] != 0] for column in (ends.ranks(), ends["finalized"]))
-    if len(ranks):
-        early = times < times.max()
+    if last_waits:
+        last, waited = last_waits
+        early = np.flatnonzero(waited)
         routine = index.setdefault("MPI_Finalize", len(index))
-        more = np.broadcast_arrays(
-            ranks[early], ranks[times.argmax()], routine, -1, times.max() - times[early]
-        )
+        more = np.broadcast_arrays(early, last, routine, -1, waited[early])
         columns = [np.concatenate(pair) for pair in zip(columns, more, strict=True)]
     order = np.argsort(-columns[-1], kind="stable")
     return Waits(*(column[order] for column in columns))

@@ -8,11 +8,18 @@ from peerscope.model import Record
 from peerscope.model.arrays import Ints, sum_by
 from peerscope.model.profile import Profile
 from peerscope.model.tables import COLLECTIVE_FLOWS, NOBODY, Flow
+from peerscope.read.profiler import latest_profiles
 from peerscope.read.snapshots import Snapshot, State
 from peerscope.spec.routines import routine_named
 from peerscope.wording import rank_list
 
 _SHIM = "libpeerscope_profiler"
+# What the collector's profile lacks, and the options that ask for it.
+_STORED_AT_THE_END = {
+    "critical path": {"critical_path", "skip_serial", "peak_memory", "verbose"},
+    "call sites": {"call_sites"},
+    "call log": {"log_calls"},
+}
 _SENDS, _ACCESSES = "sends", "one-sided calls"
 _WORK_OF_FAMILY = {"send": _SENDS, "send_receive": _SENDS, "start": _SENDS, "one_sided": _ACCESSES}
 _SETS_CALLBACK = ("MPI_Comm_set_attr", "MPI_Attr_put")
@@ -36,6 +43,13 @@ def ranks_without_times(
             by_cause.setdefault(_cause(latest.get(rank), rank in started), []).append(rank)
     for cause, who in by_cause.items():
         yield f"No time profile was stored by {rank_list(who)}{despite}: {cause}"
+    options = set((asked or "").split(","))
+    lost = [what for what, asking in _STORED_AT_THE_END.items() if asking & options]
+    if lost and (who := [one.rank for one in latest_profiles(records) if one.fact("collected")]):
+        yield (
+            f"No {' or '.join(lost)} came from {rank_list(who)}{despite}: a rank stores that only "
+            "at MPI_Finalize, MPI_Abort or exit. Let the job end by itself."
+        )
 
 
 def _cause(last: Snapshot | None, started: bool) -> str:
@@ -53,11 +67,8 @@ def _cause(last: Snapshot | None, started: bool) -> str:
         )
     if last and last.state != State.FINAL:
         if not last.ended:
-            return "still running, or killed. Times are stored at MPI_Finalize, MPI_Abort or exit."
-        return (
-            "killed or crashed, and times are stored only at MPI_Finalize, MPI_Abort or exit. Let "
-            "the job end by itself; only what --trace records is stored as the job runs."
-        )
+            return "still running, or killed, and the last snapshot holds no times."
+        return "killed or crashed, and the collector found no times."
     if last and last.fact("profiler") == "loaded" and not started:
         return (
             "the profiler was loaded, but saw no MPI_Init. The program or a library calls "

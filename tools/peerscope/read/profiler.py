@@ -1,6 +1,6 @@
 """Read the profiler's snapshots. docs/profiler-format.md gives the format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,12 +49,39 @@ def as_totals(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
 
 def read_profile(records: Sequence[Snapshot], folder: Path) -> tuple[Profile | None, list[str]]:
     """None if it was not measured; and caveats."""
-    # A rank whose MPI_Finalize came while it exited has written its profile twice.
-    latest = {record.rank: record for record in records if record.has("spans")}
+    latest = latest_profiles(records)
     if not latest:
         return None, []
-    profile, unresolved = _profile([latest[rank] for rank in sorted(latest)], folder)
-    return profile, [*_caveats(profile), *unresolved]
+    profile, unresolved = _profile(latest, folder)
+    return profile, [*_reach(profile, latest), *_caveats(profile), *unresolved]
+
+
+def latest_profiles(records: Sequence[Snapshot]) -> list[Snapshot]:
+    """By rank. A rank's own profile has more than the collector's, even if that is later."""
+    worth = {"running": 0, "ended": 1}
+    profiles = [record for record in records if record.has("spans")]
+    # A rank whose MPI_Finalize came while it exited has written its profile twice.
+    profiles.sort(key=lambda record: worth.get(record.fact("collected") or "", len(worth)))
+    latest = {record.rank: record for record in profiles}
+    return [latest[rank] for rank in sorted(latest)]
+
+
+def _reach(profile: Profile, records: Sequence[Snapshot]) -> Iterator[str]:
+    """Of the profiles that the collector has stored."""
+    elapsed = np.bincount(profile.spans.rank, profile.spans.elapsed) / 1e9
+    for state, end in (("ended", "the end of each process"), ("running", "the last snapshot")):
+        if ranks := [one.rank for one in records if one.fact("collected") == state]:
+            seconds = elapsed[ranks].min(), elapsed[ranks].max()
+            yield (
+                f"The time profile of {rank_list(ranks)} reaches up to {end}, and covers "
+                f"{' to '.join(dict.fromkeys(map(duration, seconds)))}. A call that had not "
+                "returned counts up to then."
+            )
+    if ranks := [one.rank for one in records if one.fact("partial")]:
+        yield (
+            f"The time profile of {rank_list(ranks)} lacks the latest phases or threads: only "
+            "128 of each are kept for a rank that does not finish."
+        )
 
 
 def read_lifecycle(records: Sequence[Snapshot]) -> list[LifecycleEvent]:

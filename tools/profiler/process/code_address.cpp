@@ -5,10 +5,14 @@
 #include <array>
 #include <climits>
 
+#include "common/base/hash_map.h"
+#include "common/base/immortal.h"
 #include "common/base/text.h"
 
 namespace peerscope::shim {
 namespace {
+
+Immortal<HashMap<const void*, CodeAddress>> located;
 
 struct Search {
     std::uintptr_t code;
@@ -66,6 +70,13 @@ CodeAddress locate(const void* code) {
     const bool found = realpath(search.file.c_str(), path.data()) != nullptr;
     return {kept(found ? path.data() : search.file.c_str()), kept(search.build_id.c_str()),
             search.code - search.base};
+}
+
+CodeAddress locate_once(const void* code) {
+    if (const CodeAddress* known = located->find(code)) return *known;
+    const CodeAddress address = locate(code);
+    located->set(code, address);
+    return address;
 }
 
 }  // namespace peerscope::shim

@@ -14,4 +14,7 @@ struct CodeAddress {
 
 CodeAddress locate(const void* code);
 
+// The same, remembered. The callers take turns.
+CodeAddress locate_once(const void* code);
+
 }  // namespace peerscope::shim

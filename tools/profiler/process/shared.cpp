@@ -13,11 +13,20 @@ static_assert(offsetof(CurrentCall, language) == offsetof(SharedCall, language) 
               offsetof(CurrentCall, handle) == offsetof(SharedCall, handle) &&
               offsetof(CurrentCall, since) == offsetof(SharedCall, since));
 static_assert(sizeof(Tally) == sizeof(SharedTimes) &&
-              offsetof(Tally, total) == offsetof(SharedTimes, total));
+              offsetof(Tally, total) == offsetof(SharedTimes, total) &&
+              offsetof(Tally, shortest) == offsetof(SharedTimes, shortest) &&
+              offsetof(Tally, longest) == offsetof(SharedTimes, longest) &&
+              offsetof(Tally, bytes) == offsetof(SharedTimes, bytes));
+static_assert(stopped_phase == SharedPhase::stopped);
 static_assert(static_cast<int>(Language::c) == 0 && MPI_ANY_SOURCE + 1 == 0);
 
-// The collector reads them all at each interval.
-constexpr std::size_t most_shared_phases = 128;
+// Of the first thread, and of all others together. The collector reads them all at each interval.
+constexpr std::size_t most_shared_tallies = 128;
+
+struct OwnedTallies {
+    Tallies tallies;
+    SharedTimesOwner owner;
+};
 
 struct Description {
     ProfilerState state;
@@ -25,12 +34,17 @@ struct Description {
 };
 
 ProfilerState* state = nullptr;
-std::size_t shared_phases = 0;
+std::size_t tallies_of_first = 0;
+std::size_t tallies_of_others = 0;
+
+void* shared_room(StateKind kind, std::size_t size) {
+    return job().service == nullptr ? nullptr : job().service->add_state(kind, size);
+}
 
 template <typename T>
 T* create_shared(StateKind kind) {
     static_assert(alignof(T) <= alignof(std::uint64_t));
-    void* place = job().service == nullptr ? nullptr : job().service->add_state(kind, sizeof(T));
+    void* place = shared_room(kind, sizeof(T));
     return place == nullptr ? create<T>() : new (place) T{};
 }
 
@@ -75,11 +89,29 @@ void share_ending(Routine routine) {
 
 Thread* create_shared_thread() { return create_shared<Thread>(StateKind::thread); }
 
-Tallies* create_tallies_of(const Thread& thread) {
-    if (thread.number != 0 || state == nullptr) return create<Tallies>();
-    if (++shared_phases <= most_shared_phases) return create_shared<Tallies>(StateKind::times);
-    state->times_are_partial = 1;
-    return create<Tallies>();
+Tallies* create_tallies_of(const Thread& thread, PhaseId phase) {
+    if (state == nullptr) return create<Tallies>();
+    const bool is_first = thread.number == 0;
+    const std::size_t count = ++(is_first ? tallies_of_first : tallies_of_others);
+    if (count > most_shared_tallies) {
+        if (is_first) state->times_are_partial = 1;
+        if (count == most_shared_tallies + 1) shared_room(StateKind::times_left_out, 1);
+        return create<Tallies>();
+    }
+    auto* owned =
+        create_shared<OwnedTallies>(is_first ? StateKind::times : StateKind::further_times);
+    if (owned == nullptr) return nullptr;
+    owned->owner = {phase, thread.number};
+    return &owned->tallies;
+}
+
+SharedPhase* create_shared_phase(PhaseId phase, const char* name) {
+    const std::size_t length = std::strlen(name);
+    void* place = shared_room(StateKind::phase, sizeof(SharedPhase) + length + 1);
+    if (place == nullptr) return create<SharedPhase>();
+    auto* shared = new (place) SharedPhase{phase, 0, 0, 0};
+    std::memcpy(static_cast<void*>(shared + 1), name, length + 1);
+    return shared;
 }
 
 }  // namespace peerscope::shim

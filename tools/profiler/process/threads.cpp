@@ -36,7 +36,7 @@ pthread_key_t end_of_thread;
 bool switch_to_current(Thread& thread) {
     Vector<Tallies*>& by_phase = *thread.tallies_by_phase;
     if (by_phase.size() <= current && !by_phase.resize(current + 1)) return false;
-    if (by_phase[current] == nullptr) by_phase[current] = create_tallies_of(thread);
+    if (by_phase[current] == nullptr) by_phase[current] = create_tallies_of(thread, current);
     if (by_phase[current] == nullptr) return false;
     thread.tallies.store(by_phase[current], std::memory_order_release);
     return true;

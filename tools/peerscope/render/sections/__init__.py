@@ -8,6 +8,7 @@ from peerscope.render.sections import (
     caveats,
     clocks,
     communicators,
+    delays,
     efficiency,
     findings,
     heat_maps,
@@ -40,7 +41,12 @@ PROFILER_SECTIONS: tuple[Section, ...] = (
     lifecycle.SEGMENTS,
 )
 
-CRITICAL_PATH_SECTIONS: tuple[Section, ...] = (efficiency.SECTION, waits.SECTION, waits.SHARES)
+CRITICAL_PATH_SECTIONS: tuple[Section, ...] = (
+    efficiency.SECTION,
+    delays.SECTION,
+    waits.SECTION,
+    waits.SHARES,
+)
 
 _TRAFFIC_SECTIONS = (
     traffic.SECTION,

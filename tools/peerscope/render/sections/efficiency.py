@@ -2,13 +2,21 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.efficiency import FACTORS, Efficiency, Factors, by_phase, whole_run
+from peerscope.analyse.efficiency import (
+    FACTORS,
+    Efficiency,
+    Factors,
+    by_phase,
+    processor_wait_seconds,
+    whole_run,
+)
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
 from peerscope.render.time_cells import time_cell
 from peerscope.wording import duration, size
 
 _TEXT_ROWS = 10
+_NOTABLE_SHARE = 0.01
 
 
 def _cells(factors: Factors) -> list[Cell]:
@@ -40,6 +48,13 @@ def _blocks(job: Job) -> Iterator[Block]:
         f"{duration(whole.critical_path_seconds)}. "
         f"Peak memory of a rank: {size(max(path.peak_bytes.values()))}."
     )
+    if (waited := processor_wait_seconds(path)) is None:
+        yield Note("Waiting for a processor was not measured, and may count as useful time.")
+    elif waited[0] >= _NOTABLE_SHARE * whole.elapsed_seconds:
+        yield Note(
+            f"Waiting for a processor: mean {duration(waited[0])}, of which "
+            f"{duration(waited[1])} at work. That is no useful time, and lowers transfer."
+        )
     if calls := [f"{count:,} {sort}" for sort, count in path.calls.items() if count]:
         yield Note(f"Calls: {', '.join(calls)}.")
 
@@ -57,6 +72,8 @@ def _json(job: Job) -> dict[str, object]:
     if path is None or (whole := whole_run(path)) is None:
         return {}
     efficiency = _efficiency_json(whole, path.has_openmp)
+    if waited := processor_wait_seconds(path):
+        efficiency["processor_wait_seconds"], efficiency["processor_wait_at_work_seconds"] = waited
     if phases := by_phase(path):
         efficiency["phases"] = [
             _efficiency_json(one, path.has_openmp) | {"name": name} for name, one in phases.items()

@@ -34,7 +34,9 @@ std::atomic<int> open_regions{0};
 pthread_key_t end_of_thread;
 
 void end_clock(void* clock) {
-    static_cast<ThreadClock*>(clock)->turn_to(Activity::ended, monotonic_clock());
+    const Nanoseconds when = monotonic_clock();
+    discount_if_due(*static_cast<ThreadClock*>(clock), when);
+    static_cast<ThreadClock*>(clock)->turn_to(Activity::ended, when);
     own_state.clock = nullptr;
 }
 
@@ -97,6 +99,7 @@ void start_clocks(bool skip_serial_regions, Nanoseconds when) {
     skips_serial = skip_serial_regions;
     if (own_state.clock == nullptr) start_own_clock(Activity::useful, when);
     count_into(stopped_phase, when);
+    if (own_state.clock != nullptr) discount_processor_wait(*own_state.clock, monotonic_clock());
     const Lock lock(mutex);
     for (ThreadClock* clock : account->clocks) clock->reset();
     account->phases = {};
@@ -148,6 +151,13 @@ Path save_clocks(Record& record) {
         }
     }
     record.add(thread_rows);
+
+    stored::PathProcessorRow waits{};
+    for (ThreadClock* clock : account->clocks) {
+        const auto [all, at_work] = clock->processor_waits();
+        waits = {waits.waited + all, waits.at_work + at_work};
+    }
+    if (ProcessorWatch::is_shown()) record.add(waits);
     return account->reached.path;
 }
 

@@ -3,6 +3,7 @@
 // They work before MPI_Init, because OpenMP may start first, but stand still until a phase begins.
 #pragma once
 
+#include "tools/profiler/listeners/critical_path/processor_watch.h"
 #include "tools/profiler/listeners/critical_path/thread_clock.h"
 #include "tools/profiler/process/record.h"
 #include "tools/profiler/process/threads.h"
@@ -15,10 +16,22 @@ struct Polling {
     Nanoseconds in_mpi;
 };
 
+struct CallSite {
+    const void* address;
+    Routine routine;
+};
+
+// So often at most, a thread notes which code it runs and whether it has waited for a processor.
+constexpr Nanoseconds beat = 500'000;
+
 struct ThreadState {
     ThreadClock* clock;
     int busy_depth;
     Polling polling;
+    CallSite last_call;
+    Nanoseconds next_beat;
+    Nanoseconds discounted;  // from the useful time, since the last beat
+    ProcessorWatch watch;
 };
 extern PEERSCOPE_THREAD_LOCAL ThreadState own_state PEERSCOPE_HIDDEN;
 
@@ -29,6 +42,16 @@ ThreadClock* start_own_clock(Activity activity, Nanoseconds since = never);
 PEERSCOPE_INLINE ThreadClock* own_clock(Activity activity = Activity::useful) {
     return PEERSCOPE_LIKELY(own_state.clock != nullptr) ? own_state.clock
                                                         : start_own_clock(activity);
+}
+
+// Takes the calling thread's waiting for a processor out of its useful time. Call it before the
+// clock turns, if the last time was a beat ago.
+inline void discount_processor_wait(ThreadClock& clock, Nanoseconds when) {
+    own_state.discounted += clock.discount(own_state.watch.look(when), when);
+}
+
+PEERSCOPE_INLINE void discount_if_due(ThreadClock& clock, Nanoseconds when) {
+    if (when - own_state.watch.looked_at() >= beat) discount_processor_wait(clock, when);
 }
 
 // Marks the calling thread as holding our locks, which a signal handler or callback must not want.

@@ -70,7 +70,7 @@ void print_if_asked(const Path& path) {
 class CriticalPath final : public Listener {
 public:
     [[nodiscard]] bool needs_monotonic_clock() const override { return true; }
-    [[nodiscard]] const char* feature() const override { return "critical path 2"; }
+    [[nodiscard]] const char* feature() const override { return "critical path 3"; }
 
     bool start() override {
         if (!all_ranks_have(feature(), "the critical path")) return false;
@@ -86,6 +86,7 @@ public:
         start_clocks(is_on(Option::skip_serial), monotonic_clock());
         // So that all clocks start at about the same time.
         holds_on_any_rank(false);
+        begin_stretches({diverted.site, diverted.routine}, monotonic_clock());
         return true;
     }
 
@@ -107,6 +108,10 @@ public:
     void phase_changed(PhaseId phase, Ticks when) override {
         if (Busy::already()) return;
         const Busy busy;
+        if (ThreadClock* clock = own_state.clock) {
+            discount_if_due(*clock, when);
+            if (!clocks_are_running && when >= own_state.next_beat) skip_beats(*clock, when);
+        }
         count_into(phase, when);
     }
 
@@ -118,6 +123,10 @@ public:
 
     void stop(Ticks when) override {
         if (clocks_are_running) finalized_ = when + clock_offset;
+        if (stage == Stage::finalizing && own_state.clock != nullptr && !Busy::already()) {
+            const Busy busy;
+            end_stretch(*own_state.clock, {diverted.site, Routine::Finalize}, when);
+        }
         phase_changed(stopped_phase, when);
     }
 
@@ -126,6 +135,7 @@ public:
         if (Busy::already() && is_ending()) leave_step();
         if (Busy::already()) return;
         const Busy busy;
+        if (own_state.clock != nullptr) discount_if_due(*own_state.clock, monotonic_clock());
         const Path path = save_clocks(record);
         Vector<stored::PathShareRow> shares;
         for (std::uint32_t index = 0; index < path.share_count; ++index) {
@@ -133,6 +143,8 @@ public:
         }
         record.add(shares);
         save_waits(record);
+        save_stretches(record);
+        save_delays(record);
         stored::PathRankRow rank{};
         add_call_counts(rank);
         rank.finalized = finalized_;

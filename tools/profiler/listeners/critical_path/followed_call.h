@@ -4,8 +4,10 @@
 
 #include "common/base/immortal.h"
 #include "tools/profiler/listeners/critical_path/clocks.h"
+#include "tools/profiler/listeners/critical_path/delays.h"
 #include "tools/profiler/listeners/critical_path/gaps.h"
 #include "tools/profiler/listeners/critical_path/inbox.h"
+#include "tools/profiler/listeners/critical_path/stretches.h"
 #include "tools/profiler/listeners/critical_path/waits.h"
 #include "tools/profiler/listeners/observed_path.h"
 #include "tools/profiler/process/job.h"
@@ -21,11 +23,25 @@ inline std::atomic<Nanoseconds> clock_offset PEERSCOPE_HIDDEN{0};
 inline std::array<std::int64_t, routine_count> calls_followed PEERSCOPE_HIDDEN;
 
 struct FollowedCall {
+    // An event up to `since` keeps the call from nothing. Few calls fill in the other members.
+    // NOLINTNEXTLINE(*-member-init,*.UninitializedObject)
+    PEERSCOPE_INLINE FollowedCall(Call& followed, ThreadClock& own, Nanoseconds since)
+        : call(followed), clock(own), awaited(since + clock_offset.load(std::memory_order_relaxed)) {}
+
     Call& call;
     ThreadClock& clock;
     // The latest event that the call has waited for, on the shared clock, and its rank.
-    Nanoseconds awaited = never;
+    Nanoseconds awaited;
     WorldRank awaited_rank = 0;
+
+    // If it has waited long enough to be followed back: the paths of this thread and of that event.
+    std::int32_t has_paths = 0;
+    union {
+        Path own_path;
+    };
+    union {
+        Path late_path;
+    };
 
     // The call's communicator or window, if its members can all name it.
     [[nodiscard]] PEERSCOPE_INLINE Communicator* communicator() const {
@@ -55,8 +71,19 @@ struct FollowedCall {
 
     PEERSCOPE_INLINE void wait_for(const Path& path) {
         if (path.when <= awaited) return;
+        if (path.when - awaited >= shortest_delay) keep_paths(path);
         awaited = path.when;
         awaited_rank = path.rank;
+    }
+
+    [[gnu::noinline]] void keep_paths(const Path& late) {
+        if (std::exchange(has_paths, 1) == 0) clock.copy_length_to(own_path);
+        late_path.length = late.length;
+        late_path.copy_shares_of(late);
+    }
+
+    PEERSCOPE_INLINE void follow_back(Nanoseconds waited) const {
+        if (has_paths != 0) add_delay(own_path, late_path, waited);
     }
 
     PEERSCOPE_INLINE void depend_on(const Path& path) {
@@ -120,10 +147,14 @@ struct Follow {
             note(Gap::lost_clock);
             return rest.proceed();
         }
-        FollowedCall followed{call, *clock};
+        FollowedCall followed(call, *clock, polls ? polling_since(call) : call.start);
         Steps steps;
         {
             const Busy busy;
+            if (PEERSCOPE_UNLIKELY(call.start >= own_state.next_beat)) {
+                rest.is_nested() ? skip_beats(*clock, call.start)
+                                 : end_stretch(*clock, {call.site, rest.routine()}, call.start);
+            }
             clock->turn_to(Activity::in_mpi, call.start);
             if constexpr (!std::is_base_of_v<NothingBefore, Steps>) {
                 const ModelLock lock(rest.needs_lock());
@@ -141,13 +172,18 @@ struct Follow {
         const bool has_waited = awaited > call.start;
         if (PEERSCOPE_LIKELY(clocks_are_running.load(std::memory_order_relaxed))) {
             ++calls_followed[index_of(rest.routine())];
-            if (polls) add_poll(call, awaited, followed.awaited_rank);
-            if (!polls && has_waited) add_wait(call, awaited, followed.awaited_rank);
+            if (polls) followed.follow_back(add_poll(call, awaited, followed.awaited_rank));
+            if (!polls && has_waited) {
+                followed.follow_back(add_wait(call, awaited, followed.awaited_rank));
+            }
             if (!polls) own_state.polling.in_mpi = 0;
         }
         // An event from the future shows that this host's clock has fallen behind.
         if (has_waited && PEERSCOPE_UNLIKELY(awaited > when)) clock_offset += awaited - when;
         clock->leave_mpi(awaited, when);
+        own_state.last_call.address = call.site;
+        own_state.last_call.routine = rest.routine();
+        if (PEERSCOPE_UNLIKELY(when >= own_state.next_beat)) skip_beats(*clock, when);
         if (PEERSCOPE_UNLIKELY(rest.is_nested())) clock->turn_to(Activity::in_mpi, when);
     }
 };

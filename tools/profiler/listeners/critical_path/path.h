@@ -37,7 +37,8 @@ struct Times {
 
 struct Share {
     Nanoseconds useful;
-    std::int64_t rank;
+    std::int32_t rank;
+    std::uint32_t stretch = 0;  // the code that took most of the rank's latest work; 0 if unknown
 };
 
 constexpr Nanoseconds never = std::numeric_limits<Nanoseconds>::min() / 2;
@@ -52,8 +53,9 @@ struct Path {
     std::int32_t rank = 0;
 
     // Whose useful time the path is made of. With more ranks than places, the smallest is dropped.
+    static constexpr std::size_t most_shares = 32;
     std::uint32_t share_count = 0;
-    std::array<Share, 32> shares{};
+    std::array<Share, most_shares> shares{};
 
     void note_event(Nanoseconds time, std::int32_t where) {
         if (time <= when) return;
@@ -76,13 +78,14 @@ struct Path {
         if (count > few_shares) std::copy_n(other.shares.begin(), count, shares.begin());
     }
 
-    [[gnu::always_inline]] void credit(int worker, Nanoseconds useful) {
+    [[gnu::always_inline]] void credit(int worker, Nanoseconds useful, std::uint32_t stretch = 0) {
         for (std::uint32_t index = 0; index < share_count; ++index) {
             if (shares[index].rank != worker) continue;
             shares[index].useful += useful;
+            if (stretch != 0) shares[index].stretch = stretch;
             return;
         }
-        add_share({useful, worker});
+        add_share({useful, worker, stretch});
     }
 
     [[gnu::noinline]] void add_share(Share share) {
@@ -92,6 +95,40 @@ struct Path {
         (share_count < shares.size() ? shares[share_count++]
                                      : *std::min_element(shares.begin(), shares.end(), is_less)) =
             share;
+    }
+
+    // The rank `waiter` came along `own`, and waited for this path. What the two paths have in
+    // common made nobody late, so the wait goes to the shares that are larger here, as far as this
+    // path is longer. Calls charge(share, time) for each.
+    template <typename Charge>
+    void divide_wait(const Path& own, int waiter, Nanoseconds waited, Charge charge) const {
+        const Nanoseconds lead = length.useful - own.length.useful;
+        if (lead <= 0) return;
+        std::array<Nanoseconds, most_shares> gains;
+        Nanoseconds all_gains = 0;
+        for (std::uint32_t index = 0; index < share_count; ++index) {
+            const Share& share = shares[index];
+            const Nanoseconds gain = share.useful - own.share_of(share.rank, index);
+            all_gains += gains[index] = share.rank != waiter && gain > 0 ? gain : 0;
+        }
+        // If the gains fall short of the lead, the rest belongs to shares that were dropped.
+        const double part = static_cast<double>(std::min(waited, lead)) /
+                            static_cast<double>(std::max(all_gains, lead));
+        for (std::uint32_t index = 0; index < share_count; ++index) {
+            const auto time = static_cast<Nanoseconds>(static_cast<double>(gains[index]) * part);
+            if (time > 0) charge(shares[index], time);
+        }
+    }
+
+    // Paths with a common past have most ranks in the same places.
+    [[nodiscard]] Nanoseconds share_of(int worker, std::uint32_t likely_index) const {
+        if (likely_index < share_count && shares[likely_index].rank == worker) {
+            return shares[likely_index].useful;
+        }
+        for (std::uint32_t index = 0; index < share_count; ++index) {
+            if (shares[index].rank == worker) return shares[index].useful;
+        }
+        return 0;
     }
 };
 

@@ -18,6 +18,12 @@ struct Counting {
     std::int32_t rank;
 };
 
+// How long a thread was ready to run, but had no processor.
+struct ProcessorWaits {
+    Nanoseconds all = 0;
+    Nanoseconds at_work = 0;  // outside MPI and OpenMP
+};
+
 // The thread adds only to what it has gained itself. Its paths are kept as their lead over that, so
 // they grow with no further work. Any thread may call these.
 class ThreadClock {
@@ -33,6 +39,7 @@ public:
         credit_own_work();
         path.length = gained_.plus(lead_.path.length);
         path.copy_shares_of(lead_.path);
+        leading_.is_told = true;
     }
     [[gnu::always_inline]] void merge_length(const Path& path) {
         const Guard guard(lock_);
@@ -46,6 +53,47 @@ public:
         if (counting_.is_running && work > 0) gained_.outside_openmp += work;
         since_ = std::max(since_, when);
         activity_ = Activity::useful;
+    }
+
+    // The thread has waited this long for a processor since the last such call, and any turn since
+    // then came soon after it. What cannot have been in MPI or OpenMP is no useful time, and is
+    // returned.
+    Nanoseconds discount(Nanoseconds waited, Nanoseconds when) {
+        const Guard guard(lock_);
+        const Nanoseconds not_useful = since_ - gained_.useful;
+        Nanoseconds at_work = 0;
+        if (activity_ == Activity::useful && when > since_) {
+            const Nanoseconds elsewhere = std::max<Nanoseconds>(not_useful - not_useful_before_, 0);
+            at_work = std::clamp<Nanoseconds>(waited - elsewhere, 0, when - since_);
+            since_ += at_work;
+        }
+        not_useful_before_ = (activity_ == Activity::useful ? since_ : when) - gained_.useful;
+        if (counting_.is_running) {
+            processor_waits_.all += waited;
+            processor_waits_.at_work += at_work;
+        }
+        return at_work;
+    }
+
+    ProcessorWaits processor_waits() {
+        const Guard guard(lock_);
+        return processor_waits_;
+    }
+
+    // A stretch of code has just taken this long. The thread's share names the longest since other
+    // ranks were told. That outlasts a little more work, such as packing between two sends.
+    void offer_stretch(std::uint32_t stretch, Nanoseconds time) {
+        constexpr Nanoseconds little = 8;
+        const Guard guard(lock_);
+        if (leading_.is_told) leading_.work_since += time;
+        if (time >= leading_.time || leading_.work_since * little >= leading_.time) {
+            leading_ = {time, 0, stretch, false};
+        }
+    }
+
+    std::uint32_t stretch() {
+        const Guard guard(lock_);
+        return leading_.stretch;
     }
 
     // Takes the maximum with what another thread had reached, and has waited for that.
@@ -93,6 +141,7 @@ public:
         credited_ = 0;
         lead_ = {};
         by_phase_ = {};
+        processor_waits_ = {};
     }
 
     // The thread's own values by phase, up to the last count_into().
@@ -142,7 +191,7 @@ private:
 
     [[gnu::always_inline]] void credit_own_work() {
         const Nanoseconds work = gained_.useful - std::exchange(credited_, gained_.useful);
-        if (work > 0) lead_.path.credit(counting_.rank, work);
+        if (work > 0) lead_.path.credit(counting_.rank, work, leading_.stretch);
     }
 
     [[gnu::always_inline]] void merge_path(const Path& path) {
@@ -179,6 +228,15 @@ private:
     Paths lead_{};
     Times booked_;  // the part of gained_ that is in by_phase_
     Vector<Times> by_phase_;
+
+    struct {
+        Nanoseconds time;
+        Nanoseconds work_since;
+        std::uint32_t stretch;
+        bool is_told;
+    } leading_{};
+    Nanoseconds not_useful_before_ = 0;  // at the last discount(), from an arbitrary origin
+    ProcessorWaits processor_waits_;
 };
 
 }  // namespace peerscope::shim::critical

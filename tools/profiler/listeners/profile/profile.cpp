@@ -4,6 +4,7 @@
 #include "common/base/output.h"
 #include "tools/profiler/listeners/phases.h"
 #include "tools/profiler/process/job.h"
+#include "tools/profiler/process/shared.h"
 
 namespace peerscope::shim {
 namespace {
@@ -11,11 +12,6 @@ namespace {
 using stored::CommentRow;
 using stored::RoutineRow;
 using stored::SpanRow;
-
-struct Span {
-    Ticks elapsed;
-    std::uint64_t visits;
-};
 
 struct Comment {
     Ticks when;
@@ -32,7 +28,10 @@ public:
         if (spans_.empty()) began_ = when;
         close_span(when);
         if (spans_.size() <= phase && !spans_.resize(phase + 1)) return;
-        ++spans_[phase].visits;
+        if (spans_[phase] == nullptr) spans_[phase] = create_shared_phase(phase, phase_name(phase));
+        if ((open_ = spans_[phase]) == nullptr) return;
+        open_->since = when;
+        ++open_->visits;
         phase_ = phase;
     }
 
@@ -48,7 +47,7 @@ public:
 
     void time_set_aside(Ticks duration) override {
         const Lock lock(mutex_);
-        since_ += duration;
+        if (open_ != nullptr) open_->since += duration;
     }
 
     void stop(Ticks when) override {
@@ -59,12 +58,12 @@ public:
 
     void save(Record& record) override {
         const Lock lock(mutex_);
-        if (!stopped_) close_span(now());
+        const Ticks when = now();
         const TickRate rate;
         Vector<RoutineRow> routines;
         Vector<SpanRow> spans;
         for (PhaseId phase = 0; phase < spans_.size(); ++phase) {
-            if (spans_[phase].visits > 0) add_rows(phase, record, rate, routines, spans);
+            if (spans_[phase] != nullptr) add_rows(phase, when, record, rate, routines, spans);
         }
         Vector<CommentRow> comments;
         for (const Comment& each : comments_) {
@@ -80,11 +79,11 @@ public:
 
 private:
     void close_span(Ticks when) {
-        if (phase_ < spans_.size()) spans_[phase_].elapsed += when - since_;
-        since_ = when;
+        SharedPhase* span = std::exchange(open_, nullptr);
+        if (span != nullptr) span->elapsed += when - std::exchange(span->since, 0);
     }
 
-    void add_rows(PhaseId phase, Record& record, const TickRate& rate, Vector<RoutineRow>& routines,
+    void add_rows(PhaseId phase, Ticks when, Record& record, const TickRate& rate, Vector<RoutineRow>& routines,
                   Vector<SpanRow>& spans) {
         const std::uint32_t name = record.name(phase_name(phase));
         Vector<Tally> sums;
@@ -109,8 +108,10 @@ private:
             routines.push_back(sums[routine].row<RoutineRow>(
                 rate, record.name(routine_table[routine].name), name));
         }
-        spans.push_back({rate.nanoseconds(spans_[phase].elapsed), rate.nanoseconds(busiest),
-                         spans_[phase].visits, name, threads});
+        const SharedPhase& span = *spans_[phase];
+        const Ticks elapsed = span.elapsed + (&span == open_ ? when - span.since : 0);
+        spans.push_back(
+            {rate.nanoseconds(elapsed), rate.nanoseconds(busiest), span.visits, name, threads});
     }
 
     static void say_where() {
@@ -120,11 +121,11 @@ private:
     }
 
     Mutex mutex_;
-    Vector<Span> spans_;
+    Vector<SharedPhase*> spans_;  // where the collector finds them if the rank is killed
+    SharedPhase* open_ = nullptr;
     Vector<Comment> comments_;
     PhaseId phase_ = stopped_phase;
     Ticks began_ = 0;
-    Ticks since_ = 0;
     bool stopped_ = false;
 };
 

@@ -30,8 +30,13 @@ PEERSCOPE_THREAD_LOCAL Nanoseconds asked_for_lock;
 // What each callback begins with. It is false if the event cannot be followed.
 class Callback {
 public:
-    explicit Callback(Activity if_new = Activity::useful)
-        : clock_(is_reentered_ ? nullptr : own_clock(if_new)) {}
+    // `paused` is when the thread turned to OpenMP, if that shows only now.
+    explicit Callback(Activity if_new = Activity::useful, Nanoseconds paused = 0)
+        : clock_(is_reentered_ ? nullptr : own_clock(if_new)) {
+        if (clock_ == nullptr) return;
+        if (paused != 0) clock_->turn_to(Activity::in_openmp, paused);
+        discount_if_due(*clock_, when_);
+    }
 
     explicit operator bool() const { return clock_ != nullptr; }
     [[nodiscard]] Nanoseconds when() const { return when_; }
@@ -247,14 +252,14 @@ SyncPoint* sync_point_of(ompt_wait_id_t id, bool is_new_owner) {
 // The clock stops only in hindsight, because nothing follows a test of a lock that fails.
 void on_mutex_acquire(ompt_mutex_t /*kind*/, unsigned /*hint*/, unsigned /*implementation*/,
                       ompt_wait_id_t /*lock*/, const void* /*code*/) {
-    asked_for_lock = monotonic_clock();
+    asked_for_lock = Callback().when();
 }
 
 void on_mutex_acquired(ompt_mutex_t /*kind*/, ompt_wait_id_t lock, const void* /*code*/) {
-    const Callback callback;
-    if (!callback) return;
     const Nanoseconds asked = std::exchange(asked_for_lock, 0);
-    callback.clock().turn_to(Activity::in_openmp, asked != 0 ? asked : callback.when());
+    const Callback callback(Activity::useful, asked);
+    if (!callback) return;
+    if (asked == 0) callback.pause();
     SyncPoint* point = sync_point_of(lock, true);
     if (point != nullptr) point->take_over(callback.clock(), callback.when());
     release(point);

@@ -1,0 +1,54 @@
+// Reads the profiler's state blocks from outside the rank.
+#pragma once
+
+#include "common/collector/watched_rank.h"
+
+namespace peerscope {
+
+// Null unless the block is of that kind, and large enough.
+template <typename T>
+const T* content(const StateBlock& state_block, StateKind kind) {
+    const bool fits = state_block.kind == kind && state_block.size >= sizeof(T);
+    return fits ? reinterpret_cast<const T*>(&state_block + 1) : nullptr;
+}
+
+// Null without the profiler. Its meanings are all there.
+inline const ProfilerState* profiler_state(const Reading& reading) {
+    for (const StateBlock* state_block : reading.state_blocks) {
+        const auto* state = content<ProfilerState>(*state_block, StateKind::profiler);
+        if (state == nullptr) continue;
+        const std::size_t room = (state_block->size - sizeof *state) / sizeof(RoutineMeaning);
+        if (static_cast<std::size_t>(state->routine_count) <= room) return state;
+    }
+    return nullptr;
+}
+
+inline const RoutineMeaning* meanings_of(const ProfilerState& state) {
+    return reinterpret_cast<const RoutineMeaning*>(&state + 1);
+}
+
+// The profiler's clock.
+class ProfilerClock {
+public:
+    explicit ProfilerClock(const ProfilerState& state) : now_(monotonic_clock()) {
+#if defined(__x86_64__)
+        if (state.ticks_are_counter == 0) return;
+        const auto nanoseconds = static_cast<double>(now_ - state.monotonic_nanoseconds);
+        now_ = static_cast<std::int64_t>(__builtin_ia32_rdtsc());
+        rate_ = nanoseconds / static_cast<double>(std::max<std::int64_t>(now_ - state.ticks, 1));
+#else
+        static_cast<void>(state);
+#endif
+    }
+
+    [[nodiscard]] Nanoseconds length(std::int64_t ticks) const {
+        return static_cast<Nanoseconds>(std::clamp(static_cast<double>(ticks) * rate_, 0.0, 1e18));
+    }
+    [[nodiscard]] Nanoseconds since(std::int64_t ticks) const { return length(now_ - ticks); }
+
+private:
+    std::int64_t now_;
+    double rate_ = 1;
+};
+
+}  // namespace peerscope
