@@ -5,7 +5,11 @@ common_sources += \
 	common/collector/collector.cpp \
 	common/collector/collector_link.cpp \
 	common/collector/last_calls.cpp \
+	common/collector/open_files.cpp \
+	common/collector/process_watch.cpp \
 	common/collector/time_profile.cpp \
+	common/collector/time_sections.cpp \
+	common/collector/usage_watch.cpp \
 	common/collector/watched_rank.cpp \
 	common/format/frame.cpp \
 	common/format/history.cpp \
@@ -22,5 +26,8 @@ common_sources += \
 	common/ledger/ledger_snapshots.cpp \
 	common/ledger/routes.cpp \
 	common/ledger/shared_memory.cpp \
+	common/ledger/short_calls.cpp \
 	common/ledger/snapshot.cpp \
+	common/ledger/stopwatch.cpp \
+	common/ledger/stopwatch_polls.cpp \
 	common/ledger/tag_log.cpp

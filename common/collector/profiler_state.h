@@ -5,13 +5,6 @@
 
 namespace peerscope {
 
-// Null unless the block is of that kind, and large enough.
-template <typename T>
-const T* content(const StateBlock& state_block, StateKind kind) {
-    const bool fits = state_block.kind == kind && state_block.size >= sizeof(T);
-    return fits ? reinterpret_cast<const T*>(&state_block + 1) : nullptr;
-}
-
 // Null without the profiler. Its meanings are all there.
 inline const ProfilerState* profiler_state(const Reading& reading) {
     for (const StateBlock* state_block : reading.state_blocks) {

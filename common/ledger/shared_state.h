@@ -14,10 +14,14 @@ enum class StateKind : std::uint32_t {
     profiler,  // a ProfilerState, then a RoutineMeaning for each routine
     thread,    // begins with a SharedCall
     times,     // of the first thread in one phase: a SharedTimes for each routine, then their owner
-
-    further_times = 20,  // the same, of another thread
-    times_left_out,      // empty: some times are in private memory
-    phase,               // a SharedPhase, then its name
+    // These are the components': see shared_time.h.
+    rank_time,
+    thread_time,
+    set_up,  // more facts, for the totals alone
+    // These are the profiler's again.
+    further_times,   // as `times`, of another thread
+    times_left_out,  // empty: some times are in private memory
+    phase,           // a SharedPhase, then its name
 };
 
 constexpr std::int32_t no_routine = -1;
