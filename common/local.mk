@@ -7,6 +7,7 @@ common_sources += \
 	common/collector/last_calls.cpp \
 	common/collector/open_files.cpp \
 	common/collector/process_watch.cpp \
+	common/collector/time_profile.cpp \
 	common/collector/time_sections.cpp \
 	common/collector/usage_watch.cpp \
 	common/collector/watched_rank.cpp \
