@@ -1,5 +1,6 @@
 common_sources += \
 	common/base/ending.cpp \
+	common/base/kernel_file.cpp \
 	common/base/output.cpp \
 	common/base/text.cpp \
 	common/collector/collector.cpp \

@@ -5,7 +5,7 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "common/collector/process_watch.h"
+#include "common/base/kernel_file.h"
 #include "common/format/frame.h"
 #include "ompi/pending.h"
 

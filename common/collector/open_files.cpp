@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/hash.h"
-#include "common/collector/process_watch.h"
+#include "common/base/kernel_file.h"
 
 namespace peerscope {
 namespace {

@@ -1,7 +1,5 @@
 #include "common/collector/process_watch.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -10,19 +8,6 @@ namespace {
 
 // A thread is busy if it ran, or wanted to, for this part of the time.
 constexpr Nanoseconds busy_one_in = 10;
-
-// Numbers with blanks between.
-template <std::size_t Count>
-std::array<std::int64_t, Count> numbers_in(const char* text) {
-    std::array<std::int64_t, Count> numbers{};
-    for (std::int64_t& number : numbers) {
-        char* rest = nullptr;
-        number = std::strtoll(text, &rest, 10);
-        if (rest == text) number = hidden;
-        text = rest;
-    }
-    return numbers;
-}
 
 Nanoseconds from_clock_ticks(std::int64_t ticks) {
     return ticks < 0 ? hidden : ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK));
@@ -72,27 +57,6 @@ void add_processors(int thread, Usage& usage) {
 
 }  // namespace
 
-KernelFile::KernelFile(const Text& path) {
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (file < 0) return;
-    if (::read(file, bytes_.data(), bytes_.size() - 1) < 0) bytes_[0] = '\0';
-    close(file);
-}
-
-std::int64_t KernelFile::number_after(const char* key) const {
-    const char* found = std::strstr(text(), key);
-    return found == nullptr ? hidden : numbers_in<1>(found + std::strlen(key))[0];
-}
-
-void for_each_entry(const char* folder, bool (*visit)(const char* name, void* state), void* state) {
-    DIR* entries = opendir(folder);
-    if (entries == nullptr) return;
-    while (const dirent* entry = readdir(entries)) {
-        if (entry->d_name[0] != '.' && !visit(entry->d_name, state)) break;
-    }
-    closedir(entries);
-}
-
 Usage ProcessWatch::read(int process, int main_thread) {
     Usage usage{};
     usage.taken = monotonic_clock();
@@ -109,11 +73,8 @@ void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
     Vector<Thread> now;
     for_each_entry(Text().format("/proc/%d/task", process), [&](const char* name) {
         const KernelFile file(Text().format("/proc/%d/task/%s/schedstat", process, name));
-        const auto [ran, queued] = numbers_in<2>(file.text());
-        // A kernel that keeps no such figures shows zeros.
-        if (ran > 0 && queued >= 0) {
-            now.push_back({static_cast<int>(numbers_in<1>(name)[0]), ran, queued});
-        }
+        const auto [ran, queued] = scheduling_in(file);
+        if (ran != hidden) now.push_back({static_cast<int>(numbers_in<1>(name)[0]), ran, queued});
         return true;
     });
     std::sort(now.begin(), now.end(), by_id);
@@ -142,7 +103,7 @@ void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
 }
 
 Nanoseconds node_busy_time() {
-    const KernelFile stat(Text("/proc/stat"));
+    const KernelFile stat("/proc/stat");
     if (!starts_with(stat.text(), "cpu ")) return hidden;
     const auto [user, niced, system] = numbers_in<3>(stat.text() + 4);
     return system < 0 ? hidden : from_clock_ticks(user + niced + system);

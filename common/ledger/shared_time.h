@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "common/base/clock.h"
+#include "common/base/kernel_file.h"
 #include "spec/generated/stored.h"
 
 namespace peerscope {
@@ -60,8 +60,6 @@ struct ThreadTime {
     Awaited awaited;
     std::array<Awaited, 8> pending;
 };
-
-constexpr std::int64_t hidden = -1;
 
 // What the kernel has counted of a process since its start. Any figure may be `hidden`.
 struct Usage {

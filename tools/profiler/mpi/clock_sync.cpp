@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <optional>
 
 #include "common/base/immortal.h"
+#include "common/base/kernel_file.h"
 #include "common/format/run_folder.h"
 #include "tools/profiler/mpi/model_lock.h"
 #include "tools/profiler/process/job.h"
@@ -33,15 +33,11 @@ bool clock_comes_from_libc() {
 // and no library in between. Machines cloned from a snapshot share a boot id, but not a name.
 std::uint64_t clock_identity() {
     const std::uint64_t own_clock = hash_word(job().rank);
-    std::array<char, 64> boot{};
-    std::FILE* file = std::fopen("/proc/sys/kernel/random/boot_id", "re");
-    if (file == nullptr) return own_clock;
-    const bool has_boot = std::fgets(boot.data(), boot.size(), file) != nullptr;
-    std::fclose(file);
+    const KernelFile boot("/proc/sys/kernel/random/boot_id");
     struct stat space {};  // stays zero on a kernel without time namespaces
     const bool has_space = stat("/proc/self/ns/time", &space) == 0 || errno == ENOENT;
-    if (!has_boot || !has_space || !clock_comes_from_libc()) return own_clock;
-    return hash_text(boot.data(), hash_text(host_name().c_str(), space.st_ino));
+    if (boot.text()[0] == '\0' || !has_space || !clock_comes_from_libc()) return own_clock;
+    return hash_text(boot.text(), hash_text(host_name().c_str(), space.st_ino));
 }
 
 bool meet_partners() {

@@ -1,11 +1,9 @@
 #include "tools/profiler/process/clock.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <array>
 #include <cstring>
 #include <limits>
+
+#include "common/base/kernel_file.h"
 
 namespace peerscope::shim {
 
@@ -23,13 +21,8 @@ Reading first_reading;
 // The kernel tests whether the counter runs evenly and alike on all cores, and else drops it here.
 bool counter_is_steady() {
 #if defined(__x86_64__)
-    std::array<char, 256> sources{};
-    const int file = open("/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                          O_RDONLY | O_CLOEXEC);
-    if (file < 0) return false;
-    const bool whole = read(file, sources.data(), sources.size() - 1) > 0;
-    close(file);
-    return whole && std::strstr(sources.data(), "tsc ") != nullptr;
+    const KernelFile sources("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+    return std::strstr(sources.text(), "tsc ") != nullptr;
 #else
     return true;
 #endif

@@ -1,15 +1,10 @@
 #include "tools/profiler/listeners/critical_path/processor_watch.h"
 
-#include <fcntl.h>
-#include <pthread.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <cerrno>
-#include <cstdlib>
 #include <utility>
+
+#include "common/base/kernel_file.h"
 
 namespace peerscope::shim::critical {
 namespace {
@@ -19,34 +14,20 @@ constexpr Nanoseconds least_idle_time = 100'000;
 
 std::atomic<bool> was_hidden{false};
 
-// -1 if it cannot be read. A descriptor for each thread would count against the application's.
+// A descriptor kept for each thread would count against the application's.
 Nanoseconds waited_so_far() {
-    const int error = errno;
-    int cancelling = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
-    std::array<char, 96> line{};
-    const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    const bool is_read = file >= 0 && read(file, line.data(), line.size() - 1) > 0;
-    if (file >= 0) close(file);
-    char* rest = line.data();
-    std::array<Nanoseconds, 3> numbers{};
-    for (Nanoseconds& number : numbers) number = std::strtoll(rest, &rest, 10);
-    pthread_setcancelstate(cancelling, &cancelling);
-    errno = error;
-    // A kernel that keeps no such account shows zeros, though this thread has had a turn.
-    const auto [ran, waited, turns] = numbers;
-    return is_read && turns > 0 ? waited : -1;
+    return scheduling_in(KernelFile("/proc/thread-self/schedstat")).queued;
 }
 
 }  // namespace
 
 Nanoseconds ProcessorWatch::look(Nanoseconds when) {
     const Nanoseconds before = std::exchange(looked_at_, when);
-    if (accounted_ < 0) return 0;
+    if (accounted_ == hidden) return 0;
     const Nanoseconds ran_before = std::exchange(ran_, read_clock(CLOCK_THREAD_CPUTIME_ID));
     if (before == 0) {
         accounted_ = waited_so_far();
-        if (accounted_ < 0) was_hidden = true;
+        if (accounted_ == hidden) was_hidden = true;
         return 0;
     }
     idle_ += (when - before) - (ran_ - ran_before);

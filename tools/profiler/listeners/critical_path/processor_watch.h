@@ -20,7 +20,7 @@ private:
     Nanoseconds looked_at_;
     Nanoseconds ran_;        // the thread's processor time by then
     Nanoseconds idle_;       // neither running nor yet explained: asleep, or waiting
-    Nanoseconds accounted_;  // the part of the kernel's figure that is dealt with; -1 if hidden
+    Nanoseconds accounted_;  // the part of the kernel's figure that is dealt with, or `hidden`
 };
 
 }  // namespace peerscope::shim::critical
