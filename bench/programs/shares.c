@@ -105,7 +105,9 @@ static void persistent_large(void) {
     work(100);
 }
 
-static void windows(void) { post(WINDOW, 16), MPI_Waitall(2 * WINDOW, requests, MPI_STATUSES_IGNORE); }
+static void windows(void) {
+    post(WINDOW, 16), MPI_Waitall(2 * WINDOW, requests, MPI_STATUSES_IGNORE);
+}
 static void windows_and_work(void) { windows(), work(10); }
 
 static void one_way(void) {
@@ -114,7 +116,9 @@ static void one_way(void) {
 }
 
 static void small_sums(void) { MPI_Allreduce(out, in, 1, MPI_DOUBLE, MPI_SUM, WORLD); }
-static void large_sums(void) { MPI_Allreduce(out, in, LARGE / 8, MPI_DOUBLE, MPI_SUM, WORLD), work(200); }
+static void large_sums(void) {
+    MPI_Allreduce(out, in, LARGE / 8, MPI_DOUBLE, MPI_SUM, WORLD), work(200);
+}
 
 static void large_puts(void) {
     MPI_Put(out, LARGE, MPI_CHAR, other, 0, LARGE, MPI_CHAR, win);
@@ -126,11 +130,13 @@ static const struct {
     const char* name;
     void (*step)(void);
 } cases[] = {
-#define CASE(name) {#name, name}
-    CASE(late_waitall), CASE(test_loop), CASE(sleeping_loop), CASE(probe_loop), CASE(overlap),
-    CASE(late_split), CASE(large), CASE(large_and_work), CASE(persistent_large), CASE(large_sums),
-    CASE(large_puts), CASE(medium_and_work), CASE(large_among_small), CASE(small),
-    CASE(small_and_work), CASE(windows), CASE(windows_and_work), CASE(one_way), CASE(small_sums),
+#define CASE(name) \
+    { #name, name }
+    CASE(late_waitall),      CASE(test_loop),  CASE(sleeping_loop),  CASE(probe_loop),
+    CASE(overlap),           CASE(late_split), CASE(large),          CASE(large_and_work),
+    CASE(persistent_large),  CASE(large_sums), CASE(large_puts),     CASE(medium_and_work),
+    CASE(large_among_small), CASE(small),      CASE(small_and_work), CASE(windows),
+    CASE(windows_and_work),  CASE(one_way),    CASE(small_sums),
 };
 
 int main(int argc, char** argv) {

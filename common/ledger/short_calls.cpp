@@ -46,11 +46,13 @@ Nanoseconds ShortCalls::total() const {
         if (sums.length == 0) continue;
         const double by_gaps = sums.length - sums.in_gaps;
         const double gaps_variance = sums.gap_squares + sums.heaviest * sums.heaviest;
-        const double calls_variance = error_of_calls * error_of_calls * sums.in_calls * sums.in_calls;
+        const double calls_variance =
+            error_of_calls * error_of_calls * sums.in_calls * sums.in_calls;
         const double weighed = sums.in_calls + (by_gaps - sums.in_calls) * calls_variance /
                                                    (calls_variance + gaps_variance);
         const double margin = certain * square_root(gaps_variance);
-        sum += std::clamp(std::clamp(weighed, by_gaps - margin, by_gaps + margin), 0.0, sums.length);
+        sum +=
+            std::clamp(std::clamp(weighed, by_gaps - margin, by_gaps + margin), 0.0, sums.length);
     }
     return sparse_ + static_cast<Nanoseconds>(sum);
 }

@@ -15,10 +15,10 @@ namespace peerscope {
 class ShortCalls {
 public:
     struct Block {
-        Nanoseconds length;    // without what was timed
-        std::int32_t calls;    // each with the gap after it
+        Nanoseconds length;     // without what was timed
+        std::int32_t calls;     // each with the gap after it
         Nanoseconds first_gap;  // the application's part of it; negative if it was not measured
-        Nanoseconds in_calls;  // by scaling up the sampled call
+        Nanoseconds in_calls;   // by scaling up the sampled call
     };
 
     void add(const Block& block);

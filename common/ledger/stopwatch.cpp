@@ -60,7 +60,8 @@ Nanoseconds Stopwatch::uncredited_since(const Mark& mark) const {
     return std::max<Nanoseconds>(now_ - mark.at - (credited_ - mark.credited), 0);
 }
 
-void Stopwatch::credit(Activity activity, Nanoseconds ThreadTime::Spent::*part, Nanoseconds length) {
+void Stopwatch::credit(Activity activity, Nanoseconds ThreadTime::Spent::*part,
+                       Nanoseconds length) {
     shared_.spent[activity].*part += length;
     credited_ += length;
 }
@@ -104,12 +105,14 @@ void Stopwatch::start(Timer& timer, Turn turn) {
     if (kind_of(timer.activity()) == TimeKind::poll) return open(timer, Role::exact);
     if (std::exchange(sampling_.in_gap, false)) {
         const Nanoseconds gap = uncredited_since(sampling_.began);
-        sampling_.first_gap = std::max<Nanoseconds>(gap - settings_.clock_cost - longest_binding, 0);
+        sampling_.first_gap =
+            std::max<Nanoseconds>(gap - settings_.clock_cost - longest_binding, 0);
     }
     const bool forced = turn == Turn::out_of_turn || sampling_.streak > 0;
     sampling_.streak = std::max(sampling_.streak - 1, 0);
     ++sampling_.timed;
-    const std::int32_t left = (turn == Turn::due ? 0 : std::max(timer.countdown, 0)) + sampling_.deferred;
+    const std::int32_t left =
+        (turn == Turn::due ? 0 : std::max(timer.countdown, 0)) + sampling_.deferred;
     set_countdown(timer, std::max(left - 1, 0));
     open(timer, left > 0 ? Role::exact : forced ? Role::forced_sample : Role::sample);
 }
@@ -141,9 +144,11 @@ void Stopwatch::abandon() { shared_.since = 0; }
 void Stopwatch::stop(Timer& timer) {
     const Nanoseconds length = close(timer);
     if (role_ == Role::exact) return;
-    const Nanoseconds first_part = as_if_untimed(caught_at_ == 0 ? length : length - (now_ - caught_at_));
+    const Nanoseconds first_part =
+        as_if_untimed(caught_at_ == 0 ? length : length - (now_ - caught_at_));
     if (role_ == Role::weighted) {
-        const Nanoseconds others = std::min(first_part * (weight_ - 1), uncredited_since(last_weighted_));
+        const Nanoseconds others =
+            std::min(first_part * (weight_ - 1), uncredited_since(last_weighted_));
         credit(shared_.activity, &ThreadTime::Spent::estimated, others);
         shared_.calls += static_cast<std::uint64_t>(weight_);
         last_weighted_ = {now_, credited_};
@@ -198,14 +203,16 @@ std::int32_t Stopwatch::next_stride() {
 // Until the end, what has been published is never taken back, so that a pvar never falls.
 void Stopwatch::publish_estimate(bool final) {
     auto& shares = sampling_.shares;
-    const auto whole = static_cast<double>(std::accumulate(shares.begin(), shares.end(), Nanoseconds{}));
+    const auto whole =
+        static_cast<double>(std::accumulate(shares.begin(), shares.end(), Nanoseconds{}));
     const auto news = static_cast<double>(sampling_.estimate.total() - sampling_.published);
     sampling_.published_at = now_;
     if (whole <= 0 || (news < 0 && !final)) return;
     for (Activity activity = 0; activity < activity_count; ++activity) {
         if (shares[activity] == 0) continue;
         Nanoseconds& estimated = shared_.spent[activity].estimated;
-        const auto part = static_cast<Nanoseconds>(news * static_cast<double>(shares[activity]) / whole);
+        const auto part =
+            static_cast<Nanoseconds>(news * static_cast<double>(shares[activity]) / whole);
         sampling_.published += std::max(part, -estimated);
         estimated += std::max(part, -estimated);
         shares[activity] /= 2;

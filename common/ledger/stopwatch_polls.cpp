@@ -1,5 +1,5 @@
-// The stopwatch's tests and probes, and the library's own polls. A loop of them is waiting, gaps and
-// all, unless the gaps are long enough to be work.
+// The stopwatch's tests and probes, and the library's own polls. A loop of them is waiting, gaps
+// and all, unless the gaps are long enough to be work.
 #include <algorithm>
 #include <utility>
 
@@ -29,7 +29,8 @@ void Stopwatch::stop_poll(Timer& timer, bool found) {
     const std::int32_t polls = polling_.stride;
     const Nanoseconds rest = uncredited_since({shared_.polled_at, polling_.last.credited});
     const Nanoseconds others = as_if_untimed(length) * (polls - 1);
-    // The poll that ends a loop belongs to it, unless those passed over may have found something too.
+    // The poll that ends a loop belongs to it, unless those passed over may have found something
+    // too.
     const bool follows = polling_.last.at != 0 && (!found || polls == 1 || polling_.in_loop);
     polling_.in_loop = follows && (rest < polls * idle_gap + others ||
                                    was_off_processor(rest, polls, polling_.in_loop && !found));

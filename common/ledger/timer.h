@@ -32,7 +32,9 @@ struct Timer {
 
     [[nodiscard]] Activity activity() const { return call & call_bit::activity; }
 
-    bool is_due(TimeKind kind) { return --(kind == TimeKind::poll ? poll_countdown : countdown) < 0; }
+    bool is_due(TimeKind kind) {
+        return --(kind == TimeKind::poll ? poll_countdown : countdown) < 0;
+    }
 
     void open(CallWord word) {
         call = word;

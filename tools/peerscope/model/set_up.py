@@ -49,4 +49,6 @@ class SetUp:
 def processors_in(text: str) -> frozenset[int]:
     """The members of a list such as "0-3,8"."""
     ranges = (part.partition("-") for part in text.split(",") if part)
-    return frozenset(n for first, _, last in ranges for n in range(int(first), int(last or first) + 1))
+    return frozenset(
+        n for first, _, last in ranges for n in range(int(first), int(last or first) + 1)
+    )

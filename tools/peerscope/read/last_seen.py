@@ -66,19 +66,31 @@ def _calls(snapshot: Snapshot, record: Record) -> list[Call]:
         return []
     rows = Rows([snapshot], "last_calls")
     calls = [
-        replace(call, routine=name.partition(b"\0")[0].decode(errors="backslashreplace"), seconds=age / 1e9)
-        for call, (name, age) in zip(_arguments(snapshot, rows, record), rows.tuples("routine", "age"), strict=True)
+        replace(
+            call,
+            routine=name.partition(b"\0")[0].decode(errors="backslashreplace"),
+            seconds=age / 1e9,
+        )
+        for call, (name, age) in zip(
+            _arguments(snapshot, rows, record), rows.tuples("routine", "age"), strict=True
+        )
     ]
     if not snapshot.has("pending"):
         return calls
     rows = Rows([snapshot], "pending")
     requests: dict[tuple[int, int], list[Call]] = {}
-    for request, key in zip(_arguments(snapshot, rows, record), rows.tuples("call", "count"), strict=True):
+    for request, key in zip(
+        _arguments(snapshot, rows, record), rows.tuples("call", "count"), strict=True
+    ):
         requests.setdefault(key, []).append(request)
     for (position, count), pending in requests.items():
         # The profiler's rows are in another order, which is no matter while there is only one.
         is_profilers = "in_mpi" in snapshot.facts or any(not call.inside for call in calls)
-        if position < len(calls) and not (is_profilers and len(calls) > 1) and calls[position].inside:
+        if (
+            position < len(calls)
+            and not (is_profilers and len(calls) > 1)
+            and calls[position].inside
+        ):
             calls[position] = replace(calls[position], pending=pending, pending_count=count)
     return calls
 

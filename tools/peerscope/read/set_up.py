@@ -137,7 +137,9 @@ def _node(snapshot: Snapshot) -> Node:
 def _allocation(environment: Mapping[str, str], nodes: int) -> Allocation | None:
     has_gpus = bool(_count(environment.get("SLURM_GPUS_ON_NODE")))
     # Such as 72(x2),36. A step of srun may have neighbours on the allocation's other nodes.
-    listed = re.findall(r"(\d{1,6})(?:\(x(\d{1,6})\))?", environment.get("SLURM_JOB_CPUS_PER_NODE", ""))
+    listed = re.findall(
+        r"(\d{1,6})(?:\(x(\d{1,6})\))?", environment.get("SLURM_JOB_CPUS_PER_NODE", "")
+    )
     if listed and "SLURM_STEP_ID" not in environment:
         counts = [(int(each), int(times or 1)) for each, times in listed]
         return Allocation(sum(a * b for a, b in counts), sum(b for _, b in counts), has_gpus)

@@ -22,10 +22,17 @@ def call_json(call: Call) -> dict[str, object]:
 
 
 def _request_json(request: Call) -> dict[str, object]:
-    kinds = {"send": CallFlag.SENDS, "receive": CallFlag.RECEIVES, "collective": CallFlag.COLLECTIVE}
+    kinds = {
+        "send": CallFlag.SENDS,
+        "receive": CallFlag.RECEIVES,
+        "collective": CallFlag.COLLECTIVE,
+    }
     kind = next((name for name, flag in kinds.items() if flag in request.flags), "other")
     shown = call_json(request)
-    return {"kind": kind, **{key: shown[key] for key in ("peer", "tag", "communicator") if key in shown}}
+    return {
+        "kind": kind,
+        **{key: shown[key] for key in ("peer", "tag", "communicator") if key in shown},
+    }
 
 
 def span(seconds: Iterable[float]) -> str:

@@ -25,7 +25,9 @@ def file_io(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         return
     usage = job.timing.usage
     volume, calls = _operations(job, usage)
-    seconds = np.minimum(np.maximum(_posix_seconds(usage, volume, calls), budget.file_calls), budget.work)
+    seconds = np.minimum(
+        np.maximum(_posix_seconds(usage, volume, calls), budget.file_calls), budget.work
+    )
     lost = budget.saving(seconds)
     if not budget.is_notable(lost):
         # MPI-IO is no work, whatever it costs.

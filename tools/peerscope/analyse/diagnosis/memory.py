@@ -52,7 +52,9 @@ def memory_growth(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     beside = job.node_of_rank[usage.rank] == job.node_of_rank[rank]
     node = job.set_up.nodes.get(job.nodes[job.node_of_rank[rank]])
     if node and (room := (node.memory_bytes or 0) - resident[beside, -1].sum()) > 0:
-        evidence += f"; its node would be full {duration(room / rates[beside & rising].sum())} later"
+        evidence += (
+            f"; its node would be full {duration(room / rates[beside & rising].sum())} later"
+        )
     yield Diagnosis(
         "memory-growth",
         "Memory growth",

@@ -134,7 +134,9 @@ def idle_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         return
     processors = np.maximum(processor_counts(job, usage.rank), 1)
     # Threads that came and went show only in the processor time.
-    threads = np.maximum(usage.busy_threads, np.rint(usage.processor / np.maximum(usage.observed, 1)))
+    threads = np.maximum(
+        usage.busy_threads, np.rint(usage.processor / np.maximum(usage.observed, 1))
+    )
     used = int(np.clip(threads, 1, processors).sum())
     # A site may count hardware threads, and leaving the second of a core unused is no waste.
     cores = allocation.processors // max(node.threads_per_core for node in nodes)

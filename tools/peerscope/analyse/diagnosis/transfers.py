@@ -65,7 +65,9 @@ def small_messages(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
     """Most of a rank's calls are tiny, and it makes a flood of them."""
     sends, is_lower_bound = _tiny_sends(job)
     collectives, commonest = _tiny_collectives(job)
-    accesses = _tiny_calls(job, np.isin(job.totals.counters.flow, (Flow.RMA_SENT, Flow.RMA_FETCHED)))
+    accesses = _tiny_calls(
+        job, np.isin(job.totals.counters.flow, (Flow.RMA_SENT, Flow.RMA_FETCHED))
+    )
     counts = sends + collectives + accesses
     rank = int(counts.argmax())
     if counts[rank] < max(_FLOOD_MESSAGES, _FLOOD_PER_SECOND * (job.launch.seconds or 0)):
@@ -77,7 +79,9 @@ def small_messages(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
         )
         advice = "Each pays the full latency: put several values into one call, or call less often."
     elif accesses[rank] > sends[rank]:
-        evidence = f"Rank {rank} makes {accesses[rank]:,} one-sided calls of under {size(_TINY_BYTES)}."
+        evidence = (
+            f"Rank {rank} makes {accesses[rank]:,} one-sided calls of under {size(_TINY_BYTES)}."
+        )
         advice = "Each pays the full latency: move more with each, and flush less often."
     else:
         count, total = int(sends.sum()), job.total("user").messages

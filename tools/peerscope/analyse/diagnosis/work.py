@@ -71,7 +71,10 @@ def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         return
     whole = whole_run(job.critical_path) if job.critical_path else None
     if whole is not None:
-        in_turn = min(whole.elapsed_seconds * whole.mpi.transfer * (1 - whole.mpi.serialisation), budget.transfer)
+        in_turn = min(
+            whole.elapsed_seconds * whole.mpi.transfer * (1 - whole.mpi.serialisation),
+            budget.transfer,
+        )
         share = _IMBALANCE_SHARE
         evidence = (
             f"The longest chain of work through the ranks is {duration(in_turn)} longer than the "

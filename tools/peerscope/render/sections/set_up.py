@@ -17,7 +17,11 @@ _LISTED_RANKS = 1024
 _LISTED_SETTINGS = 6
 
 # The JSON's name for each column of `Usage`.
-_SECONDS = {"processor_seconds": "processor", "system_seconds": "system", "queued_seconds": "queued"}
+_SECONDS = {
+    "processor_seconds": "processor",
+    "system_seconds": "system",
+    "queued_seconds": "queued",
+}
 _COUNTS = {
     "resident_bytes": "resident",
     "peak_resident_bytes": "peak_resident",
