@@ -75,7 +75,7 @@ def _awaited(rank: int, call: Call, inside: Mapping[int, Call]) -> list[int]:
     peers = []
     for end in _ends(call):
         peer = end.peer if end.flags & (CallFlag.SENDS | CallFlag.RECEIVES) else end.earlier_peer
-        others = _ends(inside[peer]) if peer in inside else ()
+        others = _ends(inside[peer]) if peer is not None and peer in inside else ()
         unmet = peer != ANY_SOURCE and not any(_meet(rank, end, other) for other in others)
         peers.append(peer if unmet else None)
     takes_any = CallFlag.ANY_ONE in call.flags or call.routine.endswith(("any", "some"))

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from peerscope.model import Record
-from peerscope.model.arrays import rows_of
 from peerscope.model.progress import ANY_SOURCE, Call, CallFlag, LastSeen
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.timing import Timing
@@ -19,10 +18,10 @@ def last_seen(
     snapshots: Mapping[int, Snapshot], record: Record, timing: Timing | None
 ) -> dict[int, LastSeen]:
     """`record` must be of the job's totals, in the order of their ranks."""
-    timed = {}
+    timed: dict[int, float] = {}
     if timing is not None and snapshots:
         seconds = timing.seconds_by_rank(timing.spent.thread == 0)
-        timed = dict(rows_of(timing.usage.rank, seconds))
+        timed = dict(zip(timing.usage.rank.tolist(), seconds.tolist(), strict=True))
     return {
         rank: LastSeen(
             seconds=(snapshot.taken - snapshot.started) / 1e9,

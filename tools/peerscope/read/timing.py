@@ -22,21 +22,18 @@ def read_timing(totals: Sequence[Snapshot]) -> tuple[Timing | None, list[str]]:
     spent, usage, course = (Rows(timed, section) for section in ("time", "usage", "course"))
     usage.refuse(usage.each(usage.counts) != 1, "has its use of the machine twice")
     names, routine = np.unique(np.append(spent["routine"], b""), return_inverse=True)
-    tables = (
-        Spent(
-            spent.ranks(),
-            *spent.ints("thread", "kind"),
-            routine[:-1],
-            *spent.ints("exact", "estimated"),
-        ),
-        Usage(usage.ranks(), *usage.ints(*(one.name for one in fields(Usage)[1:]))),
-        Course(course.ranks(), *course.ints(*(one.name for one in fields(Course)[1:]))),
+    rows = Spent(
+        spent.ranks(),
+        *[*spent.ints("thread", "kind"), routine[:-1], *spent.ints("exact", "estimated")],
     )
-    damaged = _damaged(*tables)
-    kept = [~np.isin(table.rank, damaged) for table in tables]
-    routines = [name.partition(b"\0")[0].decode(errors="backslashreplace") for name in names]
+    uses = Usage(usage.ranks(), *usage.ints(*(one.name for one in fields(Usage)[1:])))
+    points = Course(course.ranks(), *course.ints(*(one.name for one in fields(Course)[1:])))
+    damaged = _damaged(rows, uses, points)
     timing = Timing(
-        tables[0].take(kept[0]), tables[1].take(kept[1]), tables[2].take(kept[2]), routines
+        rows.take(~np.isin(rows.rank, damaged)),
+        uses.take(~np.isin(uses.rank, damaged)),
+        points.take(~np.isin(points.rank, damaged)),
+        [name.partition(b"\0")[0].decode(errors="backslashreplace") for name in names],
     )
     caveats = []
     if damaged:

@@ -25,8 +25,9 @@ def priced(
     """Yields the diagnosis with its cost, unless that is small. Without times, it has none.
 
     `typical` is the saving on typical hardware. If the traffic at fault is all that matters, the
-    saving is measured: it is the time in MPI less what `remains` after the cure. Otherwise it is the
-    part of that time that `typical` is `in_proportion_to`. `outside` is saved in the ranks' work.
+    saving is measured: it is the time in MPI less what `remains` after the cure. Otherwise it is
+    the part of that time that `typical` is `in_proportion_to`. `outside` is saved in the ranks'
+    work.
     """
     if budget is None:
         yield found

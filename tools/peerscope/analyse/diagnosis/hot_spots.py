@@ -39,7 +39,8 @@ def hot_spots(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
             "Hot pair",
             listed(ends),
             f"Rank {ends[0]} sends {size(most)} to rank {ends[1]}, {percent(most, total)} of the "
-            f"application's own bytes; most other ranks' busiest link carries at most {size(usual)}.",
+            "application's own bytes; most other ranks' busiest link carries at most "
+            f"{size(usual)}.",
             "Keep the two on one node, or spread that exchange."
             if apart or not job.nodes
             else "Spread that exchange over more ranks, or send less.",

@@ -129,7 +129,7 @@ def _tiny_collectives(job: Job) -> tuple[Ints, str]:
     rows &= counters.bytes // _TINY_BYTES < counters.messages
     names = job.totals.names
     commonest = sum_by(counters.cause[rows], counters.messages[rows], len(names)).argmax()
-    return _tiny_calls(job, rows), names[commonest]
+    return _tiny_calls(job, rows), names[int(commonest)]
 
 
 def _tiny_calls(job: Job, rows: Mask) -> Ints:
