@@ -142,6 +142,9 @@ def run_job(
     mpirun: Sequence[object],
     program: Sequence[object],
     environment: Mapping[str, str] | None = None,
+    *,
+    settings: Mapping[str, str] = SETTINGS,
+    may_fail: bool = False,
 ) -> Finished:
     """Runs the job in an emptied folder."""
     shutil.rmtree(folder, ignore_errors=True)
@@ -154,7 +157,7 @@ def run_job(
     job = subprocess.run(
         ["timeout", "-k", "10", str(JOB_SECONDS), *command],
         cwd=folder,
-        env={**os.environ, **SETTINGS, **monitoring, **(environment or {})},
+        env={**os.environ, **settings, **monitoring, **(environment or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -162,7 +165,7 @@ def run_job(
         check=False,
     )
     seconds = time.perf_counter() - start
-    if job.returncode:
+    if job.returncode and not may_fail:
         sys.exit(f"{job.stdout}The {variant.name} job ended with status {job.returncode}.")
     # A tool that records nothing is not cheap but absent.
     if not _was_at_work(variant, folder, job.stdout):

@@ -1,0 +1,96 @@
+"""Jobs with a planted cause of slowness, and healthy ones. The programs are programs/planted.*."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+HEALTHY = "healthy"
+
+
+@dataclass(frozen=True)
+class Job:
+    """`mpirun OPTIONS PREFIX PROGRAM SHAPE`."""
+
+    shape: str  # with "py:" in front for mpi4py
+    options: str = "-n 2"
+    prefix: str = ""
+    rival: bool = False  # another process is busy on rank 1's processor
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    code: str
+    job: Job
+    ranks: tuple[int, ...] = (0, 1)  # that cause it
+    cure: Job | None = None
+
+
+_BRIEF = "-n 2 --timeout 4"
+_UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
+_TCP = "-n 2 --mca btl self,tcp --mca btl_tcp_if_include lo"
+_UCX_TCP = f"-n 2 {_UCX} -x UCX_TLS=self,tcp -x UCX_NET_DEVICES=lo"
+_ONE_CPU = ("-n 2 --bind-to none", "taskset -c 0")
+_FORCED = "-n 8 --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm 1"
+_EIGHT = tuple(range(8))
+
+
+def _in_code(name: str, code: str, shape: str, *ranks: int, options: str = "-n 2") -> Fault:
+    job = Job(shape, options)
+    return Fault(name, code, job, ranks or (0, 1), replace(job, shape=f"{shape} cured"))
+
+
+def _in_launch(name: str, code: str, job: Job, *ranks: int, cure: str = "-n 2") -> Fault:
+    return Fault(name, code, job, ranks or (0, 1), Job(job.shape, cure))
+
+
+def faults() -> Iterator[Fault]:
+    yield Fault("both receive", "hang", Job("both_receive", _BRIEF))
+    yield Fault("Waitall, wrong tag", "hang", Job("wrong_tag", _BRIEF))
+    yield Fault("Waitall, wrong tag, ucx", "hang", Job("wrong_tag", f"{_BRIEF} {_UCX}"))
+    yield Fault("skipped barrier, mpi4py", "hang", Job("py:skipped_barrier", _BRIEF))
+    yield Fault("crash", "incomplete", Job("crash"), (1,))
+    yield Fault("time limit", "incomplete", Job("endless", _BRIEF))
+    yield Fault("abort, mpi4py", "incomplete", Job("py:abort"), (0,))
+
+    yield _in_launch("one core", "shared-cores", Job("even", *_ONE_CPU))
+    yield _in_launch("one core, mpi4py", "shared-cores", Job("py:even", *_ONE_CPU))
+    yield _in_launch("another process", "shared-cores", Job("even_halo", rival=True), 1)
+    yield Fault("8 ranks on 2 cores", "shared-cores", Job("even_halo", "-n 8 --cpu-set 0,1"), _EIGHT)
+    yield Fault("OpenMP", "too-many-threads", Job("threads", prefix="env OMP_NUM_THREADS=8"))
+    yield Fault("thread pool, mpi4py", "too-many-threads", Job("py:threads"))
+    slurm = "env SLURM_JOB_ID=1 SLURM_JOB_CPUS_PER_NODE=2"
+    yield _in_launch("Slurm", "idle-cores", Job("even", "-n 1", slurm), 0)
+    yield _in_launch("PBS, mpi4py", "idle-cores", Job("py:even", "-n 1", "env PBS_NP=2"), 0)
+
+    yield _in_launch("Sendrecv", "slow-transport", Job("halo", _TCP))
+    yield _in_launch("short Isends", "slow-transport", Job("short_halo", _TCP))
+    yield _in_launch("Isend, mpi4py", "slow-transport", Job("py:halo", _TCP))
+    yield _in_launch("ucx", "slow-transport", Job("halo", _UCX_TCP), cure=f"-n 2 {_UCX}")
+
+    yield _in_code("Allreduce", "imbalance", "uneven", 0)
+    yield _in_code("loop of tests", "imbalance", "uneven_tests", 1)
+    yield _in_code("loop of tests, ucx", "imbalance", "uneven_tests", 1, options=f"-n 2 {_UCX}")
+    yield _in_code("fences", "imbalance", "uneven_fences", 1)
+    yield _in_code("sendrecv, mpi4py", "imbalance", "py:uneven", 1)
+    yield _in_code("Send and Recv", "serialisation", "in_turn")
+    yield _in_code("each late in turn", "serialisation", "late_in_turn")
+    yield _in_code("isend, mpi4py", "serialisation", "py:in_turn")
+    yield _in_code("Allreduce", "small-messages", "tiny_sums")
+    yield _in_code("Isend", "small-messages", "tiny_sends")
+    yield _in_code("round trips, ucx", "small-messages", "tiny_round_trips", options=f"-n 2 {_UCX}")
+    yield _in_code("Isend, mpi4py", "small-messages", "py:tiny_sends")
+
+    yield Fault("Bcast", "collective-algorithm", Job("broadcasts", "-n 8"), (0,))
+    yield Fault("linear Allreduce", "collective-algorithm", Job("large_sums", _FORCED), (0,))
+    yield Fault("one serves all", "hot-spot", Job("one_serves_all", "-n 8"), (2,))
+
+    yield _in_code("small writes", "file-io", "small_writes", 0)
+    yield _in_code("MPI-IO", "file-io", "small_mpi_writes", 1)
+    yield _in_code("small reads, mpi4py", "file-io", "py:small_reads", 1)
+    yield _in_code("fsync, mpi4py", "file-io", "py:synced_writes")
+    yield _in_code("malloc", "memory-growth", "leak", 1)
+    yield _in_code("list, mpi4py", "memory-growth", "py:leak", 0)
+
+    for shape in ("even", "even_halo", "overlap", "well_kept", "py:even"):
+        yield Fault(shape.replace("py:", "mpi4py ").replace("_", " "), HEALTHY, Job(shape), ())
+    yield Fault("even halo, ucx", HEALTHY, Job("even_halo", f"-n 2 {_UCX}"), ())

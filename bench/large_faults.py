@@ -1,0 +1,2 @@
+def large_faults():
+    return []
