@@ -49,7 +49,7 @@ def diagnosis_of(run: Path) -> list[dict[str, Any]]:
 @contextmanager
 def rival() -> Iterator[None]:
     """In the job's own session: the kernel shares a processor among sessions first."""
-    with subprocess.Popen(["hwloc-bind", "core:1", "--", "sh", "-c", "while :; do :; done"]) as busy:
+    with subprocess.Popen(["taskset", "-c", "1", "sh", "-c", "while :; do :; done"]) as busy:
         try:
             yield
         finally:
@@ -61,7 +61,9 @@ def run(job: Job, folder: Path, program: Sequence[object] = ()) -> Outcome:
         with rival():
             return run(Job(job.shape, job.options, job.prefix), folder)
     shape = job.shape.removeprefix("py:").split()
-    planted = ["../planted"] if not job.shape.startswith("py:") else [sys.executable, "../planted.py"]
+    planted = (
+        ["../planted"] if not job.shape.startswith("py:") else [sys.executable, "../planted.py"]
+    )
     words = [*job.prefix.split(), *(program or [*planted, *shape])]
     output, _ = run_job(PLAIN, folder, job.options.split(), words, settings=SETTINGS, may_fail=True)
     seconds = re.search(r"(?m)^seconds (\S+)", output)
@@ -77,7 +79,7 @@ def is_right(fault: Fault, diagnosis: Sequence[dict[str, Any]]) -> bool:
 def judge_fault(fault: Fault, outcomes: Sequence[Outcome], saved: float | None = None) -> Trial:
     """It is right only if every run of it is."""
     wrong = [one.diagnosis for one in outcomes if not is_right(fault, one.diagnosis)]
-    line, error = f"{fault.code:22}{fault.name:28}{'WRONG' if wrong else 'right':7}", None
+    line, error = f"{fault.code:22}{fault.name:38}{'WRONG' if wrong else 'right':7}", None
     lost = [] if wrong else [d.get("seconds_lost") for one in outcomes for d in one.diagnosis[:1]]
     if lost and None not in lost:
         said = statistics.median(float(one or 0) for one in lost)

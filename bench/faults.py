@@ -55,7 +55,9 @@ def faults() -> Iterator[Fault]:
     yield _in_launch("one core", "shared-cores", Job("even", *_ONE_CPU))
     yield _in_launch("one core, mpi4py", "shared-cores", Job("py:even", *_ONE_CPU))
     yield _in_launch("another process", "shared-cores", Job("even_halo", rival=True), 1)
-    yield Fault("8 ranks on 2 cores", "shared-cores", Job("even_halo", "-n 8 --cpu-set 0,1"), _EIGHT)
+    yield Fault(
+        "8 ranks on 2 cores", "shared-cores", Job("even_halo", "-n 8 --cpu-set 0,1"), _EIGHT
+    )
     yield Fault("OpenMP", "too-many-threads", Job("threads", prefix="env OMP_NUM_THREADS=8"))
     yield Fault("thread pool, mpi4py", "too-many-threads", Job("py:threads"))
     slurm = "env SLURM_JOB_ID=1 SLURM_JOB_CPUS_PER_NODE=2"

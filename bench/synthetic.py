@@ -3,8 +3,9 @@
 import itertools
 import struct
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,9 +19,15 @@ EVERY_PEER, LATER_PEERS, NOBODY, OTHER_JOB = -1, -2, -3, -16
 STARTED = 1_700_000_000 * 10**9
 
 _NAMES = ("", "MPI_COMM_WORLD", "MPI_COMM_SELF", "MPI_Allreduce", "MPI_Bcast", "MPI_Alltoallv")
-_ALLREDUCE, _BCAST, _ALLTOALLV = 3, 4, 5
+ALLREDUCE, BCAST, ALLTOALLV = 3, 4, 5
 _STEPS = 1000
 _MOMENTS = 50
+
+
+class Rank(NamedTuple):
+    node: int
+    facts: Sequence[str]
+    sections: Mapping[int, bytes]
 
 
 def snapshot(
@@ -99,7 +106,9 @@ def stencil(shape: Sequence[int], reach: int = 3, seed: int | None = None) -> ND
     return neighbours
 
 
-def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = False) -> None:
+def write_stencil(
+    run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = False
+) -> None:
     """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling.
 
     If `timed`, it has the default mode's times and set-up: each rank computes for 90 to 100 s.
@@ -114,9 +123,9 @@ def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128, timed: b
         size = halo + rank % 97 * 8
         return (
             tallies(_STEPS, size * _STEPS, neighbours[rank], 0, 0, USER)
-            + tallies(_STEPS, 8 * _STEPS, partners, 0, _ALLREDUCE, INTERNAL)
-            + tallies(_STEPS, 8 * _STEPS, EVERY_PEER, 0, _ALLREDUCE, ALL_TO_ALL)
-            + (b"" if rank else tallies(1, 10**6, EVERY_PEER, 0, _BCAST, ONE_TO_ALL)),
+            + tallies(_STEPS, 8 * _STEPS, partners, 0, ALLREDUCE, INTERNAL)
+            + tallies(_STEPS, 8 * _STEPS, EVERY_PEER, 0, ALLREDUCE, ALL_TO_ALL)
+            + (b"" if rank else tallies(1, 10**6, EVERY_PEER, 0, BCAST, ONE_TO_ALL)),
             sizes(_STEPS, size, neighbours[rank], USER) + sizes(_STEPS, 8, partners, INTERNAL),
         )
 
@@ -132,9 +141,9 @@ def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
         size = random.integers(4096, 8192, len(peers))
         return (
             tallies(_STEPS, size * _STEPS, peers, 0, 0, USER)
-            + tallies(10, size * 10, peers, 0, _ALLTOALLV, INTERNAL)
-            + tallies(0, size * 10, peers, 0, _ALLTOALLV, ALL_TO_ALL)
-            + tallies(10, 0, EVERY_PEER, 0, _ALLTOALLV, ALL_TO_ALL),
+            + tallies(10, size * 10, peers, 0, ALLTOALLV, INTERNAL)
+            + tallies(0, size * 10, peers, 0, ALLTOALLV, ALL_TO_ALL)
+            + tallies(10, 0, EVERY_PEER, 0, ALLTOALLV, ALL_TO_ALL),
             sizes(_STEPS, size, peers, USER) + sizes(10, size, peers, INTERNAL),
         )
 
@@ -144,19 +153,27 @@ def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
 def _write(
     run: Path, ranks: int, per_node: int, counts: Iterable[tuple[bytes, bytes]], timed: bool = False
 ) -> None:
+    seconds = 100 + ranks.bit_length() if timed else 2
+
+    def described(rank: int, tallied: bytes, histogram: bytes) -> Rank:
+        facts = list(_set_up(rank, per_node)) if timed else []
+        spent = times(seconds, seconds - 100 + rank % 11) if timed else {}
+        return Rank(rank // per_node, facts, {TALLIES: tallied, SIZES: histogram, **spent})
+
+    write_ranks(run, ranks, seconds, (described(r, *one) for r, one in enumerate(counts)))
+
+
+def write_ranks(run: Path, ranks: int, seconds: float, each: Iterable[Rank]) -> None:
     folder = run / "job-0000000000000001"
     folder.mkdir(parents=True)
-    seconds = 100 + ranks.bit_length() if timed else 2
-    for rank, (tallied, histogram) in enumerate(counts):
-        node = f"cn{rank // per_node:04}"
+    for rank, one in enumerate(each):
+        node = f"cn{one.node:04}"
         sections = {
-            FACTS: strings([f"node={node}", *(_set_up(rank, per_node) if timed else ())]),
+            FACTS: strings([f"node={node}", *one.facts]),
             NAMES: strings(_NAMES),
             GROUPS: group_run(1, 0, ranks, 1) + group_run(2 + rank, rank),
             COMMUNICATORS: communicator(1, 0, 1, 0, rank) + communicator(2 + rank, 0, 2, 0, 0),
-            TALLIES: tallied,
-            SIZES: histogram,
-            **(times(seconds, seconds - 100 + rank % 11) if timed else {}),
+            **one.sections,
         }
         with (folder / f"node-{node}.snap").open("ab") as file:
             file.write(snapshot(rank, ranks, sections.items(), seconds=seconds))
