@@ -47,4 +47,4 @@ def priced(
         budget.work = budget.work - outside
         budget.has_fast_links |= found.code == "slow-transport"
         total = budget.take_transfer(lost) + outside
-        yield replace(found, seconds_lost=total, modelled=modelled or outside > 0)
+        yield replace(found, seconds_lost=float(total), modelled=bool(modelled or outside > 0))
