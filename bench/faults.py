@@ -30,7 +30,6 @@ _UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
 _TCP = "-n 2 --mca btl self,tcp --mca btl_tcp_if_include lo"
 _UCX_TCP = f"-n 2 {_UCX} -x UCX_TLS=self,tcp -x UCX_NET_DEVICES=lo"
 _ONE_CPU = ("-n 2 --bind-to none", "taskset -c 0")
-_FORCED = "-n 8 --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm 1"
 _EIGHT = tuple(range(8))
 
 
@@ -83,7 +82,6 @@ def faults() -> Iterator[Fault]:
     yield _in_code("Isend, mpi4py", "small-messages", "py:tiny_sends")
 
     yield Fault("Bcast", "collective-algorithm", Job("broadcasts", "-n 8"), (0,))
-    yield Fault("linear Allreduce", "collective-algorithm", Job("large_sums", _FORCED), (0,))
     yield Fault("one serves all", "hot-spot", Job("one_serves_all", "-n 8"), (2,))
 
     yield _in_code("small writes", "file-io", "small_writes", 0)

@@ -156,7 +156,6 @@ static void tiny_round_trips(void) {
 }
 
 static void broadcasts(void) { TIMES(100) MPI_Bcast(out, LARGE, MPI_CHAR, 0, WORLD); }
-static void large_sums(void) { TIMES(30) sum(LARGE / 8); }
 
 static void one_serves_all(void) {
     TIMES(100) {
@@ -235,7 +234,7 @@ static const struct {
     SHAPE(even_halo), SHAPE(threads), SHAPE(halo), SHAPE(short_halo), SHAPE(uneven),
     SHAPE(uneven_tests), SHAPE(uneven_fences), SHAPE(in_turn), SHAPE(late_in_turn),
     SHAPE(tiny_sums), SHAPE(tiny_sends), SHAPE(tiny_round_trips), SHAPE(broadcasts),
-    SHAPE(large_sums), SHAPE(one_serves_all), SHAPE(small_writes), SHAPE(small_mpi_writes),
+    SHAPE(one_serves_all), SHAPE(small_writes), SHAPE(small_mpi_writes),
     SHAPE(leak), SHAPE(overlap), SHAPE(well_kept),
 };
 

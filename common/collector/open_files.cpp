@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstring>
+
 #include "common/base/hash.h"
 #include "common/collector/process_watch.h"
 
@@ -19,11 +21,19 @@ bool is_ordinary(const char* path) {
                               }));
 }
 
+// Not a standard stream, or one of the launcher's files.
+bool is_applications(const char* number, const char* path) {
+    const auto parts = {"/dev/shm/", "/ompi.", "/pmix", "/prte", "/spmix"};
+    return (number[0] > '2' || number[1] != '\0') &&
+           std::none_of(parts.begin(), parts.end(),
+                        [&](const char* part) { return std::strstr(path, part) != nullptr; });
+}
+
 }  // namespace
 
-Text OpenFiles::in_use(int process) {
+OpenFiles::Found OpenFiles::look(int process) {
     Vector<Position> now;
-    Text found;
+    Found found;
     std::int64_t furthest = 0;
     int seen = 0;
     for_each_entry(Text().format("/proc/%d/fd", process), [&](const char* number) {
@@ -40,8 +50,9 @@ Text OpenFiles::in_use(int process) {
                 std::abs(position.bytes - (known == positions_.end() ? 0 : known->bytes));
             if (position.bytes >= 0 && now.push_back(position) && moved > furthest) {
                 furthest = moved;
-                found = Text(path.data());
+                found.moved = Text(path.data());
             }
+            if (is_applications(number, path.data())) found.held = Text(path.data());
         }
         return ++seen < most_descriptors;
     });

@@ -11,8 +11,13 @@ namespace peerscope {
 
 class OpenFiles {
 public:
-    // The path of the file whose position has moved furthest since the last look; empty if none.
-    Text in_use(int process);
+    // Paths, or empty.
+    struct Found {
+        Text moved;  // the file whose position has moved furthest since the last look
+        Text held;   // the application's latest: pread and pwrite move no position
+    };
+
+    Found look(int process);
 
 private:
     struct Position {

@@ -12,6 +12,8 @@ namespace {
 // Less than this in a second costs no time worth a look.
 constexpr double notable_calls = 200;
 constexpr double notable_bytes = 1e6;
+// Calls go one way if at most one in so many goes the other.
+constexpr std::int64_t one_way = 10;
 
 std::uint32_t checksum_of(const UsageLog& log) {
     return crc32_of(&log.point_count, sizeof log - offsetof(UsageLog, point_count));
@@ -56,7 +58,11 @@ void UsageWatch::look_at_io(int process, const Usage& before) {
     }
     ++log_.io_looks;
     log_.io_system += std::max<Nanoseconds>(growth(before.system, now.system), 0);
-    const Text path = files_.in_use(process);
+    const OpenFiles::Found found = files_.look(process);
+    // Over a pipe or socket, a process either sleeps or gets answers.
+    const std::int64_t reads = growth(before.reads, now.reads);
+    const bool positional = now.main_state != 'S' && one_way * std::min(reads, calls - reads) <= calls;
+    const Text& path = found.moved.empty() && positional ? found.held : found.moved;
     if (path.empty()) return;
     ++log_.file_looks;
     // A majority vote, which needs no table.

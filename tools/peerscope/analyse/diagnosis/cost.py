@@ -38,7 +38,7 @@ def priced(
         lost, length = typical, float(budget.work.max()) + typical
     elif remains is not None:
         lost = min(budget.transfer - remains, SLOWEST * typical)
-        modelled = lost == SLOWEST * typical
+        modelled = found.modelled or lost == SLOWEST * typical
     else:
         whole = max(in_proportion_to or typical, typical, 1e-12)
         lost = min(budget.transfer, SLOWEST * whole) * typical / whole

@@ -6,6 +6,7 @@ import numpy as np
 
 from peerscope.analyse.times import Floats
 from peerscope.model import SENT_KINDS, Job, Pairs
+from peerscope.model.tables import UNKNOWN
 
 _SHARED_MEMORY_OF_UCX = {"all", "sm", "shm", "mm", "posix", "sysv", "xpmem"}
 _TCP_ALONE = {"tcp", "self", "cma", "knem", "cuda_copy", "rocm_copy"}
@@ -20,6 +21,8 @@ class Link:
 SHARED_MEMORY = Link(0.3e-6, 8e9)
 FABRIC = Link(1.5e-6, 10e9)
 TCP = Link(10e-6, 1.5e9)
+# What all the ranks of a node can copy together. They also share its link to other nodes.
+_NODE_BANDWIDTH = 100e9
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,19 @@ class Network:
         return max(links, key=lambda link: link.latency)
 
     def seconds(self, job: Job, pairs: Pairs | None = None) -> Floats:
-        """For each rank: what it sends or what it receives, whichever takes longer."""
+        """For each rank: the longer of sending and receiving, for itself or for its node."""
         pairs = job.traffic(*SENT_KINDS).pairs if pairs is None else pairs
-        apart = job.node_of_rank[pairs.source] != job.node_of_rank[pairs.destination]
+        node = job.node_of_rank - UNKNOWN
+        apart = node[pairs.source] != node[pairs.destination]
         latency = np.where(apart, self.between.latency, self.within.latency)
         bandwidth = np.where(apart, self.between.bandwidth, self.within.bandwidth)
-        each = pairs.messages * latency + pairs.bytes / bandwidth
-        ends = (np.bincount(end, each, job.ranks) for end in (pairs.source, pairs.destination))
-        seconds: Floats = np.maximum(*ends)
+        own = pairs.messages * latency + pairs.bytes / bandwidth
+        shared = pairs.bytes / np.where(apart, self.between.bandwidth, _NODE_BANDWIDTH)
+        seconds = np.zeros(job.ranks)
+        for end in (pairs.source, pairs.destination):
+            of_node = np.bincount(node[end], shared, node.max() + 1)[node]
+            of_rank = np.bincount(end, own, job.ranks)
+            seconds = np.maximum(seconds, np.maximum(of_rank, of_node * (of_rank > 0)))
         return seconds
 
 

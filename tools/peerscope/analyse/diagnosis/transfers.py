@@ -29,7 +29,7 @@ def slow_transport(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
     set_up, network = job.set_up, Network.of(job)
     within, between = uses_tcp(job)
     devices = [node.devices for node in set_up.nodes.values()]
-    between = between and all(devices)
+    between = between and bool(devices) and all(devices)
     if not (within or between):
         return
     better = Network(SHARED_MEMORY, FABRIC if between else network.between)
@@ -57,6 +57,7 @@ def slow_transport(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
         f"{size(slow.bytes.sum())} in {counted(int(slow.messages.sum()), 'message')} went over "
         f"TCP {where}{because}.",
         advice,
+        modelled=between,
     )
     yield from priced(found, budget, now - then, remains=then, share=_TRANSPORT_SHARE)
 
@@ -163,7 +164,6 @@ def poor_placement(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
         f"would leave {size(after)}, {percent(before - after, before)} less.",
         "`peerscope place RUN -o RANKFILE` writes a rankfile.",
     )
-    # The ranks of a node share its link.
-    busiest = np.bincount(nodes.present[crossing.source], crossing.bytes).max()
-    now = float(busiest) / Network.of(job).between.bandwidth
-    yield from priced(found, budget, now * (1 - after / before), in_proportion_to=now)
+    network = Network.of(job)
+    now, whole = (float(network.seconds(job, one).max()) for one in (crossing, pairs))
+    yield from priced(found, budget, now * (1 - after / before), in_proportion_to=whole)

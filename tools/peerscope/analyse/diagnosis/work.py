@@ -6,7 +6,7 @@ import numpy as np
 
 from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
-from peerscope.analyse.diagnosis.network import Network
+from peerscope.analyse.diagnosis.network import Network, uses_tcp
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import Delay
@@ -16,6 +16,7 @@ _IMBALANCE_SHARE = 0.12
 # Without the critical path it is found by elimination, which must leave no doubt.
 _SERIAL_SHARE = 0.25
 _SLOWER_THAN_TYPICAL = 10
+_SLOWER_OVER_TCP = 30  # it may be gigabit Ethernet
 _THREADS_SHARE = 0.2
 
 _FIND_IT = "`peerscope run --critical-path` names the code"
@@ -83,7 +84,8 @@ def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     else:
         messages = float(Network.of(job).seconds(job).max())
         in_turn, share = budget.transfer - messages, _SERIAL_SHARE
-        if not job.kinds or in_turn < _SLOWER_THAN_TYPICAL * messages:
+        slower = _SLOWER_OVER_TCP if uses_tcp(job)[1] else _SLOWER_THAN_TYPICAL
+        if not job.kinds or in_turn < slower * messages:
             return
         # Ranks that only wait, as for a slow network, do not work in turn.
         in_turn = min(in_turn, float(budget.work.sum() - budget.work.max()))
