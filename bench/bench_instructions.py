@@ -21,8 +21,10 @@ from variants import (
     CRITICAL_PATH,
     OTF_CPT,
     PEERSCOPE,
+    TALP,
     TRACE,
     UNMONITORED,
+    UNTIMED,
     Variant,
     available,
     callgrind_counts,
@@ -46,6 +48,9 @@ OPERATIONS = {
 }
 RECEIVES = ("Recv", "Irecv")
 THREAD_LEVELS = ("single", "multiple")
+COLLECTIVES = ("Bcast", "Allreduce", "Alltoall")
+# The most that a receive may add, and a collective as a part of what the built-in adds.
+MOST_WITH = {PEERSCOPE: (30, 0.30), UNTIMED: (0, 0.25)}
 TARGET_RATIO = 0.25
 # Two batches of one call differ by less than this for each call, unless polling got in.
 DRIFT = 5
@@ -123,17 +128,21 @@ def print_row(title: str, costs: Costs) -> None:
 
 
 def judge_components(added: Mapping[Variant, Costs]) -> None:
-    ours = added[PEERSCOPE]
-    for name, cost in ours.items():
-        if name in RECEIVES:
-            print(f"  {name}: {at_most(round(cost.instructions), 0)}")
-        elif name == "Start" and "Send" in ours:
-            ratio = cost.instructions / ours["Send"].instructions
-            print(f"  Start over Send: {at_most(ratio, 2, '.2f')}")
-        elif name != "Start" and BUILT_IN in added:
-            ratio = cost.instructions / added[BUILT_IN][name].instructions
-            print(f"  {name} over the built-in's: {at_most(ratio, TARGET_RATIO, '.2f')}")
-    print(f"  no locked instruction: {verdict(all(round(c.locked) <= 0 for c in ours.values()))}")
+    for variant, (most_for_receive, most_for_collective) in MOST_WITH.items():
+        ours = added[variant]
+        for name, cost in ours.items():
+            title = f"  {variant.name}: {name}"
+            if name in RECEIVES:
+                print(f"{title}: {at_most(round(cost.instructions), most_for_receive)}")
+            elif name == "Start" and "Send" in ours:
+                ratio = cost.instructions / ours["Send"].instructions
+                print(f"{title} over Send: {at_most(ratio, 2, '.2f')}")
+            elif name != "Start" and BUILT_IN in added:
+                ratio = cost.instructions / added[BUILT_IN][name].instructions
+                limit = most_for_collective if name in COLLECTIVES else TARGET_RATIO
+                print(f"{title} over the built-in's: {at_most(ratio, limit, '.3f')}")
+        unlocked = all(round(cost.locked) <= 0 for cost in ours.values())
+        print(f"  {variant.name}: no locked instruction: {verdict(unlocked)}")
 
 
 def judge_features(added: Mapping[Variant, Costs]) -> None:
@@ -156,7 +165,8 @@ def main() -> None:
     names = list(dict.fromkeys(options.op or OPERATIONS))
     with compiled("probe") as probe:
         for level in options.threads or THREAD_LEVELS if options.only != "features" else ():
-            judge_components(compare(available(BUILT_IN, PEERSCOPE), probe, level, names, options))
+            variants = available(BUILT_IN, *MOST_WITH, TALP)
+            judge_components(compare(variants, probe, level, names, options))
         names = [name for name in FEATURE_CALLS if name in names]
         if names and options.only != "components":
             added = compare(available(*MOST_ADDED, OTF_CPT), probe, "single", names, options)

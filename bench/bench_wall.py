@@ -26,7 +26,9 @@ from variants import (
     OTF_CPT,
     PEERSCOPE,
     PROFILE,
+    TALP,
     UNMONITORED,
+    UNTIMED,
     Variant,
     available,
     compiled,
@@ -36,13 +38,14 @@ from variants import (
 )
 
 GROUPS = {
-    "components": (BUILT_IN, PEERSCOPE),
+    "components": (BUILT_IN, PEERSCOPE, UNTIMED, TALP),
     "profiler": (PROFILE, CALL_SITES, EZTRACE),
     "critical-path": (CRITICAL_PATH, OTF_CPT),
 }
 CONTROL = Variant("unmonitored again", monitored=False)
 LATENCY, STEPS = "Latency of 8 bytes, ns", "LAMMPS melt, its time steps, s"
 MOST_RATIO = {(LATENCY, CRITICAL_PATH): 2, (STEPS, CRITICAL_PATH): 1.03, (STEPS, PROFILE): 1.02}
+MOST_OVER_UNTIMED = 1.05
 ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "0"}
 
 Samples = dict[Variant, list[float]]
@@ -91,6 +94,11 @@ def measure(
     return samples
 
 
+def quartiles(values: Sequence[float], bases: Sequence[float]) -> list[float]:
+    ratios = [value / base for value, base in zip(values, bases, strict=True)]
+    return statistics.quantiles(ratios, n=4, method="inclusive")
+
+
 def table(title: str, samples: Samples) -> Iterator[str]:
     plain = samples[UNMONITORED]
     yield f"\n{title}; {len(plain)} rounds"
@@ -98,12 +106,15 @@ def table(title: str, samples: Samples) -> Iterator[str]:
     for variant, values in samples.items():
         line = f"  {variant.name:24}{statistics.median(values):9.4g}"
         if variant != UNMONITORED:
-            ratios = [value / base for value, base in zip(values, plain, strict=True)]
-            low, middle, high = statistics.quantiles(ratios, n=4, method="inclusive")
+            low, middle, high = quartiles(values, plain)
             line += f"{middle:9.3f}   {low:.3f} to {high:.3f}"
             if limit := MOST_RATIO.get((title, variant)):
                 line += f"   {at_most(middle, limit, '.3f')}"
         yield line
+    if title == LATENCY and UNTIMED in samples:
+        low, middle, high = quartiles(samples[PEERSCOPE], samples[UNTIMED])
+        limit = max(MOST_OVER_UNTIMED, quartiles(samples[CONTROL], plain)[2])
+        yield f"  peerscope over timing off, {low:.3f} to {high:.3f}: {at_most(middle, limit, '.3f')}"
 
 
 def main() -> None:

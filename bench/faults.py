@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from variants import UCX
+
 HEALTHY = "healthy"
 
 
@@ -26,9 +28,8 @@ class Fault:
 
 
 _BRIEF = "-n 2 --timeout 4"
-_UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
 _TCP = "-n 2 --mca btl self,tcp --mca btl_tcp_if_include lo"
-_UCX_TCP = f"-n 2 {_UCX} -x UCX_TLS=self,tcp -x UCX_NET_DEVICES=lo"
+_UCX_TCP = f"-n 2 {UCX} -x UCX_TLS=self,tcp -x UCX_NET_DEVICES=lo"
 _ONE_CPU = ("-n 2 --bind-to none", "taskset -c 0")
 _EIGHT = tuple(range(8))
 
@@ -45,7 +46,7 @@ def _in_launch(name: str, code: str, job: Job, *ranks: int, cure: str = "-n 2") 
 def faults() -> Iterator[Fault]:
     yield Fault("both receive", "hang", Job("both_receive", _BRIEF))
     yield Fault("Waitall, wrong tag", "hang", Job("wrong_tag", _BRIEF))
-    yield Fault("Waitall, wrong tag, ucx", "hang", Job("wrong_tag", f"{_BRIEF} {_UCX}"))
+    yield Fault("Waitall, wrong tag, ucx", "hang", Job("wrong_tag", f"{_BRIEF} {UCX}"))
     yield Fault("skipped barrier, mpi4py", "hang", Job("py:skipped_barrier", _BRIEF))
     yield Fault("crash", "incomplete", Job("crash"), (1,))
     yield Fault("time limit", "incomplete", Job("endless", _BRIEF))
@@ -66,11 +67,11 @@ def faults() -> Iterator[Fault]:
     yield _in_launch("Sendrecv", "slow-transport", Job("halo", _TCP))
     yield _in_launch("short Isends", "slow-transport", Job("short_halo", _TCP))
     yield _in_launch("Isend, mpi4py", "slow-transport", Job("py:halo", _TCP))
-    yield _in_launch("ucx", "slow-transport", Job("halo", _UCX_TCP), cure=f"-n 2 {_UCX}")
+    yield _in_launch("ucx", "slow-transport", Job("halo", _UCX_TCP), cure=f"-n 2 {UCX}")
 
     yield _in_code("Allreduce", "imbalance", "uneven", 0)
     yield _in_code("loop of tests", "imbalance", "uneven_tests", 1)
-    yield _in_code("loop of tests, ucx", "imbalance", "uneven_tests", 1, options=f"-n 2 {_UCX}")
+    yield _in_code("loop of tests, ucx", "imbalance", "uneven_tests", 1, options=f"-n 2 {UCX}")
     yield _in_code("fences", "imbalance", "uneven_fences", 1)
     yield _in_code("sendrecv, mpi4py", "imbalance", "py:uneven", 1)
     yield _in_code("Send and Recv", "serialisation", "in_turn")
@@ -78,7 +79,7 @@ def faults() -> Iterator[Fault]:
     yield _in_code("isend, mpi4py", "serialisation", "py:in_turn")
     yield _in_code("Allreduce", "small-messages", "tiny_sums")
     yield _in_code("Isend", "small-messages", "tiny_sends")
-    yield _in_code("round trips, ucx", "small-messages", "tiny_round_trips", options=f"-n 2 {_UCX}")
+    yield _in_code("round trips, ucx", "small-messages", "tiny_round_trips", options=f"-n 2 {UCX}")
     yield _in_code("Isend, mpi4py", "small-messages", "py:tiny_sends")
 
     yield Fault("Bcast", "collective-algorithm", Job("broadcasts", "-n 8"), (0,))
@@ -93,4 +94,4 @@ def faults() -> Iterator[Fault]:
 
     for shape in ("even", "even_halo", "overlap", "well_kept", "py:even"):
         yield Fault(shape.replace("py:", "mpi4py ").replace("_", " "), HEALTHY, Job(shape), ())
-    yield Fault("even halo, ucx", HEALTHY, Job("even_halo", f"-n 2 {_UCX}"), ())
+    yield Fault("even halo, ucx", HEALTHY, Job("even_halo", f"-n 2 {UCX}"), ())

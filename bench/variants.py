@@ -20,6 +20,8 @@ MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
 BOUND = ["--bind-to", "hwthread", "--map-by", "hwthread", "--use-hwthread-cpus"]
 JOB_SECONDS = 600
+# On a machine that has no network for it, UCX must be told to take what there is.
+UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
 # Words in front of a program, which put rank 0 under callgrind.
 _VALGRIND = (
     "valgrind -q --tool=callgrind --instr-atstart=no --collect-atstart=no --collect-bus=yes "
@@ -72,6 +74,7 @@ def _feature(option: str, report_key: str) -> Variant:
 UNMONITORED = Variant("unmonitored", monitored=False)
 BUILT_IN = Variant("built-in")
 PEERSCOPE = Variant("peerscope", run_options=())
+UNTIMED = Variant("timing off", run_options=(), prefix=("env", "OMPI_MCA_pml_monitoring_time=0"))
 PROFILE = _feature("--profile", "routines")
 CALL_SITES = _feature("--call-sites", "call_sites")
 TRACE = _feature("--trace", "clocks")
@@ -85,6 +88,12 @@ EZTRACE = Variant("eztrace", monitored=False, prefix=("eztrace", "-t", "openmpi"
 OTF_CPT_LIBRARY = os.environ.get("OTF_CPT_LIBRARY", "")
 OTF_CPT = Variant(
     "OTF-CPT", monitored=False, prefix=("env", f"LD_PRELOAD={os.path.abspath(OTF_CPT_LIBRARY)}")
+)
+TALP_LIBRARY = os.environ.get("TALP_LIBRARY", "")
+TALP = Variant(
+    "TALP",
+    monitored=False,
+    prefix=("env", "DLB_ARGS=--talp", f"LD_PRELOAD={os.path.abspath(TALP_LIBRARY)}"),
 )
 
 
@@ -109,6 +118,8 @@ def is_available(variant: Variant) -> bool:
         lack = "an Open MPI in which peerscope has not replaced it"
     if variant == OTF_CPT and not OTF_CPT_LIBRARY:
         lack = "the path of its library in OTF_CPT_LIBRARY"
+    if variant == TALP and not TALP_LIBRARY:
+        lack = "the path of libdlb_mpi.so in TALP_LIBRARY"
     if variant == BETWEEN_NODES and subprocess.call([*SHIFT_CLOCK, "true"]):
         lack = "the right to make a time namespace"
     if lack:
@@ -176,6 +187,8 @@ def run_job(
 def _was_at_work(variant: Variant, folder: Path, output: str) -> bool:
     if variant == OTF_CPT:
         return "Parallel Efficiency" in output
+    if variant == TALP:
+        return "Parallel efficiency" in output
     if variant == EZTRACE:
         return stored_bytes(folder, ".evt") > 1000
     if variant.report_key:

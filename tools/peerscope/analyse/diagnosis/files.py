@@ -15,8 +15,8 @@ from peerscope.wording import counted, duration, rank_list, size
 # The most system time that a read or write is taken to cost. The kernel does not say.
 _CALL_SECONDS = 3e-6
 _BYTES_A_SECOND = 3e8
-# What an interpreter adds to each, outside the kernel.
-_INTERPRETER_SECONDS = 0.25e-6
+# What each costs outside the kernel, in compiled code and under an interpreter.
+_AROUND_SECONDS = (0.08e-6, 0.25e-6)
 # So much of the evidence must point to files, since the kernel also counts pipes and sockets.
 _FILE_SHARE = 0.25
 _SMALL_CALL_BYTES = 4096
@@ -27,7 +27,7 @@ def file_io(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         return
     usage = job.timing.usage
     volume, calls = _operations(job, usage)
-    around = calls * _INTERPRETER_SECONDS * job.set_up.is_interpreted
+    around = calls * _AROUND_SECONDS[job.set_up.is_interpreted]
     posix = _posix_seconds(usage, volume, calls) + around
     seconds = np.minimum(np.maximum(posix, budget.file_calls), budget.work)
     lost = budget.saving(seconds)
