@@ -9,6 +9,7 @@ import argparse
 import re
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,8 @@ import numpy as np
 from applications import applications
 from targets import at_most, judge
 from variants import PEERSCOPE, PROFILE, TALP, UCX, Variant, compiled, is_available, run_job
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
 
 import peerscope
 from peerscope.analyse.balance import balance_of, efficiencies
