@@ -9,6 +9,7 @@ unit_sources += \
 	test/unit/mpi_model_test.cpp \
 	test/unit/path_test.cpp \
 	test/unit/ring_test.cpp \
+	test/unit/stopwatch_test.cpp \
 	test/unit/support.h \
 	test/unit/tag_log_test.cpp \
 	test/unit/writers_test.cpp

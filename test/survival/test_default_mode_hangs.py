@@ -1,0 +1,54 @@
+"""With nothing preloaded, a hung job still has its times and its pending requests."""
+
+import json
+import signal
+
+import pytest
+from watching import Background, kill
+
+PMLS = {"ob1": {"pml": "ob1"}, "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}}
+
+
+def all_wait(job):
+    calls = [job.unfinished[rank].call for rank in range(3) if rank in job.unfinished]
+    return len(calls) == 3 and all(call and call.seconds > 1.2 for call in calls)
+
+
+@pytest.fixture(scope="module", params=PMLS)
+def killed(request, run, openmpi):
+    openmpi.need_components(f"pml/{request.param}")
+    options = {"options": ["--interval", 0.2], "mca": PMLS[request.param]}
+    with Background(run, "waits_for_all", 4, **options) as running:
+        running.reach(1)
+        running.await_snapshot(all_wait)
+        top = running.so_far.cli("top", "--once", "--stalled", 1)
+        kill(running.processes(), signal.SIGKILL)
+        return running.result(), top
+
+
+def test_a_deadlock_in_waitall_is_named_from_the_pending_requests(killed):
+    job, _ = killed
+    found = json.loads(job.cli("postmortem", "--format", "json"))
+    assert found["deadlocks"] == [{"ranks": [0, 1], "certain": True}]
+    assert "MPI_Waitall for rank 1 (a receive from rank 1 with tag 40)" in found["findings"][0]
+    assert "Rank 3 was not waiting in MPI, and holds up rank 2." in found["findings"]
+
+
+def test_the_diagnosis_is_the_hang_and_run_prints_it(killed):
+    job, _ = killed
+    assert [(one["code"], one["ranks"]) for one in job.report()["diagnosis"]] == [("hang", [0, 1])]
+    assert any("Deadlock in the cycle 0 -> 1 -> 0" in line for line in job.messages)
+
+
+def test_times_and_set_up_survive_the_kill(killed):
+    report = killed[0].report()
+    *waiting, asleep = report["time"]["ranks"]
+    assert all(1.2 < rank["mpi_seconds"] <= rank["elapsed_seconds"] for rank in waiting)
+    assert asleep["compute_seconds"] > 1
+    assert all(rank["peak_resident_bytes"] > 1e6 for rank in report["set_up"]["ranks"])
+
+
+def test_top_shows_the_share_and_the_stalled_calls(killed):
+    top = " ".join(killed[1].split())
+    assert "at rank 3 to" in top
+    assert "in MPI_Waitall" in top.split("Stalled")[1]
