@@ -1,0 +1,154 @@
+"""The diagnosis's rules, on stored and made-up runs.
+
+`./dev bench diagnosis --store FOLDER` records runs like those in data/diagnosis. Each is named for
+the cause that was planted, its shape, and the ranks at fault.
+"""
+
+import struct
+from pathlib import Path
+
+import pytest
+import synthetic
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from large_faults import large_faults
+from made_up import MadeUp
+
+import peerscope
+from peerscope.analyse.balance import efficiencies
+from peerscope.analyse.diagnosis import diagnose
+
+STORED = sorted((Path(__file__).with_name("data") / "diagnosis").iterdir())
+LARGE = list(large_faults())
+MODELLED = ("placement", "hot-spot", "collective-algorithm", "idle-cores")
+# From the programs' arithmetic, in bench/programs/planted.*.
+SECONDS_LOST = {
+    "imbalance.allreduce.0": 40 * (0.030 - 0.020),
+    "imbalance.loop-of-tests.1": 200 * (0.006 - 0.004),
+    "imbalance.fences.1": 400 * (0.003 - 0.002),
+    "imbalance.sendrecv-mpi4py.1": 100 * (0.012 - 0.008),
+    "serialisation.send-and-recv.01": 50 * 0.012,
+    "serialisation.each-late-in-turn.01": 100 * (0.012 - 0.008),
+    "shared-cores.another-process.1": 100 * 0.010,
+    "idle-cores.slurm.0": 100 * 0.010,
+}
+ADVICE = {
+    "shared-cores.one-core.01": ("both bound to CPU 0", "--bind-to core"),
+    "shared-cores.another-process.1": ("Another process used CPU 1", "--exclusive"),
+    "shared-cores.8-ranks-on-2-cores.01234567": ("8 ranks run on the 2 processors", "at most 2"),
+    "too-many-threads.openmp.01": ("8 busy threads", "OMP_NUM_THREADS=1"),
+    "slow-transport.sendrecv.01": ("TCP within a node", "--mca btl self,vader,tcp"),
+    "slow-transport.ucx.01": ("UCX_TLS is self,tcp", "Unset UCX_TLS"),
+    "collective-algorithm.bcast.0": ("through rank 0", "coll_tuned_bcast_algorithm 3"),
+    "file-io.small-writes.0": ("planted.dat", "8 B each"),
+    "small-messages.allreduce.01": ("2,000,001 collective calls", "several values"),
+    "hang.waitall-wrong-tag-ucx.01": ("a receive from rank 1 with tag 7", "postmortem"),
+}
+
+
+def first(report):
+    return [(one["code"], one["ranks"]) for one in report["diagnosis"][:1]]
+
+
+def stored(name):
+    return STORED[0].with_name(name)
+
+
+@pytest.mark.parametrize("run", STORED, ids=lambda run: run.name)
+def test_the_planted_cause_comes_first(report, run):
+    code, _, ranks = f"{run.name}.".split(".")[:3]
+    found = report(run)
+    assert first(found) == ([] if code == "healthy" else [(code, list(map(int, ranks)))])
+    assert len(found["findings"]) == len(found["diagnosis"])
+    lost = sum(one.get("seconds_lost", 0) for one in found["diagnosis"])
+    assert lost <= found["job"]["seconds"]
+
+
+@pytest.mark.parametrize("name", SECONDS_LOST)
+def test_the_cost_is_what_the_program_wastes(report, name):
+    lost = report(stored(name))["diagnosis"][0]["seconds_lost"]
+    assert lost == pytest.approx(SECONDS_LOST[name], rel=0.2)
+
+
+@pytest.mark.parametrize("name", ADVICE)
+def test_evidence_and_cure(report, name):
+    one = report(stored(name))["diagnosis"][0]
+    assert ADVICE[name][0] in one["evidence"]
+    assert ADVICE[name][1] in one["advice"]
+
+
+def test_a_symptom_is_not_a_second_cause(report):
+    for name in ("file-io.small-writes.0", "slow-transport.sendrecv.01", "memory-growth.malloc.1"):
+        assert len(report(stored(name))["diagnosis"]) == 1
+
+
+def test_a_collective_is_not_told_to_use_a_collective(report):
+    assert "use a collective" not in " ".join(
+        report(stored("collective-algorithm.bcast.0"))["findings"]
+    )
+
+
+def test_nothing_stands_out_only_in_a_healthy_job_that_finished(cli):
+    assert "Nothing stands out." in cli("report", stored("healthy.even")).out
+    assert "Nothing stands out" not in cli("report", stored("incomplete.time-limit.01")).out
+    assert "Time was not measured" in cli("report", MadeUp(2).ring(8).write()).out
+
+
+@pytest.mark.parametrize(("fault", "write"), LARGE, ids=[fault.name for fault, _ in LARGE])
+def test_causes_on_many_nodes(report, fault, write):
+    write(Path("run"))
+    found = report("run")
+    assert first(found) == ([] if fault.code == "healthy" else [(fault.code, list(fault.ranks))])
+    assert all(one["modelled"] for one in found["diagnosis"] if one["code"] in MODELLED)
+
+
+def test_efficiencies_within_and_between_nodes(report):
+    job = MadeUp(4, ["alpha", "alpha", "beta", "beta"]).ring(8).timed(10, [8, 4, 3, 1])
+    assert report(job.write())["efficiency"] == pytest.approx(
+        {
+            "parallel": 4 / 10,
+            "load_balance": 4 / 8,
+            "communication": 8 / 10,
+            "load_balance_within_nodes": 6 / 8,
+            "load_balance_between_nodes": 4 / 6,
+        }
+    )
+
+
+def test_waiting_for_a_processor_is_not_useful_time(report):
+    found = report(MadeUp(2).ring(8).timed(10, [10, 10], queued=5).write())
+    assert found["efficiency"]["parallel"] == pytest.approx(0.5)
+    assert [(one["code"], one["seconds_lost"]) for one in found["diagnosis"]] == [
+        ("shared-cores", pytest.approx(5))
+    ]
+
+
+def test_what_the_kernel_hides_is_absent(cli, report):
+    job = MadeUp(1).timed(10, [10])
+    sections = dict(job.sections[0, None])
+    hidden = struct.pack("<2q", 10**10, 10**10) + b"\xff" * 13 * 8
+    sections[synthetic.USAGE] = hidden + sections[synthetic.USAGE][len(hidden) :]
+    job.sections[0, None] = list(sections.items())
+    assert set(report(job.write())["set_up"]["ranks"][0]) <= {"rank", "busy_threads"}
+    assert "Waiting for a processor was not measured" in " ".join(cli("report", "run").out.split())
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    useful=st.lists(st.floats(0, 10), min_size=1, max_size=9),
+    queued=st.sampled_from([0, 0, 0.5, 3, 9]),
+    size=st.sampled_from([0, 8, 10**4, 10**6]),
+    messages=st.sampled_from([1, 10**3, 10**7]),
+    facts=st.sets(st.sampled_from(["within_node=tcp", "environment=PBS_NP=64", "processors=0"])),
+)
+def test_a_second_is_charged_once(tmp_path_factory, useful, queued, size, messages, facts):
+    made_up = MadeUp(len(useful)).ring(size * messages, messages).timed(10, useful, queued)
+    made_up.add(0, len(useful) - 1, size * 10**4, 10**4)
+    for rank in range(len(useful)):
+        made_up.facts[rank] += [*facts, "node_processors=64"]
+    job = peerscope.load(made_up.write(tmp_path_factory.mktemp("run")))
+    costs = [one.seconds_lost for one in diagnose(job) if one.seconds_lost is not None]
+    assert costs == sorted(costs, reverse=True)
+    assert all(cost > 0 for cost in costs)
+    assert sum(costs) <= 10 + 1e-6
+    assert all(0 <= factor <= 1 for factor in vars(efficiencies(job)).values())
