@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
 from applications import applications
 from targets import at_most, judge
 from variants import PEERSCOPE, PROFILE, TALP, UCX, Variant, compiled, is_available, run_job

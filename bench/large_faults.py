@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 import synthetic
 from faults import HEALTHY, Fault, Job
-from numpy.typing import ArrayLike, NDArray
 
 STEPS = 1000
 COPY_RATE, LINK_RATE, TCP_RATE = 5e9, 12.5e9, 1.1e9
@@ -81,7 +82,7 @@ def large_faults() -> Iterator[tuple[Fault, Callable[[Path], None]]]:
         ("placement", "ring, ranks dealt to nodes", all_ranks): Machine(
             every % 4, every, ring, MEGABYTE
         ),
-        ("placement", "shuffled grid", tuple(np.unique(np.nonzero(blocks[grid].T != blocks)[1]))): (
+        ("placement", "shuffled grid", tuple(np.unique(np.nonzero(blocks != blocks[grid].T)[1]))): (
             Machine(blocks, every.repeat(6), grid.ravel(), 100_000)
         ),
         ("hot-spot", "all report to one", (5,)): Machine(blocks, others, 5, 100_000),

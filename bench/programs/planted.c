@@ -27,7 +27,8 @@ static double processor_seconds(void) {
 static void work(double milliseconds) {
     const double end = processor_seconds() + milliseconds / 1000;
     while (processor_seconds() < end) {
-        for (volatile int spin = 0; spin < 2000; spin++) {}
+        for (volatile int spin = 0; spin < 2000; spin++) {
+        }
     }
 }
 
@@ -229,13 +230,32 @@ static const struct {
     const char* name;
     void (*run)(void);
 } shapes[] = {
-#define SHAPE(name) {#name, name}
-    SHAPE(both_receive), SHAPE(wrong_tag), SHAPE(crash), SHAPE(endless), SHAPE(even),
-    SHAPE(even_halo), SHAPE(threads), SHAPE(halo), SHAPE(short_halo), SHAPE(uneven),
-    SHAPE(uneven_tests), SHAPE(uneven_fences), SHAPE(in_turn), SHAPE(late_in_turn),
-    SHAPE(tiny_sums), SHAPE(tiny_sends), SHAPE(tiny_round_trips), SHAPE(broadcasts),
-    SHAPE(one_serves_all), SHAPE(small_writes), SHAPE(small_mpi_writes),
-    SHAPE(leak), SHAPE(overlap), SHAPE(well_kept),
+#define SHAPE(name) \
+    { #name, name }
+    SHAPE(both_receive),
+    SHAPE(wrong_tag),
+    SHAPE(crash),
+    SHAPE(endless),
+    SHAPE(even),
+    SHAPE(even_halo),
+    SHAPE(threads),
+    SHAPE(halo),
+    SHAPE(short_halo),
+    SHAPE(uneven),
+    SHAPE(uneven_tests),
+    SHAPE(uneven_fences),
+    SHAPE(in_turn),
+    SHAPE(late_in_turn),
+    SHAPE(tiny_sums),
+    SHAPE(tiny_sends),
+    SHAPE(tiny_round_trips),
+    SHAPE(broadcasts),
+    SHAPE(one_serves_all),
+    SHAPE(small_writes),
+    SHAPE(small_mpi_writes),
+    SHAPE(leak),
+    SHAPE(overlap),
+    SHAPE(well_kept),
 };
 
 int main(int argc, char** argv) {

@@ -61,7 +61,8 @@ void UsageWatch::look_at_io(int process, const Usage& before) {
     const OpenFiles::Found found = files_.look(process);
     // Over a pipe or socket, a process either sleeps or gets answers.
     const std::int64_t reads = growth(before.reads, now.reads);
-    const bool positional = now.main_state != 'S' && one_way * std::min(reads, calls - reads) <= calls;
+    const bool positional =
+        now.main_state != 'S' && one_way * std::min(reads, calls - reads) <= calls;
     const Text& path = found.moved.empty() && positional ? found.held : found.moved;
     if (path.empty()) return;
     ++log_.file_looks;

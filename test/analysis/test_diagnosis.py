@@ -8,13 +8,13 @@ import struct
 from pathlib import Path
 
 import pytest
-import synthetic
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from large_faults import large_faults
 from made_up import MadeUp
 
 import peerscope
+import synthetic
+from large_faults import large_faults
 from peerscope.analyse.balance import efficiencies
 from peerscope.analyse.diagnosis import diagnose
 

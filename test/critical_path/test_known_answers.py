@@ -59,8 +59,9 @@ def test_the_early_ranks_wait_for_the_last(job, report):
     check_waits(job, report)
     seconds = [wait["seconds"] for wait in report["waits"]]
     assert seconds == sorted(seconds, reverse=True)
-    pattern = r"Waiting: ranks 0-2 wait \d+% of the run for rank 3 in MPI_Allreduce\."
-    assert any(re.match(pattern, finding) for finding in report["findings"])
+    (cause,) = [one for one in report["diagnosis"] if one["code"] == "imbalance"]
+    assert RANKS - 1 in cause["ranks"]
+    assert 0 not in cause["ranks"]
 
 
 def test_waits_are_right_when_the_clocks_differ(measure, job):

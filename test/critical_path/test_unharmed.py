@@ -46,7 +46,7 @@ def test_it_stays_off_unless_all_ranks_take_part(run):
     (program,) = run.command("one_message")
     script = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || unset OMPI_MCA_peerscope_critical_path; exec "$0"'
     report = run(["sh", "-c", script, program], **MEASURED).report()
-    assert "efficiency" not in report
+    assert "serialisation" not in report["efficiency"]
     assert any("Off: the critical path" in caveat for caveat in report["caveats"])
 
 

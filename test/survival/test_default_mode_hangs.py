@@ -6,7 +6,10 @@ import signal
 import pytest
 from watching import Background, kill
 
-PMLS = {"ob1": {"pml": "ob1"}, "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}}
+PMLS = {
+    "ob1": {"pml": "ob1"},
+    "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"},
+}
 
 
 def all_wait(job):

@@ -41,7 +41,7 @@ def test_cycles_and_absent_ranks_are_named(hung, when):
     found = json.loads(hung[when])
     assert found["deadlocks"] == [
         {"ranks": [0, 2, 1], "certain": True},
-        {"ranks": [6, 7], "certain": False},
+        {"ranks": [6, 7], "certain": True},
         {"ranks": [8, 9], "certain": True},
     ]
     assert found["collectives"] == [
@@ -62,14 +62,16 @@ def test_the_report_has_each_ranks_last_call_with_world_ranks(hung):
     ring = {"routine": "MPI_Recv", "tag": 17, "communicator": "ring", "inside": True}
     assert calls[:3] == [{**ring, "peer": peer} for peer in (2, 0, 1)]
     assert calls[4] == {"routine": "MPI_Barrier", "communicator": "solver", "inside": False}
-    assert calls[6] == {"routine": "MPI_Wait", "inside": True}
+    request = {"kind": "receive", "peer": 7, "tag": 5, "communicator": "pair"}
+    pending = {"pending": [request], "pending_count": 1}
+    assert calls[6] == {"routine": "MPI_Wait", "inside": True, **pending}
     assert (calls[8]["routine"], calls[8]["peer"], calls[8]["tag"]) == ("MPI_Ssend", 9, 1)
 
 
 def test_the_text_groups_like_ranks(hung):
     text = " ".join(hung["text"].split())
     assert "Deadlock in the cycle 0 -> 2 -> 1 -> 0" in text
-    assert "Possible deadlock in the cycle 6 -> 7 -> 6" in text
+    assert "Deadlock in the cycle 6 -> 7 -> 6" in text
     assert "Rank 4 never entered the MPI_Allreduce on solver that holds ranks 3, 5." in text
     assert "1-2 in MPI_Recv rank-1 17 ring" in text
     assert "3, 5 in MPI_Allreduce solver" in text

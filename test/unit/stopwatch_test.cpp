@@ -10,6 +10,8 @@ namespace {
 constexpr Nanoseconds microsecond = 1000;
 constexpr Nanoseconds second = 1'000'000'000;
 constexpr Nanoseconds clock_cost = 25;
+// Of each call, this much lies in Open MPI's binding, before the wrapper.
+constexpr Nanoseconds binding = 40;
 
 Nanoseconds made_up_time = 0;
 ThreadUsage made_up_usage{};
@@ -28,7 +30,8 @@ Nanoseconds made_up_clock() {
 class Thread {
 public:
     explicit Thread(std::uint64_t seed, bool several_threads = false)
-        : settings_{made_up_clock, [] { return made_up_usage; }, clock_cost, several_threads, false},
+        : settings_{made_up_clock, [] { return made_up_usage; }, clock_cost, several_threads,
+                    false},
           stopwatch_(shared_, settings_, seed) {
         spend(second);
         stopwatch_.reset(timer_);
@@ -73,6 +76,7 @@ public:
 
 private:
     CallWord open(TimeKind kind) {
+        spend(binding);
         timer_.open(activity_of(kind));
         if (timer_.is_due(kind)) stopwatch_.start(timer_, Turn::due);
         return activity_of(kind);
@@ -148,7 +152,7 @@ TEST(Stopwatch, TimesEveryCallOfSeveralThreads) {
 }
 
 TEST(Stopwatch, TakesTheGapsOfAPollLoopForWaitingUnlessTheyAreWork) {
-    for (const auto [gap, is_work] : {std::pair{100, false}, std::pair{20'000, true}}) {
+    for (const auto& [gap, is_work] : {std::pair{100, false}, std::pair{20'000, true}}) {
         Thread thread(5);
         for (int step = 0; step < 100; ++step) {
             thread.work(1000 * microsecond);

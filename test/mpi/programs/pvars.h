@@ -25,7 +25,8 @@ static inline void close_session(void) {
 /* The index of the pvar in whatever class it has, or -1. */
 static inline int pvar_index(const char* name) {
     const int classes[] = {MPI_T_PVAR_CLASS_SIZE, MPI_T_PVAR_CLASS_COUNTER,
-                           MPI_T_PVAR_CLASS_AGGREGATE, MPI_T_PVAR_CLASS_GENERIC, MPI_T_PVAR_CLASS_TIMER};
+                           MPI_T_PVAR_CLASS_AGGREGATE, MPI_T_PVAR_CLASS_GENERIC,
+                           MPI_T_PVAR_CLASS_TIMER};
     for (int i = 0, index = 0; i < COUNT_OF(classes); i++) {
         if (MPI_T_pvar_get_index(name, classes[i], &index) == MPI_SUCCESS) return index;
     }

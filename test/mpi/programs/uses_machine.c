@@ -9,7 +9,8 @@
 static volatile int stop_spinning;
 
 static void* spin(void* unused) {
-    while (!stop_spinning) {}
+    while (!stop_spinning) {
+    }
     return unused;
 }
 
