@@ -114,7 +114,8 @@ def table(title: str, samples: Samples) -> Iterator[str]:
     if title == LATENCY and UNTIMED in samples:
         low, middle, high = quartiles(samples[PEERSCOPE], samples[UNTIMED])
         limit = max(MOST_OVER_UNTIMED, quartiles(samples[CONTROL], plain)[2])
-        yield f"  peerscope over timing off, {low:.3f} to {high:.3f}: {at_most(middle, limit, '.3f')}"
+        judged = at_most(middle, limit, ".3f")
+        yield f"  peerscope over timing off, quartiles {low:.3f} to {high:.3f}: {judged}"
 
 
 def main() -> None:

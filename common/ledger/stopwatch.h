@@ -82,6 +82,8 @@ private:
     void end_block(std::int32_t calls, Nanoseconds first_part);
     std::int32_t next_stride();
     void publish_estimate(bool final);
+    void begin_loop(Nanoseconds since);
+    bool loop_outlasts(Nanoseconds work);
     bool was_off_processor(Nanoseconds gap, std::int32_t polls, bool was_waiting);
 
     ThreadTime& shared_;
@@ -118,6 +120,7 @@ private:
         Mark last;  // at is 0 if it found something
         std::int32_t stride;
         bool in_loop;
+        Nanoseconds interrupted;  // its gaps that were not waiting
         std::int32_t large;    // messages that may be under way
         Nanoseconds large_at;  // 0 if one is newer than the last poll
         Mark elsewhere;

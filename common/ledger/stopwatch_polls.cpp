@@ -13,6 +13,7 @@ constexpr Nanoseconds idle_gap = 2000;
 constexpr Nanoseconds idle_gap_elsewhere = 25'000;
 constexpr Nanoseconds time_per_sample = 20'000;
 constexpr std::int32_t longest_stride = 64;
+constexpr Nanoseconds interrupts_one_in = 5;  // of a loop's time, at most
 constexpr Nanoseconds large_is_news_for = 1'000'000'000;
 
 // Reading the thread's usage is a system call, so it is kept for gaps that may hold a sleep, and
@@ -40,11 +41,10 @@ void Stopwatch::stop_poll(Timer& timer, bool found) {
         credit(activity, &ThreadTime::Spent::estimated, std::min(others, rest));
     }
     shared_.calls += static_cast<std::uint64_t>(polls);
-    if (found || !polling_.in_loop) {
-        shared_.routine = shared_.pending_count = 0;
-        shared_.polling_since = 0;
+    const bool is_new = !follows || shared_.polling_since == 0;
+    if (found || is_new || !loop_outlasts(polling_.in_loop ? 0 : rest)) {
+        begin_loop(found ? 0 : now_ - length);
     }
-    if (!found && shared_.polling_since == 0) shared_.polling_since = now_ - length;
     if (!found) was_off_processor(0, 0, false);
 
     if (polling_.large_at == 0) polling_.large_at = now_;
@@ -62,18 +62,29 @@ void Stopwatch::stop_poll(Timer& timer, bool found) {
 void Stopwatch::poll_elsewhere() {
     const Mark before = std::exchange(polling_.elsewhere, read_clock());
     const Nanoseconds gap = uncredited_since(before);
-    // Asleep, the thread has left the routine. Only by yielding does it lose its processor inside.
+    // Asleep, the thread has left the routine. It may lose its processor inside.
     const bool in_loop =
-        before.at != 0 &&
-        (gap < idle_gap_elsewhere || (settings_.yields && was_off_processor(gap, INT32_MAX, true)));
+        before.at != 0 && (gap < idle_gap_elsewhere || was_off_processor(gap, INT32_MAX, true));
     if (in_loop) credit(activity_of(TimeKind::other), &ThreadTime::Spent::exact, gap);
-    if (!in_loop || shared_.polling_since == 0) {
-        shared_.polling_since = now_;
-        shared_.routine = shared_.pending_count = shared_.awaited.flags = 0;
+    if (shared_.polling_since == 0 || !loop_outlasts(in_loop ? 0 : gap)) {
+        begin_loop(now_);
+        shared_.awaited.flags = 0;
     }
-    if (settings_.yields) was_off_processor(0, 0, false);
+    if (in_loop || settings_.yields) was_off_processor(0, 0, false);
     shared_.polled_at = now_;
     polling_.elsewhere.credited = credited_;
+}
+
+void Stopwatch::begin_loop(Nanoseconds since) {
+    shared_.routine = shared_.pending_count = 0;
+    shared_.polling_since = since;
+    polling_.interrupted = 0;
+}
+
+// An interrupt looks like work, and must not make a loop that has hung for an hour seem new.
+bool Stopwatch::loop_outlasts(Nanoseconds work) {
+    polling_.interrupted += work;
+    return work == 0 || interrupts_one_in * polling_.interrupted < now_ - shared_.polling_since;
 }
 
 // Whether the thread spent the gap asleep between its polls, or else lost its processor in a loop.

@@ -166,6 +166,20 @@ TEST(Stopwatch, TakesTheGapsOfAPollLoopForWaitingUnlessTheyAreWork) {
     }
 }
 
+TEST(Stopwatch, KeepsTheAgeOfALoopThroughInterruptsButNotThroughWork) {
+    Thread thread(7);
+    for (int poll = 1; thread.elapsed() < second; ++poll) {
+        thread.poll(false);
+        spend(poll % 10'000 == 0 ? 200 * microsecond : 100);
+    }
+    EXPECT_GT(made_up_time - thread.shared().polling_since, second * 99 / 100);
+    for (int poll = 0; poll < 2000; ++poll) {
+        thread.work(1000 * microsecond);
+        thread.poll(false);
+    }
+    EXPECT_LT(made_up_time - thread.shared().polling_since, 2000 * microsecond);
+}
+
 TEST(Stopwatch, TakesSleepsBetweenPollsForWaiting) {
     Thread thread(6);
     for (int step = 0; step < 100; ++step) {

@@ -21,8 +21,6 @@ class Link:
 SHARED_MEMORY = Link(0.3e-6, 8e9)
 FABRIC = Link(1.5e-6, 10e9)
 TCP = Link(10e-6, 1.5e9)
-# What all the ranks of a node can copy together. They also share its link to other nodes.
-_NODE_BANDWIDTH = 100e9
 
 
 @dataclass(frozen=True)
@@ -40,14 +38,14 @@ class Network:
         return max(links, key=lambda link: link.latency)
 
     def seconds(self, job: Job, pairs: Pairs | None = None) -> Floats:
-        """For each rank: the longer of sending and receiving, for itself or for its node."""
+        """For each rank: the longer of sending and receiving, for itself or for its node's link."""
         pairs = job.traffic(*SENT_KINDS).pairs if pairs is None else pairs
         node = job.node_of_rank - UNKNOWN
         apart = node[pairs.source] != node[pairs.destination]
         latency = np.where(apart, self.between.latency, self.within.latency)
         bandwidth = np.where(apart, self.between.bandwidth, self.within.bandwidth)
         own = pairs.messages * latency + pairs.bytes / bandwidth
-        shared = pairs.bytes / np.where(apart, self.between.bandwidth, _NODE_BANDWIDTH)
+        shared = pairs.bytes * apart / self.between.bandwidth
         seconds = np.zeros(job.ranks)
         for end in (pairs.source, pairs.destination):
             of_node = np.bincount(node[end], shared, node.max() + 1)[node]
