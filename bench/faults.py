@@ -75,11 +75,14 @@ def faults() -> Iterator[Fault]:
     yield _in_code("fences", "imbalance", "uneven_fences", 1)
     yield _in_code("sendrecv, mpi4py", "imbalance", "py:uneven", 1)
     yield _in_code("Send and Recv", "serialisation", "in_turn")
+    yield _in_code("Send and Recv, ucx", "serialisation", "in_turn", options=f"-n 2 {UCX}")
     yield _in_code("each late in turn", "serialisation", "late_in_turn")
     yield _in_code("isend, mpi4py", "serialisation", "py:in_turn")
     yield _in_code("Allreduce", "small-messages", "tiny_sums")
     yield _in_code("Isend", "small-messages", "tiny_sends")
     yield _in_code("round trips, ucx", "small-messages", "tiny_round_trips", options=f"-n 2 {UCX}")
+    yield _in_code("512 bytes", "small-messages", "small_exchanges")
+    yield _in_code("Alltoallv", "small-messages", "tiny_alltoallv")
     yield _in_code("Isend, mpi4py", "small-messages", "py:tiny_sends")
 
     yield Fault("Bcast", "collective-algorithm", Job("broadcasts", "-n 8"), (0,))
@@ -92,6 +95,6 @@ def faults() -> Iterator[Fault]:
     yield _in_code("malloc", "memory-growth", "leak", 1)
     yield _in_code("list, mpi4py", "memory-growth", "py:leak", 0)
 
-    for shape in ("even", "even_halo", "overlap", "well_kept", "py:even"):
+    for shape in ("even", "even_halo", "overlap", "well_kept", "packing", "sawtooth", "py:even"):
         yield Fault(shape.replace("py:", "mpi4py ").replace("_", " "), HEALTHY, Job(shape), ())
     yield Fault("even halo, ucx", HEALTHY, Job("even_halo", f"-n 2 {UCX}"), ())

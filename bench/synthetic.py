@@ -82,7 +82,7 @@ def times(seconds: float, in_mpi: float, queued: float = 0) -> dict[int, bytes]:
     return {
         TIME: struct.pack("<32sqqII", b"MPI_Allreduce", mpi, 0, 0, 0),
         # No input or output, no cost of peerscope's own, and one busy thread.
-        USAGE: struct.pack("<9q56xQI20x", elapsed, *kernel, _STEPS, 1),
+        USAGE: struct.pack("<9q56xqQI20x", elapsed, *kernel, mpi, _STEPS, 1),
         COURSE: course.astype("<i8").tobytes(),
     }
 

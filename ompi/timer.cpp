@@ -8,7 +8,9 @@ namespace {
 
 // The progress engine calls us at every eighth poll, unless it yields.
 constexpr std::uint32_t polls_of_a_long_call = 6;
-constexpr std::uint32_t polls_between_looks = 64;
+// The most time between two of those calls if no poll finds anything, and the same inside UCX.
+constexpr Nanoseconds longest_idle = 12'000;
+constexpr Nanoseconds longest_idle_in_ucx = 100'000;
 // A wait is described when it has lasted so long, and again as often.
 constexpr Nanoseconds description_period = 10'000'000;
 
@@ -23,18 +25,24 @@ bool is_description_due(Nanoseconds since, Nanoseconds before, Nanoseconds now) 
            (now - since) / description_period != (before - since) / description_period;
 }
 
+// UCX's own blocking calls poll a hundred times before they turn to the engine.
+bool polls_seldom(const Timer& timer) {
+    return !pml_shows_requests() && (timer.call & (call_bit::route | call_bit::envelope)) != 0;
+}
+
 std::uint32_t polls_that_show_length(const Timer& timer) {
-    // UCX's own blocking calls poll a hundred times before they turn to the engine.
-    const bool seldom =
-        !pml_shows_requests() && (timer.call & (call_bit::route | call_bit::envelope)) != 0;
-    return timing_settings().yields || seldom ? 1 : polls_of_a_long_call;
+    return timing_settings().yields || polls_seldom(timer) ? 1 : polls_of_a_long_call;
 }
 
 [[gnu::noinline]] void look_at_call(Timer& timer, bool becomes_long) {
     Stopwatch* stopwatch = own_stopwatch();
     if (stopwatch == nullptr) return;
-    if (becomes_long) stopwatch->catch_up(timer);
-    const Nanoseconds now = becomes_long ? stopwatch->now() : monotonic_clock();
+    if (becomes_long) {
+        stopwatch->catch_up(timer);
+    } else {
+        stopwatch->poll_in_call(polls_seldom(timer) ? longest_idle_in_ucx : longest_idle);
+    }
+    const Nanoseconds now = stopwatch->now();
     ThreadTime& shared = stopwatch->shared();
     if (is_description_due(shared.since, std::exchange(shared.looked_at, now), now)) {
         describe_wait(timer, shared);
@@ -116,10 +124,8 @@ int on_progress() {
     }
     if (timer.activity() == activity_of(TimeKind::poll)) return 0;
     const std::uint32_t polls = ++timer.polls;
-    const bool becomes_long = polls == polls_that_show_length(timer);
-    if (becomes_long || polls % polls_between_looks == 0 || timing_settings().yields) {
-        look_at_call(timer, becomes_long);
-    }
+    const std::uint32_t long_from = polls_that_show_length(timer);
+    if (polls >= long_from) look_at_call(timer, polls == long_from);
     return 0;
 }
 

@@ -156,6 +156,24 @@ static void tiny_round_trips(void) {
     }
 }
 
+static void small_exchanges(void) {
+    TIMES(500) {
+        for (int call = 0; call < (cured ? 1 : 1500); call++) exchange(1, cured ? 1500 * 512 : 512);
+        work(0.5);
+    }
+}
+
+static void tiny_alltoallv(void) {
+    const int sizes[] = {cured ? 3000 * 8 : 8, cured ? 3000 * 8 : 8};
+    const int places[] = {0, sizes[0]};
+    TIMES(500) {
+        for (int call = 0; call < (cured ? 1 : 3000); call++) {
+            MPI_Alltoallv(out, sizes, places, MPI_CHAR, in, sizes, places, MPI_CHAR, WORLD);
+        }
+        work(0.5);
+    }
+}
+
 static void broadcasts(void) { TIMES(100) MPI_Bcast(out, LARGE, MPI_CHAR, 0, WORLD); }
 
 static void one_serves_all(void) {
@@ -215,6 +233,26 @@ static void overlap(void) {
     }
 }
 
+/* Half its time is in MPI, but nobody waits. */
+static void packing(void) {
+    MPI_Datatype column = MPI_DATATYPE_NULL;
+    MPI_Type_vector(200000, 1, 4, MPI_FLOAT, &column);
+    MPI_Type_commit(&column);
+    TIMES(200) {
+        work(2);
+        MPI_Sendrecv(out, 1, column, next, 0, in, 1, column, previous, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static void sawtooth(void) {
+    static char* volatile blocks[10];
+    TIMES(60) {
+        blocks[step % 10] = memset(malloc(10 << 20), 1, 10 << 20);
+        for (int at = 0; step % 10 == 9 && at < 10; at++) free(blocks[at]);
+        work(30), sum(1);
+    }
+}
+
 /* Fills its arrays once, and writes one checkpoint. */
 static void well_kept(void) {
     static char* volatile block;
@@ -256,6 +294,10 @@ static const struct {
     SHAPE(leak),
     SHAPE(overlap),
     SHAPE(well_kept),
+    SHAPE(packing),
+    SHAPE(sawtooth),
+    SHAPE(small_exchanges),
+    SHAPE(tiny_alltoallv),
 };
 
 int main(int argc, char** argv) {

@@ -100,6 +100,7 @@ stored::UsageRow usage_row(const TimeState& state, const Usage& usage, const Usa
             grown(&Usage::storage_bytes),
             log.io_system,
             static_cast<Nanoseconds>(readings * rank.clock_cost) + log.collector_share,
+            (*state.threads.begin())->idle,
             calls,
             usage.busy_threads,
             flag_if(rank.yields != 0, stored::UsageFlag::yields) |

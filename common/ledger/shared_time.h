@@ -43,6 +43,7 @@ struct ThreadTime {
         Nanoseconds estimated;
     };
     std::array<Spent, activity_count> spent;
+    Nanoseconds idle;  // the part of that in which it polled in vain, and copied nothing
     std::uint64_t calls;
     std::uint64_t clock_readings;
 

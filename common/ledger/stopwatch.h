@@ -53,6 +53,8 @@ public:
     // The open call will never be stopped.
     void abandon();
 
+    // The open call, which is long, has polled. If it is a while since it last did, it was copying.
+    void poll_in_call(Nanoseconds longest_idle);
     // The library has polled outside any call that is wrapped.
     void poll_elsewhere();
 
@@ -121,8 +123,9 @@ private:
         std::int32_t stride;
         bool in_loop;
         Nanoseconds interrupted;  // its gaps that were not waiting
-        std::int32_t large;    // messages that may be under way
-        Nanoseconds large_at;  // 0 if one is newer than the last poll
+        std::int32_t large;       // messages that may be under way
+        Nanoseconds large_at;     // 0 if one is newer than the last poll
+        Nanoseconds in_call_at;
         Mark elsewhere;
         Nanoseconds usage_at;
         ThreadUsage usage;

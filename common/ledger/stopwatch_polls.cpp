@@ -37,6 +37,7 @@ void Stopwatch::stop_poll(Timer& timer, bool found) {
                                    was_off_processor(rest, polls, polling_.in_loop && !found));
     if (polling_.in_loop) {
         credit(activity, &ThreadTime::Spent::exact, rest);
+        shared_.idle += rest + (length < idle_gap_elsewhere ? length : 0);
     } else {
         credit(activity, &ThreadTime::Spent::estimated, std::min(others, rest));
     }
@@ -66,6 +67,7 @@ void Stopwatch::poll_elsewhere() {
     const bool in_loop =
         before.at != 0 && (gap < idle_gap_elsewhere || was_off_processor(gap, INT32_MAX, true));
     if (in_loop) credit(activity_of(TimeKind::other), &ThreadTime::Spent::exact, gap);
+    if (in_loop) shared_.idle += gap;
     if (shared_.polling_since == 0 || !loop_outlasts(in_loop ? 0 : gap)) {
         begin_loop(now_);
         shared_.awaited.flags = 0;
@@ -73,6 +75,13 @@ void Stopwatch::poll_elsewhere() {
     if (in_loop || settings_.yields) was_off_processor(0, 0, false);
     shared_.polled_at = now_;
     polling_.elsewhere.credited = credited_;
+}
+
+void Stopwatch::poll_in_call(Nanoseconds longest_idle) {
+    // This reading delays nothing, so it is not counted as peerscope's cost.
+    now_ = settings_.clock();
+    const Nanoseconds before = std::max(std::exchange(polling_.in_call_at, now_), caught_at_);
+    if (caught_at_ != 0 && now_ - before < longest_idle) shared_.idle += now_ - before;
 }
 
 void Stopwatch::begin_loop(Nanoseconds since) {

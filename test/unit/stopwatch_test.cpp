@@ -52,6 +52,17 @@ public:
         if (!timer_.close(word)) stopwatch_.stop(timer_);
     }
 
+    // A long call whose polls come so far apart.
+    void polling_call(Nanoseconds apart, int polls) {
+        open(TimeKind::wait);
+        stopwatch_.catch_up(timer_);
+        for (int poll = 0; poll < polls; ++poll) {
+            spend(apart - clock_cost);
+            stopwatch_.poll_in_call(10 * microsecond);
+        }
+        stopwatch_.stop(timer_);
+    }
+
     void poll(bool found) {
         const CallWord word = open(TimeKind::poll);
         spend(60);
@@ -99,6 +110,14 @@ TEST(Stopwatch, TimesLongCallsExactly) {
     const auto& spent = thread.shared().spent[activity_of(TimeKind::wait)];
     EXPECT_EQ(spent.exact, 100 * (3000 * microsecond + clock_cost));
     EXPECT_EQ(spent.estimated, 0);
+}
+
+TEST(Stopwatch, TellsPollingInVainFromCopying) {
+    Thread thread(1);
+    thread.polling_call(microsecond, 500);
+    thread.work(microsecond);
+    thread.polling_call(50 * microsecond, 100);
+    EXPECT_EQ(thread.shared().idle, 500 * microsecond);
 }
 
 TEST(Stopwatch, EstimatesAnyMixOfShortCallsWithinThreePoints) {

@@ -55,6 +55,7 @@ class Usage(Columns):
     storage_bytes: Ints
     io_system: Ints
     own: Ints
+    idle: Ints
     calls: Ints
     busy_threads: Ints
     flags: Ints

@@ -13,6 +13,7 @@ from peerscope.analyse.diagnosis.collectives import collective_algorithms
 from peerscope.analyse.diagnosis.ending import ending
 from peerscope.analyse.diagnosis.entry import Diagnosis
 from peerscope.analyse.diagnosis.files import file_io
+from peerscope.analyse.diagnosis.floods import small_messages
 from peerscope.analyse.diagnosis.hot_spots import hot_spots
 from peerscope.analyse.diagnosis.memory import memory_growth
 from peerscope.model import Job
@@ -28,7 +29,7 @@ _OF_TRAFFIC: tuple[Callable[[Job, Budget | None], Iterator[Diagnosis]], ...] = (
     collective_algorithms,
     hot_spots,
     transfers.poor_placement,
-    transfers.small_messages,
+    small_messages,
 )
 _OF_TIMES: tuple[Callable[[Job, Budget], Iterator[Diagnosis]], ...] = (
     processors.too_many_threads,

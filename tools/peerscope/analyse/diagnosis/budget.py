@@ -65,6 +65,12 @@ class Budget:
     def take_work(self, part: Floats) -> None:
         self.work = np.maximum(self.work - part, 0)
 
+    def take_modelled_work(self, part: Floats) -> None:
+        """Too high a guess must not make the other ranks look overworked."""
+        innocent = part < part.max() / 2
+        usual = self.work[innocent].mean() if innocent.any() else 0.0
+        self.take_work(np.minimum(part, np.maximum(self.work - usual, 0)))
+
     def take_transfer(self, seconds: float) -> float:
         taken = min(max(seconds, 0.0), self.transfer)
         self.transfer -= taken

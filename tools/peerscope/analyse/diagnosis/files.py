@@ -35,7 +35,7 @@ def file_io(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         # MPI-IO is no work, whatever it costs.
         budget.take_work(budget.file_calls)
         return
-    budget.take_work(seconds)
+    budget.take_modelled_work(seconds)
     row = int(seconds.argmax())
     ranks, rank = listed(usage.rank[seconds >= seconds[row] / 2]), int(usage.rank[row])
     through_mpi = bool(budget.file_calls[row] >= seconds[row] / 2)

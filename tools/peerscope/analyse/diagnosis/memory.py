@@ -12,46 +12,52 @@ from peerscope.wording import counted, duration, size
 
 # The run is cut into so many steps. The first, in which arrays are filled, does not count.
 _STEPS = 5
+_BEFORE_THE_END = 0.9
 _FEWEST_POINTS = 6
 _LEAST_SECONDS = 0.5
 _LEAST_BYTES = 50e6
 _LEAST_SHARE = 0.25  # of the memory at the end
 _STEADY = 0.4  # of the mean step, in every step
+_MOST_FALLEN = 0.5  # of the growth: a sawtooth can rise at any few moments
 # The least that touching new pages is taken to achieve.
-_FRESH_BYTES_A_SECOND = 5e8
+_FRESH_BYTES_A_SECOND = 3e8
 
 
 def memory_growth(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     if job.timing is None:
         return
     usage, course = job.timing.usage, job.timing.course
-    # Up to the collector's last look: by MPI_Finalize, an application may have freed it all.
-    course = course.take(np.append(course.rank[1:] == course.rank[:-1], False))
+    # Towards the end, an application may free it all.
+    length = usage.elapsed[np.searchsorted(usage.rank, course.rank)]
+    course = course.take(course.elapsed <= _BEFORE_THE_END * length)
     points = np.bincount(np.searchsorted(usage.rank, course.rank), minlength=len(usage))
     resident = at_moments(course, course.resident, usage.rank, np.linspace(0, 1, _STEPS + 1)[1:])
     steps, growth = np.diff(resident), resident[:, -1] - resident[:, 0]
     rising = (points >= _FEWEST_POINTS) & (usage.elapsed >= _LEAST_SECONDS * 1e9)
     rising &= growth >= np.maximum(_LEAST_BYTES, _LEAST_SHARE * resident[:, -1])
     rising &= steps.min(axis=1) >= _STEADY * steps.mean(axis=1)
+    falls = np.where(np.diff(course.rank) == 0, -np.diff(course.resident), 0).clip(0)
+    fallen = np.bincount(np.searchsorted(usage.rank, course.rank[1:]), falls, len(usage))
+    rising &= fallen <= _MOST_FALLEN * growth
     if not rising.any():
         return
     # The page faults are part of the system time that the other ranks do not have.
     extra = (usage.system - usage.system.min()) / 1e9
     faults = np.where(rising, np.minimum(extra + growth / 4e9, growth / _FRESH_BYTES_A_SECOND), 0)
     lost = budget.saving(faults)
-    budget.take_work(faults)
+    budget.take_modelled_work(faults)
     row = int(np.where(rising, growth, 0).argmax())
     ranks, rank = listed(usage.rank[rising]), int(usage.rank[row])
-    rates = growth / (usage.elapsed / 1e9 * (_STEPS - 1) / _STEPS)
+    rates = growth / (usage.elapsed / 1e9 * _BEFORE_THE_END * (_STEPS - 1) / _STEPS)
     evidence = (
-        f"Rank {rank}'s memory rose steadily to {size(resident[row, -1])}, by "
+        f"Rank {rank}'s memory rose steadily to {size(usage.peak_resident[row])}, by "
         f"{size(rates[row])} a second"
     )
     if len(ranks) > 1:
         evidence += f", and that of {counted(len(ranks) - 1, 'other rank')} rose too"
     beside = job.node_of_rank[usage.rank] == job.node_of_rank[rank]
     node = job.set_up.nodes.get(job.nodes[job.node_of_rank[rank]])
-    if node and (room := (node.memory_bytes or 0) - resident[beside, -1].sum()) > 0:
+    if node and (room := (node.memory_bytes or 0) - usage.peak_resident[beside].sum()) > 0:
         evidence += (
             f"; its node would be full {duration(room / rates[beside & rising].sum())} later"
         )

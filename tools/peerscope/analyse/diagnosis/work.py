@@ -8,7 +8,7 @@ from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
 from peerscope.analyse.diagnosis.network import Network, uses_tcp
 from peerscope.analyse.efficiency import whole_run
-from peerscope.model import Job
+from peerscope.model import SENT_KINDS, Job
 from peerscope.model.critical_path import Delay
 from peerscope.wording import duration, percent, rank_list
 
@@ -17,6 +17,7 @@ _IMBALANCE_SHARE = 0.12
 _SERIAL_SHARE = 0.25
 _SLOWER_THAN_TYPICAL = 10
 _SLOWER_OVER_TCP = 30  # it may be gigabit Ethernet
+_SLOWEST_PACKING = 2e8  # bytes a second
 _THREADS_SHARE = 0.2
 
 _FIND_IT = "`peerscope run --critical-path` names the code"
@@ -83,12 +84,7 @@ def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         )
     else:
         messages = float(Network.of(job).seconds(job).max())
-        in_turn, share = budget.transfer - messages, _SERIAL_SHARE
-        slower = _SLOWER_OVER_TCP if uses_tcp(job)[1] else _SLOWER_THAN_TYPICAL
-        if not job.kinds or in_turn < slower * messages:
-            return
-        # Ranks that only wait, as for a slow network, do not work in turn.
-        in_turn = min(in_turn, float(budget.work.sum() - budget.work.max()))
+        in_turn, share = _by_elimination(job, budget, messages), _SERIAL_SHARE
         evidence = (
             f"Even the busiest rank is in MPI for {percent(balance.mpi.min(), budget.seconds)} of "
             f"the run, though its messages need only about {duration(messages)}: the ranks work "
@@ -104,6 +100,29 @@ def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         advice += f"{_how_to_find(job)}."
     lost = budget.take_transfer(in_turn)
     yield Diagnosis("serialisation", "Serialisation", ranks, evidence, advice, lost)
+
+
+def _by_elimination(job: Job, budget: Budget, messages: float) -> float:
+    """The waiting that neither imbalance nor the transfer of the messages can explain."""
+    if not job.kinds or job.timing is None:
+        return 0.0
+    mpi = budget.balance.mpi
+    pairs = job.traffic(*SENT_KINDS).pairs
+    volume = max(
+        np.bincount(end, pairs.bytes, 1).max() for end in (pairs.source, pairs.destination)
+    )
+    most = _SLOWER_THAN_TYPICAL * messages + volume / _SLOWEST_PACKING
+    copying = np.clip(mpi - job.timing.usage.idle / 1e9, 0, most)
+    idle = float((mpi - copying).min())
+    # While one rank packs or copies, others may wait for that.
+    if idle < 2 * copying.max():
+        return 0.0
+    in_turn = min(budget.transfer - messages, idle)
+    # A rank is also idle while a network carries its data.
+    slower = _SLOWER_OVER_TCP if uses_tcp(job)[1] else _SLOWER_THAN_TYPICAL
+    if len(job.nodes) > 1 and in_turn < slower * messages:
+        return 0.0
+    return min(in_turn, float(budget.work.sum() - budget.work.max()))
 
 
 def _is_measured(job: Job, budget: Budget) -> bool:
