@@ -121,9 +121,15 @@ void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
     usage.main_processor = usage.main_queued = hidden;
     usage.queued = now.empty() ? hidden : 0;
     for (const Thread& thread : threads_) queued_gone_ += thread.queued;
-    for (const Thread& thread : now) {
+    const auto earlier = [&](const Thread& thread) {
         const Thread* known = std::lower_bound(threads_.begin(), threads_.end(), thread, by_id);
-        const Thread before = known != threads_.end() && known->id == thread.id ? *known : Thread{};
+        return known != threads_.end() && known->id == thread.id ? *known : Thread{};
+    };
+    Nanoseconds most_ran = 0;
+    for (const Thread& thread : now)
+        most_ran = std::max(most_ran, thread.ran - earlier(thread).ran);
+    for (const Thread& thread : now) {
+        const Thread before = earlier(thread);
         queued_gone_ -= before.queued;
         usage.queued += thread.queued;
         if (thread.id == main_thread) {
@@ -131,7 +137,9 @@ void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
             usage.main_queued = thread.queued;
         }
         const Nanoseconds wanted = thread.ran + thread.queued - before.ran - before.queued;
-        if (last_ != 0 && wanted * busy_one_in >= usage.taken - last_) {
+        // On a crowded node, even a helper with nearly nothing to do waits long.
+        const bool is_helper = (thread.ran - before.ran) * busy_one_in < most_ran;
+        if (last_ != 0 && !is_helper && wanted * busy_one_in >= usage.taken - last_) {
             ++usage.busy_threads;
             add_processors(thread.id, usage);
         }

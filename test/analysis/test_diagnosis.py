@@ -123,6 +123,13 @@ def test_waiting_for_a_processor_is_not_useful_time(report):
     ]
 
 
+def test_a_run_without_a_collector_has_no_course(report):
+    job = MadeUp(2).timed(10, [10, 5])
+    for rank in range(2):
+        job.sections[rank, None] = [s for s in job.sections[rank, None] if s[0] != synthetic.COURSE]
+    assert first(report(job.write())) == [("imbalance", [0])]
+
+
 def test_what_the_kernel_hides_is_absent(cli, report):
     job = MadeUp(1).timed(10, [10])
     sections = dict(job.sections[0, None])
