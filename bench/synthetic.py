@@ -3,22 +3,31 @@
 import itertools
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 RUNNING, FINAL, PHASE = range(3)
 FACTS, NAMES, GROUPS, COMMUNICATORS, TALLIES, SIZES = range(1, 7)
+TIME, USAGE, COURSE = range(34, 37)
 USER, INTERNAL, ONE_TO_ALL, ALL_TO_ONE, ALL_TO_ALL, RMA_SENT, RMA_FETCHED = range(7)
 EVERY_PEER, LATER_PEERS, NOBODY, OTHER_JOB = -1, -2, -3, -16
 
 STARTED = 1_700_000_000 * 10**9
 
 _NAMES = ("", "MPI_COMM_WORLD", "MPI_COMM_SELF", "MPI_Allreduce", "MPI_Bcast", "MPI_Alltoallv")
-_ALLREDUCE, _BCAST, _ALLTOALLV = 3, 4, 5
+ALLREDUCE, BCAST, ALLTOALLV = 3, 4, 5
 _STEPS = 1000
+_MOMENTS = 50
+
+
+class Rank(NamedTuple):
+    node: int
+    facts: Sequence[str]
+    sections: Mapping[int, bytes]
 
 
 def snapshot(
@@ -63,6 +72,21 @@ def sizes(messages: ArrayLike, size: ArrayLike, peer: ArrayLike, kind: int) -> b
     return _records("<u8,<i4,<u2,<u2", peer, (messages, peer, kind, bucket))
 
 
+def times(seconds: float, in_mpi: float, queued: float = 0) -> dict[int, bytes]:
+    """The sections of a rank that spins in MPI_Allreduce for `in_mpi` of its `seconds`."""
+    elapsed, mpi, waited = (round(one * 1e9) for one in (seconds, in_mpi, queued))
+    busy, resident = elapsed - waited, 10**8
+    kernel = (elapsed, busy, 0, waited, busy, waited, resident, resident)
+    course = np.outer(np.arange(1, _MOMENTS + 1), [elapsed, mpi, busy, waited, 0, 0]) // _MOMENTS
+    course[:, 4] = resident
+    return {
+        TIME: struct.pack("<32sqqII", b"MPI_Allreduce", mpi, 0, 0, 0),
+        # No input or output, no cost of peerscope's own, and one busy thread.
+        USAGE: struct.pack("<9q56xqQI20x", elapsed, *kernel, mpi, _STEPS, 1),
+        COURSE: course.astype("<i8").tobytes(),
+    }
+
+
 def _records(layout: str, like: ArrayLike, columns: Sequence[ArrayLike]) -> bytes:
     records = np.zeros(np.size(like), layout)
     for index, column in enumerate(columns):
@@ -82,8 +106,13 @@ def stencil(shape: Sequence[int], reach: int = 3, seed: int | None = None) -> ND
     return neighbours
 
 
-def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128) -> None:
-    """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling."""
+def write_stencil(
+    run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = False
+) -> None:
+    """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling.
+
+    If `timed`, it has the default mode's times and set-up: each rank computes for 90 to 100 s.
+    """
     neighbours = stencil(shape)
     ranks = len(neighbours)
     halo = np.repeat([80_000, 800, 8], [6, 12, 8])
@@ -94,13 +123,13 @@ def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128) -> None:
         size = halo + rank % 97 * 8
         return (
             tallies(_STEPS, size * _STEPS, neighbours[rank], 0, 0, USER)
-            + tallies(_STEPS, 8 * _STEPS, partners, 0, _ALLREDUCE, INTERNAL)
-            + tallies(_STEPS, 8 * _STEPS, EVERY_PEER, 0, _ALLREDUCE, ALL_TO_ALL)
-            + (b"" if rank else tallies(1, 10**6, EVERY_PEER, 0, _BCAST, ONE_TO_ALL)),
+            + tallies(_STEPS, 8 * _STEPS, partners, 0, ALLREDUCE, INTERNAL)
+            + tallies(_STEPS, 8 * _STEPS, EVERY_PEER, 0, ALLREDUCE, ALL_TO_ALL)
+            + (b"" if rank else tallies(1, 10**6, EVERY_PEER, 0, BCAST, ONE_TO_ALL)),
             sizes(_STEPS, size, neighbours[rank], USER) + sizes(_STEPS, 8, partners, INTERNAL),
         )
 
-    _write(run, ranks, per_node, map(counts, range(ranks)))
+    _write(run, ranks, per_node, map(counts, range(ranks)), timed)
 
 
 def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
@@ -112,27 +141,47 @@ def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
         size = random.integers(4096, 8192, len(peers))
         return (
             tallies(_STEPS, size * _STEPS, peers, 0, 0, USER)
-            + tallies(10, size * 10, peers, 0, _ALLTOALLV, INTERNAL)
-            + tallies(0, size * 10, peers, 0, _ALLTOALLV, ALL_TO_ALL)
-            + tallies(10, 0, EVERY_PEER, 0, _ALLTOALLV, ALL_TO_ALL),
+            + tallies(10, size * 10, peers, 0, ALLTOALLV, INTERNAL)
+            + tallies(0, size * 10, peers, 0, ALLTOALLV, ALL_TO_ALL)
+            + tallies(10, 0, EVERY_PEER, 0, ALLTOALLV, ALL_TO_ALL),
             sizes(_STEPS, size, peers, USER) + sizes(10, size, peers, INTERNAL),
         )
 
     _write(run, ranks, per_node, map(counts, range(ranks)))
 
 
-def _write(run: Path, ranks: int, per_node: int, counts: Iterable[tuple[bytes, bytes]]) -> None:
+def _write(
+    run: Path, ranks: int, per_node: int, counts: Iterable[tuple[bytes, bytes]], timed: bool = False
+) -> None:
+    seconds = 100 + ranks.bit_length() if timed else 2
+
+    def described(rank: int, tallied: bytes, histogram: bytes) -> Rank:
+        facts = list(_set_up(rank, per_node)) if timed else []
+        spent = times(seconds, seconds - 100 + rank % 11) if timed else {}
+        return Rank(rank // per_node, facts, {TALLIES: tallied, SIZES: histogram, **spent})
+
+    write_ranks(run, ranks, seconds, (described(r, *one) for r, one in enumerate(counts)))
+
+
+def write_ranks(run: Path, ranks: int, seconds: float, each: Iterable[Rank]) -> None:
     folder = run / "job-0000000000000001"
     folder.mkdir(parents=True)
-    for rank, (tallied, histogram) in enumerate(counts):
-        node = f"cn{rank // per_node:04}"
+    for rank, one in enumerate(each):
+        node = f"cn{one.node:04}"
         sections = {
-            FACTS: strings([f"node={node}"]),
+            FACTS: strings([f"node={node}", *one.facts]),
             NAMES: strings(_NAMES),
             GROUPS: group_run(1, 0, ranks, 1) + group_run(2 + rank, rank),
             COMMUNICATORS: communicator(1, 0, 1, 0, rank) + communicator(2 + rank, 0, 2, 0, 0),
-            TALLIES: tallied,
-            SIZES: histogram,
+            **one.sections,
         }
         with (folder / f"node-{node}.snap").open("ab") as file:
-            file.write(snapshot(rank, ranks, sections.items()))
+            file.write(snapshot(rank, ranks, sections.items(), seconds=seconds))
+
+
+def _set_up(rank: int, per_node: int) -> Iterator[str]:
+    yield from ("pml=ucx", f"processors={rank % per_node}")
+    if rank % per_node == 0:
+        yield from (f"node_processors={per_node}", "first_core=0", "device=mlx5_0")
+    if rank == 0:
+        yield "argument=./stencil"

@@ -38,7 +38,7 @@ def priced(
         lost, length = typical, float(budget.work.max()) + typical
     elif remains is not None:
         lost = min(budget.transfer - remains, SLOWEST * typical)
-        modelled = lost == SLOWEST * typical
+        modelled = found.modelled or lost == SLOWEST * typical
     else:
         whole = max(in_proportion_to or typical, typical, 1e-12)
         lost = min(budget.transfer, SLOWEST * whole) * typical / whole
@@ -47,4 +47,4 @@ def priced(
         budget.work = budget.work - outside
         budget.has_fast_links |= found.code == "slow-transport"
         total = budget.take_transfer(lost) + outside
-        yield replace(found, seconds_lost=total, modelled=modelled or outside > 0)
+        yield replace(found, seconds_lost=float(total), modelled=bool(modelled or outside > 0))
