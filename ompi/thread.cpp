@@ -60,7 +60,8 @@ Recorder* own_recorder() {
 void note_abandoned_calls() {
     const Lock lock(threads_mutex);
     if (threads == nullptr) return;
-    threads->for_each([](const ThreadState* thread, bool /*listed*/) { note_if_abandoned(*thread); });
+    threads->for_each(
+        [](const ThreadState* thread, bool /*listed*/) { note_if_abandoned(*thread); });
 }
 
 Route* add_route(Account& account, const RouteKey& key, Subject subject) {

@@ -50,6 +50,7 @@ def test_ranks_that_are_slow_in_turn_are_all_named(delays):
     found = within(delays, "in_turns")[:4]
     assert sorted(one.rank for one in found) == [0, 1, 2, 3]
     assert all([one.after.line, one.before.line] == lines_of("in_turns") for one in found)
+    assert [one.seconds for one in found] == pytest.approx([3 * 0.1] * 4, rel=0.35)
 
 
 def test_a_loop_of_tests_is_followed_back(delays):

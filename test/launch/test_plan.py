@@ -57,6 +57,8 @@ def test_a_plain_run_leaves_any_command_as_it_is(libraries, words):
 def test_pmix_under_open_mpi_5_gets_a_folder_that_a_host_without_peerscope_has(libraries):
     installation = Installation(libraries, "5.0.7", libraries, libraries, in_tree=False)
     user = UserParameters([str(libraries / "mpirun"), "a"], {}, libraries)
-    path = Path(plan_job(installation, {}, user, "/r").variables["PMIX_MCA_mca_base_component_path"])
+    path = Path(
+        plan_job(installation, {}, user, "/r").variables["PMIX_MCA_mca_base_component_path"]
+    )
     assert not path.is_relative_to(libraries)
     assert all(entry.is_dir() for entry in path.iterdir())

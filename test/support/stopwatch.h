@@ -31,7 +31,8 @@ static inline long long processor_wait(void) {
     return strtoll(rest, NULL, 10);
 }
 
-/* Stands for work. Returns the useful time: a busy machine makes the thread wait after its sleep. */
+/* Stands for work. Returns the useful time: a busy machine makes the thread wait after its sleep.
+ */
 static inline long long work_ms(long milliseconds) {
     if (milliseconds == 0) return 0;
     const long long before = processor_wait();

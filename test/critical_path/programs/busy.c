@@ -15,7 +15,8 @@ int open(const char* path, int flags, ...) {
     __builtin_va_start(rest, flags);
     const int mode = __builtin_va_arg(rest, int);
     __builtin_va_end(rest);
-    if (strstr(path, "schedstat") == NULL) return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+    if (strstr(path, "schedstat") == NULL)
+        return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
     errno = ENOENT;
     return -1;
 }

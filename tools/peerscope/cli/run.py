@@ -70,7 +70,9 @@ def _outcome(launch: Launch, status: int) -> str:
     if launch.folder.earlier_jobs:
         see += f" --job {launch.folder.first_job()}"
     if any(job.lacks_traffic for job in jobs):
-        _say(f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user, refusal)}")
+        _say(
+            f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user, refusal)}"
+        )
     elif refusal:
         return f"the record is incomplete: {refusal} {see}"
     # No rank gets through MPI_Finalize before all have reached it.

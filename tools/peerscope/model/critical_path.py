@@ -81,7 +81,7 @@ class Delay:
 
 @dataclass(frozen=True, eq=False)
 class ProcessorWaits(Columns):
-    """A row for each rank: how long its threads together were ready to run, but had no processor."""
+    """For each rank: how long its threads together were ready to run, but had no processor."""
 
     rank: Ints
     waited: Ints

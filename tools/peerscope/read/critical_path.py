@@ -8,7 +8,13 @@ import numpy as np
 
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints
-from peerscope.model.critical_path import CriticalPath, PathTimes, ProcessorWaits, ThreadTimes, Waits
+from peerscope.model.critical_path import (
+    CriticalPath,
+    PathTimes,
+    ProcessorWaits,
+    ThreadTimes,
+    Waits,
+)
 from peerscope.read.call_sites import sites_of
 from peerscope.read.delays import read_delays
 from peerscope.read.rows import Rows

@@ -21,6 +21,8 @@ _MOST_RANKS = 256
 _LEAST_SHARE = 0.001
 # A rank that waits less than this share of the longest wait for a delay is not named.
 _FELLOW_SHARE = 0.05
+# A stretch with less than this share of the most room draws on no neighbour first.
+_NOTABLE_ROOM = 0.1
 _UNKNOWN = 0  # the code of a stretch that was not stored
 
 
@@ -41,10 +43,16 @@ class _Stretches:
         rows, index = Rows(records, "path_stretches"), {"": 0}
         columns = []
         for end in ("after", "before"):
-            columns += [rows.names(f"{end}_{of}", index) for of in ("routine", "module", "build_id")]
+            columns += [
+                rows.names(f"{end}_{of}", index) for of in ("routine", "module", "build_id")
+            ]
             columns += rows.ints(f"{end}_address")
         codes, which = distinct(*columns)
         self._names, self._codes = list(index), [(0,) * len(columns), *codes]
+        calls: dict[tuple[int, ...], int] = {}
+        self._ends = np.array(
+            [[calls.setdefault(one, len(calls)) for one in (c[:4], c[4:])] for c in self._codes]
+        )
         self._rank, self._code = rows.ranks().astype(np.int64), which + 1
         self._time, number = rows.ints("time", "number")
         keys = self._rank << 32 | number
@@ -70,6 +78,11 @@ class _Stretches:
         rows = np.repeat(first, counts) + count_within(counts)
         weighted = self._time[rows] * np.repeat(weights, counts)
         return np.bincount(self._code[rows], weighted, len(self)).astype(np.float64)
+
+    def beside(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """By code: whether it comes right before or after a chosen one."""
+        first, last = self._ends.T
+        return np.isin(first, last[chosen]) | np.isin(last, first[chosen])
 
     def calls(self, code: int) -> Iterator[tuple[str, tuple[str, str, int]]]:
         """The routine and site of the call before the code, and of the one after it."""
@@ -153,7 +166,11 @@ def _of_rank(
 
     surplus, room = np.maximum(charged - explains, 0), np.maximum(explains - charged, 0)
     moved = min(surplus.sum(), room.sum())
-    leaving = surplus * moved / max(surplus.sum(), 1) / np.maximum(charged, 1)
+    # The longest stretch most often hides one of its neighbours.
+    near = surplus * stretches.beside(room > _NOTABLE_ROOM * room.max())
+    far, from_near = surplus - near, min(near.sum(), moved)
+    left = near * from_near / max(near.sum(), 1) + far * (moved - from_near) / max(far.sum(), 1)
+    leaving = left / np.maximum(charged, 1)
     arriving = room / max(room.sum(), 1)
     movers = np.bincount(which, charges.time * leaving[code])
     totals = charged * (1 - leaving) + arriving * moved

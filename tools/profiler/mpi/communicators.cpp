@@ -84,8 +84,8 @@ std::uint64_t hash_of_sides(std::uint64_t one, std::uint64_t other, std::uint64_
 // room will also think, the first time. 0 if memory ran out.
 std::uint64_t count_made(const Communicator& made, std::uint64_t order) {
     constexpr std::uint64_t counts_for_a_set = 16;
-    const std::uint64_t key = hash_of_sides(made.members->id_of_set(), made.peers->id_of_set(),
-                                            order % counts_for_a_set);
+    const std::uint64_t key =
+        hash_of_sides(made.members->id_of_set(), made.peers->id_of_set(), order % counts_for_a_set);
     if (made_by_members->size() >= most_counted_sets && made_by_members->find(key) == nullptr) {
         ran_out_of_counts = true;
         return 1;

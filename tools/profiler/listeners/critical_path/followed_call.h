@@ -26,7 +26,9 @@ struct FollowedCall {
     // An event up to `since` keeps the call from nothing. Few calls fill in the other members.
     // NOLINTNEXTLINE(*-member-init,*.UninitializedObject)
     PEERSCOPE_INLINE FollowedCall(Call& followed, ThreadClock& own, Nanoseconds since)
-        : call(followed), clock(own), awaited(since + clock_offset.load(std::memory_order_relaxed)) {}
+        : call(followed),
+          clock(own),
+          awaited(since + clock_offset.load(std::memory_order_relaxed)) {}
 
     Call& call;
     ThreadClock& clock;

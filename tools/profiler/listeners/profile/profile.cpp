@@ -83,8 +83,8 @@ private:
         if (span != nullptr) span->elapsed += when - std::exchange(span->since, 0);
     }
 
-    void add_rows(PhaseId phase, Ticks when, Record& record, const TickRate& rate, Vector<RoutineRow>& routines,
-                  Vector<SpanRow>& spans) {
+    void add_rows(PhaseId phase, Ticks when, Record& record, const TickRate& rate,
+                  Vector<RoutineRow>& routines, Vector<SpanRow>& spans) {
         const std::uint32_t name = record.name(phase_name(phase));
         Vector<Tally> sums;
         Ticks busiest = 0;
