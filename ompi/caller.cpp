@@ -20,6 +20,7 @@ public:
     // False when the answer is known.
     bool step(const Code& code) {
         seen_ |= code.traits;
+        if (binding_ == nullptr && !code.is(Code::binding)) wrapped_ = code.is(Code::own);
         if (!code.is(Code::binding)) return !code.is(Code::outside);
         // Any other routine further out has called the application back, as for an attribute.
         if (binding_ == nullptr || code.purpose == Purpose::file) binding_ = &code;
@@ -29,13 +30,17 @@ public:
 
     [[nodiscard]] Caller caller() const {
         return {binding_ == nullptr ? other_causes.unknown : binding_->routine,
-                binding_ == nullptr ? Purpose::none : binding_->purpose, false,
-                (seen_ & Code::progress) != 0, (seen_ & Code::construction) != 0};
+                binding_ == nullptr ? Purpose::none : binding_->purpose,
+                false,
+                (seen_ & Code::progress) != 0,
+                (seen_ & Code::construction) != 0,
+                wrapped_};
     }
 
 private:
     Reach reach_;
     unsigned seen_ = 0;
+    bool wrapped_ = false;
     const Code* binding_ = nullptr;
 };
 

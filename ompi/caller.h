@@ -15,6 +15,7 @@ struct alignas(8) Caller {
     bool direct = false;        // that routine itself made the call
     bool in_progress = false;   // the call comes from the progress engine
     bool constructing = false;  // the thread is waiting for a new communicator
+    bool wrapped = false;       // the nearest routine is waiting for a wrapper to return
 
     // The routine is only lending its thread to work that an earlier call began.
     [[nodiscard]] bool deferred() const { return in_progress && !constructing; }

@@ -35,6 +35,7 @@ bool is_library(const Dl_info& info) {
 Purpose purpose_of(const char* name) {
     if (starts_with(name, "File_")) return Purpose::file;
     if (starts_with(name, "Win_")) return Purpose::window;
+    if (starts_with(name, "Wait")) return Purpose::wait;
     for (const char* prefix : {"Comm_", "Intercomm_", "Cart_", "Graph_", "Dist_graph_", "Init"}) {
         if (starts_with(name, prefix)) return Purpose::constructor;
     }
@@ -61,6 +62,8 @@ Code look_up(Site address) {
         code.purpose = purpose_of(name);
         code.routine = ledger().cause_named(Text("MPI_").append(name).c_str());
     }
+    // Linked into libmpi, ours differ from its waits and sends by exporting no name.
+    if (info.dli_fbase == library_bases[2] && symbol[0] == '\0') code.traits |= Code::own;
     if (same_text(symbol, "opal_progress")) code.traits |= Code::progress;
     if (code.purpose == Purpose::constructor || same_text(symbol, "ompi_comm_nextcid") ||
         same_text(symbol, "ompi_comm_activate")) {

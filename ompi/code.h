@@ -8,7 +8,7 @@
 namespace peerscope {
 
 // What an MPI routine is for, as far as that decides whose a message is.
-enum class Purpose : std::uint8_t { none, send, constructor, window, file, other };
+enum class Purpose : std::uint8_t { none, send, wait, constructor, window, file, other };
 
 struct Code {
     enum Trait : std::uint8_t {
@@ -17,6 +17,7 @@ struct Code {
         progress = 4,      // the progress engine
         construction = 8,  // it waits for a new communicator
         no_rule = 16,
+        own = 32,  // of these components
     };
 
     Site address;

@@ -65,6 +65,13 @@ Awaited awaited_by(const Timer& timer) {
     return {0, 0, 0, loop};
 }
 
+// The notes of a call that a long jump or an exception has left may point at anything. Later calls
+// look as if they were inside it, and their wrappers leave no frame. A poll has only just returned.
+bool is_under_way(const Timer& timer, const Caller& caller) {
+    return kind_of(timer.activity()) == TimeKind::poll ||
+           (caller.wrapped && (caller.purpose == Purpose::wait || caller.purpose == Purpose::send));
+}
+
 }  // namespace
 
 void find_request_layout() {
@@ -74,10 +81,10 @@ void find_request_layout() {
     if (same_text(name, "ucx") || same_text(name, "cm")) request_layout = RequestLayout::noted;
 }
 
-void describe_wait(const Timer& timer, ThreadTime& shared) {
-    if (shared.routine == no_cause) {
-        shared.routine = walk_stack(PEERSCOPE_SITE(), Reach::nearest_routine).routine;
-    }
+void describe_wait(Timer timer, ThreadTime& shared) {
+    const Caller caller = walk_stack(PEERSCOPE_SITE(), Reach::nearest_routine);
+    if (shared.routine == no_cause) shared.routine = caller.routine;
+    if (!is_under_way(timer, caller)) timer.call &= ~(call_bit::route | call_bit::requests);
     shared.awaited = awaited_by(timer);
     shared.pending_count = 0;
     if ((timer.call & call_bit::requests) != 0) {

@@ -34,6 +34,6 @@ inline void note_request(Request request, const RequestNote& note) {
 }
 
 // Must be called by the waiting thread, from within the call that `timer` has notes on.
-void describe_wait(const Timer& timer, ThreadTime& shared);
+void describe_wait(Timer timer, ThreadTime& shared);
 
 }  // namespace peerscope

@@ -170,9 +170,12 @@ void note_transports(RankTime& rank) {
         const auto* endpoint = static_cast<const mca_bml_base_endpoint_t*>(
             peer->proc_endpoints[OMPI_PROC_ENDPOINT_TAG_BML]);
         if (endpoint == nullptr || endpoint->btl_send.arr_size == 0) continue;
+        // Another thread may be connecting to this peer.
+        const mca_btl_base_module_t* btl = endpoint->btl_send.bml_btls[0].btl;
+        if (btl == nullptr) continue;
         const bool is_local = OPAL_PROC_ON_LOCAL_NODE(peer->super.proc_flags);
         add_name(is_local ? rank.within_node : rank.between_nodes,
-                 endpoint->btl_send.bml_btls[0].btl->btl_component->btl_version.mca_component_name);
+                 btl->btl_component->btl_version.mca_component_name);
     }
 }
 

@@ -5,19 +5,30 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace peerscope {
 
-KernelFile::KernelFile(const char* path) {
+KernelFile::KernelFile(const char* path, const char* from) {
     const int error = errno;
     int cancelling = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        if (read(file, bytes_.data(), bytes_.size() - 1) < 0) bytes_[0] = '\0';
-        close(file);
+    const auto read_at = [&](off_t offset) {
+        const ssize_t size = file < 0 ? 0 : pread(file, bytes_.data(), bytes_.size() - 1, offset);
+        bytes_[std::max<ssize_t>(size, 0)] = '\0';
+        return size > 0;
+    };
+    // The pieces overlap, so that one of them has all of `from`.
+    for (off_t offset = 0; read_at(offset); offset += static_cast<off_t>(bytes_.size() / 2)) {
+        const char* found = std::strstr(text(), from);
+        if (found == nullptr) continue;
+        const bool is_cut = std::strlen(text()) + 1 == bytes_.size();
+        if (is_cut && found != text()) read_at(offset + (found - text()));
+        break;
     }
+    if (file >= 0) close(file);
     pthread_setcancelstate(cancelling, &cancelling);
     errno = error;
 }

@@ -17,8 +17,9 @@ constexpr std::int64_t hidden = -1;
 // and is no point at which the thread can be cancelled.
 class KernelFile {
 public:
-    explicit KernelFile(const char* path);
-    explicit KernelFile(const Text& path) : KernelFile(path.c_str()) {}
+    // If it is too long, the part that begins with `from`.
+    explicit KernelFile(const char* path, const char* from = "");
+    explicit KernelFile(const Text& path, const char* from = "") : KernelFile(path.c_str(), from) {}
 
     [[nodiscard]] const char* text() const { return bytes_.data(); }
 

@@ -27,7 +27,8 @@ void read_processor_time(int process, Usage& usage) {
 }
 
 void read_memory(int process, Usage& usage) {
-    const KernelFile status(Text().format("/proc/%d/status", process));
+    // The list of the user's groups comes first, and may be of any length.
+    const KernelFile status(Text().format("/proc/%d/status", process), "\nVmPeak:");
     const auto bytes = [&](const char* key) {
         const std::int64_t kibibytes = status.number_after(key);
         return kibibytes < 0 ? hidden : kibibytes * 1024;

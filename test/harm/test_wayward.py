@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 
 from support.nodes import on_nodes
+from support.openmpi import PMLS
 
 MODES = {
     "plain": [],
@@ -39,16 +40,18 @@ def wayward(run):
     """Every third seed is an MPMD job whose last rank has PMPI wrappers of its own."""
 
     @cache
-    def launch(seed, mode=None, nodes=False):
+    def launch(seed, mode=None, nodes=False, pml=None):
         args = [seed, ENDINGS[seed % len(ENDINGS)]]
         ranks = (2, 3, 6, 2)[seed % 4]
         where = on_nodes(alpha=3, beta=3) if nodes else {"ranks": ranks, "via": "env"}
         if mode is None:
             where["via"] = None
         if seed % 3 == 2 and not nodes:
-            args += [":", "-n", 1, *run.command("wayward", ["-DOWN_WRAPPERS"]), *args]
+            args += [":", "-n", 1, *run.command("wayward", ["-DOWN_WRAPPERS", "-lm"]), *args]
+        mca = QUICK_KILL | PMLS.get(pml, {})
+        options = MODES.get(mode, [])
         return run(
-            "wayward", args=args, options=MODES.get(mode, []), mca=QUICK_KILL, check=False, **where
+            "wayward", args=args, flags=["-lm"], options=options, mca=mca, check=False, **where
         )
 
     return launch
@@ -74,6 +77,13 @@ def test_it_does_so_on_two_nodes(wayward, seed):
     job = wayward(seed, "all", nodes=True)
     assert outcome(job) == outcome(wayward(seed, nodes=True)), job.stderr
     assert job.status == 0
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_it_does_so_over_ucx(wayward, openmpi, seed):
+    openmpi.need_components("pml/ucx")
+    job = wayward(seed, "plain", pml="ucx")
+    assert outcome(job) == (0, outcome(wayward(seed))[1]), job.stderr
 
 
 def test_a_program_that_does_not_go_round_the_profiler_loses_no_clock(wayward):

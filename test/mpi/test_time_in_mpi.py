@@ -4,10 +4,8 @@ import os
 
 import pytest
 
-PMLS = {
-    "ob1": {"pml": "ob1"},
-    "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"},
-}
+from support.openmpi import PMLS
+
 PVARS = "clock elapsed in_mpi point_to_point waiting collective one_sided file other".split()  # noqa: SIM905
 KINDS = {
     "recv": "point_to_point",

@@ -7,6 +7,12 @@ from pathlib import Path
 
 import pytest
 
+# The MCA parameters that choose each PML on a machine without a fast network.
+PMLS = {
+    "ob1": {"pml": "ob1"},
+    "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"},
+}
+
 
 @dataclass(frozen=True)
 class OpenMpi:

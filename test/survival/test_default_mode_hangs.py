@@ -6,10 +6,7 @@ import signal
 import pytest
 from watching import Background, kill
 
-PMLS = {
-    "ob1": {"pml": "ob1"},
-    "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"},
-}
+from support.openmpi import PMLS
 
 
 def all_wait(job):

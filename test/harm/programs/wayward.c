@@ -2,6 +2,7 @@
  * rank shows a digest of what it has received. With -DOWN_WRAPPERS it has PMPI wrappers of its own.
  * With an odd seed, ranks also call PMPI directly, each at other moments. */
 #define _GNU_SOURCE
+#include <fenv.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -86,6 +87,46 @@ static void cancel(void) {
     EITHER(Wait)(&request, &status);
     MPI_Test_cancelled(&status, &value);
     take(value);
+}
+
+/* The others' next call is then long enough to be looked into. */
+static void be_late(void) {
+    if (shared(ranks) == rank) usleep(15000);
+    shared(2) ? exchange() : complete_in_some_way();
+}
+
+static void start_and_free(void) {
+    static int out[5000];
+    static int in[5000];
+    MPI_Request requests[2];
+    const int count = shared(2) ? 1 : 5000;
+    MPI_Recv_init(in, count, MPI_INT, previous, 3, WORLD, &requests[0]);
+    MPI_Send_init(out, count, MPI_INT, next, 3, WORLD, &requests[1]);
+    for (int turn = 0, index = 0; turn < 2; turn++) {
+        out[0] = own(1000);
+        MPI_Startall(2, requests);
+        while (index != MPI_UNDEFINED) MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+        index = 0;
+        take(in[0]);
+    }
+    MPI_Start(&requests[0]);
+    MPI_Cancel(&requests[0]);
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
+}
+
+static int reduce_on_query(void* jumps, MPI_Status* status) {
+    (void)status;
+    reduce();
+    if (jumps != NULL) longjmp(back, 1);
+    return MPI_SUCCESS;
+}
+
+static void wait_for_a_generalised_request(void) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Grequest_start(reduce_on_query, NULL, NULL, own(4) == 0 ? &back : NULL, &request);
+    MPI_Grequest_complete(request);
+    if (setjmp(back) == 0) MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
 }
 
 static void jump_back(MPI_Comm* comm, int* code, ...) {
@@ -219,6 +260,9 @@ int main(int argc, char** argv) {
                                    gather_with_empty_blocks,
                                    complete_in_some_way,
                                    cancel,
+                                   be_late,
+                                   start_and_free,
+                                   wait_for_a_generalised_request,
                                    fail_on_one_rank,
                                    use_a_copy,
                                    use_a_window,
@@ -240,6 +284,7 @@ int main(int argc, char** argv) {
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     CHECK(ranks <= MOST_RANKS);
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
     own_state = shared_state + rank;
     next = (rank + 1) % ranks;
     previous = (rank + ranks - 1) % ranks;
