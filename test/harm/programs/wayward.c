@@ -113,6 +113,7 @@ static void start_and_free(void) {
     MPI_Cancel(&requests[0]);
     MPI_Request_free(&requests[0]);
     MPI_Request_free(&requests[1]);
+    MPI_Barrier(WORLD); /* or the cancelled receive might take a message of the next step */
 }
 
 static int reduce_on_query(void* jumps, MPI_Status* status) {
