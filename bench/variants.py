@@ -24,7 +24,7 @@ JOB_SECONDS = 600
 UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
 # Words in front of a program, which put rank 0 under callgrind.
 _VALGRIND = (
-    "valgrind -q --tool=callgrind --instr-atstart=no --collect-atstart=no --collect-bus=yes "
+    "valgrind -q --tool=callgrind --compress-strings=no --instr-atstart=no --collect-atstart=no --collect-bus=yes "
     "--callgrind-out-file=counts"
 )
 CALLGRIND = ["sh", "-c", f'[ $PMIX_RANK != 0 ] || set {_VALGRIND} "$@"; exec "$@"', "sh"]
@@ -215,11 +215,20 @@ def require_recorded(variant: Variant, folder: Path, line: str, messages: int) -
 
 
 def callgrind_counts(folder: Path) -> dict[str, tuple[int, int]]:
-    """Instructions and locked instructions, by the label that the program gave each dump."""
+    """Instructions and locked instructions, by the label that the program gave each dump.
+
+    The critical path's samples are left out: they follow the clock, and not the number of calls.
+    """
     counts = {}
     for dump in sorted(folder.glob("counts.*"), key=lambda path: int(path.suffix[1:])):
+        text = dump.read_text(errors="replace")
         # callgrind leaves out a last column that is zero.
-        pattern = r"(?ms)Client Request: ([^\n]+).*^totals: (\d+) ?(\d*)"
-        if found := re.search(pattern, dump.read_text(errors="replace")):
-            counts[found[1]] = (int(found[2]), int(found[3] or 0))
+        if found := re.search(r"(?ms)Client Request: ([^\n]+).*^totals: (\d+) ?(\d*)", text):
+            samples = re.findall(
+                r"(?m)^cfn=.*::(?:end_stretch|skip_beats)\(.*\ncalls=.*\n\S+ (\d+) ?(\d*)", text
+            )
+            counts[found[1]] = (
+                int(found[2]) - sum(int(all_kinds) for all_kinds, _ in samples),
+                int(found[3] or 0) - sum(int(locked or 0) for _, locked in samples),
+            )
     return counts
