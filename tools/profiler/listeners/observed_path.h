@@ -33,20 +33,26 @@ PEERSCOPE_INLINE Tally& tally_of(Thread& thread, Routine routine) {
     return (*thread.tallies.load(std::memory_order_acquire))[index_of(routine)];
 }
 
+// A listener that needs the monotonic clock may spare its own paths the choice.
+using ReadClock = Ticks (*)();
+template <typename Listeners>
+constexpr ReadClock clock_of = now;
+
 // It needs the first fields of the call.
-template <typename Given, typename RunListeners>
+template <ReadClock read = now, typename Given, typename RunListeners>
 PEERSCOPE_INLINE void observe(Call& call, Thread& thread, const Given& given, RunListeners run) {
     CallRoom room;
     describe_current_call(thread.current, given, call.routine, call.language);
     resolve_arguments(call, thread, given, room);
-    call.start = thread.current.since = now();
+    call.start = thread.current.since = read();
     run();
     release_room(call, given, room);
 }
 
 // These two follow the routine's return.
+template <ReadClock read = now>
 PEERSCOPE_INLINE Ticks take_time(Call& call, Routine routine) {
-    const Ticks end = call.end = now();
+    const Ticks end = call.end = read();
     const Ticks duration = call.own_duration = end - call.thread->current.since;
     tally_of(*call.thread, routine).add(duration);
     return end;
@@ -105,11 +111,13 @@ struct ObservedPath<which, is_fortran, Listeners, std::index_sequence<position..
 
         PEERSCOPE_INLINE void proceed() const {
             const Word result = forward();
-            take_time(call, which);
+            take_time<clock_of<Listeners>>(call, which);
             take_results(call, Given(words), result);
         }
         PEERSCOPE_INLINE void run() const { take_results(call, Given(words), forward()); }
-        [[nodiscard]] PEERSCOPE_INLINE Ticks end() const { return take_time(call, which); }
+        [[nodiscard]] PEERSCOPE_INLINE Ticks end() const {
+            return take_time<clock_of<Listeners>>(call, which);
+        }
         static void invoke(Call& call) { Rest{call, call.words}.proceed(); }
 
         [[nodiscard]] PEERSCOPE_INLINE Word forward() const {
@@ -132,9 +140,10 @@ struct ObservedPath<which, is_fortran, Listeners, std::index_sequence<position..
         call.thread = &thread;
         call.words = words.data();
         thread.frame = __builtin_dwarf_cfa();
-        observe(call, thread, Given(words.data()), [&]() PEERSCOPE_INLINE_LAMBDA {
-            Listeners::handle(call, Rest{call, words.data()});
-        });
+        observe<clock_of<Listeners>>(call, thread, Given(words.data()),
+                                     [&]() PEERSCOPE_INLINE_LAMBDA {
+                                         Listeners::handle(call, Rest{call, words.data()});
+                                     });
         thread.frame = nullptr;
         thread.current.inside = false;
         return call.error;

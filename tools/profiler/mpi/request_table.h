@@ -13,7 +13,7 @@ namespace peerscope::shim {
 class RequestState {
 public:
     // The request is gone, or its handle can no longer be trusted. This comes with the ModelLock.
-    virtual void abandon() {}
+    virtual void abandon() = 0;
 
 protected:
     ~RequestState() = default;

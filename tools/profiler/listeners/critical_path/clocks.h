@@ -18,7 +18,7 @@ struct Polling {
 
 struct CallSite {
     const void* address;
-    Routine routine;
+    std::size_t routine;  // its index
 };
 
 // So often at most, a thread notes which code it runs and whether it has waited for a processor.

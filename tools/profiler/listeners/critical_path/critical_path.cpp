@@ -86,7 +86,7 @@ public:
         start_clocks(is_on(Option::skip_serial), monotonic_clock());
         // So that all clocks start at about the same time.
         holds_on_any_rank(false);
-        begin_stretches({diverted.site, diverted.routine}, monotonic_clock());
+        begin_stretches({diverted.site, index_of(diverted.routine)}, monotonic_clock());
         return true;
     }
 
@@ -125,7 +125,7 @@ public:
         if (clocks_are_running) finalized_ = when + clock_offset;
         if (stage == Stage::finalizing && own_state.clock != nullptr && !Busy::already()) {
             const Busy busy;
-            end_stretch(*own_state.clock, {diverted.site, Routine::Finalize}, when);
+            end_stretch(*own_state.clock, {diverted.site, index_of(Routine::Finalize)}, when);
         }
         phase_changed(stopped_phase, when);
     }

@@ -26,13 +26,11 @@ struct FollowedCall {
     // An event up to `since` keeps the call from nothing. Few calls fill in the other members.
     // NOLINTNEXTLINE(*-member-init,*.UninitializedObject)
     PEERSCOPE_INLINE FollowedCall(Call& followed, ThreadClock& own, Nanoseconds since)
-        : call(followed),
-          clock(own),
-          awaited(since + clock_offset.load(std::memory_order_relaxed)) {}
+        : call(followed), clock(own), awaited(since) {}
 
     Call& call;
     ThreadClock& clock;
-    // The latest event that the call has waited for, on the shared clock, and its rank.
+    // The latest event that the call has waited for, on this rank's clock, and its rank.
     Nanoseconds awaited;
     WorldRank awaited_rank = 0;
 
@@ -72,9 +70,10 @@ struct FollowedCall {
     }
 
     PEERSCOPE_INLINE void wait_for(const Path& path) {
-        if (path.when <= awaited) return;
-        if (path.when - awaited >= shortest_delay) keep_paths(path);
-        awaited = path.when;
+        const Nanoseconds when = path.when - clock_offset.load(std::memory_order_relaxed);
+        if (when <= awaited) return;
+        if (when - awaited >= shortest_delay) keep_paths(path);
+        awaited = when;
         awaited_rank = path.rank;
     }
 
@@ -122,7 +121,7 @@ public:
     virtual void begin(FollowedCall& /*followed*/) {}
     // If a call has completed several: for all of them, before any of them is finished.
     virtual void learn(const Status& /*status*/) {}
-    virtual void finish(FollowedCall& /*followed*/, const Status& /*status*/) {}
+    virtual void finish(FollowedCall& followed, const Status& status) = 0;
     // Before the application cancels or frees the request.
     virtual void cancel() {}
     virtual void disown(FollowedCall& /*followed*/) {}
@@ -135,6 +134,10 @@ protected:
 
 // The base of steps that have no before().
 struct NothingBefore {};
+
+// Steps that depend on no other rank may say so.
+template <typename Steps>
+constexpr bool may_wait = true;
 
 // Steps has before(FollowedCall&) and after(FollowedCall&), which get the ModelLock.
 template <typename Steps, bool polls = false>
@@ -154,8 +157,9 @@ struct Follow {
         {
             const Busy busy;
             if (PEERSCOPE_UNLIKELY(call.start >= own_state.next_beat)) {
-                rest.is_nested() ? skip_beats(*clock, call.start)
-                                 : end_stretch(*clock, {call.site, rest.routine()}, call.start);
+                rest.is_nested()
+                    ? skip_beats(*clock, call.start)
+                    : end_stretch(*clock, {call.site, index_of(rest.routine())}, call.start);
             }
             clock->turn_to(Activity::in_mpi, call.start);
             if constexpr (!std::is_base_of_v<NothingBefore, Steps>) {
@@ -170,7 +174,7 @@ struct Follow {
         steps.after(followed);
         // Taking in a clock is no useful work.
         const Nanoseconds when = rest.end();
-        const Nanoseconds awaited = followed.awaited - clock_offset.load(std::memory_order_relaxed);
+        const Nanoseconds awaited = may_wait<Steps> ? followed.awaited : INT64_MIN;
         const bool has_waited = awaited > call.start;
         if (PEERSCOPE_LIKELY(clocks_are_running.load(std::memory_order_relaxed))) {
             ++calls_followed[index_of(rest.routine())];
@@ -184,7 +188,7 @@ struct Follow {
         if (has_waited && PEERSCOPE_UNLIKELY(awaited > when)) clock_offset += awaited - when;
         clock->leave_mpi(awaited, when);
         own_state.last_call.address = call.site;
-        own_state.last_call.routine = rest.routine();
+        own_state.last_call.routine = index_of(rest.routine());
         if (PEERSCOPE_UNLIKELY(when >= own_state.next_beat)) skip_beats(*clock, when);
         if (PEERSCOPE_UNLIKELY(rest.is_nested())) clock->turn_to(Activity::in_mpi, when);
     }
@@ -216,3 +220,8 @@ ObservedPaths request_paths(Routine routine);
 void forget_epochs(const Communicator& window);
 
 }  // namespace peerscope::shim::critical
+
+template <typename Steps, bool polls>
+constexpr peerscope::shim::ReadClock
+    peerscope::shim::clock_of<peerscope::shim::critical::Follow<Steps, polls>> =
+        peerscope::monotonic_clock;

@@ -304,6 +304,13 @@ struct Messages {
     }
 };
 
+}  // namespace
+
+template <>
+constexpr bool may_wait<Messages<false, true, Form::nonblocking>> = false;
+
+namespace {
+
 struct Probing : NothingBefore {
     void after(FollowedCall& followed) {
         const Call& call = followed.call;

@@ -50,7 +50,7 @@ public:
     [[gnu::always_inline]] void leave_mpi(Nanoseconds awaited, Nanoseconds when) {
         const Guard guard(lock_);
         const Nanoseconds work = when - std::max(since_, awaited);
-        if (counting_.is_running && work > 0) gained_.outside_openmp += work;
+        if (is_usual(counting_.is_running) && is_usual(work > 0)) gained_.outside_openmp += work;
         since_ = std::max(since_, when);
         activity_ = Activity::useful;
     }
@@ -168,15 +168,19 @@ private:
     };
     using Guard = std::lock_guard<SpinLock>;
 
+    [[gnu::always_inline]] static bool is_usual(bool holds) {
+        return __builtin_expect(static_cast<long>(holds), 1) != 0;
+    }
+
     [[gnu::always_inline]] void advance(Nanoseconds when) {
-        if (activity_ != Activity::useful || when <= since_) return;
+        if (activity_ != Activity::useful || !is_usual(when > since_)) return;
         const Nanoseconds work = when - std::exchange(since_, when);
-        if (counting_.is_running) gained_ = gained_.plus({work, work, work});
+        if (is_usual(counting_.is_running)) gained_ = gained_.plus({work, work, work});
     }
 
     // Inside MPI or OpenMP, since_ is when the waiting ended. The rest is the runtime's own work.
     [[gnu::always_inline]] void switch_activity(Activity activity, Nanoseconds when) {
-        if (__builtin_expect(static_cast<long>(activity_ == Activity::useful), 1) != 0) {
+        if (is_usual(activity_ == Activity::useful)) {
             advance(when);
         } else if (when > since_) {
             const Nanoseconds work = when - std::exchange(since_, when);
