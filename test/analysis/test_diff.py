@@ -1,12 +1,16 @@
 """What changed between two runs."""
 
+import random
 from pathlib import Path
 
 import pytest
 from made_up import Comm, MadeUp, write_prof
 
+import peerscope
 from peerscope.analyse import diff
-from synthetic import ALL_TO_ALL, ALL_TO_ONE, INTERNAL, STARTED
+from peerscope.analyse.busiest import busiest
+from peerscope.render.heat_maps import subjects
+from synthetic import ALL_TO_ALL, ALL_TO_ONE, EVERY_PEER, INTERNAL, LATER_PEERS, STARTED
 
 
 @pytest.fixture
@@ -100,3 +104,105 @@ def test_prof_files_are_compared_and_trouble_is_status_2(cli):
     assert Path("d.png").read_bytes().startswith(b"\x89PNG")
     assert cli("diff", "a", "absent").refused("absent")
     assert cli("diff", "a", "b", "--tolerance", "nan").refused("percentage")
+
+
+def unnamed(name, members=(0, 1), flags=0):
+    return MadeUp(4).add(0, 1, 8, comm=Comm(name, members, flags=flags))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("MPI COMMUNICATOR 3 DUP FROM 0", "MPI COMMUNICATOR 14 DUP FROM 5"),
+        ("MPI COMMUNICATOR 3 SPLIT_TYPE FROM 0", "MPI COMM 4 SPLIT_TYPE FROM 0"),
+        ("MPI_COMMUNICATOR 3", "MPI_COMMUNICATOR 4"),
+    ],
+)
+def test_the_number_of_an_unnamed_communicator_does_not_count(changes, first, second):
+    assert not changes(unnamed(first), unnamed(second))
+
+
+def test_its_making_and_its_members_do(changes):
+    before = unnamed("MPI COMMUNICATOR 3 DUP FROM 0")
+    assert changes(before, unnamed("MPI COMMUNICATOR 3 SPLIT FROM 0")) == {
+        "communicators": [("(dup: ranks 0-1)", "user"), ("(split: ranks 0-1)", "user")]
+    }
+    assert changes(before, unnamed("MPI COMMUNICATOR 3 DUP FROM 0", (0, 1, 2))) == {
+        "communicators": [("(dup: ranks 0-1)", "user"), ("(dup: ranks 0-2)", "user")]
+    }
+
+
+def test_a_number_in_a_given_name_counts(changes):
+    assert changes(unnamed("level 3"), unnamed("level 4"))
+
+
+def test_a_communicator_that_only_one_run_folded_is_the_same(changes):
+    kept = unnamed("MPI COMMUNICATOR 3 DUP FROM 0", flags=1)
+    assert not changes(kept, unnamed("(further communicators)", flags=1))
+
+
+@pytest.mark.parametrize(
+    ("after", "reason"),
+    [
+        (MadeUp(4).ring(100, 10), None),
+        (MadeUp(4).ring(50, 5), None),
+        (MadeUp(4).ring(110, 11), None),
+        (MadeUp(4).ring(100, 10, comm=Comm("c", (0, 1, 2, 3)), phase="new"), None),
+        (MadeUp(4).ring(111, 10), "Totals, user: bytes +11.0%"),
+        (MadeUp(4).ring(50, 12), "Totals, user: messages +20.0%"),
+        (MadeUp(4).ring(100, 10).add(0, 1, 1, kind=INTERNAL), "Totals, internal: bytes new"),
+        (MadeUp(4).add(1, 0, 100, 10).add(2, 0, 100, 10), "Busiest rank, user: bytes +100.0%"),
+    ],
+)
+def test_only_growth_beyond_the_tolerance_is_worse(cli, after, reason):
+    runs = MadeUp(4).ring(100, 10).write("a"), after.write("b")
+    command = ("diff", *runs, "--fail-on", "worse", "--tolerance", 10)
+    done = cli(*command)
+    assert done.status == cli(*command, "--format", "json").json["worse"] == bool(reason)
+    assert reason in done.out if reason else "Worse" not in done.out
+
+
+def test_a_run_that_died_early_does_not_pass_as_better(cli):
+    runs = MadeUp(2).ring(9).write("a"), MadeUp(2).ring(9).write("b", without=[1])
+    assert cli("diff", *runs, "--fail-on", "worse").refused("b is incomplete", "rank 1")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_busiest_rank_is_the_largest_row_or_column(tmp_path, seed):
+    draw, job = random.Random(seed), MadeUp(7)
+    for _ in range(12):
+        members = tuple(draw.sample(range(7), draw.randint(2, 7)))
+        peer = draw.choice([EVERY_PEER, LATER_PEERS, members[1]])
+        kind, comm = draw.choice([ALL_TO_ALL, ALL_TO_ONE]), Comm("c", members)
+        job.add(draw.choice(members), peer, draw.randrange(999), draw.randrange(9), kind, comm)
+    read = peerscope.load(job.write(tmp_path))
+    for value in ("bytes", "messages"):
+        matrix = read.matrix("collective", value).toarray()
+        most = max(matrix.sum(axis=0).max(), matrix.sum(axis=1).max())
+        assert getattr(busiest(read.traffic("collective")), value) == most
+
+
+def test_markdown_has_tables_and_keeps_names_as_text(cli):
+    runs = MadeUp(4).write("a"), unnamed("a|b <i> *c* [d](e) @f\n# g").write("b")
+    lines = cli("diff", *runs, "--format", "markdown").out.splitlines()
+    assert lines[0] == "**The runs differ.**"
+    assert "| user | 0 B | 8 B | new | 0 | 1 | new |" in lines
+    name = "a\\|b &lt;i&gt; \\*c\\* \\[d\\](e) @\N{WORD JOINER}f\\\\n# g"
+    assert f"| {name} | user | 0 B | 8 B | new | 0 | 1 | new |" in lines
+
+
+@pytest.mark.parametrize(
+    ("after", "unit", "titles"),
+    [
+        (MadeUp(2).ring(9, kind=INTERNAL), "bytes", ["Internal"]),
+        (MadeUp(2).ring(8, 2, kind=INTERNAL), "messages", ["Internal"]),
+        (MadeUp(2).ring(8, kind=INTERNAL), "bytes", ["Before: internal", "After: internal"]),
+        (MadeUp(3).ring(8, kind=INTERNAL), "bytes", ["Before: internal", "After: internal"]),
+    ],
+)
+def test_no_panel_of_the_picture_is_blank(tmp_path, after, unit, titles):
+    before = MadeUp(2).ring(8, kind=INTERNAL)
+    jobs = map(peerscope.load, (before.write(tmp_path / "a"), after.write(tmp_path / "b")))
+    drawing = subjects.of_changes(diff.Runs(*jobs, ["user", "internal", "rma"], 0), "a", "b")
+    assert (drawing.unit, [panel.title for panel in drawing.panels]) == (unit, titles)
+    assert all(len(panel.rows) for panel in drawing.panels)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from peerscope.analyse import summary
+from peerscope.analyse import identity, summary
+from peerscope.analyse.busiest import busiest
 from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs, Traffic
 from peerscope.model.arrays import Mask, largest, sum_by
 from peerscope.model.tables import COLLECTIVE_FLOWS
@@ -30,6 +31,10 @@ class Change:
     before: Measures
     after: Measures
 
+    def grew(self, tolerance: float) -> list[str]:
+        """The quantities that rose by more than this percentage."""
+        return [q for q, old in self.before.items() if (self.after[q] - old) * 100 > tolerance * old]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -41,7 +46,15 @@ class Comparison:
     changes: Sequence[Change]  # largest first
     changed: int  # may exceed len(changes)
     compared: int
+    tolerance: float  # percent
     decides: bool = True  # False if its changes are shown, but do not make the runs differ
+    # Whether growth makes the second run worse. That of a part does not: it may only have moved.
+    is_cost: bool = False
+
+    @property
+    def worse(self) -> list[Change]:
+        judged = self.changes if self.decides and self.is_cost else ()
+        return [change for change in judged if change.grew(self.tolerance)]
 
 
 @dataclass(frozen=True)
@@ -73,11 +86,11 @@ class Runs:
             if any(abs(new[q] - old[q]) * 100 > self.tolerance * old[q] for q in zeros):
                 changes.append(Change(labels, old, new))
         changes.sort(key=lambda one: [-abs(one.after[q] - one.before[q]) for q in one.before])
-        return Comparison(key, title, columns, changes, len(changes), len(items))
+        return Comparison(key, title, columns, changes, len(changes), len(items), self.tolerance)
 
     def changed_pairs(self, kind: Kind) -> tuple[Pairs, Pairs, int]:
         """The pairs that differ, as they were and as they are, and how many were compared."""
-        traffics = self._traffic(self.before, kind), self._traffic(self.after, kind)
+        traffics = self.traffic(self.before, kind), self.traffic(self.after, kind)
         old, new = (_by_rank(t) if self.by_rank(kind) else t.expanded() for t in traffics)
         if not all(map(np.array_equal, old.columns()[:2], new.columns()[:2])):
             old, new = _with_cells(old, new), _with_cells(new, old)
@@ -87,11 +100,15 @@ class Runs:
             changed |= np.abs(new.values(value) - was) * 100.0 > self.tolerance * was
         return old.take(changed), new.take(changed), len(old)
 
-    def _traffic(self, job: Job, kind: Kind) -> Traffic:
+    def traffic(self, job: Job, kind: Kind) -> Traffic:
         # .prof files keep gathers at the root, so a run folder compared with them must too.
         if kind == "collective" and not (self.before.folder and self.after.folder):
             return job.totals.as_recorded(COLLECTIVE_FLOWS)
         return job.traffic(kind)
+
+    @property
+    def has_folded(self) -> bool:
+        return identity.has_folded(self.before.totals) or identity.has_folded(self.after.totals)
 
     def by_rank(self, kind: Kind) -> bool:
         jobs = (self.before, self.after)
@@ -131,7 +148,16 @@ def kinds(runs: Runs) -> Comparison:
     def measure(job: Job) -> dict[Labels, Measures]:
         return {(kind,): _measures(job.total(kind)) for kind in runs.kinds}
 
-    return runs.compare("kinds", "Totals", ["kind"], measure)
+    return replace(runs.compare("kinds", "Totals", ["kind"], measure), is_cost=True)
+
+
+def busiest_ranks(runs: Runs) -> Comparison | None:
+    def measure(job: Job) -> dict[Labels, Measures]:
+        return {(kind,): _measures(busiest(runs.traffic(job, kind))) for kind in runs.kinds}
+
+    if not runs.same_ranks:
+        return None
+    return replace(runs.compare("busiest_rank", "Busiest rank", ["kind"], measure), is_cost=True)
 
 
 def pairs(runs: Runs) -> Comparison | None:
@@ -151,17 +177,23 @@ def pairs(runs: Runs) -> Comparison | None:
             changes.append(Change((kind, *ends), was, now))
     changes.sort(key=lambda one: -abs(one.after["bytes"] - one.before["bytes"]))
     columns = ["kind", "source", "destination"]
-    return Comparison("pairs", "Pairs", columns, changes[:LISTED_PAIRS], changed, compared)
+    listed = changes[:LISTED_PAIRS]
+    return Comparison("pairs", "Pairs", columns, listed, changed, compared, runs.tolerance)
 
 
 def communicators(runs: Runs) -> Comparison | None:
+    def matched(job: Job) -> list[summary.Communicator]:
+        # Which are folded depends on how many came before, so fold all that might have been.
+        renamed = identity.by_members(job.totals, fold_freed=runs.has_folded)
+        return summary.communicators(replace(job, totals=renamed))
+
     def traffic(job: Job) -> dict[Labels, Measures]:
-        return _named(runs, {one.name: one.traffic for one in summary.communicators(job)})
+        return _named(runs, {one.name: one.traffic for one in matched(job)})
 
     def collectives(job: Job) -> dict[Labels, Measures]:
         return {
             (one.name, "collective"): {"bytes": one.collective_bytes, "calls": one.collective_calls}
-            for one in summary.communicators(job)
+            for one in matched(job)
             if one.collective_calls and "collective" in runs.kinds
         }
 
@@ -181,7 +213,7 @@ def phases(runs: Runs) -> Comparison | None:
     return runs.compare("phases", "Phases", ["name", "kind"], measure)
 
 
-TOPICS: tuple[Callable[[Runs], Comparison | None], ...] = (kinds, pairs, communicators, phases)
+TOPICS: tuple[Callable[[Runs], Comparison | None], ...] = (kinds, busiest_ranks, pairs, communicators, phases)
 
 
 def comparisons(runs: Runs) -> list[Comparison]:
@@ -196,6 +228,8 @@ def caveats(runs: Runs) -> Iterator[str]:
         )
     elif "collective" in runs.kinds and runs.by_rank("collective"):
         yield "At this size, uniform collectives are compared for each rank and not for each pair."
+    if runs.same_ranks and runs.has_folded:
+        yield f"Freed communicators are too many to match, and are compared as {identity.FOLDED}."
     for name, job, other in (
         ("first", runs.before, runs.after),
         ("second", runs.after, runs.before),

@@ -42,10 +42,11 @@ def comparisons(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison
             if abs(change.after["seconds"] - change.before["seconds"]) > _NOISE * scale
         ]
         decides = time_tolerance is not None
-        return replace(found, changes=changes, changed=len(changes), decides=decides)
+        return replace(found, changes=changes, changed=len(changes), decides=decides, is_cost=True)
 
     if all(job.profile for job in jobs):
-        yield runs.compare("routines", "Calls", ["name"], _counts)
+        # One routine may take another's place, so calls are judged only for want of traffic.
+        yield replace(runs.compare("routines", "Calls", ["name"], _counts), is_cost=not runs.kinds)
         yield timed("time", "Mean time of a rank", ["name"], _rank_seconds)
         yield timed("routine_times", "Mean time by routine", ["name"], _routine_seconds)
         yield timed("phase_times", "Mean time by phase", ["name"], _phase_seconds)

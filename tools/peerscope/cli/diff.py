@@ -5,16 +5,17 @@ import math
 from pathlib import Path
 
 from peerscope.analyse import diff, diff_times
+from peerscope.analyse.comparable import why_incomplete
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
-from peerscope.model import KINDS
+from peerscope.model import KINDS, Job
 from peerscope.read import load
-from peerscope.render.diff import as_json, as_text, differs
+from peerscope.render.diff import FORMATS, Outcome
 from peerscope.render.heat_maps import subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0 the same, 1 different, 2 trouble."
+    parser.epilog = "Exit status: 0 the same, 1 different, 2 trouble. With --fail-on worse, 1 means worse."
     where = "a run folder, or .prof files as a prefix, a folder or one file"
     parser.add_argument("before", metavar="RUN1", type=Path, help=where)
     parser.add_argument("after", metavar="RUN2", type=Path, help="the run to compare with it")
@@ -44,7 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=percentage,
         help="times that change by more than this make the runs differ (default: none do)",
     )
-    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--fail-on",
+        choices=("any", "worse"),
+        default="any",
+        help="exit with 1 after any change (default), or only after growth beyond the tolerance",
+    )
+    parser.add_argument("--format", choices=FORMATS, default="text")
     parser.add_argument(
         "-o", "--plot", metavar="FILE", type=Path, help="draw the changes: FILE.png, .svg or .pdf"
     )
@@ -63,6 +70,10 @@ def percentage(text: str) -> float:
 
 def run(args: argparse.Namespace) -> int:
     before, after = load(args.before, job=args.job[0]), load(args.after, job=args.job[-1])
+    only_worse = args.fail_on == "worse"
+    if only_worse:
+        _require_whole(before, args.before)
+        _require_whole(after, args.after)
     kinds = [kind for kind in args.kind or KINDS if kind in before.kinds and kind in after.kinds]
     if not kinds and (args.kind or not (before.profile and after.profile)):
         raise PeerscopeError(
@@ -76,6 +87,12 @@ def run(args: argparse.Namespace) -> int:
     if not args.kind:
         comparisons += diff_times.comparisons(runs, args.time_tolerance)
         caveats += diff_times.caveats(runs)
-    render = as_json if args.format == "json" else as_text
-    print(render(comparisons, caveats, args.tolerance), end="")
-    return int(differs(comparisons))
+    outcome = Outcome(comparisons, caveats, args.tolerance, only_worse)
+    print(FORMATS[args.format](outcome), end="")
+    return int(outcome.fails)
+
+
+def _require_whole(job: Job, path: Path) -> None:
+    """A job that died early has sent less, and would pass."""
+    if gap := why_incomplete(job):
+        raise PeerscopeError(f"{path} is incomplete: {gap}. It cannot show which run is worse.")

@@ -1,9 +1,11 @@
-"""The differences between two runs as text and as JSON."""
+"""The differences between two runs as text, Markdown and JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from peerscope.analyse.diff import Change, Comparison
 from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table
+from peerscope.render.markdown import render_markdown
 from peerscope.render.report import SCHEMA, dump_json
 from peerscope.render.text import render_text
 from peerscope.wording import duration, size
@@ -11,42 +13,93 @@ from peerscope.wording import duration, size
 _TEXT_ROWS = 8
 
 
-def differs(comparisons: Sequence[Comparison]) -> bool:
-    return any(comparison.changed and comparison.decides for comparison in comparisons)
+@dataclass(frozen=True)
+class Outcome:
+    comparisons: Sequence[Comparison]
+    caveats: Sequence[str]
+    tolerance: float
+    only_worse: bool  # the question is whether the second run is worse, not whether it differs
+
+    @property
+    def differs(self) -> bool:
+        return any(one.changed and one.decides for one in self.comparisons)
+
+    @property
+    def worse(self) -> bool:
+        return any(one.worse for one in self.comparisons)
+
+    @property
+    def fails(self) -> bool:
+        return self.worse if self.only_worse else self.differs
 
 
-def as_text(comparisons: Sequence[Comparison], caveats: Sequence[str], tolerance: float) -> str:
-    margin = f" by more than {tolerance:g}%" if tolerance else ""
-    same = f"The runs are the same{f', within {tolerance:g}%' if tolerance else ''}."
-    verdict = f"The runs differ{margin}." if differs(comparisons) else same
-    parts: list[tuple[str, list[Block]]] = [
-        (
-            f"{one.title}: {one.changed:,} of {one.compared:,} changed{_aside(one)}",
-            list(_blocks(one)),
-        )
-        for one in comparisons
-        if one.changed
-    ]
-    details = render_text([*parts, ("Caveats", [Sentences(caveats)])])
-    return f"{verdict}\n\n{details}".rstrip() + "\n"
+def as_text(outcome: Outcome) -> str:
+    return f"{_verdict(outcome)}\n\n{render_text(_parts(outcome))}".rstrip() + "\n"
 
 
-def as_json(comparisons: Sequence[Comparison], caveats: Sequence[str], tolerance: float) -> str:
-    document = {"schema": SCHEMA, "differs": differs(comparisons), "tolerance_percent": tolerance}
+def as_markdown(outcome: Outcome) -> str:
+    return f"**{_verdict(outcome)}**\n\n{render_markdown(_parts(outcome))}".rstrip() + "\n"
+
+
+def as_json(outcome: Outcome) -> str:
+    document = {
+        "schema": SCHEMA,
+        "differs": outcome.differs,
+        "worse": outcome.worse,
+        "tolerance_percent": outcome.tolerance,
+    }
     topics = {
         one.key: {
             "compared": one.compared,
             "changed": one.changed,
             **({} if one.decides else {"decides": False}),
+            **({"worse": len(one.worse)} if one.worse else {}),
             "changes": [
                 dict(zip(one.columns, change.labels, strict=True))
                 | {"before": change.before, "after": change.after}
                 for change in one.changes
             ],
         }
-        for one in comparisons
+        for one in outcome.comparisons
     }
-    return dump_json({**document, **topics, "caveats": list(caveats)})
+    return dump_json({**document, **topics, "caveats": list(outcome.caveats)})
+
+
+FORMATS: dict[str, Callable[[Outcome], str]] = {
+    "text": as_text,
+    "json": as_json,
+    "markdown": as_markdown,
+}
+
+
+def _verdict(outcome: Outcome) -> str:
+    tolerance = outcome.tolerance
+    if not outcome.differs:
+        return f"The runs are the same{f', within {tolerance:g}%' if tolerance else ''}."
+    differ = f"The runs differ{f' by more than {tolerance:g}%' if tolerance else ''}"
+    if not outcome.only_worse:
+        return f"{differ}."
+    return f"{differ}, {'and the second is' if outcome.worse else 'but the second is not'} worse."
+
+
+def _parts(outcome: Outcome) -> Iterator[tuple[str, list[Block]]]:
+    if outcome.only_worse:
+        reasons = [sentence for one in outcome.comparisons for sentence in _reasons(one)]
+        yield "Worse", [Sentences(reasons[:_TEXT_ROWS])]
+    for one in outcome.comparisons:
+        if one.changed:
+            title = f"{one.title}: {one.changed:,} of {one.compared:,} changed{_aside(one)}"
+            yield title, list(_blocks(one))
+    yield "Caveats", [Sentences(outcome.caveats)]
+
+
+def _reasons(comparison: Comparison) -> Iterator[str]:
+    for change in comparison.worse:
+        growths = (
+            f"{name} {_growth(change.before[name], change.after[name])}"
+            for name in change.grew(comparison.tolerance)
+        )
+        yield f"{comparison.title}, {' '.join(map(str, change.labels))}: {', '.join(growths)}"
 
 
 def _aside(comparison: Comparison) -> str:

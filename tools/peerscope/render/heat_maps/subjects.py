@@ -13,6 +13,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import Job, Kind, Pairs, Traffic, Value
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.job import By
+from peerscope.model.traffic import VALUES
 from peerscope.render.heat_maps import Grid, HeatMap, Panel
 from peerscope.wording import counted, size
 
@@ -79,29 +80,44 @@ def of_matrices(
 
 
 def of_changes(runs: Runs, before: str, after: str) -> HeatMap:
-    """The bytes that each pair gained or lost; or, if the ranks differ, both runs side by side."""
+    """What each pair gained or lost. If no pair changed or the ranks differ, both runs' traffic."""
+    if not runs.kinds:
+        raise PeerscopeError("there is nothing to draw: the runs do not both record traffic")
+    title = f"{before} → {after}"
     if not runs.same_ranks:
-        panels = [
-            replace(of_job(job, runs.kinds[:1]).panels[0], title=f"{when}: {runs.kinds[0]}")
-            for when, job in (("Before", runs.before), ("After", runs.after))
-        ]
-        note = _binning_note(max(panel.width for panel in panels))
-        return HeatMap(panels, "bytes", f"{before} → {after}", note)
-    panels = []
-    for kind in runs.kinds:
-        old, new, _ = runs.changed_pairs(kind)
-        change = replace(new, bytes=new.bytes - old.bytes)
-        change = change.take((change.bytes != 0) & (change.destination < runs.after.ranks))
-        binned = to_side(Traffic.of_pairs(runs.after.ranks, change), _SIDE)
-        totals = " → ".join(size(job.total(kind).bytes) for job in (runs.before, runs.after))
-        if len(old) or kind == runs.kinds[0]:
-            panels.append(Panel.of(binned, _heading(kind), totals))
-    notes = [_binning_note(panels[0].width).replace("busiest", "most changed")]
+        return _side_by_side(runs, title)
+    notes = []
     if "collective" in runs.kinds and runs.by_rank("collective"):
-        notes.append("Uniform collectives are left out.")
-    return HeatMap(
-        panels, "bytes", f"{before} → {after}", " ".join(notes), blank="no change", scale="signed"
-    )
+        notes.append("Changes of uniform collectives are left out.")
+    changed = {kind: runs.changed_pairs(kind)[:2] for kind in runs.kinds}
+    for value in VALUES:
+        panels = []
+        for kind, (old, new) in changed.items():
+            gain = new.values(value) - old.values(value)
+            change = replace(new, bytes=gain, messages=gain)
+            if len(change := change.take((gain != 0) & (new.destination < runs.after.ranks))):
+                binned = to_side(Traffic.of_pairs(runs.after.ranks, change), _SIDE)
+                totals = (job.total(kind) for job in (runs.before, runs.after))
+                texts = (size(t.bytes) if value == "bytes" else f"{t.messages:,}" for t in totals)
+                panels.append(Panel.of(binned, _heading(kind), " → ".join(texts)))
+        if panels:
+            notes.append(_binning_note(panels[0].width).replace("busiest", "most changed"))
+            return HeatMap(panels, value, title, " ".join(notes), blank="no change", scale="signed")
+    margin = f" by more than {runs.tolerance:g}%" if runs.tolerance else ""
+    return _side_by_side(runs, title, *notes, f"No pair changed{margin}.")
+
+
+def _side_by_side(runs: Runs, title: str, *notes: str) -> HeatMap:
+    """A row for each kind that has traffic."""
+    jobs = {"Before": runs.before, "After": runs.after}
+    kinds = [kind for kind in runs.kinds if any(job.total(kind) for job in jobs.values())]
+    panels = [
+        replace(of_job(job, [kind]).panels[0], title=f"{when}: {kind}")
+        for kind in kinds or runs.kinds[:1]
+        for when, job in jobs.items()
+    ]
+    binning = _binning_note(max(panel.width for panel in panels))
+    return HeatMap(panels, "bytes", title, " ".join([*notes, binning]))
 
 
 def of_waits(path: CriticalPath, ranks: int, side: int = _SIDE) -> HeatMap:
