@@ -18,6 +18,7 @@ from peerscope.model.tables import FREED, LIBRARY, UNKNOWN
 from peerscope.wording import rank_list
 
 FOLDED = "(further communicators)"
+_LAST_ORDINAL = 8
 
 # As Open MPI 4.1 and 5.0 write them. The latter may print a number in hexadecimal.
 _DEFAULT_NAME = re.compile(
@@ -30,8 +31,8 @@ _DEFAULT_NAME = re.compile(
 class Role:
     """What a communicator is to a rank, whatever the size of the job."""
 
-    family: str  # all that were made in one way, or whose names differ only in digits
-    name: str
+    family: str  # such as "row *": names that differ only in digits come and go with the size
+    name: str  # the family, unless it has only one name
 
 
 def _origin(name: str) -> tuple[str, int] | None:
@@ -90,7 +91,7 @@ def _members(record: Record, group: int) -> str:
 
 
 def roles(record: Record) -> tuple[Sequence[Role], Ints]:
-    """The roles, and which each membership has.
+    """The roles, one of each family, and which each membership has.
 
     Members change with the size of the job, so a rank's unnamed communicators of one origin are
     counted in the order of their numbers: "(split 1)" may be its row and "(split 2)" its column.
@@ -111,9 +112,16 @@ def roles(record: Record) -> tuple[Sequence[Role], Ints]:
 
     def role(ordinal: int, what: int) -> Role:
         if ordinal:
-            return Role(f"({ways[what]})", f"({ways[what]} {ordinal})")
+            name = f"({ways[what]} {ordinal}{' and later' * (ordinal == _LAST_ORDINAL)})"
+            return Role(name, name)
         name = record.names[what] if what >= 0 else LIBRARY_COMMUNICATORS
         return Role(re.sub(r"\d+", "*", name), name)
 
-    found, which = distinct(ordinal, np.select([library, unnamed], [-1, way], memberships.name))
-    return [role(*key) for key in found], which
+    what = np.select([library, unnamed], [-1, way], memberships.name)
+    found, which = distinct(np.minimum(ordinal, _LAST_ORDINAL), what)
+    each = [role(*key) for key in found]
+    families: dict[str, Role] = {}
+    for one in each:
+        families[one.family] = Role(one.family, one.family) if one.family in families else one
+    positions = {family: at for at, family in enumerate(families)}
+    return list(families.values()), np.array([positions[one.family] for one in each], int)[which]

@@ -25,6 +25,7 @@ COMMANDS = {
     "plot": "draw the traffic as a heat map",
     "waits": "show who waits for whom, and each rank's share of the critical path",
     "diff": "show what changed between two runs",
+    "scale": "show how a code scales, from runs of several sizes",
     "place": "map ranks to nodes so that fewer bytes cross between nodes",
     "export": "write a run in another tool's format",
     "postmortem": "show what each rank of a dead or hung job was doing",

@@ -6,7 +6,8 @@ from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model.traffic import VALUES
 from peerscope.read.mat import read_mat
-from peerscope.render.heat_maps import picture, subjects
+from peerscope.render.heat_maps import subjects
+from peerscope.render.pictures import check_format
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    picture.check_format(args.output)
+    check_format(args.output)
     if all(path.suffix.lower() == ".mat" for path in args.paths):
         if args.kind != ("user",) or args.phase or args.comm or args.job or args.by != "rank":
             raise PeerscopeError("a .mat file is one matrix: there is nothing to select in it")

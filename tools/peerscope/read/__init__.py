@@ -1,5 +1,6 @@
 """From the stored formats to one model."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from peerscope.external import scotch
 from peerscope.model import Job
 from peerscope.model.job import PLACEMENT_UNCHECKED
 from peerscope.read.prof import find_prof_files, read_prof_files
-from peerscope.read.run_folder import is_run_folder, read_run_folder
+from peerscope.read.run_folder import is_run_folder, job_folders, read_run_folder
 
 
 def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None = None) -> Job:
@@ -26,6 +27,17 @@ def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None 
     if job not in (None, 1):
         raise PeerscopeError(f".prof files hold one job; there is no job {job}")
     return _with_partitioner(read_prof_files([f for one in paths for f in find_prof_files(one)]))
+
+
+def load_each(path: Path) -> Iterator[tuple[Path, Job]]:
+    """Every MPI job that the user launched in a run, one at a time, with a path that names it."""
+    if len(folders := job_folders(path)) < 2:
+        yield path, load(path)
+        return
+    for folder in folders:
+        job = load(folder)
+        if not job.launch.spawned and not any("without_mpi" in of for of in job.facts.values()):
+            yield folder, job
 
 
 def _with_partitioner(job: Job) -> Job:

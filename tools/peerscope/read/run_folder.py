@@ -103,13 +103,13 @@ class _Scan:
 
 def is_run_folder(path: Path) -> bool:
     """Whether `path` is a run folder, or the folder of one job."""
-    return (path / "run.json").is_file() or bool(_job_folders(path))
+    return (path / "run.json").is_file() or bool(job_folders(path))
 
 
 def read_run_folder(run: Path, number: int | None) -> Job:
     """Job `number` of a run, counted from 1; by default the first."""
     command = _launch_command(run / "run.json")
-    folders = _job_folders(run)
+    folders = job_folders(run)
     found: list[tuple[tuple[str, int], Path, Launch]] = []
     caveats = []
     lives = {}
@@ -149,7 +149,7 @@ def read_run_folder(run: Path, number: int | None) -> Job:
     return replace(job, segments=segments) if len(segments) > 1 else job
 
 
-def _job_folders(run: Path) -> list[Path]:
+def job_folders(run: Path) -> list[Path]:
     if any(run.glob("node-*.snap")):
         return [run]
     return sorted({path.parent for path in run.glob("job-*/node-*.snap")})

@@ -1,11 +1,10 @@
 """Heat maps as PNG, SVG or PDF."""
 
-from io import BytesIO
 from math import ceil
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize, SymLogNorm
@@ -13,32 +12,18 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from peerscope.errors import PeerscopeError
 from peerscope.render.heat_maps import Grid, HeatMap, Panel
+from peerscope.render.pictures import FAINT_INK, INK, caption, drawn
 from peerscope.wording import printable
 
-FORMATS = (".png", ".svg", ".pdf")
-
 BLANK = "#f1f1ee"
-_INK, _FAINT_INK = "#1f2328", "#59636e"
 _PANEL_INCHES = 5.0
 _LABELLED_CELLS = 12
 _RULED_CELLS = 48
-# Users' names are text, never mathematics between dollar signs.
-_STYLE = {"text.parse_math": False, "text.color": _INK, "font.size": 10}
-
-
-def check_format(path: Path) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise PeerscopeError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
 
 
 def as_bytes(heat_map: HeatMap, name: Path) -> bytes:
-    """In the format that the name ends in."""
-    check_format(name)
-    with rc_context(_STYLE), BytesIO() as file:
-        draw(heat_map).savefig(file, format=name.suffix[1:].lower(), dpi=150)
-        return file.getvalue()
+    return drawn(lambda: draw(heat_map), name)
 
 
 def draw(heat_map: HeatMap) -> Figure:
@@ -53,11 +38,7 @@ def draw(heat_map: HeatMap) -> Figure:
     for ax, panel in zip(axes, heat_map.panels, strict=True):
         _draw_panel(ax, panel, heat_map, scale)
     _draw_key(figure, axes[columns - 1], heat_map, scale)
-    if heat_map.title:
-        room = int(inches[0] * 10)
-        title = printable(heat_map.title)
-        figure.suptitle(title if len(title) <= room else title[: room - 1] + "…", fontsize=11)
-    figure.supxlabel(heat_map.note or " ", fontsize=8, color=_FAINT_INK, x=0.01, ha="left")
+    caption(figure, heat_map.title, heat_map.note)
     return figure
 
 
@@ -88,7 +69,7 @@ def _draw_panel(ax: Axes, panel: Panel, heat_map: HeatMap, scale: ScalarMappable
     ax.imshow(colours, extent=(-0.5, edge, edge, -0.5), interpolation="none")
     ax.set(ylabel=heat_map.axes[0], xlabel=heat_map.axes[1])
     ax.set_title(printable(panel.title), loc="left", fontsize=12, fontweight="bold")
-    ax.set_title(panel.subtitle, loc="right", fontsize=9, color=_FAINT_INK)
+    ax.set_title(panel.subtitle, loc="right", fontsize=9, color=FAINT_INK)
     ax.spines[:].set_visible(False)
     ax.tick_params(which="both", length=0, labelsize=9)
     if heat_map.labels and side <= _RULED_CELLS and panel.width == 1:
@@ -118,7 +99,7 @@ def _label_cells(ax: Axes, cells: Grid, colours: Grid, heat_map: HeatMap) -> Non
             ha="center",
             va="center",
             fontsize=min(11, 66 / len(cells)),
-            color=_INK if light else "white",
+            color=INK if light else "white",
         )
 
 

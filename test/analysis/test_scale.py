@@ -1,0 +1,125 @@
+"""`peerscope scale` on made-up runs: what it accepts, its growth laws and its formats."""
+
+import csv
+from pathlib import Path
+
+import pytest
+from made_up import Comm, MadeUp, write_prof
+
+from synthetic import INTERNAL, STARTED
+
+
+def job(ranks, program="/bin/app", *arguments):
+    """A constant halo, and an all-to-all that overtakes it at 101 ranks."""
+    made = MadeUp(ranks).ring(10_000, 10)
+    made.facts[0] = [f"argument={word}" for word in (program, *arguments)]
+    for rank in range(ranks):
+        for peer in set(range(ranks)) - {rank}:
+            made.add(rank, peer, 100, kind=INTERNAL, cause="MPI_Alltoall")
+    return made
+
+
+@pytest.fixture
+def runs(cli):
+    return [job(ranks).write(f"n{ranks}", seconds=8 / ranks) for ranks in (8, 2, 4)]
+
+
+def laws(done, by):
+    found = done.json["growth"]["laws"]
+    return {(one["name"], one["value"]): one.get("law") for one in found if one["by"] == by}
+
+
+def test_what_dominates_depends_on_the_size_predicted(cli, runs):
+    for ranks, name in ((100, "user"), (102, "MPI_Alltoall")):
+        growth = cli("scale", *runs, "--predict", ranks, "--format", "json").json["growth"]
+        assert growth["dominant"]["bytes"] == name
+    text = " ".join(cli("scale", *runs).out.split())
+    assert "On 32 ranks, user will dominate the bytes: 10.0 kB, constant." in text
+    assert "MPI_Alltoall (internal) (p) passes it by 128 ranks" in text
+
+
+def test_communicators_are_found_again_at_other_sizes(cli):
+    for ranks in (2, 4, 8):
+        made = MadeUp(ranks)
+        for rank in range(ranks):
+            pair = (rank & ~1, rank | 1)
+            made.add(rank, rank ^ 1, 5 * ranks, comm=Comm(f"pair {rank // 2}", pair))
+            for number, size in ((ranks + 5, 7), (ranks + 6, ranks**2)):
+                comm = Comm(f"MPI COMMUNICATOR {number} SPLIT FROM 0", pair)
+                made.add(rank, rank ^ 1, size, comm=comm)
+        made.write(f"n{ranks}")
+    found = laws(cli("scale", "n2", "n4", "n8", "--format", "json"), "communicator")
+    assert {name: law for (name, value), law in found.items() if value == "bytes"} == {
+        "pair *": "p",
+        "(split 1)": "constant",
+        "(split 2)": "p^2",
+    }
+
+
+def test_too_few_runs_and_no_law_are_said(cli):
+    for ranks, size in ((1, 0), (2, 100), (4, 900), (8, 200), (16, 700)):
+        MadeUp(ranks).ring(size).write(f"n{ranks}")
+    assert "Too few runs for growth laws" in cli("scale", "n1", "n2", "n4").out
+    assert "No law fits the bytes of user" in cli("scale", "n2", "n4", "n8", "n16").out
+
+
+def test_repeats_that_differ_widen_the_range(cli):
+    for name, ranks, size in zip("abcde", (2, 4, 8, 8, 8), (100, 100, 95, 100, 105), strict=True):
+        MadeUp(ranks).ring(size).write(name)
+    found = cli("scale", *"abcde", "--predict", 16, "--format", "json").json["growth"]["laws"]
+    assert found[0]["prediction"] == {"value": 100, "low": 83, "high": 121}
+
+
+def test_every_job_of_a_folder_counts_and_each_only_once(cli):
+    for number, ranks in enumerate((2, 4, 4)):
+        job(ranks).write(job=f"job-{number}", started=STARTED + number)
+    helper = job(3)
+    helper.facts[0].append("spawned=1")
+    helper.write(job="job-9")
+    found = cli("scale", "run", "./run", "run/job-1", "--format", "json").json["runs"]
+    assert [(one["ranks"], one["repeats"]) for one in found] == [(2, 1), (4, 2)]
+
+
+def test_runs_that_cannot_be_compared_are_refused_with_the_cause(cli, runs):
+    assert cli("scale", "n2").refused("n2 is only one run")
+    assert cli("scale", "n2", job(2).write("again")).refused("all the runs have 2 ranks")
+    assert cli("scale", *runs, job(3).write("cut", without=[2])).refused("cut is incomplete")
+    assert cli("scale", *runs, "absent").refused("absent")
+    assert cli("scale", *runs, "--predict", "0").refused("rank count")
+    assert cli("scale", *runs, "-o", "n2/job-1/node-alpha.snap").refused("is an input")
+    other = job(3, "/bin/other").write("other")
+    assert cli("scale", *runs, other).refused("different programs", "other ran other", "n2 ran app")
+    assert cli("scale", *runs, other, "--any-program").status == 0
+
+
+def test_other_arguments_suggest_weak_scaling(cli, runs):
+    larger = job(16, "./app", "--size=2").write("n16")
+    assert "different arguments" in cli("scale", *runs, larger).out
+    assert "different arguments" not in cli("scale", *runs, larger, "--weak").out
+
+
+def test_prof_files_give_laws_but_no_times(cli):
+    done = cli("scale", *(write_prof(f"p{n}", n, size=8 * n) for n in (2, 4, 8)), "--format", "json")
+    assert laws(done, "kind")["user", "bytes"] == "p"
+    assert done.json["runs"] == [{"ranks": n, "repeats": 1} for n in (2, 4, 8)]
+    assert "No times are recorded" in done.json["caveats"][0]
+
+
+def test_csv_has_a_row_for_each_size(cli, runs):
+    cli("scale", *runs, "-o", "table.CSV")
+    rows = csv.DictReader(Path("table.CSV").read_text().splitlines())
+    assert [(row["ranks"], row["speedup"]) for row in rows] == [
+        ("2", "1.0"),
+        ("4", "2.0"),
+        ("8", "4.0"),
+    ]
+
+
+def test_pictures_and_the_page_keep_names_as_text(cli):
+    runs = [job(ranks, "<b>$\\x$").write(f"n{ranks}") for ranks in (2, 4, 8)]
+    assert "Strong scaling" in cli("scale", *runs, "-o", "curves.png").out
+    assert Path("curves.png").read_bytes().startswith(b"\x89PNG")
+    page = cli("scale", *runs, "--format", "html").out
+    assert "data:image/svg+xml;base64," in page
+    assert "&lt;b&gt;" in page
+    assert "<b>" not in page

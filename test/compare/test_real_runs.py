@@ -1,0 +1,41 @@
+"""`diff` and `scale` on real jobs."""
+
+import json
+
+import pytest
+
+# Recursive doubling, and a message to each peer.
+ALGORITHMS = {
+    "coll_tuned_use_dynamic_rules": 1,
+    "coll_tuned_allreduce_algorithm": 3,
+    "coll_tuned_alltoall_algorithm": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def jobs(run):
+    return {ranks: run("known_laws", ranks, [0], mca=ALGORITHMS) for ranks in (2, 4, 8)}
+
+
+@pytest.mark.parametrize("options", [[], ["--critical-path"], ["--trace"]], ids=str)
+def test_neither_idle_communicators_nor_a_mode_make_runs_differ(run, jobs, options):
+    other = run("known_laws", 2, [0 if options else 2], mca=ALGORITHMS, options=options)
+    found = json.loads(jobs[2].cli("diff", other.run_folder, "--format", "json"))
+    assert not found["differs"]
+    assert found["communicators"]["compared"] >= 4
+
+
+def test_known_laws_are_found_and_predict_a_larger_run(jobs):
+    others = (jobs[4].run_folder, jobs[8].run_folder)
+    growth = json.loads(jobs[2].cli("scale", *others, "--predict", 1024, "--format", "json"))["growth"]
+    laws = {
+        (one["name"], one["kind"], one["value"]): (one["law"], one["prediction"]["value"])
+        for one in growth["laws"]
+        if "law" in one
+    }
+    assert laws["(split 1)", "user", "bytes"] == ("constant", 10 * 1000)
+    assert laws["(dup 1)", "user", "bytes"] == ("p^-1", 10 * 2**16 // 1024)
+    assert laws["user", "user", "messages"] == ("constant", 20)
+    assert laws["MPI_Allreduce", "internal", "messages"] == ("log p", 10 * 10)
+    assert laws["MPI_Alltoall", "internal", "bytes"] == ("p", 10 * 64 * 1023)
+    assert growth["dominant"] == {"bytes": "MPI_Alltoall", "messages": "MPI_Alltoall"}

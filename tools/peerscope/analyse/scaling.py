@@ -1,0 +1,147 @@
+"""Speed-up and POP's efficiencies over runs of several sizes. docs/scale.md defines them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from peerscope.analyse import times
+from peerscope.model import Job
+
+GOOD_EFFICIENCY = 0.7
+# Above this, a loss is too small to name its cause.
+_UNLIMITED = 0.9
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One run. Useful time is a rank's time outside MPI; None if that was not measured."""
+
+    ranks: int
+    seconds: float
+    mean_useful: float | None = None
+    max_useful: float | None = None
+    shared_cores: bool = False
+
+
+@dataclass(frozen=True)
+class Factors:
+    """Their product is the efficiency. The fields are keys of the JSON."""
+
+    computation_scaling: float
+    load_balance: float
+    communication: float
+
+    @property
+    def parallel(self) -> float:
+        return self.load_balance * self.communication
+
+
+@dataclass(frozen=True)
+class Size:
+    """The runs of one rank count."""
+
+    ranks: int
+    repeats: Sequence[float]  # the seconds of each run that counts
+    left_out: int  # runs that shared cores, where others did not
+    shared_cores: bool
+    speedup: float
+    ideal_speedup: float
+    factors: Factors | None
+
+    @property
+    def seconds(self) -> float:
+        return median(self.repeats)
+
+    @property
+    def spread(self) -> float:
+        return (max(self.repeats) - min(self.repeats)) / self.seconds
+
+    @property
+    def relative_efficiency(self) -> float:
+        return self.speedup / self.ideal_speedup
+
+    @property
+    def efficiency(self) -> float:
+        if self.factors is None:
+            return self.relative_efficiency
+        return self.factors.computation_scaling * self.factors.parallel
+
+
+@dataclass(frozen=True)
+class Scaling:
+    weak: bool
+    sizes: Sequence[Size]  # by rising rank count; empty if a run has no times
+    base: int  # the rank count whose speed-up is 1
+
+    @property
+    def judged(self) -> list[Size]:
+        """The sizes whose times tell of the code and not of the machine, if there are two."""
+        sizes = [size for size in self.sizes if not size.shared_cores]
+        return sizes if len(sizes) > 1 else []
+
+    @property
+    def efficient_up_to(self) -> int | None:
+        ranks = None
+        for size in self.judged:
+            if size.efficiency <= GOOD_EFFICIENCY:
+                break
+            ranks = size.ranks
+        return ranks
+
+    @property
+    def limit(self) -> str | None:
+        """The lowest factor of the largest size that is judged."""
+        if not self.judged or (last := self.judged[-1]).efficiency >= _UNLIMITED:
+            return None
+        return last.factors and min(vars(last.factors), key=vars(last.factors).__getitem__)
+
+
+def timing(job: Job) -> Timing | None:
+    if not job.launch.seconds:
+        return None
+    if job.profile is None:
+        return Timing(job.ranks, job.launch.seconds)
+    ranks = times.rank_times(job.profile)
+    useful = ranks.compute
+    return Timing(job.ranks, float(ranks.elapsed.max()), float(useful.mean()), float(useful.max()))
+
+
+def of_runs(timings: Sequence[Timing], weak: bool) -> Scaling:
+    by_ranks: dict[int, list[Timing]] = defaultdict(list)
+    for one in sorted(timings, key=lambda one: one.ranks):
+        by_ranks[one.ranks].append(one)
+    counted = {
+        ranks: [one for one in runs if not one.shared_cores] or runs
+        for ranks, runs in by_ranks.items()
+    }
+    typical = [_median(runs) for runs in counted.values()]
+    if not typical:
+        return Scaling(weak, [], 0)
+    base = min(typical, key=lambda one: one.shared_cores)
+
+    def size(one: Timing) -> Size:
+        ideal = one.ranks / base.ranks
+        problem = ideal if weak else 1  # in units of the base's
+        factors = None
+        if base.mean_useful and one.mean_useful and one.max_useful:
+            factors = Factors(
+                computation_scaling=problem * base.mean_useful / (ideal * one.mean_useful),
+                load_balance=one.mean_useful / one.max_useful,
+                communication=one.max_useful / one.seconds,
+            )
+        repeats = [run.seconds for run in counted[one.ranks]]
+        left_out = len(by_ranks[one.ranks]) - len(repeats)
+        speedup = problem * base.seconds / one.seconds
+        return Size(one.ranks, repeats, left_out, one.shared_cores, speedup, ideal, factors)
+
+    return Scaling(weak, list(map(size, typical)), base.ranks)
+
+
+def _median(runs: Sequence[Timing]) -> Timing:
+    """Of the times and not of the factors, whose product would then not be the efficiency."""
+    means = [run.mean_useful for run in runs if run.mean_useful is not None]
+    maxima = [run.max_useful for run in runs if run.max_useful is not None]
+    useful = (median(means), median(maxima)) if len(means) == len(runs) else (None, None)
+    seconds = median(run.seconds for run in runs)
+    return Timing(runs[0].ranks, seconds, *useful, runs[0].shared_cores)

@@ -1,0 +1,112 @@
+"""Runs of one program at several sizes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from peerscope.analyse import comparable, growth, scaling
+from peerscope.errors import PeerscopeError
+from peerscope.model import SENT_KINDS, Job
+from peerscope.wording import counted
+
+# Without a wish, predictions are for this many times the ranks of the largest run.
+DEFAULT_REACH = 4
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is kept of a job, so that memory need hold only one of many."""
+
+    name: str
+    ranks: int
+    program: str | None
+    arguments: Sequence[str]
+    options: str  # the profiler's
+    timing: scaling.Timing | None
+    loads: growth.Loads
+    has_traffic: bool
+    caveats: Sequence[str]
+
+    @classmethod
+    def of(cls, name: str, job: Job) -> "Run":
+        if gap := comparable.why_incomplete(job):
+            raise PeerscopeError(
+                f"{name} is incomplete: {gap}. Its times and counts would mislead: leave it out."
+            )
+        facts = job.facts.get(0, {})
+        return cls(
+            name,
+            job.ranks,
+            comparable.program(job),
+            facts.get("argument", ())[1:],
+            ",".join(facts.get("asked", ())),
+            scaling.timing(job),
+            growth.loads(job),
+            bool(job.kinds),
+            job.caveats_on(SENT_KINDS),
+        )
+
+
+@dataclass(frozen=True)
+class Study:
+    program: str | None
+    runs: Sequence[Run]
+    scaling: scaling.Scaling
+    growth: growth.Growth
+    caveats: Sequence[str]
+
+
+def of_runs(runs: Sequence[Run], weak: bool, target: int | None, any_program: bool) -> Study:
+    runs = sorted(runs, key=lambda run: run.ranks)
+    programs = {run.program: run.name for run in reversed(runs) if run.program}
+    if len(programs) > 1 and not any_program:
+        listed = ", ".join(f"{name} ran {program}" for program, name in programs.items())
+        raise PeerscopeError(
+            f"the runs are of different programs: {listed}. "
+            "If they are builds of one code, add --any-program."
+        )
+    if runs[0].ranks == runs[-1].ranks:
+        which = f"{runs[0].name} is only one run, of" if len(runs) == 1 else "all the runs have"
+        raise PeerscopeError(
+            f"{which} {counted(runs[0].ranks, 'rank')}. Scaling needs runs of two or more rank "
+            "counts; `peerscope report` reads one run, and `peerscope diff` compares two."
+        )
+    loads = [(run.ranks, run.loads) for run in runs if run.has_traffic]
+    return Study(
+        next(iter(programs), None),
+        runs,
+        scaling.of_runs([run.timing for run in runs if run.timing], weak),
+        growth.of_runs(loads, target or DEFAULT_REACH * runs[-1].ranks),
+        [*_caveats(runs, weak), *_caveats_of_runs(runs)],
+    )
+
+
+def _names(runs: Sequence[Run]) -> str:
+    return runs[0].name + (f" and {counted(len(runs) - 1, 'other run')}" if runs[1:] else "")
+
+
+def _caveats(runs: Sequence[Run], weak: bool) -> Iterator[str]:
+    if untimed := [run for run in runs if not run.timing]:
+        yield f"No times are recorded in {_names(untimed)}: .prof files have none."
+    if coarse := [run for run in runs if run.timing and run.timing.mean_useful is None]:
+        yield (
+            f"Time in MPI is not recorded in {_names(coarse)}. Efficiency there is the speed-up "
+            "over the ideal, without its factors, and shared cores would go unnoticed."
+        )
+    if silent := [run for run in runs if not run.has_traffic]:
+        yield f"No traffic is recorded in {_names(silent)}."
+    known = [run for run in runs if run.program]
+    if not weak and (other := [run for run in known if run.arguments != known[0].arguments]):
+        yield (
+            f"{known[0].name} and {other[0].name} had different arguments. The problem is taken to "
+            "be the same; if it grows with the ranks, add --weak."
+        )
+    if other := [run for run in known if run.options != known[0].options]:
+        yield (
+            f"{known[0].name} and {other[0].name} were recorded with different options, which add "
+            "different costs to their times."
+        )
+
+
+def _caveats_of_runs(runs: Sequence[Run]) -> Iterator[str]:
+    for caveat in dict.fromkeys(caveat for run in runs for caveat in run.caveats):
+        yield f"In {_names([run for run in runs if caveat in run.caveats])}: {caveat}"

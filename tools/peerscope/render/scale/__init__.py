@@ -1,0 +1,66 @@
+"""A scaling study in each of its formats. `times` and `laws` are its parts, and `curves` draws."""
+
+import base64
+import csv
+import io
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from peerscope.analyse.study import Study
+from peerscope.render.blocks import Block, Sentences, Widget, known
+from peerscope.render.html import render_html
+from peerscope.render.report import SCHEMA, dump_json
+from peerscope.render.scale import laws, times
+from peerscope.render.text import render_text
+
+
+def as_text(study: Study) -> str:
+    return render_text(_parts(study))
+
+
+def as_json(study: Study) -> str:
+    document = known(
+        schema=SCHEMA,
+        program=study.program,
+        weak=study.scaling.weak,
+        verdict=" ".join(times.verdict(study.scaling)),
+        limit=study.scaling.limit,
+        efficient_up_to=study.scaling.efficient_up_to,
+        runs=times.rows(study),
+        growth=laws.as_json(study.growth),
+        caveats=list(study.caveats),
+    )
+    return dump_json(document)
+
+
+def as_csv(study: Study) -> str:
+    with io.StringIO() as text:
+        writer = csv.DictWriter(text, times.KEYS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(times.rows(study))
+        return text.getvalue()
+
+
+def as_html(study: Study) -> str:
+    # Only a picture needs matplotlib, which is slow to import.
+    from peerscope.render.scale import curves
+
+    first, *rest = _parts(study)
+    if curves.panels(study):
+        svg = base64.b64encode(curves.as_bytes(study, Path("curves.svg"))).decode()
+        rest.insert(0, ("Curves", [Widget("curves.html", {"svg": svg})]))
+    return render_html(times.title(study), [first, *rest])
+
+
+FORMATS: dict[str, Callable[[Study], str]] = {
+    "text": as_text,
+    "json": as_json,
+    "csv": as_csv,
+    "html": as_html,
+}
+
+
+def _parts(study: Study) -> Iterator[tuple[str, list[Block]]]:
+    yield times.title(study), list(times.blocks(study.scaling))
+    yield from laws.parts(study.growth)
+    yield "Caveats", [Sentences(study.caveats, "caveat")] if study.caveats else []

@@ -1,0 +1,112 @@
+"""Speed-up and efficiencies, as a table and in words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from peerscope.analyse.scaling import GOOD_EFFICIENCY, Scaling, Size
+from peerscope.analyse.study import Study
+from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table
+from peerscope.wording import counted, duration, percent, printable
+
+FACTORS = ("computation_scaling", "load_balance", "communication")
+KEYS = (
+    *("ranks", "seconds", "speedup", "efficiency", *FACTORS, "parallel", "relative_efficiency"),
+    *("repeats", "min_seconds", "max_seconds", "shared_cores"),
+)
+
+
+def title(study: Study) -> str:
+    name = f" of {printable(study.program)}" if study.program else ""
+    return f"{'Weak' if study.scaling.weak else 'Strong'} scaling{name}"
+
+
+def rows(study: Study) -> list[dict[str, object]]:
+    """For JSON and CSV. A rank count without times has a row too."""
+    timed = {size.ranks: _row(size) for size in study.scaling.sizes}
+    repeats = Counter(run.ranks for run in study.runs)
+    return [timed.get(ranks, {"ranks": ranks, "repeats": n}) for ranks, n in repeats.items()]
+
+
+def _row(size: Size) -> dict[str, object]:
+    factors = size.factors
+    return {
+        "ranks": size.ranks,
+        "seconds": size.seconds,
+        "speedup": size.speedup,
+        "efficiency": size.efficiency,
+        **({**asdict(factors), "parallel": factors.parallel} if factors else {}),
+        "relative_efficiency": size.relative_efficiency,
+        "repeats": len(size.repeats),
+        "min_seconds": min(size.repeats),
+        "max_seconds": max(size.repeats),
+        "shared_cores": size.shared_cores,
+    }
+
+
+def blocks(scaling: Scaling) -> Iterator[Block]:
+    yield Sentences(list(verdict(scaling)), "finding")
+    sizes = scaling.sizes
+    repeated = any(len(size.repeats) > 1 for size in sizes)
+    split = any(size.factors for size in sizes)
+
+    def row(size: Size) -> list[Cell]:
+        cells = [f"{'* ' * size.shared_cores}{size.ranks:,}", duration(size.seconds)]
+        if repeated:
+            cells += [str(len(size.repeats)), f"{size.spread:.0%}" if size.repeats[1:] else "-"]
+        cells += [f"{size.speedup:,.2f}", f"{size.efficiency:.2f}"]
+        if split:
+            cells += [f"{getattr(size.factors, f):.2f}" if size.factors else "-" for f in FACTORS]
+        return list(map(Number, cells))
+
+    columns = ["ranks", "time", *["runs", "spread"] * repeated, "speed-up", "efficiency"]
+    columns += [name.replace("_", " ") for name in FACTORS] * split
+    yield Table(columns, list(map(row, sizes)), text_rows=len(sizes))
+    if any(size.shared_cores for size in sizes):
+        yield Note("* The ranks shared cores. These times tell of the machine, and are not judged.")
+    if left_out := sum(size.left_out for size in sizes):
+        yield Note(f"Left out of the times: {counted(left_out, 'repeat')} with shared cores.")
+
+
+def verdict(scaling: Scaling) -> Iterator[str]:
+    """How far the code scales, and what limits it."""
+    if not (judged := scaling.judged):
+        shared = any(size.shared_cores for size in scaling.sizes)
+        need = "give each rank a core of its own" if shared else "have times"
+        yield f"Scaling cannot be judged: that needs runs of two rank counts that {need}."
+        return
+    first, last, reach = judged[0], judged[-1], scaling.efficient_up_to
+    if reach is None:
+        yield f"Efficiency is only {first.efficiency:.2f} even on {counted(first.ranks, 'rank')}."
+    else:
+        above = f"Efficiency stays above {GOOD_EFFICIENCY} up to {counted(reach, 'rank')}"
+        if later := [size for size in judged if size.ranks > reach]:
+            yield f"{above}, and is {later[0].efficiency:.2f} on {later[0].ranks:,}."
+        else:
+            yield f"{above}, the most that {'were run' if last is scaling.sizes[-1] else 'can be judged'}."
+    if scaling.limit:
+        yield _limit(scaling, last)
+    elif last.factors:
+        yield f"Nothing limits scaling so far: efficiency is {last.efficiency:.2f}."
+
+
+def _limit(scaling: Scaling, size: Size) -> str:
+    assert size.factors is not None
+    factors, where = size.factors, f"on {size.ranks:,} ranks"
+    if scaling.limit == "computation_scaling":
+        who = "each rank computes" if scaling.weak else "all together compute"
+        cause = "A rank's work grows with the job" if scaling.weak else "Work is replicated"
+        return (
+            f"Computation scaling limits it: {where}, {who} {1 / factors.computation_scaling:.1f} "
+            f"times as long as on {scaling.base:,}. {cause}, or the ranks slow each other down, "
+            "as in reaching memory or files."
+        )
+    if scaling.limit == "load_balance":
+        return (
+            f"Load balance limits it: {where}, the busiest computes {1 / factors.load_balance:.1f} "
+            "times as long as the mean. Work is uneven, or some is done by one rank alone."
+        )
+    return (
+        f"Communication limits it: {where}, even the busiest spends "
+        f"{percent(1 - factors.communication, 1)} of the run in MPI, moving data or waiting its turn."
+    )
