@@ -1,7 +1,8 @@
-// What each thread carries: its routes, and the call that it is inside.
+// What each thread carries: its routes, the call that it is inside, and its timer.
 #pragma once
 
 #include "common/ledger/ledger.h"
+#include "common/ledger/timer.h"
 
 namespace peerscope {
 
@@ -28,9 +29,16 @@ struct ThreadState {
     Context context = 0;  // of the outermost call that a wrapper is waiting for, if any
     Site site = 0;        // handed from a hot path to its cold one, which can then be a tail call
     Recorder* recorder = nullptr;
+    Timer timer;
 
     [[nodiscard]] Cause cause() const { return static_cast<Cause>(context >> cause_shift); }
 };
+
+// For assembly.
+constexpr std::size_t countdown_offset(TimeKind kind) {
+    return offsetof(ThreadState, timer.countdown) +
+           sizeof(std::int32_t) * static_cast<unsigned>(kind);
+}
 
 // Initial-exec, because the general model costs a function call for each access. The plain
 // name is for first_probe.h.
