@@ -10,7 +10,7 @@ import peerscope
 from peerscope.analyse import diff
 from peerscope.analyse.busiest import busiest
 from peerscope.render.heat_maps import subjects
-from synthetic import ALL_TO_ALL, ALL_TO_ONE, EVERY_PEER, INTERNAL, LATER_PEERS, STARTED
+from synthetic import ALL_TO_ALL, ALL_TO_ONE, EVERY_PEER, INTERNAL, LATER_PEERS, RUNNING, STARTED
 
 
 @pytest.fixture
@@ -206,3 +206,44 @@ def test_no_panel_of_the_picture_is_blank(tmp_path, after, unit, titles):
     drawing = subjects.of_changes(diff.Runs(*jobs, ["user", "internal", "rma"], 0), "a", "b")
     assert (drawing.unit, [panel.title for panel in drawing.panels]) == (unit, titles)
     assert all(len(panel.rows) for panel in drawing.panels)
+
+
+def set_up(*facts, processors=("0", "1")):
+    job = MadeUp(2).ring(8)
+    for rank in (0, 1):
+        job.facts[rank] = ["pml=ob1", f"processors={processors[rank]}", *facts]
+    return job
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        (set_up("within_node=vader"), []),
+        (MadeUp(2).ring(8), []),
+        (
+            set_up("within_node=tcp", "parameter=btl=self,tcp"),
+            [
+                ("transport", "ob1: vader within nodes", "ob1: tcp within nodes"),
+                ("btl", None, "self,tcp"),
+            ],
+        ),
+        (
+            set_up("within_node=vader", processors=("0", "0")),
+            [("binding", "1 processor a rank, 2 in all", "1 processor a rank, 1 in all")],
+        ),
+        (set_up("within_node=vader", processors=("0", "8")), [("processors of rank 1", "1", "8")]),
+    ],
+)
+def test_changes_of_set_up_are_listed_and_fail_nothing(cli, after, expected):
+    runs = set_up("within_node=vader").write("a"), after.write("b")
+    listed = cli("diff", *runs, "--format", "json").json["set_up"]
+    assert [tuple(one.values()) for one in listed] == expected
+    done = cli("diff", *runs)
+    assert (done.status, "the same" in done.out) == (0, not expected)
+
+
+def test_different_programs_and_a_changed_diagnosis_are_named(cli):
+    runs = set_up("argument=a.out").write("a"), set_up("argument=b.out").write("b", state=RUNNING)
+    assert "different programs, a.out and b.out" in cli("diff", *runs).out
+    assert "New: incomplete" in cli("diff", *runs).out
+    assert "Gone: incomplete" in cli("diff", *reversed(runs)).out

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from peerscope.analyse.scaling import Timing, of_runs
+from peerscope.analyse.scaling import Times, of_runs
 from peerscope.render.scale.times import verdict
 
 SIZES = (1, 2, 4, 8)
@@ -24,7 +24,7 @@ def said(scaling):
     ids=["replicated", "serial", "waiting"],
 )
 def test_equal_speedups_have_different_causes(times, limit, words):
-    scaling = of_runs([Timing(p, *times(p)) for p in SIZES], weak=False)
+    scaling = of_runs([Times(p, *times(p)) for p in SIZES], weak=False)
     last = scaling.sizes[-1]
     assert last.speedup == pytest.approx(80 / 17)
     assert last.efficiency == pytest.approx(10 / 17) == getattr(last.factors, limit)
@@ -34,34 +34,34 @@ def test_equal_speedups_have_different_causes(times, limit, words):
 
 
 def test_a_constant_time_is_perfect_only_if_the_problem_grows():
-    timings = [Timing(p, 5, 5, 5) for p in (2, 8)]
-    weak, strong = (of_runs(timings, weak).sizes[-1] for weak in (True, False))
+    runs = [Times(p, 5, 5, 5) for p in (2, 8)]
+    weak, strong = (of_runs(runs, weak).sizes[-1] for weak in (True, False))
     assert (weak.speedup, weak.efficiency, strong.speedup, strong.efficiency) == (4, 1, 1, 0.25)
-    assert "Nothing limits scaling" in said(of_runs(timings, weak=True))
+    assert "Nothing limits scaling" in said(of_runs(runs, weak=True))
 
 
 def test_repeats_give_a_median_and_a_spread():
-    timings = [Timing(1, 8), *(Timing(2, seconds) for seconds in (4, 13, 5))]
-    size = of_runs(timings, weak=False).sizes[-1]
+    runs = [Times(1, 8), *(Times(2, seconds) for seconds in (4, 13, 5))]
+    size = of_runs(runs, weak=False).sizes[-1]
     assert (size.seconds, size.speedup, size.spread, size.efficiency) == (5, 1.6, 1.8, 0.8)
 
 
 def test_runs_that_shared_cores_are_not_judged():
-    shared = [Timing(p, 9, 3, 3, shared_cores=True) for p in (2, 8)]
-    scaling = of_runs([Timing(1, 8, 8, 8), Timing(2, 4, 4, 4), *shared], weak=False)
+    shared = [Times(p, 9, 3, 3, shared_cores=True) for p in (2, 8)]
+    scaling = of_runs([Times(1, 8, 8, 8), Times(2, 4, 4, 4), *shared], weak=False)
     assert [(one.seconds, one.shared_cores) for one in scaling.sizes[1:]] == [(4, False), (9, True)]
     assert (scaling.limit, scaling.efficient_up_to) == (None, 2)
-    assert "cannot be judged" in said(of_runs([Timing(1, 8, 8, 8), *shared], weak=False))
+    assert "cannot be judged" in said(of_runs([Times(1, 8, 8, 8), *shared], weak=False))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_efficiency_is_the_relative_one_times_the_parallel_one_of_the_base(seed):
     draw = random.Random(seed)
-    timings = [
-        Timing(ranks, draw.uniform(6, 9), draw.uniform(1, 3), draw.uniform(3, 6))
+    runs = [
+        Times(ranks, draw.uniform(6, 9), draw.uniform(1, 3), draw.uniform(3, 6))
         for ranks in draw.choices(range(2, 6), k=12)
     ]
-    sizes = of_runs(timings, weak=bool(seed % 2)).sizes
+    sizes = of_runs(runs, weak=bool(seed % 2)).sizes
     for size in sizes:
         assert size.efficiency == pytest.approx(size.relative_efficiency * sizes[0].factors.parallel)
         assert max(size.factors.load_balance, size.factors.communication) <= 1

@@ -1,7 +1,5 @@
 """Whether a run can stand beside others."""
 
-from pathlib import PurePath
-
 import numpy as np
 
 from peerscope.model import Job
@@ -14,8 +12,3 @@ def why_incomplete(job: Job) -> str | None:
     if not job.completed.all():
         return f"{rank_list(np.flatnonzero(~job.completed))} did not finish"
     return None
-
-
-def program(job: Job) -> str | None:
-    words = job.facts.get(0, {}).get("argument", ())
-    return PurePath(words[0]).name if words else None

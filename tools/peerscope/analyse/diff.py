@@ -221,6 +221,9 @@ def comparisons(runs: Runs) -> list[Comparison]:
 
 
 def caveats(runs: Runs) -> Iterator[str]:
+    first, second = runs.before.launch.executable, runs.after.launch.executable
+    if first and second and first != second:
+        yield f"The runs are of different programs, {first} and {second}."
     if not runs.same_ranks:
         yield (
             f"The runs have different rank counts, {runs.before.ranks:,} and "

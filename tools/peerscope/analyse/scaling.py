@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from peerscope.analyse import times
+from peerscope.analyse.balance import balance_of
+from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.model import Job
 
 GOOD_EFFICIENCY = 0.7
@@ -14,8 +15,8 @@ _UNLIMITED = 0.9
 
 
 @dataclass(frozen=True)
-class Timing:
-    """One run. Useful time is a rank's time outside MPI; None if that was not measured."""
+class Times:
+    """One run. Useful time is as in `Balance`; None unless it is known for every rank."""
 
     ranks: int
     seconds: float
@@ -97,30 +98,31 @@ class Scaling:
         return last.factors and min(vars(last.factors), key=vars(last.factors).__getitem__)
 
 
-def timing(job: Job) -> Timing | None:
-    if not job.launch.seconds:
-        return None
-    if job.profile is None:
-        return Timing(job.ranks, job.launch.seconds)
-    ranks = times.rank_times(job.profile)
-    useful = ranks.compute
-    return Timing(job.ranks, float(ranks.elapsed.max()), float(useful.mean()), float(useful.max()))
+def times_of(job: Job) -> Times | None:
+    balance = balance_of(job)
+    if balance is None or balance.seconds <= 0:
+        return Times(job.ranks, job.launch.seconds) if job.launch.seconds else None
+    shared = Budget.of(job, balance).is_crowded
+    if len(balance.ranks) < job.ranks or (job.timing and len(job.timing.threaded_ranks())):
+        return Times(job.ranks, balance.seconds, shared_cores=shared)
+    useful = balance.useful
+    return Times(job.ranks, balance.seconds, float(useful.mean()), float(useful.max()), shared)
 
 
-def of_runs(timings: Sequence[Timing], weak: bool) -> Scaling:
-    by_ranks: dict[int, list[Timing]] = defaultdict(list)
-    for one in sorted(timings, key=lambda one: one.ranks):
+def of_runs(runs: Sequence[Times], weak: bool) -> Scaling:
+    by_ranks: dict[int, list[Times]] = defaultdict(list)
+    for one in sorted(runs, key=lambda one: one.ranks):
         by_ranks[one.ranks].append(one)
     counted = {
-        ranks: [one for one in runs if not one.shared_cores] or runs
-        for ranks, runs in by_ranks.items()
+        ranks: [one for one in repeats if not one.shared_cores] or repeats
+        for ranks, repeats in by_ranks.items()
     }
-    typical = [_median(runs) for runs in counted.values()]
+    typical = list(map(_median, counted.values()))
     if not typical:
         return Scaling(weak, [], 0)
     base = min(typical, key=lambda one: one.shared_cores)
 
-    def size(one: Timing) -> Size:
+    def size(one: Times) -> Size:
         ideal = one.ranks / base.ranks
         problem = ideal if weak else 1  # in units of the base's
         factors = None
@@ -138,10 +140,10 @@ def of_runs(timings: Sequence[Timing], weak: bool) -> Scaling:
     return Scaling(weak, list(map(size, typical)), base.ranks)
 
 
-def _median(runs: Sequence[Timing]) -> Timing:
+def _median(runs: Sequence[Times]) -> Times:
     """Of the times and not of the factors, whose product would then not be the efficiency."""
     means = [run.mean_useful for run in runs if run.mean_useful is not None]
     maxima = [run.max_useful for run in runs if run.max_useful is not None]
     useful = (median(means), median(maxima)) if len(means) == len(runs) else (None, None)
     seconds = median(run.seconds for run in runs)
-    return Timing(runs[0].ranks, seconds, *useful, runs[0].shared_cores)
+    return Times(runs[0].ranks, seconds, *useful, runs[0].shared_cores)

@@ -1,11 +1,13 @@
 """Runs of one program at several sizes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from peerscope.analyse import comparable, growth, scaling
+from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
+from peerscope.model.timing import HIDDEN
 from peerscope.wording import counted
 
 # Without a wish, predictions are for this many times the ranks of the largest run.
@@ -20,10 +22,11 @@ class Run:
     ranks: int
     program: str | None
     arguments: Sequence[str]
-    options: str  # the profiler's
-    timing: scaling.Timing | None
+    settings: Mapping[str, str]
+    times: scaling.Times | None
     loads: growth.Loads
     has_traffic: bool
+    shows_queueing: bool  # the time that ranks waited for a processor
     caveats: Sequence[str]
 
     @classmethod
@@ -36,12 +39,13 @@ class Run:
         return cls(
             name,
             job.ranks,
-            comparable.program(job),
+            job.launch.executable,
             facts.get("argument", ())[1:],
-            ",".join(facts.get("asked", ())),
-            scaling.timing(job),
+            {"peerscope's options": ",".join(facts.get("asked", ())), **job.set_up.settings},
+            scaling.times_of(job),
             growth.loads(job),
             bool(job.kinds),
+            job.timing is not None and HIDDEN not in job.timing.usage.queued,
             job.caveats_on(SENT_KINDS),
         )
 
@@ -74,7 +78,7 @@ def of_runs(runs: Sequence[Run], weak: bool, target: int | None, any_program: bo
     return Study(
         next(iter(programs), None),
         runs,
-        scaling.of_runs([run.timing for run in runs if run.timing], weak),
+        scaling.of_runs([run.times for run in runs if run.times], weak),
         growth.of_runs(loads, target or DEFAULT_REACH * runs[-1].ranks),
         [*_caveats(runs, weak), *_caveats_of_runs(runs)],
     )
@@ -85,13 +89,15 @@ def _names(runs: Sequence[Run]) -> str:
 
 
 def _caveats(runs: Sequence[Run], weak: bool) -> Iterator[str]:
-    if untimed := [run for run in runs if not run.timing]:
+    if untimed := [run for run in runs if not run.times]:
         yield f"No times are recorded in {_names(untimed)}: .prof files have none."
-    if coarse := [run for run in runs if run.timing and run.timing.mean_useful is None]:
+    if coarse := [run for run in runs if run.times and run.times.mean_useful is None]:
         yield (
-            f"Time in MPI is not recorded in {_names(coarse)}. Efficiency there is the speed-up "
-            "over the ideal, without its factors, and shared cores would go unnoticed."
+            f"Time in MPI is not known for each rank of {_names(coarse)}. Efficiency there is the "
+            "speed-up over the ideal, without its factors."
         )
+    if blind := [run for run in runs if run.times and not run.shows_queueing]:
+        yield f"Shared cores would go unnoticed in {_names(blind)}: that was not measured."
     if silent := [run for run in runs if not run.has_traffic]:
         yield f"No traffic is recorded in {_names(silent)}."
     known = [run for run in runs if run.program]
@@ -100,11 +106,11 @@ def _caveats(runs: Sequence[Run], weak: bool) -> Iterator[str]:
             f"{known[0].name} and {other[0].name} had different arguments. The problem is taken to "
             "be the same; if it grows with the ranks, add --weak."
         )
-    if other := [run for run in known if run.options != known[0].options]:
-        yield (
-            f"{known[0].name} and {other[0].name} were recorded with different options, which add "
-            "different costs to their times."
-        )
+    if other := [run for run in known if run.settings != known[0].settings]:
+        changed = dict(known[0].settings.items() ^ other[0].settings.items())
+        yield f"{known[0].name} and {other[0].name} also differ in {', '.join(sorted(changed))}."
+    if short := [run for run in runs if run.times and run.times.seconds < NOTABLE_SECONDS]:
+        yield f"The times of {_names(short)} are under {NOTABLE_SECONDS} s, and largely noise."
 
 
 def _caveats_of_runs(runs: Sequence[Run]) -> Iterator[str]:

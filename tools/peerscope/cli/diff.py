@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from peerscope.analyse import diff, diff_times
+from peerscope.analyse import diff, diff_set_up, diff_times
 from peerscope.analyse.comparable import why_incomplete
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
@@ -87,7 +87,8 @@ def run(args: argparse.Namespace) -> int:
     if not args.kind:
         comparisons += diff_times.comparisons(runs, args.time_tolerance)
         caveats += diff_times.caveats(runs)
-    outcome = Outcome(comparisons, caveats, args.tolerance, only_worse)
+    settings, causes = diff_set_up.settings(before, after), diff_set_up.causes(before, after)
+    outcome = Outcome(comparisons, settings, causes, caveats, args.tolerance, only_worse)
     print(FORMATS[args.format](outcome), end="")
     return int(outcome.fails)
 

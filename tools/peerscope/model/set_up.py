@@ -36,6 +36,11 @@ class SetUp:
     is_interpreted: bool = False  # it runs under Python or the like
 
     @property
+    def settings(self) -> dict[str, str]:
+        """All that the user set."""
+        return {**self.parameters, **self.environment}
+
+    @property
     def transport(self) -> str | None:
         """Such as `ob1: vader within nodes, tcp between nodes`."""
         ways = [

@@ -1,21 +1,25 @@
 """The differences between two runs as text, Markdown and JSON."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from peerscope.analyse.diff import Change, Comparison
-from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table
+from peerscope.analyse.diff_set_up import Causes, Setting
+from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, known
 from peerscope.render.markdown import render_markdown
 from peerscope.render.report import SCHEMA, dump_json
 from peerscope.render.text import render_text
 from peerscope.wording import duration, size
 
 _TEXT_ROWS = 8
+_ASIDE = " (for information)"
 
 
 @dataclass(frozen=True)
 class Outcome:
     comparisons: Sequence[Comparison]
+    settings: Sequence[Setting]
+    causes: Causes
     caveats: Sequence[str]
     tolerance: float
     only_worse: bool  # the question is whether the second run is worse, not whether it differs
@@ -62,7 +66,14 @@ def as_json(outcome: Outcome) -> str:
         }
         for one in outcome.comparisons
     }
-    return dump_json({**document, **topics, "caveats": list(outcome.caveats)})
+    context = {
+        "set_up": list(map(asdict, outcome.settings)),
+        "diagnosis": {
+            side: [known(code=c.code, seconds_lost=c.seconds_lost, evidence=c.evidence) for c in found]
+            for side, found in vars(outcome.causes).items()
+        },
+    }
+    return dump_json({**document, **topics, **context, "caveats": list(outcome.caveats)})
 
 
 FORMATS: dict[str, Callable[[Outcome], str]] = {
@@ -75,7 +86,12 @@ FORMATS: dict[str, Callable[[Outcome], str]] = {
 def _verdict(outcome: Outcome) -> str:
     tolerance = outcome.tolerance
     if not outcome.differs:
-        return f"The runs are the same{f', within {tolerance:g}%' if tolerance else ''}."
+        within = f", within {tolerance:g}%" if tolerance else ""
+        if outcome.settings:
+            return f"The runs differ in set-up. Their counts are equal{within}."
+        if outcome.causes.new or outcome.causes.gone:
+            return f"The runs are the same in their counts{within}, but not in their diagnosis."
+        return f"The runs are the same{within}."
     differ = f"The runs differ{f' by more than {tolerance:g}%' if tolerance else ''}"
     if not outcome.only_worse:
         return f"{differ}."
@@ -86,11 +102,25 @@ def _parts(outcome: Outcome) -> Iterator[tuple[str, list[Block]]]:
     if outcome.only_worse:
         reasons = [sentence for one in outcome.comparisons for sentence in _reasons(one)]
         yield "Worse", [Sentences(reasons[:_TEXT_ROWS])]
+    rows = [[one.name, *map(_setting, (one.before, one.after))] for one in outcome.settings]
+    yield f"Set-up{_ASIDE}", [Table(["setting", "before", "now"], rows, len(rows))]
+    yield f"Diagnosis{_ASIDE}", [Sentences(list(_causes(outcome.causes)))]
     for one in outcome.comparisons:
         if one.changed:
             title = f"{one.title}: {one.changed:,} of {one.compared:,} changed{_aside(one)}"
             yield title, list(_blocks(one))
     yield "Caveats", [Sentences(outcome.caveats)]
+
+
+def _setting(text: str | None) -> str:
+    return "(not set)" if text is None else text
+
+
+def _causes(causes: Causes) -> Iterator[str]:
+    for one in causes.new:
+        cost = "" if one.seconds_lost is None else f", about {duration(one.seconds_lost)}"
+        yield f"New: {one.code}{cost}. {one.evidence} {one.advice}"
+    yield from (f"Gone: {one.code}. {one.evidence}" for one in causes.gone)
 
 
 def _reasons(comparison: Comparison) -> Iterator[str]:
@@ -103,7 +133,7 @@ def _reasons(comparison: Comparison) -> Iterator[str]:
 
 
 def _aside(comparison: Comparison) -> str:
-    return "" if comparison.decides else " (for information)"
+    return "" if comparison.decides else _ASIDE
 
 
 def _blocks(comparison: Comparison) -> Iterator[Block]:

@@ -58,7 +58,7 @@ def _blocks(job: Job) -> Iterator[Block]:
     sentences = list(_machine(job, job.timing.usage)) if job.timing else []
     if set_up.transport:
         sentences.append(f"Transport: {set_up.transport}.")
-    if settings := [f"{k}={v}" for k, v in {**set_up.parameters, **set_up.environment}.items()]:
+    if settings := [f"{k}={v}" for k, v in set_up.settings.items()]:
         rest = len(settings) - _LISTED_SETTINGS
         more = f" and {rest} more" * (rest > 0)
         sentences.append(f"Set: {' '.join(settings[:_LISTED_SETTINGS])}{more}.")

@@ -1,0 +1,82 @@
+"""What changed in how two runs were set up, and in their diagnosis.
+
+Neither makes the runs differ: they may change with the machine that a CI job lands on.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from peerscope.analyse.diagnosis import Diagnosis, diagnose
+from peerscope.model import Job
+from peerscope.model.set_up import processors_in
+from peerscope.wording import counted
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The fields are keys of the JSON. A parameter that is not set is None."""
+
+    name: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Causes:
+    """Those that only one of the runs has."""
+
+    new: list[Diagnosis]
+    gone: list[Diagnosis]
+
+
+def settings(before: Job, after: Job) -> list[Setting]:
+    """Those that changed. What only one run records is no change."""
+    old, new = _described(before), _described(after)
+    found = [Setting(name, old[name], new[name]) for name in old if old[name] and new[name]]
+    if old["binding"] == new["binding"]:
+        found += _first_moved_rank(before, after)
+    if before.set_up.pml and after.set_up.pml:
+        was, now = before.set_up.settings, after.set_up.settings
+        found += [Setting(name, was.get(name), now.get(name)) for name in {**was, **now}]
+    return [one for one in found if one.before != one.after]
+
+
+def _described(job: Job) -> dict[str, str | None]:
+    return {
+        "program": job.launch.executable,
+        "Open MPI": job.launch.openmpi,
+        "nodes": f"{len(job.nodes):,}" if job.nodes and job.recorded.all() else None,
+        "transport": job.set_up.transport,
+        "binding": _binding(job),
+    }
+
+
+def _binding(job: Job) -> str | None:
+    """Such as `1 processor a rank, 8 in all`."""
+    lists = job.set_up.processors
+    if len(lists) < job.ranks:
+        return None
+    members = {text: processors_in(text) for text in set(lists.values())}
+    places = {(int(job.node_of_rank[rank]), text) for rank, text in lists.items()}
+    used = {(node, processor) for node, text in places for processor in members[text]}
+    least, most = (end(map(len, members.values())) for end in (min, max))
+    return f"{f'{least} to ' * (least < most)}{counted(most, 'processor')} a rank, {len(used):,} in all"
+
+
+def _first_moved_rank(before: Job, after: Job) -> Iterator[Setting]:
+    for rank, was in before.set_up.processors.items():
+        if (now := after.set_up.processors.get(rank, was)) != was:
+            yield Setting(f"processors of rank {rank}", was, now)
+            return
+
+
+def causes(before: Job, after: Job) -> Causes:
+    """Empty if the runs were not measured alike, as one could then have causes unseen."""
+    if len({(job.timing is None, job.folder is None, tuple(job.kinds)) for job in (before, after)}) > 1:
+        return Causes([], [])
+    old, new = diagnose(before), diagnose(after)
+    return Causes(_only_in(new, old), _only_in(old, new))
+
+
+def _only_in(these: tuple[Diagnosis, ...], others: tuple[Diagnosis, ...]) -> list[Diagnosis]:
+    return [one for one in these if all(one.code != other.code for other in others)]
