@@ -3,7 +3,7 @@
 import itertools
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 RUNNING, FINAL, PHASE = range(3)
 FACTS, NAMES, GROUPS, COMMUNICATORS, TALLIES, SIZES = range(1, 7)
+TIME, USAGE, COURSE = range(34, 37)
 USER, INTERNAL, ONE_TO_ALL, ALL_TO_ONE, ALL_TO_ALL, RMA_SENT, RMA_FETCHED = range(7)
 EVERY_PEER, LATER_PEERS, NOBODY, OTHER_JOB = -1, -2, -3, -16
 
@@ -19,6 +20,7 @@ STARTED = 1_700_000_000 * 10**9
 _NAMES = ("", "MPI_COMM_WORLD", "MPI_COMM_SELF", "MPI_Allreduce", "MPI_Bcast", "MPI_Alltoallv")
 _ALLREDUCE, _BCAST, _ALLTOALLV = 3, 4, 5
 _STEPS = 1000
+_MOMENTS = 50
 
 
 def snapshot(
@@ -63,6 +65,21 @@ def sizes(messages: ArrayLike, size: ArrayLike, peer: ArrayLike, kind: int) -> b
     return _records("<u8,<i4,<u2,<u2", peer, (messages, peer, kind, bucket))
 
 
+def times(seconds: float, in_mpi: float, queued: float = 0) -> dict[int, bytes]:
+    """The sections of a rank that spins in MPI_Allreduce for `in_mpi` of its `seconds`."""
+    elapsed, mpi, waited = (round(one * 1e9) for one in (seconds, in_mpi, queued))
+    busy, resident = elapsed - waited, 10**8
+    kernel = (elapsed, busy, 0, waited, busy, waited, resident, resident)
+    course = np.outer(np.arange(1, _MOMENTS + 1), [elapsed, mpi, busy, waited, 0, 0]) // _MOMENTS
+    course[:, 4] = resident
+    return {
+        TIME: struct.pack("<32sqqII", b"MPI_Allreduce", mpi, 0, 0, 0),
+        # No input or output, no cost of peerscope's own, and one busy thread.
+        USAGE: struct.pack("<9q56xQI20x", elapsed, *kernel, _STEPS, 1),
+        COURSE: course.astype("<i8").tobytes(),
+    }
+
+
 def _records(layout: str, like: ArrayLike, columns: Sequence[ArrayLike]) -> bytes:
     records = np.zeros(np.size(like), layout)
     for index, column in enumerate(columns):
@@ -82,8 +99,11 @@ def stencil(shape: Sequence[int], reach: int = 3, seed: int | None = None) -> ND
     return neighbours
 
 
-def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128) -> None:
-    """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling."""
+def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = False) -> None:
+    """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling.
+
+    If `timed`, it has the default mode's times and set-up: each rank computes for 90 to 100 s.
+    """
     neighbours = stencil(shape)
     ranks = len(neighbours)
     halo = np.repeat([80_000, 800, 8], [6, 12, 8])
@@ -100,7 +120,7 @@ def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128) -> None:
             sizes(_STEPS, size, neighbours[rank], USER) + sizes(_STEPS, 8, partners, INTERNAL),
         )
 
-    _write(run, ranks, per_node, map(counts, range(ranks)))
+    _write(run, ranks, per_node, map(counts, range(ranks)), timed)
 
 
 def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
@@ -121,18 +141,30 @@ def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
     _write(run, ranks, per_node, map(counts, range(ranks)))
 
 
-def _write(run: Path, ranks: int, per_node: int, counts: Iterable[tuple[bytes, bytes]]) -> None:
+def _write(
+    run: Path, ranks: int, per_node: int, counts: Iterable[tuple[bytes, bytes]], timed: bool = False
+) -> None:
     folder = run / "job-0000000000000001"
     folder.mkdir(parents=True)
+    seconds = 100 + ranks.bit_length() if timed else 2
     for rank, (tallied, histogram) in enumerate(counts):
         node = f"cn{rank // per_node:04}"
         sections = {
-            FACTS: strings([f"node={node}"]),
+            FACTS: strings([f"node={node}", *(_set_up(rank, per_node) if timed else ())]),
             NAMES: strings(_NAMES),
             GROUPS: group_run(1, 0, ranks, 1) + group_run(2 + rank, rank),
             COMMUNICATORS: communicator(1, 0, 1, 0, rank) + communicator(2 + rank, 0, 2, 0, 0),
             TALLIES: tallied,
             SIZES: histogram,
+            **(times(seconds, seconds - 100 + rank % 11) if timed else {}),
         }
         with (folder / f"node-{node}.snap").open("ab") as file:
-            file.write(snapshot(rank, ranks, sections.items()))
+            file.write(snapshot(rank, ranks, sections.items(), seconds=seconds))
+
+
+def _set_up(rank: int, per_node: int) -> Iterator[str]:
+    yield from ("pml=ucx", f"processors={rank % per_node}")
+    if rank % per_node == 0:
+        yield from (f"node_processors={per_node}", "first_core=0", "device=mlx5_0")
+    if rank == 0:
+        yield "argument=./stencil"

@@ -42,6 +42,12 @@ class MadeUp:
             self.add(rank, (rank + 1) % self.ranks, size, messages, **details)
         return self
 
+    def timed(self, seconds, useful, queued=0):
+        """Each rank is in MPI for all but its `useful` seconds."""
+        for rank, own in enumerate(useful):
+            self.sections[rank, None] += synthetic.times(seconds, seconds - own, queued).items()
+        return self
+
     def snapshot(self, rank, phase=None, state=FINAL, **header):
         tallies = self._tallies.get((rank, phase), [])
         comms = list(dict.fromkeys([self.world, *(tally[3] for tally in tallies)]))
