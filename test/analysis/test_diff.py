@@ -247,3 +247,36 @@ def test_different_programs_and_a_changed_diagnosis_are_named(cli):
     assert "different programs, a.out and b.out" in cli("diff", *runs).out
     assert "New: incomplete" in cli("diff", *runs).out
     assert "Gone: incomplete" in cli("diff", *reversed(runs)).out
+
+
+@pytest.mark.parametrize("kinds", [[], ["--kind", "user"]], ids=str)
+@pytest.mark.parametrize(
+    ("seconds", "useful", "differs", "worse"),
+    [
+        (10.4, (10, 10), False, False),
+        (12, (11.5, 11.5), True, True),
+        (8, (7.5, 7.5), True, False),
+        (10, (9.5, 4), True, False),
+    ],
+    ids=["noise", "slower", "faster", "one rank is faster and waits"],
+)
+def test_of_the_times_only_a_longer_run_is_worse(cli, kinds, seconds, useful, differs, worse):
+    before = MadeUp(2).ring(8).timed(10, (9.6, 9.6)).write("a")
+    command = ("diff", before, MadeUp(2).ring(8).timed(seconds, useful).write("b"), *kinds)
+    assert cli(*command).status == 0
+    assert cli(*command, "--time-tolerance", 5).status == differs
+    assert cli(*command, "--time-tolerance", 5, "--fail-on", "worse").status == worse
+
+
+def test_times_are_shown_unless_they_are_too_short_to_tell(cli):
+    for name, seconds in zip("abcd", (10, 20, 0.01, 0.05), strict=True):
+        MadeUp(2).ring(8).timed(seconds, (seconds, seconds)).write(name, seconds=seconds)
+    assert "but not in their times" in cli("diff", "a", "b").out
+    assert cli("diff", "c", "d", "--time-tolerance", 5).out == "The runs are the same.\n"
+
+
+def test_a_time_tolerance_names_the_times_that_it_cannot_trust(cli):
+    runs = MadeUp(2).ring(8).write("a"), MadeUp(2).ring(8).timed(9, (8, 8), queued=4).write("b")
+    said = cli("diff", *runs, "--time-tolerance", 5).out
+    assert "The first run has no times" in said
+    assert "The ranks of the second run shared cores" in said

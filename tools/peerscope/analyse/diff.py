@@ -48,13 +48,16 @@ class Comparison:
     compared: int
     tolerance: float  # percent
     decides: bool = True  # False if its changes are shown, but do not make the runs differ
-    # Whether growth makes the second run worse. That of a part does not: it may only have moved.
-    is_cost: bool = False
+    # The items whose growth makes the second run worse. A part's does not: it may only have moved.
+    is_cost: Callable[[Labels], bool] = lambda _: False
 
     @property
     def worse(self) -> list[Change]:
-        judged = self.changes if self.decides and self.is_cost else ()
-        return [change for change in judged if change.grew(self.tolerance)]
+        judged = self.changes if self.decides else ()
+        return [one for one in judged if self.is_cost(one.labels) and one.grew(self.tolerance)]
+
+    def as_costs(self) -> "Comparison":
+        return replace(self, is_cost=lambda _: True)
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,7 @@ def kinds(runs: Runs) -> Comparison:
     def measure(job: Job) -> dict[Labels, Measures]:
         return {(kind,): _measures(job.total(kind)) for kind in runs.kinds}
 
-    return replace(runs.compare("kinds", "Totals", ["kind"], measure), is_cost=True)
+    return runs.compare("kinds", "Totals", ["kind"], measure).as_costs()
 
 
 def busiest_ranks(runs: Runs) -> Comparison | None:
@@ -157,7 +160,7 @@ def busiest_ranks(runs: Runs) -> Comparison | None:
 
     if not runs.same_ranks:
         return None
-    return replace(runs.compare("busiest_rank", "Busiest rank", ["kind"], measure), is_cost=True)
+    return runs.compare("busiest_rank", "Busiest rank", ["kind"], measure).as_costs()
 
 
 def pairs(runs: Runs) -> Comparison | None:

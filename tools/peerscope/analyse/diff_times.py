@@ -1,4 +1,4 @@
-"""What changed between the time profiles and critical paths of two runs.
+"""What changed between the calls, times and critical paths of two runs.
 
 Counts decide whether the runs differ. No two runs take the same time, so times decide only if the
 user has given a tolerance for them. Efficiencies never do.
@@ -6,9 +6,12 @@ user has given a tolerance for them. Efficiencies never do.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 
 from peerscope.analyse import efficiency, lifecycle, times
+from peerscope.analyse.balance import balance_of
+from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, Budget
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
 from peerscope.model import Job
 from peerscope.model.arrays import rows_of
@@ -23,52 +26,73 @@ _NOISE = 0.01
 Seconds = Mapping[Labels, float]
 
 
-def comparisons(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
+def of_calls(runs: Runs) -> Iterator[Comparison]:
     jobs = (runs.before, runs.after)
-    scale = max(job.launch.seconds or 0 for job in jobs)
+    if all(job.profile for job in jobs):
+        calls = runs.compare("routines", "Calls", ["name"], _counts)
+        # One routine may take another's place, so calls are judged only for want of traffic.
+        yield calls if runs.kinds else calls.as_costs()
+    if all(job.profile and job.profile.log for job in jobs):
+        logged = runs.compare("call_log", "Logged calls", ["routine", "peer", "tag"], _logged)
+        # Which calls fit under the limit, and whom a wildcard matches, depends on timing.
+        yield replace(logged, decides=False)
+
+
+def of_times(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
+    jobs = (runs.before, runs.after)
+    profiled = all(job.profile for job in jobs)
+    noise = _NOISE * max(job.launch.seconds or 0 for job in jobs)
+    loose = replace(runs, tolerance=_SHOWN_PERCENT if time_tolerance is None else time_tolerance)
 
     def timed(
-        key: str, title: str, columns: Sequence[str], measure: Callable[[Job], Seconds]
+        key: str,
+        title: str,
+        columns: Sequence[str],
+        measure: Callable[[Job], Seconds],
+        least: float = noise,
     ) -> Comparison:
-        loose = replace(
-            runs, tolerance=_SHOWN_PERCENT if time_tolerance is None else time_tolerance
-        )
         found = loose.compare(
             key, title, columns, lambda job: {k: {"seconds": s} for k, s in measure(job).items()}
         )
         changes = [
             change
             for change in found.changes
-            if abs(change.after["seconds"] - change.before["seconds"]) > _NOISE * scale
+            if abs(change.after["seconds"] - change.before["seconds"]) > least
         ]
         decides = time_tolerance is not None
-        return replace(found, changes=changes, changed=len(changes), decides=decides, is_cost=True)
+        return replace(found, changes=changes, changed=len(changes), decides=decides)
 
-    if all(job.profile for job in jobs):
-        # One routine may take another's place, so calls are judged only for want of traffic.
-        yield replace(runs.compare("routines", "Calls", ["name"], _counts), is_cost=not runs.kinds)
-        yield timed("time", "Mean time of a rank", ["name"], _rank_seconds)
+    if all(map(balance_of, jobs)):
+        measure = partial(_rank_seconds, profiled)
+        least = noise if profiled else max(noise, NOTABLE_SECONDS)
+        whole = timed("time", "Mean time of a rank", ["name"], measure, least)
+        # When one rank gets faster, it waits longer.
+        yield replace(whole, is_cost=lambda labels: labels == ("elapsed",))
+    if profiled:
         yield timed("routine_times", "Mean time by routine", ["name"], _routine_seconds)
         yield timed("phase_times", "Mean time by phase", ["name"], _phase_seconds)
     if all(job.profile and job.profile.sites for job in jobs):
         columns = ["routine", "function", "line"]
         yield timed("call_sites", "Mean time by call site", columns, _site_seconds)
-    if all(job.profile and job.profile.log for job in jobs):
-        logged = runs.compare("call_log", "Logged calls", ["routine", "peer", "tag"], _logged)
-        # Which calls fit under the limit, and whom a wildcard matches, depends on timing.
-        yield replace(logged, decides=False)
     if all(job.lifecycle for job in jobs):
         yield timed("lifecycle", "Lifecycle, on the slowest rank", ["event"], _step_seconds)
     if all(map(_factors, jobs)):
-        loose = replace(runs, tolerance=_SHOWN_PERCENT_OF_FACTOR)
-        yield replace(loose.compare("efficiency", "Efficiency", ["name"], _factors), decides=False)
+        close = replace(runs, tolerance=_SHOWN_PERCENT_OF_FACTOR)
+        yield replace(close.compare("efficiency", "Efficiency", ["name"], _factors), decides=False)
 
 
-def caveats(runs: Runs) -> Iterator[str]:
+def caveats(runs: Runs, time_tolerance: float | None) -> Iterator[str]:
     before, after = _measured(runs.before), _measured(runs.after)
     for what, in_first in before.items():
         if in_first != after[what]:
             yield f"Only the {'first' if in_first else 'second'} run has {what}."
+    for name, job in (("first", runs.before), ("second", runs.after)):
+        if time_tolerance is None:
+            continue
+        if (balance := balance_of(job)) is None:
+            yield f"The {name} run has no times, so --time-tolerance has no effect."
+        elif Budget.of(job, balance).is_crowded:
+            yield f"The ranks of the {name} run shared cores, so its times tell of the machine."
 
 
 def _measured(job: Job) -> dict[str, bool]:
@@ -99,8 +123,10 @@ def _counts(job: Job) -> dict[Labels, Measures]:
     }
 
 
-def _rank_seconds(job: Job) -> Seconds:
-    parts = times.rank_times(_profile(job)).parts()
+def _rank_seconds(profiled: bool, job: Job) -> Seconds:
+    balance = balance_of(job)
+    assert balance is not None
+    parts = (times.rank_times(_profile(job)) if profiled else balance.times).parts()
     return {(name,): float(seconds.mean()) for name, seconds in parts.items()}
 
 

@@ -85,8 +85,10 @@ def run(args: argparse.Namespace) -> int:
         options.save_picture(changes, args.plot, [*before.inputs, *after.inputs])
     comparisons, caveats = diff.comparisons(runs), list(diff.caveats(runs))
     if not args.kind:
-        comparisons += diff_times.comparisons(runs, args.time_tolerance)
-        caveats += diff_times.caveats(runs)
+        comparisons += diff_times.of_calls(runs)
+    if not args.kind or args.time_tolerance is not None:
+        comparisons += diff_times.of_times(runs, args.time_tolerance)
+        caveats += diff_times.caveats(runs, args.time_tolerance)
     settings, causes = diff_set_up.settings(before, after), diff_set_up.causes(before, after)
     outcome = Outcome(comparisons, settings, causes, caveats, args.tolerance, only_worse)
     print(FORMATS[args.format](outcome), end="")

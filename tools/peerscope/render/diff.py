@@ -89,8 +89,12 @@ def _verdict(outcome: Outcome) -> str:
         within = f", within {tolerance:g}%" if tolerance else ""
         if outcome.settings:
             return f"The runs differ in set-up. Their counts are equal{within}."
-        if outcome.causes.new or outcome.causes.gone:
-            return f"The runs are the same in their counts{within}, but not in their diagnosis."
+        changed = {
+            "times": any(one.changed for one in outcome.comparisons if one.key == "time"),
+            "diagnosis": bool(outcome.causes.new or outcome.causes.gone),
+        }
+        if aside := " and ".join(filter(changed.get, changed)):
+            return f"The runs are the same in their counts{within}, but not in their {aside}."
         return f"The runs are the same{within}."
     differ = f"The runs differ{f' by more than {tolerance:g}%' if tolerance else ''}"
     if not outcome.only_worse:
