@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from peerscope.analyse.laws import fit
+from peerscope.analyse.laws import fit, of_parts
 
 SIZES = [2, 4, 8, 16]
 LAWS = [
@@ -62,7 +62,65 @@ def test_ranges_hold_the_truth_despite_noise():
     for _, law in LAWS * 10:
         if found := fit(sizes, [law(p) * draw.uniform(0.97, 1.03) for p in sizes]):
             predicted = found.predict(128)
-            assert predicted.low <= predicted.value <= predicted.high < 3 * predicted.low
+            assert predicted.low <= predicted.value <= predicted.high < 4 * predicted.low
             fitted, held = fitted + 1, held + (predicted.low <= law(128) <= predicted.high)
     assert fitted == 10 * len(LAWS)
     assert held >= 0.95 * fitted
+
+
+def drawn_sizes(draw, least):
+    """At least so many, and wide enough apart."""
+    return sorted({2, *draw.sample(range(3, 40), draw.randint(least - 2, 5)), 48})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_exact_law_at_any_sizes_is_within_its_range(seed):
+    draw = random.Random(seed)
+    for name, shape in LAWS:
+        sizes, factor, offset = drawn_sizes(draw, 4), draw.uniform(1, 1e4), draw.randrange(10**4)
+        # A power that is not among the terms is found only without an offset.
+        offset *= name != "p^(3/2)"
+        counts = [offset + factor * shape(p) for p in (*sizes, 500)]
+        found = fit(sizes, counts[:-1])
+        assert (found.is_exact, found.from_ranks) == (True, 2)
+        assert found.predict(500).value == pytest.approx(counts[-1], rel=1e-6, abs=1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_law_keeps_to_its_stated_error_whatever_the_counts_and_their_unit(seed):
+    draw, fitted = random.Random(seed), 0
+    for _ in range(40):
+        sizes, slope, noise = drawn_sizes(draw, 3), draw.uniform(-2, 2), draw.choice([0.01, 0.1, 1])
+        counts = [10**7 * p**slope * (1 + noise * draw.random()) for p in sizes]
+        found, in_bits = fit(sizes, counts), fit(sizes, [8 * count for count in counts])
+        assert bool(found) == bool(in_bits)
+        if not found:
+            continue
+        fitted += 1
+        assert found.error <= 0.1
+        for ranks, count in zip(sizes, counts, strict=True):
+            if ranks >= found.from_ranks:
+                assert abs(found.law.at(ranks) / count - 1) <= found.error + 1e-9
+                assert found.predict(ranks).low - 1 <= count <= found.predict(ranks).high + 1
+        near, far = found.predict(100), found.predict(2**31)
+        assert in_bits.predict(100).value == pytest.approx(8 * near.value, rel=1e-6, abs=8)
+        assert 0 <= far.low <= far.value <= far.high
+    assert 20 <= fitted < 40
+
+
+def test_a_law_that_begins_later_says_nothing_of_smaller_runs():
+    sizes, counts = [2, 4, 8, 16, 32], [0, 7, 70, 150, 310]
+    assert fit(sizes, counts, keep=12).predict(12).value == 110
+    assert fit(sizes, counts, keep=6) is None
+
+
+def test_three_counts_that_were_picked_earn_no_offset():
+    # 4, 8 and 16 ranks are within 1% of p^2 and an offset. It is a broadcast, and 32 have 3,495.
+    assert fit(SIZES, [699, 1398, 2000, 4194]) is None
+
+
+def test_the_laws_of_parts_add_up_unless_the_whole_has_more():
+    parts = [fit(SIZES, [law(p) for p in SIZES]) for law in (lambda p: 1600 / p, lambda p: 9 * p)]
+    found = of_parts(SIZES, [1600 / p + 9 * p for p in SIZES], parts, 100)
+    assert (found.law.name, found.is_exact, found.predict(100).value) == ("p", True, 916)
+    assert of_parts(SIZES, [1600 / p + 9 * p + 400 for p in SIZES], parts, 100) is None

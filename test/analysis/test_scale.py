@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from made_up import Comm, MadeUp, write_prof
 
-from synthetic import INTERNAL, STARTED
+from synthetic import ALL_TO_ALL, INTERNAL, STARTED
 
 
 def job(ranks, program="/bin/app", *arguments):
@@ -35,7 +35,7 @@ def test_what_dominates_depends_on_the_size_predicted(cli, runs):
         assert growth["dominant"]["bytes"] == name
     text = " ".join(cli("scale", *runs).out.split())
     assert "On 32 ranks, user will dominate the bytes: 10.0 kB, constant." in text
-    assert "MPI_Alltoall (internal) (p) passes it by 128 ranks" in text
+    assert "MPI_Alltoall (internal), going as p, passes it by 128 ranks" in text
 
 
 def test_communicators_are_found_again_at_other_sizes(cli):
@@ -63,11 +63,57 @@ def test_too_few_runs_and_no_law_are_said(cli):
     assert "No law fits the bytes of user" in cli("scale", "n2", "n4", "n8", "n16").out
 
 
+def test_a_kind_takes_the_laws_of_its_causes(cli):
+    for depth in range(1, 5):
+        made = job(2**depth).ring(5000 * depth, kind=INTERNAL, cause="MPI_Allreduce")
+        made.collective("MPI_Allreduce", ALL_TO_ALL, 8).write(f"n{depth}")
+    done = cli("scale", "n1", "n2", "n3", "n4", "--predict", 1024, "--format", "json")
+    found = {
+        (one["name"], one["kind"]): (one["law"], *one["prediction"].values())
+        for one in done.json["growth"]["laws"]
+        if one["value"] == "bytes"
+    }
+    whole = ("p", *[100 * 1023 + 5000 * 10] * 3)
+    assert found["internal", "internal"] == found["MPI_COMM_WORLD", "internal"] == whole
+    assert found["MPI_Allreduce", "collective"] == ("p", *[8 * 1023] * 3)
+
+
+def test_a_collective_that_changed_its_algorithm_may_do_so_again(cli):
+    for ranks, size in ((2, 30), (4, 60), (8, 60), (16, 60)):
+        MadeUp(ranks).ring(size).ring(size, kind=INTERNAL, cause="MPI_Reduce").write(f"n{ranks}")
+    done = cli("scale", "n2", "n4", "n8", "n16", "--format", "json").json["growth"]
+    ranges = {o["name"]: o["prediction"] for o in done["laws"] if o["value"] == "bytes"}
+    assert ranges["user"] == {"value": 60, "low": 60, "high": 60}
+    # The root of a binary tree has 2 children, and that of a binomial one on 64 ranks has 6.
+    assert ranges["MPI_Reduce"] == {"value": 60, "low": 20, "high": 180}
+    assert "may dominate the bytes" in done["verdict"]
+
+
+def test_nothing_is_sure_to_dominate_beside_much_traffic_without_a_law(cli):
+    for ranks, size in ((2, 1000), (4, 9000), (8, 2000), (16, 7000)):
+        job(ranks).ring(size, kind=INTERNAL, cause="MPI_Bcast").write(f"n{ranks}")
+    verdict = cli("scale", "n2", "n4", "n8", "n16", "--format", "json").json["growth"]["verdict"]
+    assert "user may dominate the bytes" in verdict
+    assert "No law fits the bytes of MPI_Bcast (internal)" in verdict
+
+
+def test_stored_times_give_the_factors_and_shared_cores_are_marked(cli):
+    job(1).timed(10, [10]).write("n1")
+    job(2).timed(8, [7, 5]).write("n2")
+    job(4).timed(30, [9] * 4, queued=15).write("n4")
+    found = cli("scale", "n1", "n2", "n4", "--format", "json").json
+    keys = ("seconds", "speedup", "efficiency", "computation_scaling", "load_balance", "communication")
+    assert [found["runs"][1][key] for key in keys] == pytest.approx([8, 1.25, 0.625, 5 / 6, 6 / 7, 7 / 8])
+    assert [one["shared_cores"] for one in found["runs"]] == [False, False, True]
+    assert (found["limit"], found["efficient_up_to"]) == ("computation_scaling", 1)
+    assert "* 4" in cli("scale", "n1", "n2", "n4").out
+
+
 def test_repeats_that_differ_widen_the_range(cli):
     for name, ranks, size in zip("abcde", (2, 4, 8, 8, 8), (100, 100, 95, 100, 105), strict=True):
         MadeUp(ranks).ring(size).write(name)
     found = cli("scale", *"abcde", "--predict", 16, "--format", "json").json["growth"]["laws"]
-    assert found[0]["prediction"] == {"value": 100, "low": 83, "high": 121}
+    assert found[0]["prediction"] == {"value": 100, "low": 91, "high": 110}
 
 
 def test_every_job_of_a_folder_counts_and_each_only_once(cli):

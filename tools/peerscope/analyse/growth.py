@@ -1,8 +1,10 @@
 """How the traffic of the busiest rank grows from run to run."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
+from math import log2
 from statistics import median
 from typing import Literal
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from peerscope.analyse import identity, laws
 from peerscope.analyse.busiest import busiest
-from peerscope.model import SENT_KINDS, Amount, Job, Kind, Record, Value
+from peerscope.model import KINDS, SENT_KINDS, Amount, Job, Kind, Record, Value
 from peerscope.model.arrays import Ints, run_starts
 from peerscope.model.record import FLOWS
 from peerscope.model.traffic import VALUES
@@ -87,11 +89,10 @@ def loads(job: Job) -> Loads:
 
 
 def _causes(record: Record) -> Iterator[tuple[Part, Amount]]:
-    def part(cause: int) -> Part:
-        name = record.names[cause] or "(unknown cause)"
-        return Part("cause", "internal", name, name)
-
-    return _split(record, "internal", record.counters.cause, part)
+    names = [name or "(unknown cause)" for name in record.names]
+    for kind in ("internal", "collective"):
+        parts = [Part("cause", kind, name, name) for name in names]
+        yield from _split(record, kind, record.counters.cause, parts)
 
 
 def _communicators(record: Record) -> Iterator[tuple[Part, Amount]]:
@@ -99,17 +100,17 @@ def _communicators(record: Record) -> Iterator[tuple[Part, Amount]]:
     of_counter = of_membership[record.counters.membership]
     for kind in SENT_KINDS:
         parts = [Part("communicator", kind, role.family, role.name) for role in roles]
-        yield from _split(record, kind, of_counter, parts.__getitem__)
+        yield from _split(record, kind, of_counter, parts)
 
 
 def _split(
-    record: Record, kind: Kind, label: Ints, part: Callable[[int], Part]
+    record: Record, kind: Kind, label: Ints, parts: Sequence[Part]
 ) -> Iterator[tuple[Part, Amount]]:
     rows = np.flatnonzero(np.isin(record.counters.flow, FLOWS[kind]))
     rows = rows[np.argsort(label[rows], kind="stable")]
     for chosen in np.split(rows, run_starts(label[rows]))[1:]:
         narrowed = replace(record, counters=record.counters.take(chosen))
-        yield part(int(label[chosen[0]])), busiest(narrowed.traffic([kind]))
+        yield parts[label[chosen[0]]], busiest(narrowed.traffic([kind]))
 
 
 def of_runs(runs: Sequence[tuple[int, Loads]], target: int) -> Growth:
@@ -121,30 +122,66 @@ def of_runs(runs: Sequence[tuple[int, Loads]], target: int) -> Growth:
             repeats[ranks].append(found)
             for part in found:
                 names[part].add(part.name)
-    series = [
-        one
-        for part, seen in names.items()
-        for value in VALUES
-        if (one := _series(part if len(seen) == 1 else replace(part, name=part.key), value, repeats, target))
-    ]
+    parts = [part if len(seen) == 1 else replace(part, name=part.key) for part, seen in names.items()]
+    series = []
+    for kind, value in product(KINDS, VALUES):
+        seen = {part: _counts(part, value, repeats) for part in parts if part.kind == kind}
+        series += _of_kind({p: c for p, c in seen.items() if c.is_typical}, value, target)
     return Growth(list(repeats), target, sorted(series, key=lambda one: -one.expected))
 
 
-def _series(
-    part: Part, value: Value, repeats: Mapping[int, Sequence[Loads]], target: int
-) -> Series | None:
-    seen = {
-        ranks: [getattr(run.get(part, Amount()), value) for run in runs]
-        for ranks, runs in repeats.items()
-    }
-    counts = {ranks: round(median(values)) for ranks, values in seen.items()}
-    if not any(counts.values()):
-        return None
-    if not (fit := laws.fit(list(counts), list(counts.values()))):
-        return Series(part, value, counts, None, None)
-    scatter = max(
-        (max(values) - min(values)) / counts[ranks]
-        for ranks, values in seen.items()
-        if ranks >= fit.from_ranks
-    )
-    return Series(part, value, counts, fit, fit.predict(target, scatter))
+@dataclass(frozen=True)
+class _Counts:
+    medians: dict[int, int]  # by rising rank count
+    scatter: dict[int, float]  # the share by which the repeats differ
+
+    @property
+    def is_typical(self) -> bool:
+        """Whether most repeats of some size have any."""
+        return any(self.medians.values())
+
+
+def _counts(part: Part, value: Value, repeats: Mapping[int, Sequence[Loads]]) -> _Counts:
+    counts = _Counts({}, {})
+    for ranks, runs in repeats.items():
+        values = [getattr(run.get(part, Amount()), value) for run in runs]
+        counts.medians[ranks] = round(median(values))
+        counts.scatter[ranks] = (max(values) - min(values)) / max(counts.medians[ranks], 1)
+    return counts
+
+
+def _of_kind(seen: Mapping[Part, _Counts], value: Value, target: int) -> Iterator[Series]:
+    """One kind's series. Several laws together seldom follow one, so a whole may take their sum."""
+    fits = {part: _fit(part, one.medians, target) for part, one in seen.items()}
+    if whole := next((part for part in seen if part.by == "kind"), None):
+        by = "cause" if any(part.by == "cause" for part in seen) else "communicator"
+        counts = seen[whole].medians
+        parts = [fit for part, fit in fits.items() if fit and part.by == by]
+        best = _of_whole(counts, fits[whole], parts, target)
+        fits |= {part: best for part, one in seen.items() if one.medians == counts}
+    for part, fit in fits.items():
+        counts, prediction = seen[part].medians, None
+        if fit:
+            scatter = max(s for ranks, s in seen[part].scatter.items() if ranks >= fit.from_ranks)
+            prediction = fit.predict(target, scatter)
+        yield Series(part, value, counts, fit, prediction)
+
+
+def _of_whole(
+    counts: Mapping[int, int], own: laws.Fit | None, parts: Sequence[laws.Fit], target: int
+) -> laws.Fit | None:
+    if own and own.is_exact and own.from_ranks == min(counts):
+        return own
+    if summed := laws.of_parts(list(counts), list(counts.values()), parts, target):
+        return summed
+    outgrown = own and any(part.predict(target).low > own.predict(target).value for part in parts)
+    return None if outgrown else own
+
+
+def _fit(part: Part, counts: Mapping[int, int], target: int) -> laws.Fit | None:
+    fit = laws.fit(list(counts), list(counts.values()), keep=target)
+    if not fit or part.kind != "internal" or (fit.is_exact and fit.from_ranks == min(counts)):
+        return fit
+    # Open MPI chooses a collective's algorithm by the ranks. It seems to have changed one, and may
+    # again. The factor is that between the roots of a binomial and a binary tree.
+    return replace(fit, leap=max(log2(target) / 2, 2))

@@ -1,6 +1,6 @@
 """How a count grows with the number of ranks, p. docs/scale.md gives the method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
@@ -17,8 +17,9 @@ LEAST_SPAN = 2
 _EXACT, _CLOSE, _LOOSE = 1e-9, 0.03, 0.10
 # Among so many laws, one passes loosely through almost any three counts.
 _FEWEST_FOR_LOOSE = 4
-# A law with up to this many times the least error might be the true one.
-_RIVAL = 3
+# Each count beyond two makes a law less likely by the ratio of its error to the least. One that is
+# less likely by no more than this might be the true one.
+_ODDS = 20
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,29 @@ class Law:
 
 
 @dataclass(frozen=True)
+class Sum:
+    """The law of a whole, from those of its parts."""
+
+    parts: Sequence[Law]
+
+    def at(self, ranks: ArrayLike) -> Floats:
+        values: Floats = np.sum([part.at(ranks) for part in self.parts], axis=0)
+        return values
+
+    @property
+    def order(self) -> tuple[float, bool]:
+        return max(part.order for part in self.parts)
+
+    @property
+    def name(self) -> str:
+        return max(self.parts, key=lambda part: part.order).name
+
+    @property
+    def formula(self) -> str:
+        return " + ".join(f"({part.formula})" for part in self.parts)
+
+
+@dataclass(frozen=True)
 class Prediction:
     value: int
     low: int
@@ -94,11 +118,13 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Fit:
-    law: Law
+    law: Law | Sum
     error: float  # the largest, as a share of the count
     from_ranks: int  # smaller runs do not follow the law
     to_ranks: int
-    rivals: Sequence[Law]  # the other readings of the same counts
+    rivals: Sequence[Law | Sum]  # the other readings of the same counts
+    doubt: float  # the error that it may have at the next size; 0 if it is exact
+    leap: float = 1  # a factor by which the count may leave the law at once
 
     @property
     def is_exact(self) -> bool:
@@ -107,8 +133,8 @@ class Fit:
     def predict(self, ranks: int, scatter: float = 0) -> Prediction:
         """`scatter` is the share by which repeats of one size differed."""
         values = [max(float(law.at(ranks)), 0) for law in (self.law, *self.rivals)]
-        doublings = max(np.log2(ranks / self.to_ranks), 0)
-        margin = (1 + scatter + (0 if self.is_exact else self.error)) ** (1 + doublings)
+        doublings = max(*np.log2([ranks / self.to_ranks, self.from_ranks / ranks]), 1)
+        margin = self.leap * (1 + scatter + self.doubt) ** doublings
         return Prediction(*map(round, (values[0], min(values) / margin, max(values) * margin)))
 
 
@@ -117,18 +143,20 @@ def are_enough(ranks: Sequence[int]) -> bool:
     return len(ranks) >= FEWEST_SIZES and ranks[-1] >= LEAST_SPAN * ranks[0]
 
 
-def fit(ranks: Sequence[int], counts: Sequence[float]) -> Fit | None:
+def fit(ranks: Sequence[int], counts: Sequence[float], keep: float = np.inf) -> Fit | None:
     """The law of counts at rising sizes, or None if none fits.
 
     Small runs often follow another law: a grid has fewer neighbours, or a collective another
     algorithm. So up to half of the sizes are left out, smallest first, if the rest then fit better.
+    The law must still hold for `keep` ranks.
     """
     if not are_enough(ranks):
         return None
     tails = [
-        _Tail(np.array(ranks[first:], float), np.array(counts[first:], float))
+        _Tail(np.array(ranks[first:], float), np.array(counts[first:], float), first == 0)
         for first in range(len(ranks) // 2 + 1)
-        if min(counts[first:]) > 0 and ranks[-1] >= LEAST_SPAN * ranks[first]
+        if min(counts[first:]) > 0
+        and ranks[first] <= min(ranks[-1] / LEAST_SPAN, max(keep, ranks[0]))
     ]
     for limit in (_EXACT, _CLOSE, _LOOSE):
         for tail in tails:
@@ -137,11 +165,42 @@ def fit(ranks: Sequence[int], counts: Sequence[float]) -> Fit | None:
     return None
 
 
+def of_parts(
+    ranks: Sequence[int], counts: Sequence[float], parts: Sequence[Fit], target: int
+) -> Fit | None:
+    """The sum of the parts' laws, if it fits the counts of the whole.
+
+    It is scaled to the largest run, since one rank need not be the busiest in every part.
+    """
+    if len(parts) < 2 or not counts[-1]:
+        return None
+    start = max(part.from_ranks for part in parts)
+    scale = counts[-1] / sum(float(part.law.at(ranks[-1])) for part in parts)
+
+    def total(laws: Iterable[Law | Sum]) -> Sum:
+        simple = (one for law in laws for one in (law.parts if isinstance(law, Sum) else [law]))
+        return Sum([Law(one.offset * scale, one.factor * scale, one.term) for one in simple])
+
+    law = total(part.law for part in parts)
+    pairs = [(size, count) for size, count in zip(ranks, counts, strict=True) if size >= start]
+    error = max(abs(float(law.at(size)) / max(count, 1) - 1) for size, count in pairs)
+    if error > _LOOSE:
+        return None
+    rivals = [
+        total(end((one.law, *one.rivals), key=lambda law: float(law.at(target))) for one in parts)
+        for end in (min, max)
+    ]
+    weights = [max(float(part.law.at(target)), _EXACT) for part in parts]
+    doubt, leap = np.average([(part.doubt, part.leap) for part in parts], 0, weights).tolist()
+    return Fit(law, error, start, ranks[-1], rivals, doubt + error * (error > _EXACT), leap)
+
+
 class _Tail:
     """The counts from some size on, and how far each law is from them."""
 
-    def __init__(self, ranks: Floats, counts: Floats) -> None:
-        self._ranks, self._counts = ranks, counts
+    def __init__(self, ranks: Floats, counts: Floats, is_all: bool) -> None:
+        self._ranks, self._counts, self._is_all = ranks, counts, is_all
+        self._power = _power_law(ranks, counts)
         self._errors = {law: float(np.abs(law.at(ranks) / counts - 1).max()) for law in self._laws()}
 
     def _laws(self) -> Iterator[Law]:
@@ -159,25 +218,29 @@ class _Tail:
             # No count turns negative.
             if offset > -_EXACT * least if falls else factor > 0:
                 yield Law(offset, factor, term)
-        yield _power_law(ranks, counts)
+        yield self._power
 
     def best(self, limit: float) -> Fit | None:
-        errors = self._errors
-        constant = next(iter(errors))
-        if limit == _LOOSE and len(self._ranks) < _FEWEST_FOR_LOOSE:
+        ranks, errors = self._ranks, self._errors
+        if exact := [law for law, error in errors.items() if error <= _EXACT]:
+            return Fit(exact[0], 0, int(ranks[0]), int(ranks[-1]), exact[1:], 0)
+        few, constant = len(ranks) < _FEWEST_FOR_LOOSE, next(iter(errors))
+        # An offset needs more evidence than three counts that were picked to suit it.
+        laws = [law for law in errors if law in (constant, self._power) or not few or self._is_all]
+        law = min(laws, key=errors.__getitem__)
+        if errors[law] > limit or (few and limit == _LOOSE):
             return None
-        law = min(errors, key=lambda one: max(errors[one], _EXACT))
-        if errors[constant] <= min(limit, _CLOSE):
+        doubt = min(errors[law] * _ODDS ** (1 / max(len(ranks) - 2, 1)), _LOOSE)
+        rivals = [one for one, error in errors.items() if error <= doubt]
+        # The simplest that will do.
+        if errors[constant] <= _CLOSE:
             law = constant
-        if errors[law] > limit:
-            return None
-        bound = max(_RIVAL * errors[law], _EXACT)
-        rivals = [one for one, error in errors.items() if error <= bound]
-        if errors[law] > _EXACT:
-            # The counts may be turning, which the last doubling shows best.
-            ends = [np.flatnonzero(self._ranks * LEAST_SPAN <= self._ranks[-1])[-1], -1]
-            rivals.append(_power_law(self._ranks[ends], self._counts[ends]))
-        return Fit(law, errors[law], int(self._ranks[0]), int(self._ranks[-1]), rivals)
+        elif self._power in rivals and errors[self._power] <= limit:
+            law = self._power
+        # The counts may be turning, which the last doubling shows best.
+        ends = [np.flatnonzero(ranks * LEAST_SPAN <= ranks[-1])[-1], -1]
+        rivals.append(_power_law(ranks[ends], self._counts[ends]))
+        return Fit(law, errors[law], int(ranks[0]), int(ranks[-1]), rivals, max(doubt, errors[law]))
 
 
 def _power_law(ranks: Floats, counts: Floats) -> Law:

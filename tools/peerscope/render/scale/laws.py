@@ -5,12 +5,12 @@ from dataclasses import asdict
 
 from peerscope.analyse.growth import Growth, Series
 from peerscope.analyse.laws import FEWEST_SIZES, LEAST_SPAN
-from peerscope.model import Value
+from peerscope.model import SENT_KINDS, Value
 from peerscope.model.traffic import VALUES
 from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, known
 from peerscope.wording import counted, size
 
-_TEXT_ROWS = 8
+_TEXT_ROWS = 10
 _NO_LAW = "none fits"
 
 
@@ -22,7 +22,10 @@ def parts(growth: Growth) -> Iterator[tuple[str, list[Block]]]:
     blocks: list[Block] = [Sentences(list(verdict(growth)), "finding")]
     if any(one.fit for one in growth.series):
         blocks.append(
-            Note("Ranges hold while the code and Open MPI keep the algorithms of the largest runs.")
+            Note(
+                "Ranges suppose that the code and Open MPI keep the algorithms of the largest runs. "
+                "Collective traffic is what the calls meant; internal traffic carried it."
+            )
         )
     yield "Growth of the busiest rank's traffic", blocks
     for value in VALUES if growth.has_enough_runs else ():
@@ -34,9 +37,9 @@ def parts(growth: Growth) -> Iterator[tuple[str, list[Block]]]:
 
 
 def _listed(growth: Growth) -> Iterator[Series]:
-    """Kinds, causes, and the communicators that do not just repeat their kind."""
+    """What travels, then what collectives meant. No communicator that just repeats its kind."""
     kinds = {(s.part.kind, s.value): s.counts for s in growth.series if s.part.by == "kind"}
-    for one in growth.series:
+    for one in sorted(growth.series, key=lambda one: one.part.kind not in SENT_KINDS):
         if one.part.by != "communicator" or one.counts != kinds[one.part.kind, one.value]:
             yield one
 
@@ -68,36 +71,48 @@ def _dominant(growth: Growth, value: Value) -> Series | None:
 
 def verdict(growth: Growth) -> Iterator[str]:
     if not growth.has_enough_runs:
-        have = ", ".join(f"{ranks:,}" for ranks in growth.sizes) or "none"
+        have = ", ".join(f"{ranks:,}" for ranks in growth.sizes)
         yield (
             f"Too few runs for growth laws. They need {FEWEST_SIZES} rank counts above 1, the "
-            f"largest at least {LEAST_SPAN} times the smallest; these runs have {have}."
+            f"largest at least {LEAST_SPAN} times the smallest. "
+            f"The counts here: {have or 'none with traffic'}."
         )
         return
     if not growth.series:
         yield "The runs have no traffic."
     for value in VALUES:
-        if (top := _dominant(growth, value)) is None:
-            continue
-        if not (top.fit and top.prediction):
-            yield (
-                f"No law fits the {value} of {top.title}, which are the most on "
-                f"{growth.sizes[-1]:,} ranks. Runs of more or larger sizes may show one."
-            )
-            continue
-        name, ranged = top.fit.law.name, _range(top)
-        value_text = amount(top.prediction.value, value)
+        yield from _verdict_on(growth, value)
+
+
+def _verdict_on(growth: Growth, value: Value) -> Iterator[str]:
+    sources, largest = growth.sources(value), growth.sizes[-1]
+    top = next((one for one in sources if one.fit), None)
+    # What has no law could grow as fast as the ranks do.
+    bar = top.expected * min(largest / growth.target, 1) if top else 0
+    lawless = [one for one in sources if not one.fit and one.last >= bar]
+    if top and top.fit and top.prediction:
+        close = [
+            one.title
+            for one in sources
+            if one is not top and one.prediction and one.prediction.high > top.prediction.low
+        ]
+        name, ranged, expected = top.fit.law.name, _range(top), amount(top.expected, value)
         yield (
-            f"On {counted(growth.target, 'rank')}, {top.title} will dominate the {value}"
-            f"{' of those with a law' * any(not one.fit for one in growth.sources(value))}: "
-            f"{value_text}{f' ({ranged})' * (ranged != value_text)}, "
+            f"On {counted(growth.target, 'rank')}, {top.title} "
+            f"{'may' if close or lawless else 'will'} dominate the {value}: "
+            f"{expected}{f' ({ranged})' * (ranged != expected)}, "
             f"{'constant' if name == 'constant' else f'going as {name}'}."
+            + (f" The range of {close[0]} reaches as far." if close else "")
+            + _overtaker(growth, top)
         )
-        if rising := _overtaker(growth, top):
-            yield rising
+    if lawless:
+        yield (
+            f"No law fits the {value} of {lawless[0].title}, which may be the most: "
+            f"{amount(lawless[0].last, value)} on {largest:,} ranks. More runs may show one."
+        )
 
 
-def _overtaker(growth: Growth, top: Series) -> str | None:
+def _overtaker(growth: Growth, top: Series) -> str:
     """What passes the dominant part soonest, if within a hundred times the ranks predicted."""
     assert top.fit is not None
     for doublings in range(1, 8):
@@ -105,8 +120,8 @@ def _overtaker(growth: Growth, top: Series) -> str | None:
         for one in growth.sources(top.value):
             if one.fit and one.fit.law.at(ranks) > top.fit.law.at(ranks):
                 law = one.fit.law.name
-                return f"If the laws hold, {one.title} ({law}) passes it by {ranks:,} ranks."
-    return None
+                return f" If the laws hold, {one.title}, going as {law}, passes it by {ranks:,} ranks."
+    return ""
 
 
 def as_json(growth: Growth) -> dict[str, object]:

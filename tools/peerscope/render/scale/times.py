@@ -63,7 +63,10 @@ def blocks(scaling: Scaling) -> Iterator[Block]:
     columns += [name.replace("_", " ") for name in FACTORS] * split
     yield Table(columns, list(map(row, sizes)), text_rows=len(sizes))
     if any(size.shared_cores for size in sizes):
-        yield Note("* The ranks shared cores. These times tell of the machine, and are not judged.")
+        yield Note(
+            "* The ranks shared cores. These times tell of the machine, and are not judged. "
+            "Waiting for a processor lowers the factor for communication."
+        )
     if left_out := sum(size.left_out for size in sizes):
         yield Note(f"Left out of the times: {counted(left_out, 'repeat')} with shared cores.")
 
