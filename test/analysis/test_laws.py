@@ -18,7 +18,7 @@ LAWS = [
     ("p log p", lambda p: 8 * p * math.log2(p)),
     ("p^2", lambda p: 3 * p * p),
     ("p^(3/2)", lambda p: 7 * p**1.5),
-    ("p^-1", lambda p: 2**20 / p),
+    ("p^(-1)", lambda p: 2**20 / p),
     ("p^(-2/3)", lambda p: 10**6 * p ** (-2 / 3)),
 ]
 
@@ -111,7 +111,7 @@ def test_a_law_keeps_to_its_stated_error_whatever_the_counts_and_their_unit(seed
 def test_a_law_that_begins_later_says_nothing_of_smaller_runs():
     sizes, counts = [2, 4, 8, 16, 32], [0, 7, 70, 150, 310]
     assert fit(sizes, counts, keep=12).predict(12).value == 110
-    assert fit(sizes, counts, keep=6) is None
+    assert fit(sizes, counts, keep=3) is None
 
 
 def test_three_counts_that_were_picked_earn_no_offset():

@@ -133,6 +133,7 @@ def test_runs_that_cannot_be_compared_are_refused_with_the_cause(cli, runs):
     assert cli("scale", *runs, "absent").refused("absent")
     assert cli("scale", *runs, "--predict", "0").refused("rank count")
     assert cli("scale", *runs, "-o", "n2/job-1/node-alpha.snap").refused("is an input")
+    assert cli("scale", *runs, "-o", "curves.jpg").refused(".png, .svg, .pdf")
     other = job(3, "/bin/other").write("other")
     assert cli("scale", *runs, other).refused("different programs", "other ran other", "n2 ran app")
     assert cli("scale", *runs, other, "--any-program").status == 0

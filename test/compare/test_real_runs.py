@@ -34,7 +34,7 @@ def test_known_laws_are_found_and_predict_a_larger_run(jobs):
         if "law" in one
     }
     assert laws["(split 1)", "user", "bytes"] == ("constant", 10 * 1000)
-    assert laws["(dup 1)", "user", "bytes"] == ("p^-1", 10 * 2**16 // 1024)
+    assert laws["(dup 1)", "user", "bytes"] == ("p^(-1)", 10 * 2**16 // 1024)
     assert laws["user", "user", "messages"] == ("constant", 20)
     assert laws["MPI_Allreduce", "internal", "messages"] == ("log p", 10 * 10)
     assert laws["MPI_Alltoall", "internal", "bytes"] == ("p", 10 * 64 * 1023)

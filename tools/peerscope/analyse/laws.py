@@ -41,7 +41,7 @@ class Term:
         ratio = Fraction(self.exponent).limit_denominator(3)
         if ratio.denominator > 1 and abs(ratio - self.exponent) < _EXACT:
             return f"p^({ratio})"
-        return f"p^{self.exponent:.3g}"
+        return f"p^({self.exponent:.3g})" if self.exponent < 0 else f"p^{self.exponent:.3g}"
 
 
 # Of laws that fit equally well, the earlier is chosen. The fractions are the surfaces of grids.

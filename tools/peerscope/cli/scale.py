@@ -1,6 +1,7 @@
 """`peerscope scale`."""
 
 import argparse
+import mimetypes
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,16 +43,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def rank_count(text: str) -> int:
-    if not 2 <= int(text) <= _MOST_RANKS:
-        raise argparse.ArgumentTypeError(f"{text} is not a rank count from 2 to {_MOST_RANKS}")
+    if not (text.isdecimal() and 2 <= int(text) <= _MOST_RANKS):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a rank count from 2 to {_MOST_RANKS}")
     return int(text)
 
 
 def run(args: argparse.Namespace) -> int:
-    runs, inputs = _read(args.paths)
-    found = study.of_runs(runs, args.weak, args.predict, args.any_program)
     output = args.output
     suffix = output.suffix[1:].lower() if output else ""
+    if suffix not in _PICTURES and mimetypes.types_map.get(f".{suffix}", "").startswith("image/"):
+        raise PeerscopeError(f"{output}: a picture's name must end in .{', .'.join(_PICTURES)}")
+    runs, inputs = _read(args.paths)
+    found = study.of_runs(runs, args.weak, args.predict, args.any_program)
     if suffix in _PICTURES:
         # Only a picture needs matplotlib, which is slow to import.
         from peerscope.render.scale import curves

@@ -20,7 +20,9 @@ from peerscope.render.pictures import FAINT_INK, INK, caption, drawn
 from peerscope.render.scale import times
 from peerscope.wording import printable
 
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
+_COLOURS = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #1f2328 #8c564b #7b52ab #8c959f".split()
+# Hollow and unlike, so that equal counts do not hide each other.
+_MARKERS = "os^Dv"
 _MOST_TICKS = 9
 
 
@@ -51,7 +53,7 @@ def draw(study: Study) -> Figure:
         ax.set_axisbelow(True)
     notes = []
     if any(size.shared_cores for size in study.scaling.sizes):
-        notes.append("Hollow points: the ranks shared cores.")
+        notes.append("Hollow points on dotted lines: the ranks shared cores.")
     if any(one.fit for one in study.growth.series):
         notes.append("Dashes: the law. Bars: the range of its prediction.")
     caption(figure, times.title(study), " ".join(notes))
@@ -117,9 +119,14 @@ def _efficiency(scaling: Scaling, ax: Axes) -> None:
 
 def _traffic(growth: Growth, value: Value, ax: Axes) -> None:
     ticks, handles, labels = {*growth.sizes}, [], []
-    for one, colour in zip(growth.sources(value), _COLOURS, strict=False):
+    shown = {of: growth.sources(of)[: len(_MARKERS)] for of in VALUES}
+    parts = list(dict.fromkeys(one.part for series in shown.values() for one in series))
+    for one in shown[value]:
+        # A part looks the same in both panels.
+        at = parts.index(one.part)
+        colour, marker = _COLOURS[at], _MARKERS[at % len(_MARKERS)]
         counts = [count or np.nan for count in one.counts.values()]
-        handles += ax.plot(list(one.counts), counts, "o-", color=colour, markersize=4)
+        handles += ax.plot(list(one.counts), counts, color=colour, marker=marker, fillstyle="none")
         law = one.fit.law.name if one.fit else "no law"
         labels.append(printable(one.title) + f": {law}" * growth.has_enough_runs)
         if one.fit and (predicted := one.prediction):

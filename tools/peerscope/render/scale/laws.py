@@ -33,7 +33,9 @@ def parts(growth: Growth) -> Iterator[tuple[str, list[Block]]]:
             ends = (f"on {ranks:,}" for ranks in (growth.sizes[-1], growth.target))
             columns = ["traffic", "law", "error", *ends, "range"]
             rows = [_row(one, growth) for one in chosen]
-            yield f"Its {value}", [Table(columns, rows, _TEXT_ROWS)]
+            # Text leaves out the collectives' own laws, which say least.
+            sent = sum(one.part.kind in SENT_KINDS for one in chosen)
+            yield f"Its {value}", [Table(columns, rows, min(sent + 1, _TEXT_ROWS))]
 
 
 def _listed(growth: Growth) -> Iterator[Series]:

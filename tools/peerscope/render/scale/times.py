@@ -59,7 +59,8 @@ def blocks(scaling: Scaling) -> Iterator[Block]:
             cells += [f"{getattr(size.factors, f):.2f}" if size.factors else "-" for f in FACTORS]
         return list(map(Number, cells))
 
-    columns = ["ranks", "time", *["runs", "spread"] * repeated, "speed-up", "efficiency"]
+    columns = ["ranks", "time", *["runs", "spread"] * repeated]
+    columns += ["scaled speed-up" if scaling.weak else "speed-up", "efficiency"]
     columns += [name.replace("_", " ") for name in FACTORS] * split
     yield Table(columns, list(map(row, sizes)), text_rows=len(sizes))
     if any(size.shared_cores for size in sizes):
@@ -82,7 +83,8 @@ def verdict(scaling: Scaling) -> Iterator[str]:
     if reach is None:
         yield f"Efficiency is only {first.efficiency:.2f} even on {counted(first.ranks, 'rank')}."
     else:
-        above = f"Efficiency stays above {GOOD_EFFICIENCY} up to {counted(reach, 'rank')}"
+        how = "is above {} only on" if reach == first.ranks else "stays above {} up to"
+        above = f"Efficiency {how.format(GOOD_EFFICIENCY)} {counted(reach, 'rank')}"
         if later := [size for size in judged if size.ranks > reach]:
             yield f"{above}, and is {later[0].efficiency:.2f} on {later[0].ranks:,}."
         else:
