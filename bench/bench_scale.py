@@ -6,7 +6,6 @@ import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -44,7 +43,11 @@ def inputs() -> dict[str, str]:
 def series(runs: Sequence[Path], ranks: int) -> dict[str, Any]:
     command = peerscope("scale", *runs, "--predict", ranks, "--format", "json")
     laws = json.loads(subprocess.check_output(command))["growth"]["laws"]
-    return {f"{one['name']} {one['value']}": one for one in laws if one["by"] != "communicator"}
+    return {
+        " ".join(dict.fromkeys((one["kind"], one["name"], one["value"]))): one
+        for one in laws
+        if one["by"] != "communicator"
+    }
 
 
 def predictions(folder: Path, name: str, script: str) -> None:
@@ -61,7 +64,7 @@ def predictions(folder: Path, name: str, script: str) -> None:
         errors, held = [], 0
         for title, one in sorted(laws.items()):
             true = truths[title]["measured"][-1]["count"] if title in truths else 0
-            line = f"  {title:32}{true:12,}  {one.get('law', 'no law'):10}"
+            line = f"  {title:38}{true:12,}  {one.get('law', 'no law'):12}"
             if predicted := one.get("prediction"):
                 errors.append(predicted["value"] / max(true, 1) - 1)
                 inside = predicted["low"] <= true <= predicted["high"]
@@ -70,8 +73,8 @@ def predictions(folder: Path, name: str, script: str) -> None:
                 line += f" to {predicted['high']:,}"
             print(line)
         print(
-            f"  {len(errors)} of {len(laws)} have a law; {held} are in their range; median error "
-            f"{median(map(abs, errors)):.1%}, largest {max(map(abs, errors)):.0%}"
+            f"  {len(errors)} of {len(laws)} have a law; {errors.count(0)} are right to the unit, "
+            f"{held} are in their range, and the largest error is {max(map(abs, errors)):.0%}"
         )
 
 
