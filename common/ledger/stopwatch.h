@@ -53,6 +53,8 @@ public:
     // The open call will never be stopped.
     void abandon();
 
+    // The open call, which is long, has polled. If it is a while since it last did, it was copying.
+    void poll_in_call(Nanoseconds longest_idle);
     // The library has polled outside any call that is wrapped.
     void poll_elsewhere();
 
@@ -82,6 +84,8 @@ private:
     void end_block(std::int32_t calls, Nanoseconds first_part);
     std::int32_t next_stride();
     void publish_estimate(bool final);
+    void begin_loop(Nanoseconds since);
+    bool loop_outlasts(Nanoseconds work);
     bool was_off_processor(Nanoseconds gap, std::int32_t polls, bool was_waiting);
 
     ThreadTime& shared_;
@@ -118,8 +122,10 @@ private:
         Mark last;  // at is 0 if it found something
         std::int32_t stride;
         bool in_loop;
-        std::int32_t large;    // messages that may be under way
-        Nanoseconds large_at;  // 0 if one is newer than the last poll
+        Nanoseconds interrupted;  // its gaps that were not waiting
+        std::int32_t large;       // messages that may be under way
+        Nanoseconds large_at;     // 0 if one is newer than the last poll
+        Nanoseconds in_call_at;
         Mark elsewhere;
         Nanoseconds usage_at;
         ThreadUsage usage;
