@@ -23,6 +23,7 @@ class Times:
     mean_useful: float | None = None
     max_useful: float | None = None
     shared_cores: bool = False
+    with_init: bool = False  # the seconds take in part of MPI_Init and MPI_Finalize
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Scaling:
 def times_of(job: Job) -> Times | None:
     balance = balance_of(job)
     if balance is None or balance.seconds <= 0:
-        return Times(job.ranks, job.launch.seconds) if job.launch.seconds else None
+        return Times(job.ranks, job.launch.seconds, with_init=True) if job.launch.seconds else None
     shared = Budget.of(job, balance).is_crowded
     if len(balance.ranks) < job.ranks or (job.timing and len(job.timing.threaded_ranks())):
         return Times(job.ranks, balance.seconds, shared_cores=shared)

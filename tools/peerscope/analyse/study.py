@@ -96,6 +96,8 @@ def _caveats(runs: Sequence[Run], weak: bool) -> Iterator[str]:
             f"Time in MPI is not known for each rank of {_names(coarse)}. Efficiency there is the "
             "speed-up over the ideal, without its factors."
         )
+    if whole := [run for run in runs if run.times and run.times.with_init]:
+        yield f"The times of {_names(whole)} include part of MPI_Init and MPI_Finalize."
     if blind := [run for run in runs if run.times and not run.shows_queueing]:
         yield f"Shared cores would go unnoticed in {_names(blind)}: that was not measured."
     if silent := [run for run in runs if not run.has_traffic]:
