@@ -80,7 +80,9 @@ def predictions(folder: Path, name: str, script: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=Path, help="keep LAMMPS's runs in this folder, and reuse them")
+    parser.add_argument(
+        "--runs", type=Path, help="keep LAMMPS's runs in this folder, and reuse them"
+    )
     kept = parser.parse_known_args()[0].runs
     with TemporaryDirectory(prefix="peerscope-bench.") as temporary:
         speed(Path(temporary))

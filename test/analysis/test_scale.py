@@ -102,8 +102,17 @@ def test_stored_times_give_the_factors_and_shared_cores_are_marked(cli):
     job(2).timed(8, [7, 5]).write("n2")
     job(4).timed(30, [9] * 4, queued=15).write("n4")
     found = cli("scale", "n1", "n2", "n4", "--format", "json").json
-    keys = ("seconds", "speedup", "efficiency", "computation_scaling", "load_balance", "communication")
-    assert [found["runs"][1][key] for key in keys] == pytest.approx([8, 1.25, 0.625, 5 / 6, 6 / 7, 7 / 8])
+    keys = (
+        "seconds",
+        "speedup",
+        "efficiency",
+        "computation_scaling",
+        "load_balance",
+        "communication",
+    )
+    assert [found["runs"][1][key] for key in keys] == pytest.approx(
+        [8, 1.25, 0.625, 5 / 6, 6 / 7, 7 / 8]
+    )
     assert [one["shared_cores"] for one in found["runs"]] == [False, False, True]
     assert (found["limit"], found["efficient_up_to"]) == ("computation_scaling", 1)
     assert "* 4" in cli("scale", "n1", "n2", "n4").out
@@ -146,7 +155,9 @@ def test_other_arguments_suggest_weak_scaling(cli, runs):
 
 
 def test_prof_files_give_laws_but_no_times(cli):
-    done = cli("scale", *(write_prof(f"p{n}", n, size=8 * n) for n in (2, 4, 8)), "--format", "json")
+    done = cli(
+        "scale", *(write_prof(f"p{n}", n, size=8 * n) for n in (2, 4, 8)), "--format", "json"
+    )
     assert laws(done, "kind")["user", "bytes"] == "p"
     assert done.json["runs"] == [{"ranks": n, "repeats": 1} for n in (2, 4, 8)]
     assert "No times are recorded" in done.json["caveats"][0]

@@ -63,5 +63,7 @@ def test_efficiency_is_the_relative_one_times_the_parallel_one_of_the_base(seed)
     ]
     sizes = of_runs(runs, weak=bool(seed % 2)).sizes
     for size in sizes:
-        assert size.efficiency == pytest.approx(size.relative_efficiency * sizes[0].factors.parallel)
+        assert size.efficiency == pytest.approx(
+            size.relative_efficiency * sizes[0].factors.parallel
+        )
         assert max(size.factors.load_balance, size.factors.communication) <= 1

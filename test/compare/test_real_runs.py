@@ -27,7 +27,9 @@ def test_neither_idle_communicators_nor_a_mode_make_runs_differ(run, jobs, optio
 
 def test_known_laws_are_found_and_predict_a_larger_run(jobs):
     others = (jobs[4].run_folder, jobs[8].run_folder)
-    growth = json.loads(jobs[2].cli("scale", *others, "--predict", 1024, "--format", "json"))["growth"]
+    growth = json.loads(jobs[2].cli("scale", *others, "--predict", 1024, "--format", "json"))[
+        "growth"
+    ]
     laws = {
         (one["name"], one["kind"], one["value"]): (one["law"], one["prediction"]["value"])
         for one in growth["laws"]

@@ -33,7 +33,9 @@ class Change:
 
     def grew(self, tolerance: float) -> list[str]:
         """The quantities that rose by more than this percentage."""
-        return [q for q, old in self.before.items() if (self.after[q] - old) * 100 > tolerance * old]
+        return [
+            q for q, old in self.before.items() if (self.after[q] - old) * 100 > tolerance * old
+        ]
 
 
 @dataclass(frozen=True)
@@ -216,7 +218,13 @@ def phases(runs: Runs) -> Comparison | None:
     return runs.compare("phases", "Phases", ["name", "kind"], measure)
 
 
-TOPICS: tuple[Callable[[Runs], Comparison | None], ...] = (kinds, busiest_ranks, pairs, communicators, phases)
+TOPICS: tuple[Callable[[Runs], Comparison | None], ...] = (
+    kinds,
+    busiest_ranks,
+    pairs,
+    communicators,
+    phases,
+)
 
 
 def comparisons(runs: Runs) -> list[Comparison]:

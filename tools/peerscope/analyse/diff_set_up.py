@@ -60,7 +60,8 @@ def _binding(job: Job) -> str | None:
     places = {(int(job.node_of_rank[rank]), text) for rank, text in lists.items()}
     used = {(node, processor) for node, text in places for processor in members[text]}
     least, most = (end(map(len, members.values())) for end in (min, max))
-    return f"{f'{least} to ' * (least < most)}{counted(most, 'processor')} a rank, {len(used):,} in all"
+    each = f"{least} to " * (least < most) + counted(most, "processor")
+    return f"{each} a rank, {len(used):,} in all"
 
 
 def _first_moved_rank(before: Job, after: Job) -> Iterator[Setting]:
@@ -72,7 +73,10 @@ def _first_moved_rank(before: Job, after: Job) -> Iterator[Setting]:
 
 def causes(before: Job, after: Job) -> Causes:
     """Empty if the runs were not measured alike, as one could then have causes unseen."""
-    if len({(job.timing is None, job.folder is None, tuple(job.kinds)) for job in (before, after)}) > 1:
+    if (
+        len({(job.timing is None, job.folder is None, tuple(job.kinds)) for job in (before, after)})
+        > 1
+    ):
         return Causes([], [])
     old, new = diagnose(before), diagnose(after)
     return Causes(_only_in(new, old), _only_in(old, new))

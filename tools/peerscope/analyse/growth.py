@@ -122,7 +122,9 @@ def of_runs(runs: Sequence[tuple[int, Loads]], target: int) -> Growth:
             repeats[ranks].append(found)
             for part in found:
                 names[part].add(part.name)
-    parts = [part if len(seen) == 1 else replace(part, name=part.key) for part, seen in names.items()]
+    parts = [
+        part if len(seen) == 1 else replace(part, name=part.key) for part, seen in names.items()
+    ]
     series = []
     for kind, value in product(KINDS, VALUES):
         seen = {part: _counts(part, value, repeats) for part in parts if part.kind == kind}

@@ -201,7 +201,9 @@ class _Tail:
     def __init__(self, ranks: Floats, counts: Floats, is_all: bool) -> None:
         self._ranks, self._counts, self._is_all = ranks, counts, is_all
         self._power = _power_law(ranks, counts)
-        self._errors = {law: float(np.abs(law.at(ranks) / counts - 1).max()) for law in self._laws()}
+        self._errors = {
+            law: float(np.abs(law.at(ranks) / counts - 1).max()) for law in self._laws()
+        }
 
     def _laws(self) -> Iterator[Law]:
         """The constant first. Each has fewer parameters than there are counts."""

@@ -15,7 +15,9 @@ from peerscope.render.heat_maps import subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0 the same, 1 different, 2 trouble. With --fail-on worse, 1 means worse."
+    parser.epilog = (
+        "Exit status: 0 the same, 1 different, 2 trouble. With --fail-on worse, 1 means worse."
+    )
     where = "a run folder, or .prof files as a prefix, a folder or one file"
     parser.add_argument("before", metavar="RUN1", type=Path, help=where)
     parser.add_argument("after", metavar="RUN2", type=Path, help="the run to compare with it")

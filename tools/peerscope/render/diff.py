@@ -69,7 +69,9 @@ def as_json(outcome: Outcome) -> str:
     context = {
         "set_up": list(map(asdict, outcome.settings)),
         "diagnosis": {
-            side: [known(code=c.code, seconds_lost=c.seconds_lost, evidence=c.evidence) for c in found]
+            side: [
+                known(code=c.code, seconds_lost=c.seconds_lost, evidence=c.evidence) for c in found
+            ]
             for side, found in vars(outcome.causes).items()
         },
     }

@@ -20,7 +20,10 @@ from peerscope.render.pictures import FAINT_INK, INK, caption, drawn
 from peerscope.render.scale import times
 from peerscope.wording import printable
 
-_COLOURS = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #1f2328 #8c564b #7b52ab #8c959f".split()
+_COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
+    *("#56b4e9", "#1f2328", "#8c564b", "#7b52ab", "#8c959f"),
+)
 # Hollow and unlike, so that equal counts do not hide each other.
 _MARKERS = "os^Dv"
 _MOST_TICKS = 9

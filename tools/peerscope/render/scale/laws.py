@@ -23,8 +23,8 @@ def parts(growth: Growth) -> Iterator[tuple[str, list[Block]]]:
     if any(one.fit for one in growth.series):
         blocks.append(
             Note(
-                "Ranges suppose that the code and Open MPI keep the algorithms of the largest runs. "
-                "Collective traffic is what the calls meant; internal traffic carried it."
+                "Ranges suppose that the code and Open MPI keep the algorithms of the largest "
+                "runs. Collective traffic is what the calls meant; internal traffic carried it."
             )
         )
     yield "Growth of the busiest rank's traffic", blocks
@@ -122,7 +122,9 @@ def _overtaker(growth: Growth, top: Series) -> str:
         for one in growth.sources(top.value):
             if one.fit and one.fit.law.at(ranks) > top.fit.law.at(ranks):
                 law = one.fit.law.name
-                return f" If the laws hold, {one.title}, going as {law}, passes it by {ranks:,} ranks."
+                return (
+                    f" If the laws hold, {one.title}, going as {law}, passes it by {ranks:,} ranks."
+                )
     return ""
 
 

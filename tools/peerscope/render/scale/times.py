@@ -88,7 +88,8 @@ def verdict(scaling: Scaling) -> Iterator[str]:
         if later := [size for size in judged if size.ranks > reach]:
             yield f"{above}, and is {later[0].efficiency:.2f} on {later[0].ranks:,}."
         else:
-            yield f"{above}, the most that {'were run' if last is scaling.sizes[-1] else 'can be judged'}."
+            which = "were run" if last is scaling.sizes[-1] else "can be judged"
+            yield f"{above}, the most that {which}."
     if scaling.limit:
         yield _limit(scaling, last)
     elif last.factors:
@@ -113,5 +114,6 @@ def _limit(scaling: Scaling, size: Size) -> str:
         )
     return (
         f"Communication limits it: {where}, even the busiest spends "
-        f"{percent(1 - factors.communication, 1)} of the run in MPI, moving data or waiting its turn."
+        f"{percent(1 - factors.communication, 1)} of the run in MPI, moving data or "
+        "waiting its turn."
     )
