@@ -50,6 +50,7 @@ def test_small_runs_with_another_law_are_left_out():
         ([16, 17, 18], [16, 17, 18]),
         (SIZES, [100, 900, 200, 700]),
         (SIZES, [100, 200, 300, 0]),
+        (SIZES, [33, 33, 99, 99]),
         (SIZES, [1, 10**6, 10**12, 10**18]),
     ],
 )
@@ -112,6 +113,11 @@ def test_a_law_that_begins_later_says_nothing_of_smaller_runs():
     sizes, counts = [2, 4, 8, 16, 32], [0, 7, 70, 150, 310]
     assert fit(sizes, counts, keep=12).predict(12).value == 110
     assert fit(sizes, counts, keep=3) is None
+
+
+def test_two_equal_counts_are_a_constant_with_a_range():
+    predicted = fit(SIZES, [200, 400, 600, 600]).predict(32)
+    assert (predicted.low, predicted.value, predicted.high) == (545, 600, 660)
 
 
 def test_three_counts_that_were_picked_earn_no_offset():

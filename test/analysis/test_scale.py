@@ -118,6 +118,11 @@ def test_stored_times_give_the_factors_and_shared_cores_are_marked(cli):
     assert "* 4" in cli("scale", "n1", "n2", "n4").out
 
 
+def test_what_rises_to_a_limit_is_not_called_constant_in_words(cli):
+    runs = [MadeUp(ranks).ring(4096 * (ranks - 1) // ranks).write(f"n{ranks}") for ranks in (2, 4, 8)]
+    assert "the bytes: 4.0 kB, rising to a limit." in cli("scale", *runs).out
+
+
 def test_repeats_that_differ_widen_the_range(cli):
     for name, ranks, size in zip("abcde", (2, 4, 8, 8, 8), (100, 100, 95, 100, 105), strict=True):
         MadeUp(ranks).ring(size).write(name)
@@ -152,6 +157,21 @@ def test_other_arguments_suggest_weak_scaling(cli, runs):
     larger = job(16, "./app", "--size=2").write("n16")
     assert "different arguments" in cli("scale", *runs, larger).out
     assert "different arguments" not in cli("scale", *runs, larger, "--weak").out
+
+
+def test_a_run_of_format_version_1_stands_beside_newer_ones(cli):
+    for ranks, transport in ((2, "vader"), (8, "tcp")):
+        made = job(ranks).timed(1, [1] * ranks)
+        made.facts[0] += ["pml=ob1", f"parameter=btl={transport}"]
+        made.write(f"n{ranks}")
+    old = Path(__file__).parent / "data" / "version-1"
+    found = cli("scale", old, "n8", "--format", "json", "--any-program").json
+    assert [one["ranks"] for one in found["runs"]] == [4, 8]
+    said = " ".join(found["caveats"])
+    assert "include part of MPI_Init" in said
+    assert "Shared cores would go unnoticed" in said
+    assert "differ in" not in said
+    assert "n2 and n8 also differ in btl." in cli("scale", "n2", "n8").out
 
 
 def test_prof_files_give_laws_but_no_times(cli):

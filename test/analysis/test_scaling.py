@@ -1,5 +1,6 @@
 """Speed-up and efficiencies from known times."""
 
+import math
 import random
 
 import pytest
@@ -46,6 +47,14 @@ def test_repeats_give_a_median_and_a_spread():
     assert (size.seconds, size.speedup, size.spread, size.efficiency) == (5, 1.6, 1.8, 0.8)
 
 
+def test_a_run_without_time_in_mpi_has_the_same_efficiency_but_no_factors():
+    known, unknown = (
+        of_runs([Times(2, 10, 8, 9), last], weak=False).sizes[-1]
+        for last in (Times(4, 8, 5, 6), Times(4, 8))
+    )
+    assert (known.efficiency, unknown.efficiency, unknown.factors) == (0.5, 0.5, None)
+
+
 def test_runs_that_shared_cores_are_not_judged():
     shared = [Times(p, 9, 3, 3, shared_cores=True) for p in (2, 8)]
     scaling = of_runs([Times(1, 8, 8, 8), Times(2, 4, 4, 4), *shared], weak=False)
@@ -66,4 +75,5 @@ def test_efficiency_is_the_relative_one_times_the_parallel_one_of_the_base(seed)
         assert size.efficiency == pytest.approx(
             size.relative_efficiency * sizes[0].factors.parallel
         )
+        assert size.efficiency == pytest.approx(math.prod(vars(size.factors).values()))
         assert max(size.factors.load_balance, size.factors.communication) <= 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -77,6 +78,10 @@ class Law:
         return f"{Term(exponent).power}{' log p' * has_log}".strip() or "constant"
 
     @property
+    def rises_to_a_limit(self) -> bool:
+        return self.factor < 0
+
+    @property
     def formula(self) -> str:
         if not self.factor:
             return f"{self.offset:.6g}"
@@ -105,6 +110,10 @@ class Sum:
         return max(self.parts, key=lambda part: part.order).name
 
     @property
+    def rises_to_a_limit(self) -> bool:
+        return self.name == "constant" and any(part.rises_to_a_limit for part in self.parts)
+
+    @property
     def formula(self) -> str:
         return " + ".join(f"({part.formula})" for part in self.parts)
 
@@ -123,7 +132,7 @@ class Fit:
     from_ranks: int  # smaller runs do not follow the law
     to_ranks: int
     rivals: Sequence[Law | Sum]  # the other readings of the same counts
-    doubt: float  # the error that it may have at the next size; 0 if it is exact
+    doubt: float  # the error that it may have at the next size
     leap: float = 1  # a factor by which the count may leave the law at once
 
     @property
@@ -157,12 +166,18 @@ def fit(ranks: Sequence[int], counts: Sequence[float], keep: float = np.inf) -> 
         for first in range(len(ranks) // 2 + 1)
         if min(counts[first:]) > 0
         and ranks[first] <= min(ranks[-1] / LEAST_SPAN, max(keep, ranks[0]))
+        and (len(ranks) - first >= FEWEST_SIZES or not _has_steps(counts[: first + 1]))
     ]
     for limit in (_EXACT, _CLOSE, _LOOSE):
         for tail in tails:
             if found := tail.best(limit):
                 return found
     return None
+
+
+def _has_steps(counts: Sequence[float]) -> bool:
+    """If counts stood still before and then moved, two that are equal promise nothing."""
+    return any(0 < one == other for one, other in pairwise(counts))
 
 
 def of_parts(
@@ -225,7 +240,8 @@ class _Tail:
     def best(self, limit: float) -> Fit | None:
         ranks, errors = self._ranks, self._errors
         if exact := [law for law, error in errors.items() if error <= _EXACT]:
-            return Fit(exact[0], 0, int(ranks[0]), int(ranks[-1]), exact[1:], 0)
+            doubt = 0 if len(ranks) >= FEWEST_SIZES else _LOOSE
+            return Fit(exact[0], 0, int(ranks[0]), int(ranks[-1]), exact[1:], doubt)
         few, constant = len(ranks) < _FEWEST_FOR_LOOSE, next(iter(errors))
         # An offset needs more evidence than three counts that were picked to suit it.
         laws = [law for law in errors if law in (constant, self._power) or not few or self._is_all]

@@ -49,6 +49,7 @@ class Size:
     shared_cores: bool
     speedup: float
     ideal_speedup: float
+    efficiency: float
     factors: Factors | None
 
     @property
@@ -62,12 +63,6 @@ class Size:
     @property
     def relative_efficiency(self) -> float:
         return self.speedup / self.ideal_speedup
-
-    @property
-    def efficiency(self) -> float:
-        if self.factors is None:
-            return self.relative_efficiency
-        return self.factors.computation_scaling * self.factors.parallel
 
 
 @dataclass(frozen=True)
@@ -136,7 +131,10 @@ def of_runs(runs: Sequence[Times], weak: bool) -> Scaling:
         repeats = [run.seconds for run in counted[one.ranks]]
         left_out = len(by_ranks[one.ranks]) - len(repeats)
         speedup = problem * base.seconds / one.seconds
-        return Size(one.ranks, repeats, left_out, one.shared_cores, speedup, ideal, factors)
+        efficiency = speedup / ideal * (base.mean_useful or base.seconds) / base.seconds
+        return Size(
+            one.ranks, repeats, left_out, one.shared_cores, speedup, ideal, efficiency, factors
+        )
 
     return Scaling(weak, list(map(size, typical)), base.ranks)
 

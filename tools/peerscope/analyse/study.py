@@ -22,7 +22,7 @@ class Run:
     ranks: int
     program: str | None
     arguments: Sequence[str]
-    settings: Mapping[str, str]
+    settings: Mapping[str, str]  # empty if they were not recorded
     times: scaling.Times | None
     loads: growth.Loads
     has_traffic: bool
@@ -36,12 +36,13 @@ class Run:
                 f"{name} is incomplete: {gap}. Its times and counts would mislead: leave it out."
             )
         facts = job.facts.get(0, {})
+        settings = {"peerscope's options": ",".join(facts.get("asked", ())), **job.set_up.settings}
         return cls(
             name,
             job.ranks,
             job.launch.executable,
             facts.get("argument", ())[1:],
-            {"peerscope's options": ",".join(facts.get("asked", ())), **job.set_up.settings},
+            settings if job.set_up.pml else {},
             scaling.times_of(job),
             growth.loads(job),
             bool(job.kinds),
@@ -92,10 +93,7 @@ def _caveats(runs: Sequence[Run], weak: bool) -> Iterator[str]:
     if untimed := [run for run in runs if not run.times]:
         yield f"No times are recorded in {_names(untimed)}: .prof files have none."
     if coarse := [run for run in runs if run.times and run.times.mean_useful is None]:
-        yield (
-            f"Time in MPI is not known for each rank of {_names(coarse)}. Efficiency there is the "
-            "speed-up over the ideal, without its factors."
-        )
+        yield f"Factors are missing: time in MPI is not known for each rank of {_names(coarse)}."
     if whole := [run for run in runs if run.times and run.times.with_init]:
         yield f"The times of {_names(whole)} include part of MPI_Init and MPI_Finalize."
     if blind := [run for run in runs if run.times and not run.shows_queueing]:
@@ -108,6 +106,7 @@ def _caveats(runs: Sequence[Run], weak: bool) -> Iterator[str]:
             f"{known[0].name} and {other[0].name} had different arguments. The problem is taken to "
             "be the same; if it grows with the ranks, add --weak."
         )
+    known = [run for run in runs if run.settings]
     if other := [run for run in known if run.settings != known[0].settings]:
         changed = dict(known[0].settings.items() ^ other[0].settings.items())
         yield f"{known[0].name} and {other[0].name} also differ in {', '.join(sorted(changed))}."

@@ -17,7 +17,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import Value
 from peerscope.model.traffic import VALUES
 from peerscope.render.pictures import FAINT_INK, INK, caption, drawn
-from peerscope.render.scale import times
+from peerscope.render.scale import laws, times
 from peerscope.wording import printable
 
 _COLOURS = (
@@ -130,7 +130,7 @@ def _traffic(growth: Growth, value: Value, ax: Axes) -> None:
         colour, marker = _COLOURS[at], _MARKERS[at % len(_MARKERS)]
         counts = [count or np.nan for count in one.counts.values()]
         handles += ax.plot(list(one.counts), counts, color=colour, marker=marker, fillstyle="none")
-        law = one.fit.law.name if one.fit else "no law"
+        law = laws.name_of(one.fit) if one.fit else "no law"
         labels.append(printable(one.title) + f": {law}" * growth.has_enough_runs)
         if one.fit and (predicted := one.prediction):
             ticks.add(growth.target)

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from peerscope.analyse.growth import Growth, Series
-from peerscope.analyse.laws import FEWEST_SIZES, LEAST_SPAN
+from peerscope.analyse.laws import FEWEST_SIZES, LEAST_SPAN, Fit
 from peerscope.model import SENT_KINDS, Value
 from peerscope.model.traffic import VALUES
 from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, known
 from peerscope.wording import counted, size
 
 _TEXT_ROWS = 10
+_LEAST_SHOWN = 0.001
 _NO_LAW = "none fits"
 
 
@@ -53,12 +54,22 @@ def _row(one: Series, growth: Growth) -> list[Cell]:
     start = f" from {one.fit.from_ranks:,}" * (one.fit.from_ranks > growth.sizes[0])
     return [
         one.title,
-        one.fit.law.name + start,
-        Number("exact" if one.fit.is_exact else f"{one.fit.error:.1%}", one.fit.law.formula),
+        name_of(one.fit) + start,
+        Number(_error(one.fit), one.fit.law.formula),
         last,
         Number(amount(one.prediction.value, one.value)),
         Number(_range(one)),
     ]
+
+
+def name_of(fit: Fit) -> str:
+    return "rising to a limit" if fit.law.rises_to_a_limit else fit.law.name
+
+
+def _error(fit: Fit) -> str:
+    if fit.is_exact:
+        return "exact"
+    return f"{fit.error:.1%}" if fit.error >= _LEAST_SHOWN else f"<{_LEAST_SHOWN:.1%}"
 
 
 def _range(one: Series) -> str:
@@ -103,7 +114,7 @@ def _verdict_on(growth: Growth, value: Value) -> Iterator[str]:
             f"On {counted(growth.target, 'rank')}, {top.title} "
             f"{'may' if close or lawless else 'will'} dominate the {value}: "
             f"{expected}{f' ({ranged})' * (ranged != expected)}, "
-            f"{'constant' if name == 'constant' else f'going as {name}'}."
+            f"{name_of(top.fit) if name == 'constant' else f'going as {name}'}."
             + (f" The range of {close[0]} reaches as far." if close else "")
             + _overtaker(growth, top)
         )
