@@ -119,7 +119,9 @@ def test_stored_times_give_the_factors_and_shared_cores_are_marked(cli):
 
 
 def test_what_rises_to_a_limit_is_not_called_constant_in_words(cli):
-    runs = [MadeUp(ranks).ring(4096 * (ranks - 1) // ranks).write(f"n{ranks}") for ranks in (2, 4, 8)]
+    runs = [
+        MadeUp(ranks).ring(4096 * (ranks - 1) // ranks).write(f"n{ranks}") for ranks in (2, 4, 8)
+    ]
     assert "the bytes: 4.0 kB, rising to a limit." in cli("scale", *runs).out
 
 

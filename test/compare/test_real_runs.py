@@ -41,3 +41,17 @@ def test_known_laws_are_found_and_predict_a_larger_run(jobs):
     assert laws["MPI_Allreduce", "internal", "messages"] == ("log p", 10 * 10)
     assert laws["MPI_Alltoall", "internal", "bytes"] == ("p", 10 * 64 * 1023)
     assert growth["dominant"] == {"bytes": "MPI_Alltoall", "messages": "MPI_Alltoall"}
+
+
+def test_replicated_work_halves_computation_scaling_unless_the_problem_grows(run):
+    one, two = run("replicated", 1), run("replicated", 2)
+    for options, expected in (([], 0.5), (["--weak"], 1)):
+        found = json.loads(one.cli("scale", two.run_folder, *options, "--format", "json"))
+        assert found["runs"][1]["computation_scaling"] == pytest.approx(expected, rel=0.25)
+
+
+def test_another_transport_is_listed_and_fails_nothing(run, jobs):
+    other = run("known_laws", 2, [0], mca={**ALGORITHMS, "pml": "ob1", "btl": "self,tcp"})
+    found = json.loads(jobs[2].cli("diff", other.run_folder, "--format", "json"))
+    changes = {one["name"]: one["after"] for one in found["set_up"]}
+    assert (changes["transport"], changes["btl"]) == ("ob1: tcp within nodes", "self,tcp")
