@@ -61,7 +61,8 @@ def predictions(folder: Path, name: str, script: str) -> None:
         print(f"\n{name} on {ranks} ranks, from runs on {SMALL}")
         truths = series([runs[SMALL[0]], runs[ranks]], ranks)
         laws = series([runs[small] for small in SMALL], ranks)
-        errors, held = [], 0
+        errors: list[float] = []
+        held = 0
         for title, one in sorted(laws.items()):
             true = truths[title]["measured"][-1]["count"] if title in truths else 0
             line = f"  {title:38}{true:12,}  {one.get('law', 'no law'):12}"
@@ -74,7 +75,7 @@ def predictions(folder: Path, name: str, script: str) -> None:
             print(line)
         print(
             f"  {len(errors)} of {len(laws)} have a law; {errors.count(0)} are right to the unit, "
-            f"{held} are in their range, and the largest error is {max(map(abs, errors)):.0%}"
+            f"{held} are in their range, and the largest error is {max(*errors, -min(errors)):.0%}"
         )
 
 

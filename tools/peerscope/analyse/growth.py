@@ -17,6 +17,8 @@ from peerscope.model.arrays import Ints, run_starts
 from peerscope.model.record import FLOWS
 from peerscope.model.traffic import VALUES
 
+_WITH_CAUSES: tuple[Kind, ...] = ("internal", "collective")
+
 
 @dataclass(frozen=True)
 class Part:
@@ -90,7 +92,7 @@ def loads(job: Job) -> Loads:
 
 def _causes(record: Record) -> Iterator[tuple[Part, Amount]]:
     names = [name or "(unknown cause)" for name in record.names]
-    for kind in ("internal", "collective"):
+    for kind in _WITH_CAUSES:
         parts = [Part("cause", kind, name, name) for name in names]
         yield from _split(record, kind, record.counters.cause, parts)
 
@@ -125,7 +127,7 @@ def of_runs(runs: Sequence[tuple[int, Loads]], target: int) -> Growth:
     parts = [
         part if len(seen) == 1 else replace(part, name=part.key) for part, seen in names.items()
     ]
-    series = []
+    series: list[Series] = []
     for kind, value in product(KINDS, VALUES):
         seen = {part: _counts(part, value, repeats) for part in parts if part.kind == kind}
         series += _of_kind({p: c for p, c in seen.items() if c.is_typical}, value, target)

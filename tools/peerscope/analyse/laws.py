@@ -143,8 +143,8 @@ class Fit:
         """`scatter` is the share by which repeats of one size differed."""
         values = [max(float(law.at(ranks)), 0) for law in (self.law, *self.rivals)]
         doublings = max(*np.log2([ranks / self.to_ranks, self.from_ranks / ranks]), 1)
-        margin = self.leap * (1 + scatter + self.doubt) ** doublings
-        return Prediction(*map(round, (values[0], min(values) / margin, max(values) * margin)))
+        margin = float(self.leap * (1 + scatter + self.doubt) ** doublings)
+        return Prediction(round(values[0]), round(min(values) / margin), round(max(values) * margin))
 
 
 def are_enough(ranks: Sequence[int]) -> bool:

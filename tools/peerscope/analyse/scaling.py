@@ -91,7 +91,8 @@ class Scaling:
         """The lowest factor of the largest size that is judged."""
         if not self.judged or (last := self.judged[-1]).efficiency >= _UNLIMITED:
             return None
-        return last.factors and min(vars(last.factors), key=vars(last.factors).__getitem__)
+        factors = vars(last.factors) if last.factors else {}
+        return min(factors, key=factors.__getitem__, default=None)
 
 
 def times_of(job: Job) -> Times | None:

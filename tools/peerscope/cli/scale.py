@@ -73,7 +73,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _read(paths: Sequence[Path]) -> tuple[list[study.Run], list[Path]]:
     """The runs, each once however often it was named, and their files."""
-    runs, inputs = {}, []
+    runs = {}
+    inputs: list[Path] = []
     for path in progress.track(paths, "reading runs"):
         inputs += path.glob("run.json")
         for name, job in load_each(path):
