@@ -144,7 +144,9 @@ class Fit:
         values = [max(float(law.at(ranks)), 0) for law in (self.law, *self.rivals)]
         doublings = max(*np.log2([ranks / self.to_ranks, self.from_ranks / ranks]), 1)
         margin = float(self.leap * (1 + scatter + self.doubt) ** doublings)
-        return Prediction(round(values[0]), round(min(values) / margin), round(max(values) * margin))
+        return Prediction(
+            round(values[0]), round(min(values) / margin), round(max(values) * margin)
+        )
 
 
 def are_enough(ranks: Sequence[int]) -> bool:

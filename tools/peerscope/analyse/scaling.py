@@ -92,7 +92,7 @@ class Scaling:
         if not self.judged or (last := self.judged[-1]).efficiency >= _UNLIMITED:
             return None
         factors = vars(last.factors) if last.factors else {}
-        return min(factors, key=factors.__getitem__, default=None)
+        return min(factors, key=factors.__getitem__) if factors else None
 
 
 def times_of(job: Job) -> Times | None:
