@@ -2,6 +2,7 @@ component_sources += \
 	ompi/caller.cpp \
 	ompi/code.cpp \
 	ompi/compatibility.cpp \
+	ompi/comm_name.cpp \
 	ompi/count_pvars.cpp \
 	ompi/file_calls.cpp \
 	ompi/flush_pvar.cpp \

@@ -1,5 +1,6 @@
 #include "ompi/monitored_comm.h"
 
+#include "ompi/comm_name.h"
 #include "ompi/monitor.h"
 
 namespace peerscope {
@@ -27,13 +28,13 @@ Account* open_account(Comm comm) {
 }
 
 void describe(MonitoredComm& monitored, Comm comm) {
-    ledger().describe(monitored.account, name_of(comm),
+    ledger().describe(monitored.account, name_in_every_mode(comm).data(),
                       monitored.library_own || monitored.is_muted);
 }
 
 void identify(void* communicator, CommunicatorInfo& info) {
     const auto* comm = static_cast<Comm>(communicator);
-    std::strncpy(info.name.data(), name_of(comm), info.name.size() - 1);
+    info.name = name_in_every_mode(comm);
     info.handle = reinterpret_cast<std::uintptr_t>(comm);
     info.fortran_handle = comm->c_f_to_c_index;
 }
@@ -70,6 +71,7 @@ void start_monitoring(Comm comm) {
     auto* monitored = create<MonitoredComm>(*account, made_by, inside == muted, library_own);
     if (monitored == nullptr) return;
     describe(*monitored, comm);
+    if (monitored->is_muted) note_profilers_communicator(comm);
     ledger().follow(*account, identify, comm);
 
     const Lock lock(registry_mutex);

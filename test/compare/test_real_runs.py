@@ -23,6 +23,11 @@ def test_neither_idle_communicators_nor_a_mode_make_runs_differ(run, jobs, optio
     found = json.loads(jobs[2].cli("diff", other.run_folder, "--format", "json"))
     assert not found["differs"]
     assert found["communicators"]["compared"] >= 4
+    if options:
+        plain, profiled = (job.report()["communicators"] for job in (jobs[2], other))
+        assert {one["name"] for one in plain} == {
+            one["name"] for one in profiled if not one["library"]
+        }
 
 
 def test_known_laws_are_found_and_predict_a_larger_run(jobs):

@@ -1,7 +1,7 @@
 """Names under which a communicator can be found again in another run.
 
 Open MPI calls an unnamed communicator "MPI COMMUNICATOR 4 SPLIT FROM 3". Both numbers depend on
-what else was alive at the time, peerscope's own communicator included. How it was made does not.
+what else was alive at the time. How it was made does not.
 """
 
 import re
