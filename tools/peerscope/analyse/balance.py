@@ -73,7 +73,21 @@ def balance_of(job: Job) -> Balance | None:
     calls = np.bincount(job.profile.routines.rank, job.profile.routines.calls, job.ranks)
     own = calls[times.ranks] * _call_cost(job)
     mpi = times.elapsed - times.compute
-    return Balance(times.ranks, times.elapsed, mpi, zeros, zeros, times.compute, own)
+    queued, at_work = _queued_by_profiler(job)[:, times.ranks]
+    useful = np.maximum(times.compute - at_work, 0)
+    return Balance(
+        times.ranks, times.elapsed, mpi, zeros, queued.clip(0, times.elapsed), useful, own
+    )
+
+
+def _queued_by_profiler(job: Job) -> Floats:
+    """For the mean thread of each rank: its waiting for a processor, and the part of it at work."""
+    seconds, path = np.zeros((2, job.ranks)), job.critical_path
+    if path is not None and (waits := path.processor_waits) is not None:
+        threads = np.ones(job.ranks)
+        np.maximum.at(threads, path.paths.rank, path.paths.threads)
+        seconds[:, waits.rank] = np.array([waits.waited, waits.at_work]) / threads[waits.rank] / 1e9
+    return seconds
 
 
 def efficiencies(job: Job) -> Efficiencies | None:

@@ -78,9 +78,10 @@ def without_diagnosis(job: Job) -> str:
         return "Nothing stands out in the traffic. Time was not measured."
     if balance.seconds < NOTABLE_SECONDS:
         return "Nothing stands out in the traffic. The job is too short for its times to tell."
-    if job.timing is None or (job.timing.usage.queued == HIDDEN).any():
+    by_profiler = job.critical_path is not None and job.critical_path.processor_waits is not None
+    if (job.timing.usage.queued == HIDDEN).any() if job.timing else not by_profiler:
         return "Nothing stands out in the times. Waiting for a processor was not measured."
-    if len(job.timing.threaded_ranks()):
+    if job.timing and len(job.timing.threaded_ranks()):
         return "Nothing stands out, but the balance of work was not judged: see the caveats."
     share = balance.times.mpi_share
     if share >= _MOSTLY_MPI:

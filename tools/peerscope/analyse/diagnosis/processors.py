@@ -67,10 +67,10 @@ def too_many_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
 def shared_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     balance, queued = budget.balance, budget.queued
     waiting = queued >= NOTABLE_SHARE * budget.seconds
-    if job.timing is None or not waiting.any():
+    if not waiting.any():
         return
     most = float(queued.max())
-    if not (job.timing.usage.flags & UsageFlag.YIELDS).all():
+    if job.timing is not None and not (job.timing.usage.flags & UsageFlag.YIELDS).all():
         pairs = job.traffic(*SENT_KINDS).pairs
         most += _TIME_SLICE * np.bincount(pairs.destination, pairs.messages, 1).max()
     in_mpi = min(budget.transfer - Network.of(job).seconds(job).max(), most - budget.queueing)
@@ -94,6 +94,12 @@ def shared_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
 
 def _crowd(job: Job, rank: int) -> tuple[str, str]:
     """Who took a rank's processors, and the cure."""
+    if rank not in job.set_up.processors:
+        return (
+            "More threads were ready than there were processors",
+            "Run no more ranks and threads than cores, bind them (--bind-to core, OMP_PROC_BIND), "
+            "and look for other busy processes with top.",
+        )
     lists, node = job.set_up.processors, job.nodes[job.node_of_rank[rank]]
     own = processors_in(lists.get(rank, ""))
     on_node = np.flatnonzero(job.node_of_rank == job.node_of_rank[rank]).tolist()

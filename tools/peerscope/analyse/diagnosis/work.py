@@ -18,6 +18,7 @@ _SERIAL_SHARE = 0.25
 _SLOWER_THAN_TYPICAL = 10
 _SLOWER_OVER_TCP = 30  # it may be gigabit Ethernet
 _SLOWEST_PACKING = 2e8  # bytes a second
+_DELAY_SHARE = 0.1
 _THREADS_SHARE = 0.2
 
 _FIND_IT = "`peerscope run --critical-path` names the code"
@@ -37,7 +38,7 @@ def imbalance(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         f"for {duration(work[~busy].mean())}."
     )
     them = agreeing(guilty, "it", "them")
-    if delay := _worst_delay(job, guilty):
+    if delay := _worst_delay(job, guilty, most - mean):
         evidence += f" The waits begin at rank {delay.rank}."
         advice = f"Spread the work that rank {delay.rank} does {delay.place}."
     else:
@@ -94,7 +95,7 @@ def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         return
     ranks = listed(balance.ranks[budget.balance.useful >= budget.balance.useful.max() / 2])
     advice = "Let each rank work before it receives, or pass on partial results sooner"
-    if delay := _worst_delay(job, ranks):
+    if delay := _worst_delay(job, ranks, in_turn):
         advice += f"; most waiting goes back to what rank {delay.rank} does {delay.place}."
     else:
         advice += f"{_how_to_find(job)}."
@@ -136,7 +137,9 @@ def _how_to_find(job: Job) -> str:
     return "" if job.critical_path else f"; {_FIND_IT}"
 
 
-def _worst_delay(job: Job, ranks: Sequence[int]) -> Delay | None:
+def _worst_delay(job: Job, ranks: Sequence[int], lost: float) -> Delay | None:
+    """None if it explains too little: even a healthy job has small ones."""
     delays = job.critical_path.delays if job.critical_path else ()
     guilty = set(ranks)
-    return next((delay for delay in delays if delay.rank in guilty), None)
+    worst = next((delay for delay in delays if delay.rank in guilty), None)
+    return worst if worst and worst.seconds >= _DELAY_SHARE * lost else None
