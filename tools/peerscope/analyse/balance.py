@@ -13,6 +13,10 @@ from peerscope.model.timing import HIDDEN, TimeKind, Timing, Usage, UsageFlag
 
 # The nanoseconds that peerscope adds to a call, from docs/performance.md.
 _CALL_COST = {"components": 8, "profile": 30, "call_sites": 20, "trace": 70, "critical_path": 120}
+# What the critical path adds to a collective, for each doubling of the ranks.
+_COLLECTIVE_COST = 500
+# Of the profiler's cost, about this much falls between the calls that the components time.
+_OUTSIDE_SHARE = 0.6
 _LEAST_ON_PROCESSOR = 0.1
 
 
@@ -27,6 +31,7 @@ class Balance:
     queued: Floats  # waiting for a processor that something else had
     useful: Floats  # outside MPI, and not queued
     own: Floats  # about what peerscope cost
+    own_outside: Floats  # the part of that which looks like useful time
 
     @property
     def seconds(self) -> float:
@@ -71,13 +76,12 @@ def balance_of(job: Job) -> Balance | None:
         return None
     zeros = np.zeros(len(times.ranks))
     calls = np.bincount(job.profile.routines.rank, job.profile.routines.calls, job.ranks)
-    own = calls[times.ranks] * _call_cost(job)
+    own = _profiler_cost(job, calls[times.ranks])
     mpi = times.elapsed - times.compute
     queued, at_work = _queued_by_profiler(job)[:, times.ranks]
     useful = np.maximum(times.compute - at_work, 0)
-    return Balance(
-        times.ranks, times.elapsed, mpi, zeros, queued.clip(0, times.elapsed), useful, own
-    )
+    queued = queued.clip(0, times.elapsed)
+    return Balance(times.ranks, times.elapsed, mpi, zeros, queued, useful, own, zeros)
 
 
 def _queued_by_profiler(job: Job) -> Floats:
@@ -135,15 +139,18 @@ def _ratio(part: float, whole: float) -> float:
     return min(part / whole, 1.0) if whole else 1.0
 
 
-def _call_cost(job: Job) -> float:
+def _profiler_cost(job: Job, calls: Ints | Floats) -> Floats:
+    path = job.critical_path
     uses = {
-        "components": bool(job.kinds),
         "profile": job.profile is not None,
         "call_sites": bool(job.profile and job.profile.sites),
         "trace": job.trace is not None,
-        "critical_path": job.critical_path is not None,
+        "critical_path": path is not None,
     }
-    return sum(_CALL_COST[name] for name, used in uses.items() if used) / 1e9
+    each = sum(_CALL_COST[name] for name, used in uses.items() if used)
+    collectives = path.calls.get("collective", 0) / job.ranks if path else 0
+    seconds: Floats = (calls * each + collectives * _COLLECTIVE_COST * np.log2(job.ranks)) / 1e9
+    return seconds
 
 
 def _from_timing(job: Job, timing: Timing) -> Balance:
@@ -164,8 +171,10 @@ def _from_timing(job: Job, timing: Timing) -> Balance:
         np.clip(outside - usage.main_processor * scale, 0, queued),
         queued * outside / elapsed,
     )
-    own = usage.own / 1e9 + usage.calls * _call_cost(job)
-    return Balance(usage.rank, elapsed, mpi, estimated, queued, outside - queued_outside, own)
+    profiler, useful = _profiler_cost(job, usage.calls), outside - queued_outside
+    own = (usage.own + usage.calls * float(_CALL_COST["components"])) / 1e9 + profiler
+    own_outside = np.minimum(_OUTSIDE_SHARE * profiler, useful)
+    return Balance(usage.rank, elapsed, mpi, estimated, queued, useful, own, own_outside)
 
 
 def _queued(usage: Usage, processors: Ints) -> Floats:

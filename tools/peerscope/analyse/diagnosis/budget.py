@@ -46,8 +46,9 @@ class Budget:
         seconds = float(ran.max())
         work = balance.useful + file_calls
         busiest = float((balance.outside + file_calls).max())
-        transfer = max(seconds - busiest - float(balance.own.max()), 0.0)
+        transfer = max(seconds - busiest - float((balance.own - balance.own_outside).max()), 0.0)
         queueing = busiest - float(work.max())
+        work -= balance.own_outside
         return cls(balance, seconds, work, file_calls, queueing, transfer, balance.queued.copy())
 
     @property
