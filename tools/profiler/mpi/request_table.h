@@ -10,10 +10,11 @@
 namespace peerscope::shim {
 
 // What a listener keeps about a request. No function is pure, which would need the C++ runtime.
+// Those that are always overridden are cold instead, or GCC would test for them before each call.
 class RequestState {
 public:
     // The request is gone, or its handle can no longer be trusted. This comes with the ModelLock.
-    virtual void abandon() = 0;
+    [[gnu::cold]] virtual void abandon() {}
 
 protected:
     ~RequestState() = default;

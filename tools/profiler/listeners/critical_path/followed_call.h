@@ -121,7 +121,7 @@ public:
     virtual void begin(FollowedCall& /*followed*/) {}
     // If a call has completed several: for all of them, before any of them is finished.
     virtual void learn(const Status& /*status*/) {}
-    virtual void finish(FollowedCall& followed, const Status& status) = 0;
+    [[gnu::cold]] virtual void finish(FollowedCall& /*followed*/, const Status& /*status*/) {}
     // Before the application cancels or frees the request.
     virtual void cancel() {}
     virtual void disown(FollowedCall& /*followed*/) {}
