@@ -24,8 +24,8 @@ JOB_SECONDS = 600
 UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
 # Words in front of a program, which put rank 0 under callgrind.
 _VALGRIND = (
-    "valgrind -q --tool=callgrind --compress-strings=no --instr-atstart=no --collect-atstart=no --collect-bus=yes "
-    "--callgrind-out-file=counts"
+    "valgrind -q --tool=callgrind --instr-atstart=no --collect-atstart=no --collect-bus=yes "
+    "--compress-strings=no --callgrind-out-file=counts"
 )
 CALLGRIND = ["sh", "-c", f'[ $PMIX_RANK != 0 ] || set {_VALGRIND} "$@"; exec "$@"', "sh"]
 # Ranks in different time namespaces share no clock, so the profiler treats them as on other nodes.

@@ -133,7 +133,7 @@ def _in_finalize(records: Sequence[Snapshot], last: int, waited: Ints, leading: 
     """No clock travels there, so this divides the waits as the profiler does those of others."""
     ranks = len(waited)
     phases, shares = Rows(records, "path_phases"), Rows(records, "path_shares")
-    length = sum_by(phases.ranks(), *phases.ints("useful"), ranks)
+    length = sum_by(phases.ranks(), phases.ints("useful")[0], ranks)
     lead = np.maximum(length[last] - length, 0)
     holder, (useful, worker) = shares.ranks(), shares.ints("useful", "rank")
     shares.refuse((worker < 0) | (worker >= ranks), "names a rank that the job lacks")
