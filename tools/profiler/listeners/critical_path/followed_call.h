@@ -222,6 +222,6 @@ void forget_epochs(const Communicator& window);
 }  // namespace peerscope::shim::critical
 
 template <typename Steps, bool polls>
-constexpr peerscope::shim::ReadClock
+inline constexpr peerscope::shim::ReadClock
     peerscope::shim::clock_of<peerscope::shim::critical::Follow<Steps, polls>> =
         peerscope::monotonic_clock;
