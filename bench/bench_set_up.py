@@ -3,7 +3,7 @@
 These calls poll, so two jobs cannot be subtracted. Instead callgrind gives the instructions of the
 components' own library, and of whatever it calls outside Open MPI. A constructor includes its
 MPI_Comm_free. The cost of opening and closing the communicator's record, which does not depend on
-the messages, is shown apart.
+the messages, is shown apart. The timing's part in each poll is left out, since it only fills a wait.
 """
 
 import argparse
@@ -39,6 +39,8 @@ def own_instructions(dump: Path) -> tuple[int, int]:
             callee = now.pop("cob", now["ob"])
             if OURS in now["ob"] and not (is_call and OPEN_MPI.search(callee)):
                 total += int(cost[1])
+            if is_call and OURS in callee and "::on_progress(" in now["cfn"]:
+                total -= int(cost[1])
             if is_call and OURS in callee and PER_COMMUNICATOR.search(now["cfn"]):
                 per_communicator += int(cost[1])
     return total, per_communicator
