@@ -1,12 +1,14 @@
 common_sources += \
 	common/base/ending.cpp \
 	common/base/output.cpp \
+	common/base/rebinding.cpp \
 	common/base/text.cpp \
 	common/collector/collector.cpp \
 	common/collector/collector_link.cpp \
 	common/collector/last_calls.cpp \
 	common/collector/open_files.cpp \
 	common/collector/process_watch.cpp \
+	common/collector/spool_writer.cpp \
 	common/collector/time_sections.cpp \
 	common/collector/usage_watch.cpp \
 	common/collector/watched_rank.cpp \
@@ -16,6 +18,7 @@ common_sources += \
 	common/format/prof_writer.cpp \
 	common/format/run_folder.cpp \
 	common/format/snapshot_writer.cpp \
+	common/format/spool.cpp \
 	common/ledger/arena.cpp \
 	common/ledger/changes.cpp \
 	common/ledger/group.cpp \

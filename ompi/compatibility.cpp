@@ -4,6 +4,7 @@
 
 #include "common/base/output.h"
 #include "ompi/openmpi.h"
+#include "ompi/site.h"
 
 namespace peerscope {
 namespace {
@@ -40,7 +41,7 @@ bool check_compatibility() {
     const bool same_version =
         starts_with(running.data(), built.c_str()) && (after_version < '0' || after_version > '9');
     if (same_version && same_layouts()) return true;
-    if (speaks_for_job()) {
+    if (speaks_for_job() && !is_only_the_sites_wish()) {
         say("this library was built for %s, but the job uses %s%s, so it refuses to load. The job "
             "continues without peerscope; build peerscope against the job's Open MPI.",
             built.c_str(), running.data(), same_version ? " configured differently" : "");

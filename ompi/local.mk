@@ -19,6 +19,7 @@ component_sources += \
 	ompi/results.cpp \
 	ompi/service_pvar.cpp \
 	ompi/set_up.cpp \
+	ompi/site.cpp \
 	ompi/survival.cpp \
 	ompi/thread.cpp \
 	ompi/time_pvars.cpp \

@@ -1,5 +1,7 @@
 #include "ompi/modex.h"
 
+#include "common/base/rebinding.h"
+
 // What only one version has is weak, as in openmpi.h.
 #if PEERSCOPE_OPENMPI_5
 extern "C" {
@@ -17,8 +19,27 @@ extern "C" {
 #endif
 
 namespace peerscope {
+namespace {
+
+void (*before_abort)() = nullptr;
+
+}  // namespace
+
+bool exchange_reaches_all() { return opal_pmix_collect_all_data && !opal_pmix_base_async_modex; }
 
 #if PEERSCOPE_OPENMPI_5
+
+// 5.0 calls PMIx directly, through no table.
+void call_before_abort(void (*function)()) {
+    static void* own = nullptr;
+    if (std::exchange(before_abort, function) != nullptr) return;
+    using Abort = decltype(&PMIx_Abort);
+    const Abort wrapper = [](int status, const char* text, pmix_proc_t* whom, std::size_t count) {
+        before_abort();
+        return reinterpret_cast<Abort>(own)(status, text, whom, count);
+    };
+    rebind("PMIx_Abort", reinterpret_cast<void*>(wrapper), own);
+}
 
 bool publish(const char* key, const char* text) {
     pmix_value_t value{};
@@ -62,6 +83,15 @@ void release(opal_value_t* value) {
 }
 
 }  // namespace
+
+void call_before_abort(void (*function)()) {
+    static opal_pmix_base_module_abort_fn_t own = nullptr;
+    if (opal_pmix.abort == nullptr || std::exchange(before_abort, function) != nullptr) return;
+    own = std::exchange(opal_pmix.abort, [](int status, const char* text, opal_list_t* whom) {
+        before_abort();
+        return own(status, text, whom);
+    });
+}
 
 bool publish(const char* key, const char* text) {
     opal_value_t* value = new_value(key, OPAL_STRING);

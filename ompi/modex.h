@@ -1,4 +1,5 @@
-// Short texts in the data that Open MPI's ranks exchange during MPI_Init.
+// What goes through PMIx: short texts in the data that Open MPI's ranks exchange during MPI_Init,
+// and the request to abort.
 #pragma once
 
 #include "common/base/text.h"
@@ -16,5 +17,11 @@ bool publish(const char* key, const char* text);
 
 // After it. Empty if the text has not arrived: this never waits, and asks no other node.
 Text published_by_rank_0(const char* key);
+
+// False if the site lets ranks fetch each other's data only when they need it.
+bool exchange_reaches_all();
+
+// For MPI_Abort and fatal errors, before the launcher hears of them.
+void call_before_abort(void (*function)());
 
 }  // namespace peerscope

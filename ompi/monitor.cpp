@@ -7,6 +7,7 @@
 #include "ompi/parameters.h"
 #include "ompi/rank_time.h"
 #include "ompi/results.h"
+#include "ompi/site.h"
 #include "ompi/survival.h"
 #include "ompi/thread.h"
 
@@ -20,6 +21,7 @@ constexpr std::size_t most_phase_counters = std::size_t{1} << 16U;
 Ledger* the_ledger = nullptr;
 Results* results = nullptr;
 std::atomic<bool> running{false};
+std::atomic<bool> awaits_spool_name{false};
 std::atomic<bool> final_prof_cancelled{false};
 Mutex phases_mutex;  // the ledger and the results must number the batches alike
 
@@ -57,7 +59,7 @@ bool is_monitoring() { return running; }
 
 bool start_monitor() {
     if (ompi_proc_local()->super.proc_name.vpid == 0 && results == nullptr) report_bad_parameters();
-    if (parameters.enable == off) return false;
+    if (parameters.enable == off && !goes_to_spool()) return false;
     if (results == nullptr) results = create<Results>();
     if (results != nullptr && the_ledger == nullptr) the_ledger = create_ledger(*results);
     if (the_ledger == nullptr) {
@@ -72,8 +74,13 @@ bool start_monitor() {
         offer_to_gather(*results);
     }
     start_timing();
-    join_collector(*results);
+    awaits_spool_name = results->is_spooled();
+    awaits_spool_name ? propose_spool_name() : join_collector(*results);
     return true;
+}
+
+void after_exchange() {
+    if (awaits_spool_name.exchange(false)) join_collector(*results);
 }
 
 void after_world_init() {
@@ -90,13 +97,14 @@ void finish_monitor() {
     stop_monitoring_all();
     const Snapshot totals = ledger().totals();
     store_phases();
-    leave_collector(results->store_totals(totals, SnapshotType::final, time_of_rank(totals)));
+    leave_collector(results->is_spooled() ||
+                    results->store_totals(totals, SnapshotType::final, time_of_rank(totals)));
     if (!final_prof_cancelled) results->write_final_prof(totals);
     running = false;
 }
 
 void flush_phase(const char* name) {
-    if (results == nullptr) return;
+    if (results == nullptr || parameters.enable == off) return;
     if (name == nullptr) name = results->prefix();
     if (!is_set(name)) return;
     refresh_names();

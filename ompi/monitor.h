@@ -8,6 +8,8 @@ namespace peerscope {
 
 // False if monitoring is off. Then nothing may be wrapped.
 bool start_monitor();
+// With each new communicator. By the first, the ranks have exchanged their addresses.
+void after_exchange();
 // At the end of MPI_Init, which MPI sessions never reach.
 void after_world_init();
 void finish_monitor();

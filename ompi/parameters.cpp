@@ -21,13 +21,6 @@ void add_parameter(const char* name, Value& storage, const char* help) {
                           MCA_BASE_VAR_SCOPE_READONLY, static_cast<void*>(&storage));
 }
 
-bool is_given(const char* name) {
-    mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
-    const int index = mca_base_var_find("ompi", "pml", component_name, name);
-    mca_base_var_get_value(index, nullptr, &source, nullptr);
-    return source != MCA_BASE_VAR_SOURCE_DEFAULT;
-}
-
 // Open MPI reads any other text as 0, without a word.
 bool report_if_not_a_number(const char* name, const char* choices) {
     const char* text = std::getenv(Text("OMPI_MCA_").append(name).c_str());
@@ -52,7 +45,16 @@ std::optional<double> seconds_in(const char* text) {
 
 }  // namespace
 
+bool is_given(const char* name) {
+    mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
+    const int index = mca_base_var_find("ompi", "pml", component_name, name);
+    mca_base_var_get_value(index, nullptr, &source, nullptr);
+    return source != MCA_BASE_VAR_SOURCE_DEFAULT;
+}
+
 std::int64_t snapshot_interval() {
+    constexpr std::int64_t for_spool = 300'000'000'000;
+    if (!is_set(parameters.run_folder) && !is_given("interval")) return for_spool;
     const double fallback = seconds_in(nullptr).value_or(0);
     return static_cast<std::int64_t>(seconds_in(parameters.interval).value_or(fallback) * 1e6) *
            1000;

@@ -14,6 +14,9 @@ extern Parameters parameters;
 
 void register_parameters();
 
+// Whether a file, a variable or the command line sets pml_monitoring_NAME.
+bool is_given(const char* name);
+
 // Nanoseconds between snapshots; 0 for no snapshots and no collector.
 std::int64_t snapshot_interval();
 

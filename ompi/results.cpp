@@ -10,6 +10,7 @@
 #include "common/format/snapshot_writer.h"
 #include "ompi/openmpi.h"
 #include "ompi/parameters.h"
+#include "ompi/site.h"
 
 namespace peerscope {
 namespace {
@@ -35,7 +36,8 @@ Results::Results()
     : origin_{static_cast<WorldRank>(ompi_proc_local()->super.proc_name.vpid),
               ompi_proc_world_size(), wall_clock()},
       internal_(parameters.enable == together ? Internal::with_user : Internal::apart),
-      output_(parameters.enable_output) {
+      output_(parameters.enable == off ? no_output : parameters.enable_output),
+      is_spooled_(goes_to_spool()) {
     if (is_set(parameters.filename)) prefix_.append(parameters.filename);
     if (is_set(parameters.run_folder)) {
         run_folder_.append(parameters.run_folder);

@@ -25,6 +25,8 @@ public:
     [[nodiscard]] const RankInfo& origin() const { return origin_; }
     [[nodiscard]] const Text& facts() const { return facts_; }
     [[nodiscard]] const char* prefix() const { return prefix_.c_str(); }
+    // Then there is no job folder, and the collector alone stores the counts.
+    [[nodiscard]] bool is_spooled() const { return is_spooled_; }
     [[nodiscard]] const char* job_folder() const {
         return job_folder_.empty() ? nullptr : job_folder_.c_str();
     }
@@ -35,6 +37,7 @@ private:
     RankInfo origin_;
     Internal internal_;
     int output_;
+    bool is_spooled_;
     Text prefix_;
     Text job_suffix_;  // keeps a spawned job from overwriting its parent's files
     Text run_folder_;

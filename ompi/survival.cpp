@@ -4,7 +4,9 @@
 
 #include "common/collector/collector_link.h"
 #include "common/collector/usage_watch.h"
+#include "ompi/modex.h"
 #include "ompi/parameters.h"
+#include "ompi/site.h"
 
 namespace peerscope {
 namespace {
@@ -16,6 +18,11 @@ CollectorLink* collector = nullptr;
 void in_forked_child() {
     memory->make_private();
     collector->drop();
+}
+
+void on_abort() {
+    memory->header().aborting = true;
+    collector->leave();
 }
 
 Text collector_program() {
@@ -32,7 +39,8 @@ Text collector_program() {
 }  // namespace
 
 Ledger* create_ledger(const Results& results) {
-    if (results.job_folder() == nullptr || snapshot_interval() == 0) return create<Ledger>();
+    const bool is_stored = results.job_folder() != nullptr || results.is_spooled();
+    if (!is_stored || snapshot_interval() == 0) return create<Ledger>();
     memory = create<SharedMemory>();
     collector = create<CollectorLink>();
     if (memory == nullptr || collector == nullptr || !memory->open(results.origin())) {
@@ -49,8 +57,12 @@ Ledger* create_ledger(const Results& results) {
 void join_collector(const Results& results) {
     if (memory == nullptr || snapshot_interval() == 0) return;
     memory->header().finished = false;
-    collector->join({results.job_folder(), snapshot_interval(), collector_program().c_str()},
-                    *memory);
+    const Text place = results.is_spooled() ? spool_job_file() : Text(results.job_folder());
+    const bool joined = collector->join(
+        {place.c_str(), snapshot_interval(), collector_program().c_str(), results.is_spooled()},
+        *memory);
+    // srun answers an abort with SIGKILL for the whole step, collector and all.
+    if (joined && std::getenv("SLURM_STEP_ID") != nullptr) call_before_abort(on_abort);
 }
 
 UsageLog usage_seen_by_collector() {

@@ -12,7 +12,8 @@ Ledger* create_ledger(const Results& results);
 
 void join_collector(const Results& results);
 
-// Unless the final snapshot was `stored`, the collector tries to store the counts itself.
+// Unless the final snapshot was `stored`, the collector tries to store the counts itself. In
+// site mode it always does, and `stored` says that they are final.
 void leave_collector(bool stored);
 
 // All zeros if there is no collector.

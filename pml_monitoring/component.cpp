@@ -15,6 +15,7 @@ namespace {
 int add_comm(Comm comm) {
     // Open MPI has chosen how to do partitioned sends by now, and nobody has made one yet.
     wrap_partitioned_sends();
+    after_exchange();
     const int status = next_pml.pml_add_comm(comm);
     if (status == OMPI_SUCCESS) start_monitoring(comm);
     return status;

@@ -1,13 +1,16 @@
 #include "common/collector/collector.h"
 
 #include <poll.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 
 #include "common/base/output.h"
 #include "common/collector/last_calls.h"
+#include "common/collector/spool_writer.h"
 #include "common/format/history.h"
 #include "common/format/run_folder.h"
 #include "common/format/snapshot_writer.h"
@@ -29,24 +32,49 @@ void hang_up(int connection) {
     close(connection);
 }
 
+// Less than the ranks' patience with the collector.
+constexpr Nanoseconds patience_with_spool = 2'000'000'000;
+
 // The rank's totals, and the phases that it still holds.
-Text frames_of(Reading& reading, const UsageLog& usage, bool ended) {
+Text frames_of(Reading& reading, const WatchedRank& rank, bool ended) {
     Text frames = encode_phases(reading.counts, reading.origin,
                                 with_phase_batch(reading.facts, reading.phase_batch));
     Extras extras;
     extras.calls = last_calls(reading);
+    if (rank.aborting()) add_abort(extras);
     add_long_calls(extras, reading);
-    add_time(extras, reading.time, usage, reading.counts);
+    add_time(extras, reading.time, rank.usage(), reading.counts);
     if (ended) add_fact(reading.facts, "ended", "1");
     const Text totals =
         encode_totals(reading.counts, SnapshotType::running, reading.origin, reading.facts, extras);
     return std::move(frames.append(totals.c_str(), totals.size()));
 }
 
+// What a rank stores itself, unless the job goes to the spool.
+Text final_frame_of(const Reading& reading, const WatchedRank& rank) {
+    Extras extras;
+    add_time(extras, reading.time, rank.usage(), reading.counts);
+    return encode_totals(reading.counts, SnapshotType::final, reading.origin, reading.facts, extras);
+}
+
+// The signals with which batch systems announce the end. SIGKILL follows as the last rank exits.
+int watch_for_warnings() {
+    sigset_t warnings;
+    sigemptyset(&warnings);
+    for (const int signal : {SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2}) {
+        sigaddset(&warnings, signal);
+    }
+    return signalfd(-1, &warnings, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
 class Collector {
 public:
-    Collector(int listener, const char* job_folder, Nanoseconds interval)
+    // With a `spool`, nothing is written to the job's folder.
+    Collector(int listener, const char* job_folder, Nanoseconds interval,
+              SpoolWriter* spool = nullptr)
         : listener_(listener),
+          spool_(spool),
+          warnings_(spool == nullptr ? -1 : watch_for_warnings()),
           job_folder_(job_folder),
           interval_(interval),
           live_path_(node_path(job_folder, host_name().c_str(), "live")),
@@ -74,6 +102,18 @@ public:
         } while (alive_ > 0);
     }
 
+    void run_for_spool() {
+        const Nanoseconds began = monotonic_clock();
+        do {
+            wait(std::min(spool_->due(), next_look_) - monotonic_clock());
+            signalfd_siginfo warning{};
+            while (read(warnings_, &warning, sizeof warning) > 0) spool_->hurry();
+            hear_all();
+            if (alive_ > 0 && monotonic_clock() >= spool_->due()) store_in_spool();
+            if (alive_ > 0 && monotonic_clock() >= next_look_) look_at_all(began);
+        } while (alive_ > 0);
+    }
+
 private:
     struct Member {
         WatchedRank* rank;
@@ -89,6 +129,7 @@ private:
     void wait(Nanoseconds longest) {
         if (alive_ == 0) return;
         Vector<pollfd> sockets;
+        if (warnings_ >= 0) sockets.push_back({warnings_, POLLIN, 0});
         if (accepting_) sockets.push_back({listener_, POLLIN, 0});
         for (const Connection& each : connections_) sockets.push_back({each.socket, POLLIN, 0});
         constexpr Nanoseconds millisecond = 1'000'000;
@@ -111,15 +152,20 @@ private:
         accept_all();
         bool asked = false;
         for (Connection& connection : connections_) asked = hear(connection) || asked;
-        if (asked && alive_ > 0) store_all(0);
-        if (alive_ == 0) tidy_up();
+        if (spool_ == nullptr) {
+            if (asked && alive_ > 0) store_all(0);
+            if (alive_ == 0) tidy_up();
+        } else if (asked || alive_ == 0) {
+            alive_ > 0 ? store_in_spool() : spool_->finish();
+            spool_->wait(patience_with_spool);
+        }
         connections_.erase_if([](const Connection& connection) {
             if (connection.over) hang_up(connection.socket);
             return connection.over;
         });
     }
 
-    // True if a reader asks for a fresh live file.
+    // True if a reader asks for a fresh live file, or a rank that is about to abort the job.
     bool hear(Connection& connection) {
         DescriptorMessage carrier;
         ssize_t size = 0;
@@ -135,7 +181,7 @@ private:
         for (Member& member : members_) {
             if (member.rank == connection.rank) see_off(member);
         }
-        return false;
+        return connection.rank != nullptr && connection.rank->aborting();
     }
 
     WatchedRank* admit(int file) {
@@ -159,11 +205,14 @@ private:
     void see_off(Member& member) {
         member.alive = false;
         --alive_;
-        member.stored = member.rank->finished();
-        if (member.stored) return;
-        Reading reading = member.rank->read(false);
-        member.stored =
-            append_to_node_file(job_folder_, frames_of(reading, member.rank->usage(), true)) == 0;
+        WatchedRank& rank = *member.rank;
+        member.stored = rank.finished();
+        if (member.stored && spool_ == nullptr) return;
+        Reading reading = rank.read(rank.aborting());
+        const Text frames =
+            rank.finished() ? final_frame_of(reading, rank) : frames_of(reading, rank, true);
+        if (spool_ != nullptr) spool_->add_last(frames, rank.origin(), rank.finished());
+        member.stored = spool_ != nullptr || append_to_node_file(job_folder_, frames) == 0;
     }
 
     // Often at first, then more and more seldom, and never for more than a small part of one core.
@@ -198,7 +247,7 @@ private:
             if (member.stored && !historic) continue;
             Reading reading = member.rank->read(member.alive);
             if (!member.stored) {
-                const Text frames = frames_of(reading, member.rank->usage(), !member.alive);
+                const Text frames = frames_of(reading, *member.rank, !member.alive);
                 live.append(frames.c_str(), frames.size());
             }
             if (historic) sample.add(std::move(reading.counts), reading.origin, reading.facts);
@@ -211,6 +260,17 @@ private:
         if (historic) history_.add(tick, sample.finish(), members_.size());
     }
 
+    void store_in_spool() {
+        Text living;
+        for (const Member& member : members_) {
+            if (!member.alive) continue;
+            Reading reading = member.rank->read(true);
+            const Text frames = frames_of(reading, *member.rank, false);
+            living.append(frames.c_str(), frames.size());
+        }
+        spool_->write(living);
+    }
+
     void tidy_up() {
         const auto is_stored = [](const Member& member) { return member.stored; };
         if (has_live_file_ && std::all_of(members_.begin(), members_.end(), is_stored)) {
@@ -219,6 +279,8 @@ private:
     }
 
     int listener_;
+    SpoolWriter* spool_;
+    int warnings_;
     const char* job_folder_;
     Nanoseconds interval_;
     Text live_path_;
@@ -236,6 +298,18 @@ private:
 
 void collect(int listener, const char* job_folder, Nanoseconds interval) {
     Collector(listener, job_folder, interval).run();
+}
+
+void collect_for_spool(int listener, const char* job_file, Nanoseconds interval) {
+    // The looks at /proc cost the spool nothing, and stay as frequent as for a run folder.
+    constexpr Nanoseconds between_looks = 10'000'000'000;
+    constexpr Nanoseconds patience_after_job = 60'000'000'000;
+    SpoolWriter spool(job_file, interval);
+    if (spool.start()) {
+        Collector(listener, "", std::min(interval, between_looks), &spool).run_for_spool();
+        spool.wait(patience_after_job);
+    }
+    _exit(0);
 }
 
 bool is_same_user(int connection) {

@@ -14,6 +14,9 @@ namespace peerscope {
 // first rank must be waiting already. Signals must be blocked.
 void collect(int listener, const char* job_folder, Nanoseconds interval);
 
+// The same for a job in the site's spool. It is for the collector's own process, which it ends.
+[[noreturn]] void collect_for_spool(int listener, const char* job_file, Nanoseconds interval);
+
 // Whether the other end of a socket belongs to this user.
 bool is_same_user(int connection);
 

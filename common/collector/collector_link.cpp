@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -16,6 +17,7 @@
 
 #include "common/base/output.h"
 #include "common/collector/collector.h"
+#include "common/collector/spool_writer.h"
 #include "common/format/run_folder.h"
 
 namespace peerscope {
@@ -30,58 +32,33 @@ namespace {
 
 constexpr Nanoseconds patience = 3'000'000'000;
 
-// An abstract address, which vanishes with its socket. docs/run-folder.md gives the name.
-class Address {
-public:
-    Address(const char* job_folder, ino_t inode) {
-        Text name;
-        name.format("peerscope/%jx%s/%s", std::uintmax_t{inode}, std::strrchr(job_folder, '/'),
-                    host_name().c_str());
-        const std::size_t length = std::min(name.size(), sizeof address_.sun_path - 1);
-        std::memcpy(address_.sun_path + 1, name.c_str(), length);
-        size_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
+// docs/run-folder.md gives the name. Empty if the folder cannot be made.
+Text socket_name(const CollectorSettings& settings) {
+    const char* folder = settings.job_folder;
+    Text name;
+    struct stat status {};
+    if (settings.is_spooled) {
+        name.format("peerscope/spool/%u/%s", geteuid(), launch_in(folder).c_str());
+    } else if (stat(folder, &status) == 0 ||
+               (make_folders(folder) == 0 && stat(folder, &status) == 0)) {
+        name.format("peerscope/%jx%s", std::uintmax_t{status.st_ino}, std::strrchr(folder, '/'));
     }
-
-    // Each returns a socket, or -1.
-    [[nodiscard]] int connected() const {
-        const int socket = new_socket();
-        return kept_if(socket, connect(socket, name(), size_) == 0);
-    }
-    [[nodiscard]] int listening() const {
-        const int socket = new_socket();
-        return kept_if(socket, bind(socket, name(), size_) == 0 && listen(socket, SOMAXCONN) == 0);
-    }
-
-private:
-    static int new_socket() {
-        return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    }
-    static int kept_if(int socket, bool good) {
-        if (!good && socket >= 0) close(socket);
-        return good ? socket : -1;
-    }
-    [[nodiscard]] const sockaddr* name() const {
-        return reinterpret_cast<const sockaddr*>(&address_);
-    }
-
-    sockaddr_un address_{AF_UNIX, {}};
-    socklen_t size_;
-};
+    return std::move(name.empty() ? name : name.format("/%s", host_name().c_str()));
+}
 
 struct Spawn {
     std::array<char*, 4> arguments;
+    std::array<char*, 2> environment;  // the rank's would bring preloaded libraries
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
 };
 
 int spawn_and_exit(void* description) {
     const Spawn& spawn = *static_cast<Spawn*>(description);
-    // An empty environment keeps preloaded libraries out.
-    std::array<char*, 1> environment{};
     pid_t process = 0;
     // Not _exit(), in which a sanitizer would wind up.
     return posix_spawn(&process, spawn.arguments[0], &spawn.actions, &spawn.attributes,
-                       spawn.arguments.data(), environment.data());
+                       spawn.arguments.data(), spawn.environment.data());
 }
 
 // The collector must not be the application's child, which wait() would find, so a go-between
@@ -95,8 +72,12 @@ bool start_process(const CollectorSettings& settings, int listener) {
 
     Text interval;
     interval.format("%" PRId64, settings.interval);
-    Spawn spawn{{const_cast<char*>(settings.program), const_cast<char*>(settings.job_folder),
+    Text job_file;
+    if (settings.is_spooled) job_file.format("%s=%s", SpoolWriter::variable, settings.job_folder);
+    Spawn spawn{{const_cast<char*>(settings.program),
+                 const_cast<char*>(settings.is_spooled ? "spool" : settings.job_folder),
                  interval.data(), nullptr},
+                {job_file.data(), nullptr},
                 {},
                 {}};
     posix_spawn_file_actions_init(&spawn.actions);
@@ -148,39 +129,84 @@ bool start_collector(const CollectorSettings& settings, int listener) {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = start_process(settings, listener) || start_thread(settings, listener);
+    const bool started = start_process(settings, listener) || (!settings.is_spooled && start_thread(settings, listener));
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return started;
 }
 
 }  // namespace
 
-bool CollectorLink::join(const CollectorSettings& settings, const SharedMemory& memory) {
-    struct stat folder {};
-    if (memory.file() < 0) return false;
-    if (stat(settings.job_folder, &folder) != 0 &&
-        (make_folders(settings.job_folder) != 0 || stat(settings.job_folder, &folder) != 0)) {
-        return false;
+// An abstract address, which vanishes with its socket.
+class CollectorLink::Address {
+public:
+    explicit Address(const Text& name) {
+        const std::size_t length = std::min(name.size(), sizeof address_.sun_path - 1);
+        std::memcpy(address_.sun_path + 1, name.c_str(), length);
+        size_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
     }
-    const Address address(settings.job_folder, folder.st_ino);
+
+    // Each returns a socket, or -1.
+    [[nodiscard]] int connected() const {
+        const int socket = new_socket();
+        return kept_if(socket, connect(socket, name(), size_) == 0);
+    }
+    [[nodiscard]] int listening() const {
+        const int socket = new_socket();
+        return kept_if(socket, bind(socket, name(), size_) == 0 && listen(socket, SOMAXCONN) == 0);
+    }
+
+private:
+    static int new_socket() {
+        return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    }
+    static int kept_if(int socket, bool good) {
+        if (!good && socket >= 0) close(socket);
+        return good ? socket : -1;
+    }
+    [[nodiscard]] const sockaddr* name() const {
+        return reinterpret_cast<const sockaddr*>(&address_);
+    }
+
+    sockaddr_un address_{AF_UNIX, {}};
+    socklen_t size_;
+};
+
+bool CollectorLink::join(const CollectorSettings& settings, const SharedMemory& memory) {
+    if (memory.file() < 0) return false;
+    const Text name = socket_name(settings);
+    if (name.empty()) return false;
+    Outcome outcome = join_at(Address(name), settings, memory.file());
+    // Another user has the name. A collector for this rank alone needs none that they could guess.
+    std::uint64_t secret = 0;
+    if (outcome == Outcome::taken && settings.is_spooled &&
+        getrandom(&secret, sizeof secret, GRND_NONBLOCK) == sizeof secret) {
+        outcome = join_at(Address(Text().format("peerscope/%" PRIx64, secret)), settings,
+                          memory.file());
+    }
+    return outcome == Outcome::joined;
+}
+
+CollectorLink::Outcome CollectorLink::join_at(const Address& address,
+                                              const CollectorSettings& settings, int memory) {
     const Nanoseconds deadline = monotonic_clock() + patience;
     int listener = -1;
     while (true) {
         listener = address.listening();
-        if (listener < 0 && errno != EADDRINUSE) return false;
+        if (listener < 0 && errno != EADDRINUSE) return Outcome::failed;
         connection_.reset(address.connected());
         if (connection_.get() >= 0 || listener >= 0 || monotonic_clock() > deadline) break;
         // Another rank has the address, and is not listening yet.
         usleep(1000);
     }
     const int connection = connection_.get();
-    if (is_same_user(connection) && hand_over(connection, memory.file()) &&
+    const bool is_ours = is_same_user(connection);
+    if (is_ours && hand_over(connection, memory) &&
         (listener < 0 || start_collector(settings, listener))) {
-        return true;
+        return Outcome::joined;
     }
     if (listener >= 0) close(listener);
     drop();
-    return false;
+    return is_ours ? Outcome::failed : Outcome::taken;
 }
 
 void CollectorLink::leave() {

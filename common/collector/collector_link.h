@@ -7,10 +7,12 @@
 namespace peerscope {
 
 struct CollectorSettings {
-    const char* job_folder;
+    const char* job_folder;  // or the job's file in the spool
     Nanoseconds interval;
     // If this cannot be started, the collector is a thread of the first rank, and dies with it.
     const char* program;
+    // No thread then stands in for the program, since a spool that hangs could keep it from ending.
+    bool is_spooled = false;
 };
 
 class CollectorLink {
@@ -24,6 +26,11 @@ public:
     void drop() { connection_.reset(); }
 
 private:
+    class Address;
+    enum class Outcome { joined, failed, taken };
+
+    Outcome join_at(const Address& address, const CollectorSettings& settings, int memory);
+
     Descriptor connection_;
 };
 

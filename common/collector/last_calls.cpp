@@ -148,6 +148,11 @@ void add_long_calls(Extras& extras, const Reading& reading) {
     }
 }
 
+void add_abort(Extras& extras) {
+    const stored::LastCallRow row{{"MPI_Abort"}, 0, RoutineMeaning::inside, unknown, unknown, 0};
+    if (extras.calls.empty()) extras.calls.append(&row, sizeof row);
+}
+
 Text last_calls(Reading& reading) {
     for (const StateBlock* state_block : reading.state_blocks) {
         const auto* state = content<ProfilerState>(*state_block, StateKind::profiler);

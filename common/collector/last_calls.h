@@ -13,4 +13,7 @@ Text last_calls(Reading& reading);
 // that those wait for. Calls that `extras` has already are the profiler's, and stay.
 void add_long_calls(Extras& extras, const Reading& reading);
 
+// For a rank that is aborting the job, unless the profiler has noted its calls.
+void add_abort(Extras& extras);
+
 }  // namespace peerscope

@@ -18,17 +18,28 @@ namespace {
 // from its parent.
 constexpr std::array identity_variables{"OMPI_MCA_orte_precondition_transports", "PMIX_NAMESPACE"};
 
+// Not through mpirun, which need not hand Slurm's variables to other hosts.
+bool was_launched_by_srun() {
+    const char* name = std::getenv("PMIX_NAMESPACE");
+    return name != nullptr ? starts_with(name, "slurm.") : std::getenv("SLURM_STEP_ID") != nullptr;
+}
+
+}  // namespace
+
 std::uint64_t launch_identity() {
     std::uint64_t identity = 0;
     for (const char* variable : identity_variables) {
         if (const char* value = std::getenv(variable)) identity = hash_text(value, identity);
     }
+    // The steps of a requeued job have the names that they had before.
+    const char* restarts = std::getenv("SLURM_RESTART_COUNT");
+    if (identity != 0 && restarts != nullptr && was_launched_by_srun()) {
+        identity = hash_text(restarts, identity);
+    }
     if (identity != 0) return identity;
     // Nobody launched this process, so it is a job of its own.
     return hash_text(host_name().c_str(), static_cast<std::uint64_t>(getpid()));
 }
-
-}  // namespace
 
 Text host_name() {
     std::array<char, HOST_NAME_MAX + 1> name{};

@@ -12,8 +12,11 @@ Text host_name();
 // Whether a launcher started this process, or one that it descends from.
 bool was_launched();
 
-// The absolute path of this launch's folder. Every process of a job gets the same name from what
-// the launcher put in its environment, so no communication is needed.
+// Every process of a job gets the same number from what the launcher put in its environment, so no
+// communication is needed.
+std::uint64_t launch_identity();
+
+// The absolute path of this launch's folder, which is named after that number.
 Text job_folder_in(const char* run_folder);
 
 // JOB_FOLDER/node-HOST.SUFFIX

@@ -23,6 +23,7 @@ struct SharedHeader {
     std::atomic<std::uint32_t> phase_batch;  // how often the ledger has given up its phases
     std::atomic<bool> finished;              // the rank has stored its final snapshot
     std::atomic<bool> partial;               // some chunks are in private memory
+    std::atomic<bool> aborting;              // the rank is about to end the job
     std::atomic<std::uint32_t> chunk_count;
     std::array<std::uint32_t, 1000> chunk_sizes;
 };

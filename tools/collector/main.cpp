@@ -7,6 +7,7 @@
 
 #include "common/base/output.h"
 #include "common/collector/collector.h"
+#include "common/collector/spool_writer.h"
 
 namespace {
 
@@ -49,5 +50,8 @@ int main(int count, char** arguments) {
     close_inherited_files();
     use_any_core();
     set_limits();
+    if (const char* job_file = std::getenv(peerscope::SpoolWriter::variable)) {
+        peerscope::collect_for_spool(STDIN_FILENO, job_file, interval);
+    }
     peerscope::collect(STDIN_FILENO, arguments[1], interval);
 }

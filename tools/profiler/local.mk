@@ -66,7 +66,6 @@ libpeerscope_profiler_la_SOURCES = \
 	tools/profiler/listeners/lifecycle/checkpoint_files.cpp \
 	tools/profiler/listeners/lifecycle/libc_files.cpp \
 	tools/profiler/listeners/lifecycle/mpi_files.cpp \
-	tools/profiler/listeners/lifecycle/rebinding.cpp \
 	tools/profiler/listeners/lifecycle/suspension.cpp \
 	tools/profiler/listeners/lifecycle/timing.cpp \
 	tools/profiler/listeners/listeners.cpp \

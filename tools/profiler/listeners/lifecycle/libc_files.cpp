@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "tools/profiler/listeners/lifecycle/checkpoint_files.h"
-#include "tools/profiler/listeners/lifecycle/rebinding.h"
+#include "common/base/rebinding.h"
 #include "tools/profiler/process/clock.h"
 
 namespace peerscope::shim {

@@ -1,4 +1,4 @@
-#include "tools/profiler/listeners/lifecycle/rebinding.h"
+#include "common/base/rebinding.h"
 
 #include <link.h>
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 #include <cstring>
 #include <type_traits>
 
-namespace peerscope::shim {
+namespace peerscope {
 namespace {
 
 using Address = Elf64_Addr;
@@ -179,4 +179,4 @@ bool rebind(const char* name, void* stand_in, void*& original) {
     return !function.failed;
 }
 
-}  // namespace peerscope::shim
+}  // namespace peerscope

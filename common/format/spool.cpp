@@ -1,0 +1,146 @@
+#include "common/format/spool.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cinttypes>
+#include <ctime>
+
+#include "common/format/run_folder.h"
+
+namespace peerscope {
+namespace {
+
+constexpr std::size_t digits = 16;
+constexpr std::size_t after_launch = digits + sizeof ".run";  // the secret, its dot and the suffix
+constexpr int write_flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+
+template <typename Value>
+bool randomise(Value& value) {
+    return getrandom(&value, sizeof value, GRND_NONBLOCK) == sizeof value;
+}
+
+// 1234[5].server becomes 1234_5. False if the variable has no such number.
+bool add_number(Text& name, const char* before, const char* variable) {
+    constexpr std::size_t longest = 24;
+    const char* value = std::getenv(variable);
+    const std::size_t length = value == nullptr ? 0 : std::strspn(value, "0123456789[");
+    if (length == 0 || length > longest) return false;
+    name.append(before);
+    for (const char* next = value; next != value + length; ++next) {
+        name.append(*next == '[' ? "_" : next, 1);
+    }
+    return true;
+}
+
+void add_batch_job(Text& name) {
+    if (add_number(name, "", "SLURM_JOB_ID")) {
+        if (add_number(name, "+", "SLURM_ARRAY_JOB_ID")) add_number(name, "_", "SLURM_ARRAY_TASK_ID");
+    } else if (add_number(name, "", "LSB_JOBID")) {
+        const char* index = std::getenv("LSB_JOBINDEX");
+        if (index != nullptr && !same_text(index, "0")) add_number(name, "_", "LSB_JOBINDEX");
+    } else if (!add_number(name, "", "PBS_JOBID")) {
+        name.append("none");
+    }
+}
+
+Text name_of(std::uint64_t launch, std::uint64_t secret) {
+    constexpr int first_year = 1900;
+    const std::time_t now = std::time(nullptr);
+    std::tm day{};
+    gmtime_r(&now, &day);
+    Text name;
+    name.format("%04d/%02d/%02d/", day.tm_year + first_year, day.tm_mon + 1, day.tm_mday);
+    add_batch_job(name);
+    return std::move(name.format(".%016" PRIx64 ".%016" PRIx64 ".run", launch, secret));
+}
+
+bool write_whole(int file, const Text& bytes, std::size_t offset) {
+    for (std::size_t done = 0; done < bytes.size();) {
+        const ssize_t written = pwrite(file, bytes.c_str() + done, bytes.size() - done,
+                                       static_cast<off_t>(offset + done));
+        if (written <= 0) return false;
+        done += static_cast<std::size_t>(written);
+    }
+    return true;
+}
+
+}  // namespace
+
+Text new_spool_name() {
+    std::array<std::uint64_t, 2> numbers{};
+    return randomise(numbers) ? name_of(numbers[0], numbers[1]) : Text();
+}
+
+Text derived_spool_name() { return name_of(launch_identity(), geteuid()); }
+
+Text launch_in(const char* job_file) {
+    const std::size_t length = std::strlen(job_file);
+    Text launch;
+    if (length > digits + after_launch) launch.append(job_file + length - after_launch - digits, digits);
+    return launch;
+}
+
+bool SpoolFiles::create_part() {
+    std::uint64_t token = 0;
+    if (job_file_.size() <= after_launch || !randomise(token)) return false;
+    part_path_ = {};
+    part_path_.append(job_file_.c_str(), job_file_.size() - after_launch);
+    part_path_.format(".%016" PRIx64 ".part", token);
+    part_ = part_path_.whole() ? open(part_path_.c_str(), write_flags | O_EXCL, 0600) : -1;
+    return part_ >= 0;
+}
+
+void SpoolFiles::close_part() {
+    if (part_ >= 0) close(std::exchange(part_, -1));
+}
+
+// Closed first, or NFS would keep it under another name.
+void SpoolFiles::remove_part() {
+    if (part_ < 0) return;
+    close_part();
+    unlink(part_path_.c_str());
+}
+
+bool SpoolFiles::write_part(const Text& frames) {
+    if (frames.empty() || !frames.whole() || (part_ < 0 && !create_part())) return false;
+    const std::size_t offset = frames.size() <= begin_ ? 0 : end_;
+    if (!write_whole(part_, frames, offset)) {
+        if (end_ == 0) remove_part();
+        return false;
+    }
+    begin_ = offset;
+    end_ = offset + frames.size();
+    return true;
+}
+
+bool SpoolFiles::append_to_job_file(const Text& frames, bool has_other_nodes) const {
+    const int file = open(job_file_.c_str(), write_flags | O_APPEND, 0600);
+    if (file < 0) return false;
+    struct stat status {};
+    const bool ours = fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+                      status.st_uid == geteuid() && status.st_nlink == 1;
+    // NFS appends in order only under a lock. Where Lustre is mounted without locks, it needs none.
+    struct flock whole_file {};
+    whole_file.l_type = F_WRLCK;
+    if (ours && has_other_nodes) fcntl(file, F_SETLKW, &whole_file);
+    // With O_APPEND, Linux ignores the offset.
+    const bool written = ours && write_whole(file, frames, 0);
+    const bool stored = close(file) == 0 && written;
+    if (ours && !stored && !has_other_nodes && status.st_size == 0) unlink(job_file_.c_str());
+    return stored;
+}
+
+void SpoolFiles::finish(const Text& frames, bool has_other_nodes) {
+    // Thousands of nodes queue for the job's file, and the batch system may end this one's wait.
+    const bool in_part = has_other_nodes && write_part(frames);
+    // A part without the final snapshots would make a finished job look killed.
+    if (append_to_job_file(frames, has_other_nodes) || !(in_part || write_part(frames))) {
+        remove_part();
+    }
+}
+
+}  // namespace peerscope
