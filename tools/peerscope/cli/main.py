@@ -29,6 +29,7 @@ COMMANDS = {
     "export": "write a run in another tool's format",
     "postmortem": "show what each rank of a dead or hung job was doing",
     "top": "watch a running job",
+    "site": "record every job of a site, and report where its core-hours go",
     "doctor": "check that monitoring works on this machine",
 }
 

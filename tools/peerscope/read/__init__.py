@@ -10,10 +10,11 @@ from peerscope.model import Job
 from peerscope.model.job import PLACEMENT_UNCHECKED
 from peerscope.read.prof import find_prof_files, read_prof_files
 from peerscope.read.run_folder import is_run_folder, read_run_folder
+from peerscope.read.spool import is_spool_file, read_spool_file
 
 
 def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None = None) -> Job:
-    """Read a run folder, or .prof files given as a prefix, a folder or a list.
+    """Read a run folder, a file of the spool, or .prof files given as a prefix, a folder or a list.
 
     `job` chooses among the launches of a run folder, counting from 1 in the order they started.
     Raises PeerscopeError if the input is ambiguous or holds no run, OSError if it is unreadable.
@@ -23,6 +24,10 @@ def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None 
         if more:
             raise PeerscopeError(f"{folders[0]} is a run folder, and must be given alone")
         return _with_partitioner(read_run_folder(paths[0], job))
+    if not more and is_spool_file(paths[0]):
+        if job not in (None, 1):
+            raise PeerscopeError(f"a file of the spool holds one job; there is no job {job}")
+        return _with_partitioner(read_spool_file(paths[0]))
     if job not in (None, 1):
         raise PeerscopeError(f".prof files hold one job; there is no job {job}")
     return _with_partitioner(read_prof_files([f for one in paths for f in find_prof_files(one)]))

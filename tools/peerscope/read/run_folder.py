@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -150,6 +151,17 @@ def read_run_folder(run: Path, number: int | None) -> Job:
     ]
     job = _job(scan, launches[number - 1], launches, caveats, inputs)
     return replace(job, segments=segments) if len(segments) > 1 else job
+
+
+def job_of_snapshots(
+    snapshots: Sequence[Snapshot], damage: list[tuple[Path, int]], inputs: list[Path]
+) -> Job:
+    """A job that has no folder, so nothing else is read. Each rank's snapshots must be in order."""
+    scan = _Scan(Path(os.devnull), damage=damage)
+    for snapshot in snapshots:
+        scan.add(snapshot)
+    launch = replace(scan.launch(), number=1)
+    return _job(scan, launch, [launch], [], inputs)
 
 
 def _job_folders(run: Path) -> list[Path]:

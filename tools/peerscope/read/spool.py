@@ -1,0 +1,71 @@
+"""Read a job from the spool's files, which may have been made to mislead a reader that is root."""
+
+import contextlib
+import errno
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from peerscope import spool
+from peerscope.errors import PeerscopeError
+from peerscope.model import Job
+from peerscope.read.run_folder import job_of_snapshots
+from peerscope.read.set_up import user_name
+from peerscope.read.snapshots import Snapshot, State, split_snapshots
+from peerscope.spool import SpooledJob
+
+
+class SwappedError(PeerscopeError):
+    """A file is no longer what the listing saw."""
+
+
+def is_spool_file(path: Path) -> bool:
+    return path.suffix in (".run", ".part") and path.is_file()
+
+
+def read_spool_file(path: Path) -> Job:
+    """The job of which this is a file. A copy under another name stands alone."""
+    path = path.resolve()
+    uid = path.stat().st_uid
+    found = SpooledJob(path.parent, uid, "", [path.name])
+    if name := spool.FILE_NAME.fullmatch(path.name):
+        jobs = spool.list_jobs(path.parent, f".{name['launch']}.").jobs
+        found = next((one for one in jobs if (one.uid, one.launch) == (uid, name["launch"])), found)
+    return read_spooled_job(found)[0]
+
+
+def read_spooled_job(found: SpooledJob, most_bytes: int = -1) -> tuple[Job, bool]:
+    """Also whether damage has cost the job a rank. FileNotFoundError if all its files have gone."""
+    snapshots: list[Snapshot] = []
+    damage, inputs = [], []
+    # Parts first: one goes away only when the job's file has all that it held.
+    for name in sorted(found.names, key=spool.is_part, reverse=True):
+        path = found.folder / name
+        with contextlib.suppress(FileNotFoundError):
+            whole, damaged = split_snapshots(path, _bytes_of(path, found.uid, most_bytes))
+            inputs.append(path)
+            # The other types would lead to the files that they name.
+            snapshots += (one for one in whole if one.state in (State.RUNNING, State.FINAL))
+            # A part has the remains of older snapshots between its whole ones.
+            if damaged and not spool.is_part(name):
+                damage.append((path, damaged))
+    if not inputs:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(found.path))
+    if not snapshots:
+        raise PeerscopeError(f"{found.path} holds no whole snapshot")
+    snapshots.sort(key=lambda one: one.taken)
+    job = job_of_snapshots(snapshots, damage, inputs)
+    launch = replace(job.launch, user=user_name(found.uid))
+    job = replace(job, launch=launch, launches=[launch], folder=found.path)
+    return job, bool(damage) and not job.recorded.all()
+
+
+def _bytes_of(path: Path, uid: int, most: int) -> bytes:
+    def opener(name: str, flags: int) -> int:
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+
+    with open(path, "rb", opener=opener) as file:
+        status = os.fstat(file.fileno())
+        if fault := spool.fault_of(status) or ("another user's" if status.st_uid != uid else None):
+            raise SwappedError(f"{path} is {fault}")
+        return file.read(status.st_size if most < 0 else min(status.st_size, most))

@@ -1,0 +1,1 @@
+"""Site mode: the spool's upkeep, and its index."""

@@ -1,0 +1,173 @@
+"""The index's tables, and how rows get into them. docs/site-reference.md describes each."""
+
+import os
+import sqlite3
+import stat
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import fields
+from datetime import date
+from pathlib import Path
+from typing import get_args
+
+from peerscope.errors import PeerscopeError
+from peerscope.model.site import Grouping, JobSummary
+from peerscope.site.folders import require_owner
+from peerscope.spool import SpooledJob
+from peerscope.wording import printable
+
+FORMAT_VERSION = 1
+SUMMARY_COLUMNS = [one.name for one in fields(JobSummary) if one.name != "causes"]
+
+# The tasks of a Slurm array take turns to write.
+_PATIENCE_SECONDS = 600
+
+_TABLES = [
+    """CREATE TABLE jobs (
+        id INTEGER PRIMARY KEY, day TEXT NOT NULL, uid INTEGER NOT NULL, launch TEXT NOT NULL,
+        file TEXT, signature TEXT NOT NULL,
+        user TEXT NOT NULL, application TEXT NOT NULL, account TEXT NOT NULL, partition TEXT,
+        batch_id TEXT, batch_step TEXT, started TEXT, ending TEXT NOT NULL,
+        is_partial INTEGER NOT NULL, ranks INTEGER NOT NULL, nodes INTEGER NOT NULL,
+        cores INTEGER NOT NULL, seconds REAL NOT NULL, core_hours REAL NOT NULL,
+        mpi_core_hours REAL NOT NULL, lost_core_hours REAL NOT NULL,
+        UNIQUE (day, uid, launch))""",
+    """CREATE TABLE causes (
+        job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE, position INTEGER NOT NULL,
+        code TEXT NOT NULL, lost_core_hours REAL, sentence TEXT NOT NULL,
+        PRIMARY KEY (job, position))""",
+    """CREATE TABLE skipped (
+        day TEXT NOT NULL, uid INTEGER NOT NULL, launch TEXT, file TEXT NOT NULL, signature TEXT,
+        reason TEXT NOT NULL, files INTEGER NOT NULL, UNIQUE (day, uid, launch))""",
+    """CREATE TABLE days (day TEXT PRIMARY KEY, changed INTEGER, is_summed INTEGER NOT NULL)""",
+    """CREATE TABLE totals (
+        grouping TEXT, day TEXT, name TEXT, jobs INTEGER, unfinished_jobs INTEGER,
+        partial_jobs INTEGER, core_hours REAL, mpi_core_hours REAL, lost_core_hours REAL,
+        unfinished_core_hours REAL, PRIMARY KEY (grouping, day, name)) WITHOUT ROWID""",
+    """CREATE TABLE cause_totals (
+        grouping TEXT, day TEXT, name TEXT, code TEXT, jobs INTEGER, lost_core_hours REAL,
+        PRIMARY KEY (grouping, day, name, code)) WITHOUT ROWID""",
+    "CREATE INDEX worst ON jobs (lost_core_hours, core_hours, day)",
+    *(
+        f"CREATE INDEX worst_by_{by} ON jobs ({by}, lost_core_hours, core_hours, day)"
+        for by in get_args(Grouping)
+    ),
+]
+
+
+def index_path(spool: Path) -> Path:
+    return spool / "index" / "index.sqlite"
+
+
+@contextmanager
+def open_index(spool: Path) -> Iterator[sqlite3.Connection]:
+    """It is made if need be. Change it only within `transaction`."""
+    require_owner(spool)
+    path = _private_file(spool)
+    try:
+        with closing(sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None)) as index:
+            index.execute("PRAGMA foreign_keys = ON")
+            if not _version_of(index):
+                _make_tables(index)
+            if (version := _version_of(index)) > FORMAT_VERSION:
+                raise PeerscopeError(f"{path} has format version {version}. Use a newer peerscope.")
+            yield index
+    except sqlite3.OperationalError as error:
+        raise PeerscopeError(f"{path}: {error}") from error
+    except sqlite3.DatabaseError as error:
+        raise PeerscopeError(
+            f"{path}: {error}. Restore it from a backup, or move it away: a new one is then made "
+            "of the runs that have not been pruned."
+        ) from error
+
+
+@contextmanager
+def transaction(index: sqlite3.Connection) -> Iterator[None]:
+    with index:
+        index.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def put_job(index: sqlite3.Connection, day: date, found: SpooledJob, summary: JobSummary) -> None:
+    """The day is to be summed afterwards, and says so in case of a kill."""
+    key = day.isoformat(), found.uid, found.launch
+    for table in ("jobs", "skipped"):
+        index.execute(f"DELETE FROM {table} WHERE (day, uid, launch) = (?, ?, ?)", key)
+    values = [*key, found.path.name, found.signature]
+    values += [getattr(summary, name) for name in SUMMARY_COLUMNS]
+    job = index.execute(
+        f"INSERT INTO jobs (day, uid, launch, file, signature, {', '.join(SUMMARY_COLUMNS)}) "
+        f"VALUES ({', '.join('?' * len(values))})",
+        values,
+    ).lastrowid
+    index.executemany(
+        "INSERT INTO causes VALUES (?, ?, ?, ?, ?)",
+        [
+            (job, position, one.code, one.lost_core_hours, one.sentence)
+            for position, one in enumerate(summary.causes)
+        ],
+    )
+    index.execute("REPLACE INTO days VALUES (?, NULL, 0)", key[:1])
+
+
+def put_skipped(
+    index: sqlite3.Connection, day: date, uid: int, name: str, reason: str, files: int
+) -> None:
+    """Entries that are no job's."""
+    row = day.isoformat(), uid, printable(name), reason, files
+    index.execute("INSERT INTO skipped (day, uid, file, reason, files) VALUES (?, ?, ?, ?, ?)", row)
+
+
+def put_skipped_job(index: sqlite3.Connection, day: date, found: SpooledJob, reason: str) -> None:
+    """An earlier summary of it stays."""
+    key = day.isoformat(), found.uid, found.launch
+    row = *key, found.path.name, found.signature, reason, len(found.names)
+    index.execute("REPLACE INTO skipped VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def sum_day(index: sqlite3.Connection, day: str) -> None:
+    """Reports add up these sums, so their time does not grow with the jobs of a day."""
+    for by in get_args(Grouping):
+        for table in ("totals", "cause_totals"):
+            index.execute(f"DELETE FROM {table} WHERE (grouping, day) = (?, ?)", (by, day))
+        # The plus keeps SQLite from walking the whole of the group's index to save a sort.
+        index.execute(
+            f"""INSERT INTO totals
+            SELECT ?, day, {by}, count(*), sum(ending != 'finished'), sum(is_partial),
+                total(core_hours), total(mpi_core_hours), total(lost_core_hours),
+                total(core_hours * (ending != 'finished'))
+            FROM jobs WHERE day = ? GROUP BY +{by}""",
+            (by, day),
+        )
+        index.execute(
+            f"""INSERT INTO cause_totals
+            SELECT ?, day, {by}, code, count(DISTINCT job), total(causes.lost_core_hours)
+            FROM jobs JOIN causes ON job = id WHERE day = ? GROUP BY +{by}, code""",
+            (by, day),
+        )
+    index.execute("UPDATE days SET is_summed = 1 WHERE day = ?", (day,))
+
+
+def _private_file(spool: Path) -> Path:
+    path, owner = index_path(spool), spool.stat()
+    if not path.exists():
+        path.parent.mkdir(0o700, exist_ok=True)
+        path.touch(0o600)
+        for made in (path.parent, path):
+            os.chown(made, owner.st_uid, -1)
+    folder = path.parent.stat()
+    if folder.st_uid != owner.st_uid or folder.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PeerscopeError(f"{path.parent} must belong to the spool's owner, with mode 700.")
+    return path
+
+
+def _version_of(index: sqlite3.Connection) -> int:
+    return int(index.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _make_tables(index: sqlite3.Connection) -> None:
+    with transaction(index):
+        if not _version_of(index):  # another process may have been first
+            for statement in _TABLES:
+                index.execute(statement)
+            index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -1,0 +1,154 @@
+"""Summarises jobs in other processes, which the kernel ends if one takes too much."""
+
+import contextlib
+import errno
+import multiprocessing
+import os
+import resource
+import signal
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+from peerscope import progress, spool
+from peerscope.analyse.core_hours import summarise
+from peerscope.model.site import JobSummary
+from peerscope.read.spool import SwappedError, read_spooled_job
+from peerscope.spool import SpooledJob
+
+TOO_LARGE = "too large"
+TOO_SLOW = "too slow to read"
+DAMAGED = "damaged"
+UNREADABLE = "unreadable"
+
+# A summary, the reason why there is none, or None if the files have gone.
+Outcome = JobSummary | str | None
+
+_MEMORY_PER_BYTE = 8
+_LONGEST_JOB_SECONDS = 366 * 86400
+_MOST_CORES = 2**31
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For one job."""
+
+    memory_bytes: int = 4 * 10**9
+    seconds: float = 5  # of a processor; and as many again for each 10 MB
+
+    @property
+    def file_bytes(self) -> int:
+        return self.memory_bytes // _MEMORY_PER_BYTE
+
+    def seconds_for(self, job: SpooledJob) -> float:
+        return self.seconds * (1 + job.size / 10**7)
+
+
+class Workers:
+    """They start when they are first needed, and end when their pipe closes."""
+
+    def __init__(self, count: int, limits: Limits) -> None:
+        self._count = count
+        self._limits = limits
+        self._processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pipe in list(self._processes):
+            self._stop(pipe)
+
+    def summarise(self, jobs: Iterable[SpooledJob]) -> Iterator[tuple[SpooledJob, Outcome]]:
+        """In any order."""
+        idle = list(self._processes)
+        busy: dict[Connection, SpooledJob] = {}
+
+        def collect() -> Iterator[tuple[SpooledJob, Outcome]]:
+            ready = wait(list(busy))
+            for pipe in [one for one in busy if one in ready]:
+                try:
+                    outcome = pipe.recv()
+                    idle.append(pipe)
+                except (EOFError, ConnectionError):
+                    outcome = TOO_SLOW if self._stop(pipe) == -signal.SIGPROF else TOO_LARGE
+                yield busy.pop(pipe), outcome
+
+        for job in jobs:
+            if job.size > self._limits.file_bytes:
+                yield job, TOO_LARGE
+                continue
+            done = list(collect()) if len(busy) == self._count else []
+            pipe = idle.pop() if idle else self._start()
+            pipe.send(job)
+            busy[pipe] = job
+            yield from done
+        while busy:
+            yield from collect()
+
+    def _start(self) -> Connection:
+        context = multiprocessing.get_context("fork")
+        ours, theirs = context.Pipe()
+        arguments = theirs, [ours, *self._processes], self._limits
+        self._processes[ours] = context.Process(target=_serve, args=arguments)
+        self._processes[ours].start()
+        theirs.close()
+        return ours
+
+    def _stop(self, pipe: Connection) -> int | None:
+        process = self._processes.pop(pipe)
+        pipe.close()
+        process.kill()
+        process.join()
+        return process.exitcode
+
+
+def _serve(pipe: Connection, parents: Iterable[Connection], limits: Limits) -> None:
+    for parent in parents:
+        parent.close()
+    progress.terminal.set(None)
+    warnings.simplefilter("ignore")  # NumPy's, on made-up figures
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    # On top of what Python and its libraries have reserved.
+    pages = int(Path("/proc/self/statm").read_text().split()[0])
+    most = pages * os.sysconf("SC_PAGESIZE") + limits.memory_bytes
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    if soft == resource.RLIM_INFINITY or most < soft:
+        resource.setrlimit(resource.RLIMIT_AS, (most, hard))
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            job = pipe.recv()
+            signal.setitimer(signal.ITIMER_PROF, limits.seconds_for(job))
+            outcome = _outcome_of(job, limits)
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            pipe.send(outcome)
+
+
+def _outcome_of(found: SpooledJob, limits: Limits) -> Outcome:
+    try:
+        job, is_damaged = read_spooled_job(found, limits.file_bytes)
+        summary = summarise(job)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        return spool.LINK if error.errno == errno.ELOOP else UNREADABLE
+    except SwappedError:
+        return spool.NOT_A_FILE
+    except MemoryError:
+        return TOO_LARGE
+    except Exception:  # whatever a made-up file can provoke, the other jobs must be indexed
+        return DAMAGED
+    return summary if _is_possible(summary) and not is_damaged else DAMAGED
+
+
+def _is_possible(job: JobSummary) -> bool:
+    """Comparisons with NaN fail too."""
+    figures = [job.mpi_core_hours, *(one.lost_core_hours or 0 for one in job.causes)]
+    return (
+        0 <= job.seconds <= _LONGEST_JOB_SECONDS
+        and job.cores < _MOST_CORES
+        and all(0 <= one <= job.core_hours for one in figures)
+    )
