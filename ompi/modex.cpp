@@ -7,6 +7,7 @@
 extern "C" {
 #include <opal/mca/pmix/pmix-internal.h>
 }
+#pragma weak PMIx_Abort
 #pragma weak PMIx_Get
 #pragma weak PMIx_Put
 #pragma weak opal_pmix_convert_jobid
@@ -21,7 +22,16 @@ extern "C" {
 namespace peerscope {
 namespace {
 
-void (*before_abort)() = nullptr;
+void (*on_abort)(bool) = nullptr;
+
+// Open MPI also aborts when it has lost its launcher, and the request then fails.
+template <typename Request>
+int watch_abort(Request request) {
+    on_abort(true);
+    const int status = request();
+    if (status != 0) on_abort(false);
+    return status;
+}
 
 }  // namespace
 
@@ -30,15 +40,17 @@ bool exchange_reaches_all() { return opal_pmix_collect_all_data && !opal_pmix_ba
 #if PEERSCOPE_OPENMPI_5
 
 // 5.0 calls PMIx directly, through no table.
-void call_before_abort(void (*function)()) {
-    static void* own = nullptr;
-    if (std::exchange(before_abort, function) != nullptr) return;
+void watch_for_abort(void (*function)(bool)) {
     using Abort = decltype(&PMIx_Abort);
+    // Volatile, or the call would go through the very slot that is changed, if we are in libmpi.
+    static volatile Abort own = nullptr;
+    if (PMIx_Abort == nullptr || std::exchange(on_abort, function) != nullptr) return;
+    own = PMIx_Abort;
     const Abort wrapper = [](int status, const char* text, pmix_proc_t* whom, std::size_t count) {
-        before_abort();
-        return reinterpret_cast<Abort>(own)(status, text, whom, count);
+        return watch_abort([&] { return own(status, text, whom, count); });
     };
-    rebind("PMIx_Abort", reinterpret_cast<void*>(wrapper), own);
+    rebind_in(reinterpret_cast<const void*>(ompi_mpi_abort), "PMIx_Abort",
+              reinterpret_cast<void*>(wrapper));
 }
 
 bool publish(const char* key, const char* text) {
@@ -84,12 +96,11 @@ void release(opal_value_t* value) {
 
 }  // namespace
 
-void call_before_abort(void (*function)()) {
+void watch_for_abort(void (*function)(bool)) {
     static opal_pmix_base_module_abort_fn_t own = nullptr;
-    if (opal_pmix.abort == nullptr || std::exchange(before_abort, function) != nullptr) return;
+    if (opal_pmix.abort == nullptr || std::exchange(on_abort, function) != nullptr) return;
     own = std::exchange(opal_pmix.abort, [](int status, const char* text, opal_list_t* whom) {
-        before_abort();
-        return own(status, text, whom);
+        return watch_abort([&] { return own(status, text, whom); });
     });
 }
 

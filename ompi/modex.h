@@ -21,7 +21,8 @@ Text published_by_rank_0(const char* key);
 // False if the site lets ranks fetch each other's data only when they need it.
 bool exchange_reaches_all();
 
-// For MPI_Abort and fatal errors, before the launcher hears of them.
-void call_before_abort(void (*function)());
+// Calls function(true) before the launcher hears of MPI_Abort or a fatal error, and function(false)
+// afterwards if it was neither.
+void watch_for_abort(void (*function)(bool));
 
 }  // namespace peerscope

@@ -4,6 +4,7 @@
 
 #include "common/collector/collector_link.h"
 #include "common/collector/usage_watch.h"
+#include "common/format/run_folder.h"
 #include "ompi/modex.h"
 #include "ompi/parameters.h"
 #include "ompi/site.h"
@@ -20,9 +21,10 @@ void in_forked_child() {
     collector->drop();
 }
 
-void on_abort() {
-    memory->header().aborting = true;
-    collector->leave();
+void on_abort(bool aborting) {
+    memory->header().aborting = aborting;
+    // srun answers with SIGKILL for the whole step, collector and all.
+    if (aborting && was_launched_by_srun()) collector->leave();
 }
 
 Text collector_program() {
@@ -61,8 +63,7 @@ void join_collector(const Results& results) {
     const bool joined = collector->join(
         {place.c_str(), snapshot_interval(), collector_program().c_str(), results.is_spooled()},
         *memory);
-    // srun answers an abort with SIGKILL for the whole step, collector and all.
-    if (joined && std::getenv("SLURM_STEP_ID") != nullptr) call_before_abort(on_abort);
+    if (joined) watch_for_abort(on_abort);
 }
 
 UsageLog usage_seen_by_collector() {

@@ -46,6 +46,7 @@ public:
     }
 
     // A slot is known by its symbol and its content, so no processor's relocation types are needed.
+    // Without an original, any content will do.
     void redirect(Rebinding& function, Elf64_Sxword table_tag, Elf64_Sxword size_tag) const {
         const auto* relocations = table<const Elf64_Rela>(table_tag);
         const auto* symbols = table<const Elf64_Sym>(DT_SYMTAB);
@@ -55,7 +56,7 @@ public:
             const std::size_t symbol = ELF64_R_SYM(relocations[each].r_info);
             const Address place = info_.dlpi_addr + relocations[each].r_offset;
             if (symbol == STN_UNDEF || place % sizeof(Address) != 0 ||
-                *at<void*>(place) != function.original ||
+                (function.original != nullptr && *at<void*>(place) != function.original) ||
                 std::strcmp(names + symbols[symbol].st_name, function.name) != 0) {
                 continue;
             }
@@ -63,6 +64,10 @@ public:
                 function.failed = true;
             }
         }
+    }
+
+    [[nodiscard]] bool contains(const void* address) const {
+        return protection_of(reinterpret_cast<Address>(address)) != PROT_NONE;
     }
 
 private:
@@ -177,6 +182,16 @@ bool rebind(const char* name, void* stand_in, void*& original) {
         object.redirect(function, DT_JMPREL, DT_PLTRELSZ);
     });
     return !function.failed;
+}
+
+void rebind_in(const void* address, const char* name, void* stand_in) {
+    void* no_original = nullptr;
+    Rebinding function{name, stand_in, no_original, false};
+    for_each_object([&](const LoadedObject& object) {
+        if (!object.contains(address)) return;
+        object.redirect(function, DT_RELA, DT_RELASZ);
+        object.redirect(function, DT_JMPREL, DT_PLTRELSZ);
+    });
 }
 
 }  // namespace peerscope

@@ -18,20 +18,20 @@ namespace {
 // from its parent.
 constexpr std::array identity_variables{"OMPI_MCA_orte_precondition_transports", "PMIX_NAMESPACE"};
 
-// Not through mpirun, which need not hand Slurm's variables to other hosts.
+}  // namespace
+
 bool was_launched_by_srun() {
     const char* name = std::getenv("PMIX_NAMESPACE");
     return name != nullptr ? starts_with(name, "slurm.") : std::getenv("SLURM_STEP_ID") != nullptr;
 }
-
-}  // namespace
 
 std::uint64_t launch_identity() {
     std::uint64_t identity = 0;
     for (const char* variable : identity_variables) {
         if (const char* value = std::getenv(variable)) identity = hash_text(value, identity);
     }
-    // The steps of a requeued job have the names that they had before.
+    // The steps of a requeued job have the names that they had before. mpirun's names differ, and
+    // it need not hand this variable to other hosts.
     const char* restarts = std::getenv("SLURM_RESTART_COUNT");
     if (identity != 0 && restarts != nullptr && was_launched_by_srun()) {
         identity = hash_text(restarts, identity);

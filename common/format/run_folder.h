@@ -12,6 +12,9 @@ Text host_name();
 // Whether a launcher started this process, or one that it descends from.
 bool was_launched();
 
+// Directly, and not through an mpirun within a batch job.
+bool was_launched_by_srun();
+
 // Every process of a job gets the same number from what the launcher put in its environment, so no
 // communication is needed.
 std::uint64_t launch_identity();
