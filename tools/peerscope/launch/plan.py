@@ -63,12 +63,12 @@ def plan_job(
     if not installation.in_tree:
         ours = installation.library(COMPONENT).parent
         theirs = user.inherited(COMPONENT_PATH) or user.inherited("mca_component_path")
-        variables[PREFIX + COMPONENT_PATH] = _component_path(
+        variables[PREFIX + COMPONENT_PATH] = component_path(
             ours, theirs.value if theirs else "SYSTEM_DEFAULT:USER_DEFAULT", user.environment
         )
         # The command line outranks the environment.
         for position in positions(command, COMPONENT_PATH):
-            command[position] = _component_path(ours, command[position], user.environment)
+            command[position] = component_path(ours, command[position], user.environment)
         # Unless PMIx has a path of its own, 5.0's mpirun gives it ours, and every rank complains.
         # An empty value breaks the start of remote daemons, so this is a folder without files. The
         # PMIx of 4.1 may then look nowhere else, hence the question which mpirun will start.
@@ -100,7 +100,7 @@ def _mpirun_is_5(installation: Installation, command: Sequence[str]) -> bool:
     return version is not None and version.startswith("5.")
 
 
-def _component_path(ours: Path, theirs: str, environment: Mapping[str, str]) -> str:
+def component_path(ours: Path, theirs: str, environment: Mapping[str, str]) -> str:
     """Open MPI stops at the first folder that is missing, as ours may be on another host.
 
     So ours comes after the folders that Open MPI would search, and before those that it would not.

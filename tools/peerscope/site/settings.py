@@ -1,0 +1,36 @@
+"""The lines of openmpi-mca-params.conf that switch site mode on."""
+
+import os
+import re
+from pathlib import Path
+
+from peerscope.errors import PeerscopeError
+from peerscope.launch import mca_files
+from peerscope.launch.installation import COMPONENT, Installation
+from peerscope.launch.parameters import COMPONENT_PATH
+from peerscope.launch.plan import component_path
+
+_COLLECTOR = "peerscope-collector"
+# What Open MPI's reader of parameter files would cut off or take apart.
+_NOT_IN_A_LINE = re.compile(r"""[\x00-\x1f#"']|\s$""")
+
+
+def site_settings(installation: Installation, spool: Path) -> dict[str, str]:
+    """Never pml_monitoring_enable: wherever ours is absent, it starts Open MPI's monitoring."""
+    collector = installation.library(_COLLECTOR)
+    if installation.in_tree:
+        settings = {"pml_monitoring_collector": str(collector)}
+    else:
+        conf = mca_files.read(installation.openmpi_sysconfdir / "openmpi-mca-params.conf")
+        theirs = conf.get(COMPONENT_PATH) or "SYSTEM_DEFAULT:USER_DEFAULT"
+        # Users' own folders come after ours, since most users have none.
+        ours = installation.library(COMPONENT).parent
+        settings = {COMPONENT_PATH: component_path(ours, theirs, {"HOME": os.devnull})}
+    settings["pml_monitoring_spool"] = os.path.abspath(spool)
+    for value in settings.values():
+        if _NOT_IN_A_LINE.search(value):
+            raise PeerscopeError(
+                f"a parameter file cannot name {value!r}. Choose a path without quotes, #, "
+                "control characters or a blank at its end."
+            )
+    return settings
