@@ -12,7 +12,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
 from peerscope.read.cores import cores_of
 from peerscope.read.hostfile import read_hostfile
-from peerscope.render.placement import as_json, as_rankfile, as_text
+from peerscope.render.placement import as_json, as_rankfile, as_slurm_hostfile, as_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="name the hosts +n0, +n1, ..., for a batch job that will get other nodes",
     )
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    options.add_output(parser, "write a rankfile for mpirun --rankfile")
+    parser.add_argument(
+        "--launcher",
+        choices=("mpirun", "srun"),
+        default="mpirun",
+        help="whom -o writes for: a rankfile for mpirun (default), or srun's SLURM_HOSTFILE",
+    )
+    options.add_output(parser, "write the placement here, for the launcher")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -58,16 +64,25 @@ def run(args: argparse.Namespace) -> int:
 
     hosts, nodes = _nodes(job, args.nodes, args.hostfile, cores)
     hosts = _relative(len(hosts)) if args.relative else hosts
+    for_srun = args.launcher == "srun"
+    if for_srun and args.output and any(host.startswith("+") for host in hosts):
+        raise PeerscopeError(
+            "srun needs the nodes' names. In the batch job, write them with `scontrol show "
+            "hostnames > hosts`, and give --hostfile hosts without --relative."
+        )
     pairs = job.traffic(*args.kind, phase=args.phase).expanded()
     found = placement.place(pairs, nodes, job.partitioner)
     options.warn(job.caveats_on(args.kind))
     if args.output:
         with options.open_output(args.output, inputs) as stream:
-            stream.write(as_rankfile(found, hosts, list(map(cores, hosts))))
+            if for_srun:
+                stream.write(as_slurm_hostfile(found, hosts))
+            else:
+                stream.write(as_rankfile(found, hosts, list(map(cores, hosts))))
     if args.format == "json":
         print(as_json(found, nodes, hosts), end="")
     else:
-        print(as_text(found, nodes, hosts, int(pairs.bytes.sum()), args.output), end="")
+        print(as_text(found, nodes, hosts, int(pairs.bytes.sum()), args.output, for_srun), end="")
     return 0
 
 

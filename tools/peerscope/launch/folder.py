@@ -85,6 +85,8 @@ def _make_new() -> RunFolder:
 
 def _describe(folder: RunFolder, command: Sequence[str], settings: Mapping[str, str]) -> None:
     description = {"format": 1, "command": list(command)} if command else {"format": 1}
+    if batch_id := os.environ.get("SLURM_JOB_ID"):
+        description["batch_id"] = batch_id
     try:
         with open(folder.path / DESCRIPTION, "x") as file:
             print(json.dumps(description | ({"settings": settings} if settings else {})), file=file)

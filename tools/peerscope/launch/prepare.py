@@ -11,7 +11,7 @@ from peerscope.launch.options import chosen_options, exported
 from peerscope.launch.parameters import RUN_FOLDER, UserParameters
 from peerscope.launch.plan import Plan, plan_job
 from peerscope.launch.process import original_environment
-from peerscope.launch.resume import reopen_folder
+from peerscope.launch.resume import is_requeued_into, reopen_folder
 from peerscope.spec.options import Option
 
 
@@ -31,7 +31,10 @@ def prepare(args: argparse.Namespace, command: Sequence[str]) -> Launch:
         options = chosen_options(args, user, {})
         in_file = user.below_environment(RUN_FOLDER)
         name = in_file.value if args.output is None and in_file and in_file.value else args.output
-        folder = claim_folder(name, command, exported(options))
+        if name and is_requeued_into(name):
+            folder = reopen_folder(name)[0]
+        else:
+            folder = claim_folder(name, command, exported(options))
     else:
         folder, settings = reopen_folder(args.resume)
         options = chosen_options(args, user, settings)

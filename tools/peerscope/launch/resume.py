@@ -8,6 +8,17 @@ from peerscope.errors import PeerscopeError
 from peerscope.launch.folder import DESCRIPTION, RunFolder
 
 
+def is_requeued_into(name: str) -> bool:
+    """Whether Slurm has started this batch job again, and its earlier attempt made this run."""
+    if os.environ.get("SLURM_RESTART_COUNT", "0") == "0":
+        return False
+    try:
+        description = json.loads(Path(name, DESCRIPTION).read_bytes())
+        return bool(description["batch_id"] == os.environ["SLURM_JOB_ID"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 def reopen_folder(name: str) -> tuple[RunFolder, dict[str, str]]:
     """The folder, and the variables that the options of its first launch set."""
     path = Path(name).absolute()

@@ -19,6 +19,10 @@ def as_rankfile(found: Placement, hosts: Sequence[str], cores: Sequence[int | No
     )
 
 
+def as_slurm_hostfile(found: Placement, hosts: Sequence[str]) -> str:
+    return "".join(f"{hosts[node]}\n" for node in found.node_of_rank)
+
+
 def as_json(found: Placement, nodes: Nodes, hosts: Sequence[str]) -> str:
     return dump_json(
         {
@@ -32,7 +36,12 @@ def as_json(found: Placement, nodes: Nodes, hosts: Sequence[str]) -> str:
 
 
 def as_text(
-    found: Placement, nodes: Nodes, hosts: Sequence[str], total: int, rankfile: Path | None
+    found: Placement,
+    nodes: Nodes,
+    hosts: Sequence[str],
+    total: int,
+    rankfile: Path | None,
+    for_srun: bool = False,
 ) -> str:
     rows = {
         f"before ({'as recorded' if nodes.recorded else 'block placement'})": found.before_bytes,
@@ -49,7 +58,12 @@ def as_text(
     verdict = "No better placement was found."
     if saved:
         verdict = f"This saves {percent(saved, found.before_bytes)}."
-    if rankfile:
+    if rankfile and for_srun:
+        verdict += (
+            f" Start it with: SLURM_HOSTFILE={shlex.quote(str(rankfile))} srun "
+            f"--distribution=arbitrary -n {len(found.node_of_rank)}"
+        )
+    elif rankfile:
         path = shlex.quote(str(rankfile))
         verdict += f" Give mpirun --rankfile {path} (in Open MPI 5, --map-by rankfile:file={path})."
         if any(host.startswith("+") for host in hosts):
