@@ -1,0 +1,33 @@
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+import pytest
+from sites import Site, openmpi_folder
+
+
+@pytest.fixture(scope="session")
+def public():
+    """A folder that other accounts can reach, which pytest's own are not."""
+    with TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def new_site(public, prefix, programs):
+    installed = shutil.copytree(prefix, public / "peerscope", symlinks=True)
+    ring = shutil.copy(programs.build(Path(__file__).with_name("programs") / "ring.c"), public)
+    settings = openmpi_folder("sysconfdir")
+
+    def make():
+        folder = Path(mkdtemp(dir=public))
+        folder.chmod(0o755)
+        return Site(folder, installed / "bin/peerscope", ring, settings)
+
+    return make
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()

@@ -1,0 +1,82 @@
+"""A site for tests: a spool, and a copy of Open MPI's parameter file with the lines of `site init`."""
+
+import json
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.launch import MPIRUN, execute
+
+PATIENCE = 120
+
+
+def eventually(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            pytest.fail(f"waited in vain for {what}")
+        time.sleep(0.1)
+    return result
+
+
+def openmpi_folder(name):
+    paths = subprocess.check_output(["ompi_info", "--parsable", "--path", name], text=True)
+    return Path(re.search(rf"^path:{name}:(.*)", paths, re.M)[1])
+
+
+def ring_bytes(ranks):
+    """The user traffic of programs/ring.c."""
+    return 100 * 10 * sum(range(1, ranks + 1))
+
+
+class Site:
+    def __init__(self, folder, peerscope, ring, settings):
+        self.folder, self.command, self.ring = folder, peerscope, ring
+        self.spool, self.work = folder / "spool", folder / "work"
+        self.work.mkdir()
+        self.work.chmod(0o1777)
+        self.conf = shutil.copytree(settings, folder / "etc") / "openmpi-mca-params.conf"
+        self.env = {"OPAL_SYSCONFDIR": self.conf.parent, "OMPI_MCA_odls_base_sigkill_timeout": 0}
+        self.lines = self.peerscope("site", "init", self.spool).stdout
+        self.configure(self.lines)
+
+    def configure(self, lines):
+        with self.conf.open("a") as file:
+            print(lines, file=file)
+
+    def execute(self, *words, env=None, check=True):
+        done = execute(words, self.work, {**self.env, **(env or {})}, PATIENCE)
+        assert not (check and done.returncode), done.stdout + done.stderr
+        return done
+
+    def peerscope(self, *words, wrapper=(), **options):
+        return self.execute(*wrapper, self.command, *words, **options)
+
+    def launch(self, *arguments, ranks=2, wrapper=(), mpirun=(), **options):
+        """Plain mpirun."""
+        return self.execute(*wrapper, *MPIRUN, *mpirun, "-n", ranks, self.ring, *arguments, **options)
+
+    def files(self):
+        return sorted(self.spool.glob("[0-9]*/*/*/*"))
+
+    def find(self, *words, **options):
+        return self.peerscope("site", "find", self.spool, *words, **options).stdout.splitlines()
+
+    def report_of(self, path, *words, **options):
+        return json.loads(self.peerscope("report", path, "--format=json", *words, **options).stdout)
+
+    def report(self, *words):
+        done = self.peerscope("site", "report", self.spool, "--format", "json", *words)
+        return json.loads(done.stdout)
+
+
+def user_bytes(report):
+    return report["traffic"]["user"]["bytes"]
+
+
+def assert_unmonitored(done):
+    assert (done.returncode, done.stdout, done.stderr) == (0, "sent\n", "")
