@@ -157,7 +157,7 @@ def test_prune_keeps_the_summaries(three, site, report):
 
 
 def test_find_needs_no_index(three, site):
-    assert site("find").out.splitlines() == list(map(str, three[:3]))
+    assert site("find").out.splitlines() == [str(three[n]) for n in (0, 2, 1)]  # as they ended
     assert site("find", "--batch-id", " 3.batch").out == f"{three[2]}\n"
     assert site("find", "--batch-id", 33).status == 1
     assert site("find", "--batch-id", "../x").refused("not a batch job's number")
@@ -222,12 +222,12 @@ def test_nothing_that_a_run_names_or_that_lies_beside_it_is_opened(three, report
     with three[0].open("ab") as file:
         file.write(synthetic.snapshot(0, 4, sections, 3, UNEVEN.started))
     os.mkfifo(three[0].parent / "node-cn000.history")
-    opened = []
-    sys.addaudithook(lambda event, what: event == "open" and opened.append(str(what[0])))
-    from peerscope import load
-
-    assert load(three[0]).profile is None
-    assert [Path(one).name for one in opened if str(Path.cwd()) in one] == [three[0].name]
+    script = (
+        "import peerscope.read, sys; sys.addaudithook(lambda event, what: event == 'open' and "
+        "print(what[0])); assert peerscope.read.load(sys.argv[1]).profile is None"
+    )
+    opened = subprocess.check_output([sys.executable, "-c", script, three[0]], env=IN_SOURCE, text=True)
+    assert {one for one in opened.splitlines() if str(Path.cwd()) in one} == {str(three[0].resolve())}
     assert report()["total"]["jobs"] == 3
 
 
