@@ -12,6 +12,8 @@ Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 MAX_COUNT = 2**63 - 1
+# Up to here, NumPy's slow way to add by index takes less than making one of SciPy's matrices.
+_FEW_ROWS = 1000
 
 T = TypeVar("T", bound="Columns")
 
@@ -21,13 +23,13 @@ class Columns:
     """A table whose fields are arrays of one length."""
 
     def columns(self) -> list[Ints]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [getattr(self, name) for name in self.__dataclass_fields__]
 
     def rows(self) -> Iterator[tuple[int, ...]]:
         return rows_of(*self.columns())
 
     def __len__(self) -> int:
-        return len(self.columns()[0])
+        return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     def take(self: T, rows: Ints | Mask | slice) -> T:
         return type(self)(*(column[rows] for column in self.columns()))
@@ -51,6 +53,10 @@ def rows_of(*columns: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
 
 def sum_by(index: Ints, values: Ints, length: int) -> Ints:
     """Like `np.bincount` with weights, which would round counts above 2**53."""
+    if len(index) <= _FEW_ROWS:
+        few = np.zeros(length, np.int64)
+        np.add.at(few, index, values)
+        return few
     cells = (index, np.zeros(len(index), np.int32))
     sums: Ints = coo_array((values, cells), shape=(max(length, 1), 1), dtype=np.int64).toarray()
     return sums[:length, 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class SetUp:
         return f"{self.pml}: {', '.join(ways)}" if ways else self.pml
 
 
+@lru_cache(maxsize=1024)
 def processors_in(text: str) -> frozenset[int]:
     """The members of a list such as "0-3,8"."""
     ranges = (part.partition("-") for part in text.split(",") if part)

@@ -1,6 +1,7 @@
 """Decode a section's rows, as spec/stored.txt lays them out."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,16 @@ from peerscope.read.snapshots import Snapshot
 from peerscope.spec.stored import SECTIONS
 
 
+@cache
+def _layout_of(section: str) -> np.dtype[Any]:
+    return np.dtype(SECTIONS[section].dtype)
+
+
 class Rows:
     """One section of many snapshots, end to end."""
 
     def __init__(self, snapshots: Sequence[Snapshot], section: str) -> None:
-        layout = np.dtype(SECTIONS[section].dtype)
+        layout = _layout_of(section)
         parts = [snapshot.take(section) for snapshot in snapshots]
         self.counts, rest = np.divmod(np.array(list(map(len, parts)), np.int64), layout.itemsize)
         if rest.any():

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import multiprocessing
 import os
 import resource
@@ -108,6 +109,7 @@ class Workers:
 def _serve(pipe: Connection, parents: Iterable[Connection], limits: Limits) -> None:
     for parent in parents:
         parent.close()
+    gc.freeze()  # or each full collection would go through all of SciPy
     progress.terminal.set(None)
     warnings.simplefilter("ignore")  # NumPy's, on made-up figures
     signal.signal(signal.SIGINT, signal.SIG_IGN)
