@@ -48,11 +48,18 @@ def body(command: str, help_text: str) -> str:
     return "\n".join(lines)
 
 
+def section(program: str, *words: str) -> str:
+    """A command with actions of its own has a section for each instead."""
+    help_text = help_of(program, *words)
+    if actions := re.findall(r"^    (\w+)", help_text.partition("\n  ACTION\n")[2], re.MULTILINE):
+        return "\n".join(section(program, *words, action) for action in actions)
+    name = " ".join(words)
+    return f".SS {name}\n{body(f'{program} {name}', help_text)}"
+
+
 def page(program: str) -> str:
     if program == "peerscope":
-        commands = "\n".join(
-            f".SS {name}\n{body(f'peerscope {name}', help_of(program, name))}" for name in COMMANDS
-        )
+        commands = "\n".join(section(program, name) for name in COMMANDS)
         template = Path(__file__).with_name("peerscope.1.in").read_text()
         return template.replace("@COMMANDS@", commands)
     return (

@@ -8,6 +8,7 @@ from peerscope.model.site import Period, Totals
 from peerscope.wording import counted, percent
 
 _MOST_LABELS = 8
+_LAST_LABEL = 90  # further right, it would be cut off
 _GAP = 0.15  # of a column
 
 
@@ -32,7 +33,7 @@ def trend_chart(trend: Mapping[date, Totals], period: Period) -> dict[str, objec
             "x": round((place + _GAP / 2) * width, 3),
             "used": round(100 * sums.core_hours / top, 2),
             "lost": round(100 * sums.lost_core_hours / top, 2),
-            "label": "" if place % every else period_name(start, period),
+            "label": "" if place % every or place * width > _LAST_LABEL else period_name(start, period),
             "tip": f"{period} of {period_name(start, period)}: {counted(sums.jobs, 'job')}, "
             f"{hours(sums.lost_core_hours)} of {hours(sums.core_hours)} core-hours lost "
             f"({percent(sums.lost_core_hours, sums.core_hours)})",

@@ -34,8 +34,8 @@ def as_html(report: SiteReport) -> str:
         worst = _job_list(report.detail.worst_jobs)
         parts += [
             ("Trend", [Widget("site.html", {"trend": trend})]),
-            (_groups_title(report), list(_open_groups(report))),
             ("Causes", [_causes(report.whole)] if report.whole.causes else []),
+            (_groups_title(report), list(_open_groups(report))),
             ("Worst jobs", [Widget("site.html", {"jobs": worst})]),
         ]
     return render_html("the site's core-hours", [*parts, ("Caveats", _caveats(report))])
