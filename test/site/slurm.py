@@ -121,7 +121,7 @@ class Slurm:
         self._processes.append(holder)
         if not holder.stdout.readline():
             pytest.skip("this system does not allow the cluster's namespaces")
-        self._enter = ["nsenter", f"-t{holder.pid}", "-num", f"--wd={self.site.work}"]
+        self._enter = ["nsenter", f"-t{holder.pid}", "--net", "--uts", "--mount", f"--wd={self.site.work}"]
 
     def _spawn(self, *words):
         with (self.folder / "daemons.log").open("a") as log:

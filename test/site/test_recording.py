@@ -32,7 +32,7 @@ def test_a_finished_job_is_one_private_file_with_exact_counts(site):
 
 
 def test_the_lines_never_start_open_mpis_own_monitoring(site):
-    settings = dict(line.split(" = ") for line in site.lines.splitlines())
+    settings = dict(line.split(" = ") for line in site.lines.strip().splitlines())
     assert settings.pop("pml_monitoring_spool") == str(site.spool)
     [(name, value)] = settings.items()
     assert name == "pml_monitoring_collector" or value.startswith("SYSTEM_DEFAULT:")

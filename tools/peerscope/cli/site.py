@@ -13,7 +13,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.launch.installation import find_installation
 from peerscope.site import folders
 from peerscope.site.find import find
-from peerscope.site.settings import site_settings
+from peerscope.site.settings import site_lines
 from peerscope.spool import day_folder, days_of
 from peerscope.wording import counted, size
 
@@ -114,10 +114,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _init(args: argparse.Namespace) -> int:
-    settings = site_settings(find_installation(), args.spool)
+    lines = site_lines(find_installation(), args.spool)
     folders.make_spool(args.spool)
-    for name, value in settings.items():
-        sys.stdout.buffer.write(os.fsencode(f"{name} = {value}\n"))
+    sys.stdout.buffer.write(os.fsencode(lines))
     return 0
 
 

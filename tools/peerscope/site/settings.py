@@ -15,14 +15,14 @@ _COLLECTOR = "peerscope-collector"
 _NOT_IN_A_LINE = re.compile(r"""[\x00-\x1f#"']|\s$""")
 
 
-def site_settings(installation: Installation, spool: Path) -> dict[str, str]:
+def site_lines(installation: Installation, spool: Path) -> str:
     """Never pml_monitoring_enable: wherever ours is absent, it starts Open MPI's monitoring."""
+    file = installation.openmpi_sysconfdir / "openmpi-mca-params.conf"
     collector = installation.library(_COLLECTOR)
     if installation.in_tree:
         settings = {"pml_monitoring_collector": str(collector)}
     else:
-        conf = mca_files.read(installation.openmpi_sysconfdir / "openmpi-mca-params.conf")
-        theirs = conf.get(COMPONENT_PATH) or "SYSTEM_DEFAULT:USER_DEFAULT"
+        theirs = mca_files.read(file).get(COMPONENT_PATH) or "SYSTEM_DEFAULT:USER_DEFAULT"
         # Users' own folders come after ours, since most users have none.
         ours = installation.library(COMPONENT).parent
         settings = {COMPONENT_PATH: component_path(ours, theirs, {"HOME": os.devnull})}
@@ -33,4 +33,6 @@ def site_settings(installation: Installation, spool: Path) -> dict[str, str]:
                 f"a parameter file cannot name {value!r}. Choose a path without quotes, #, "
                 "control characters or a blank at its end."
             )
-    return settings
+    # Debian's file ends without a newline, and `>>` would spoil its last line and our first.
+    is_open = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
+    return "\n" * is_open + "".join(f"{name} = {value}\n" for name, value in settings.items())
