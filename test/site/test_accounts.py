@@ -3,14 +3,16 @@
 import os
 import pwd
 import secrets
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from sites import assert_unmonitored, ring_bytes, user_bytes
 
-# Takes the names that the derived ones would be, given on standard input, and reports what it got.
+# Holds a socket's name until its input ends, and then says how many bytes each caller sent.
 SQUATTER = """
 import socket, sys
 line = socket.socket(socket.AF_UNIX)
@@ -84,14 +86,13 @@ def test_users_reach_only_their_own_runs(site, users):
         assert (done.returncode, done.stdout, message in done.stderr) == (2, "", True)
 
 
-def test_a_name_that_another_user_took_neither_stops_nor_captures_a_run(site, users):
-    """Names are random, unless ranks must derive them: as here, where each launch has the same."""
+def test_a_name_that_another_user_took_neither_stops_nor_captures_a_run(site, users, programs):
     first, second = users
-    site.configure("pmix_base_async_modex = 1")
-    same_launch = ["env", "OMPI_MCA_orte_precondition_transports=1-1", "PMIX_NAMESPACE=same"]
+    library = programs.library(Path(__file__).with_name("programs") / "not_random.c")
+    same_names = ["-x", f"LD_PRELOAD={shutil.copy(library, site.folder)}"]
 
     def launch():
-        assert_unmonitored(site.execute(*first.words, *same_launch, site.ring))
+        assert_unmonitored(site.launch(wrapper=first.words, mpirun=same_names))
 
     launch()
     [taken] = site.files()
@@ -103,11 +104,11 @@ def test_a_name_that_another_user_took_neither_stops_nor_captures_a_run(site, us
         squatter.stdout.readline()
         launch()
         received = squatter.communicate()[0].split()
-    assert received == ["0"]
+    assert received == ["0", "0"]
     assert taken.stat().st_size == 0
     [path] = site.find(wrapper=first.words)
     report = site.report_of(path, wrapper=first.words)
-    assert (report["job"]["completed"], user_bytes(report)) == (True, ring_bytes(1))
+    assert (report["job"]["completed"], user_bytes(report)) == (True, ring_bytes(2))
 
 
 def test_another_users_file_does_not_join_a_job_by_its_name(site, users):

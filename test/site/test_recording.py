@@ -105,7 +105,7 @@ def test_other_batch_systems_are_known_by_their_variables(site, variables, asked
     assert not site.find("--batch-id", "4", check=False)
 
 
-@pytest.mark.parametrize("exchange", [[], ["--mca", "pmix_base_async_modex", 1]], ids=["", "async"])
+@pytest.mark.parametrize("exchange", [[], ["--mca", "pmix_base_collect_data", 0]], ids=["", "derived"])
 def test_a_job_on_three_nodes_ends_as_one_file(site, exchange):
     site.launch(**on_nodes(*exchange, one=2, two=1, three=2))
     [file] = site.files()
@@ -157,10 +157,10 @@ def test_only_the_collector_touches_the_spool_and_seldom(site):
     line = rf"^(\d+) +(?!execve)(\w+)\(.*{re.escape(str(site.spool))}"
     calls = re.findall(line, log.read_text(), re.M)
     assert len({thread for thread, _ in calls}) == 1
-    counts = Counter(re.sub(r"at$", "", name) for _, name in calls)
+    counts = Counter({"openat": "open", "newfstatat": "fstat", "unlinkat": "unlink"}.get(name, name) for _, name in calls)
     # Snapshots after 0.2, 1.2 and 2.4 s, and the last; two more if the machine is slow.
     assert 3 <= counts.pop("pwrite64") <= 6
-    assert counts == {"open": 2, "newfst": 1, "close": 2, "unlink": 1}
+    assert counts == {"open": 2, "fstat": 1, "close": 2, "unlink": 1}
 
 
 def test_a_missing_spool_costs_nothing(site):
