@@ -40,7 +40,8 @@ def test_the_lines_never_start_open_mpis_own_monitoring(site):
 
 @pytest.mark.parametrize("home", [False, True], ids=["", "OMPIHOME"])
 def test_jobs_run_as_before_when_peerscope_is_gone(site, home):
-    env = {"OMPIHOME": site.folder} if home else {}
+    # OMPIHOME also takes from the ranks the file's wish for silence about absent GPU libraries.
+    env = {"OMPIHOME": site.folder, "OMPI_MCA_mca_base_component_show_load_errors": 0} if home else {}
     assert_unmonitored(site.launch(env=env))
     assert len(site.files()) == 1
     installed = site.command.parents[1]
@@ -48,6 +49,8 @@ def test_jobs_run_as_before_when_peerscope_is_gone(site, home):
     # With this, Open MPI's own monitoring would print its counts.
     env["OMPI_MCA_pml_monitoring_enable_output"] = 1
     assert_unmonitored(site.launch(env=env))
+    site.peerscope("run", "-o", "run", "--", *MPIRUN, "-n", 2, site.ring, env=env)
+    assert user_bytes(site.report_of("run")) == ring_bytes(2)
     assert len(site.files()) == 1
 
 

@@ -42,8 +42,10 @@ def overdue_job(slurm):
 def test_each_step_of_a_batch_job_is_one_file(slurm):
     ring = slurm.site.ring
     script = f"srun {ring}; srun -N1 -n1 {ring}; mpirun --bind-to none {ring}"
-    job = slurm.submit(script, "-N2", "-n3", "--account=chem")
-    assert (slurm.wait(job), slurm.output(job)) == ({"COMPLETED"}, "sent\n" * 3)
+    # mpirun's daemons shun the loopback, and two on one machine fight over its topology's address.
+    settings = "export OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo OMPI_MCA_rtc=^hwloc"
+    job = slurm.submit(f"{settings}; {script}", "-N2", "-n3", "--account=chem")
+    assert (slurm.wait(job), slurm.output(job)) == ({"COMPLETED"}, "sent\n" * 3), slurm.output(job)
     assert files(slurm, job) == [".run"] * 3
     found = reports(slurm, job)
     assert list(map(user_bytes, found)) == [ring_bytes(3), ring_bytes(1), ring_bytes(3)]

@@ -10,6 +10,9 @@ from peerscope.launch import mca_files
 
 PREFIX = "OMPI_MCA_"
 COMPONENT_PATH = "mca_base_component_path"
+# The same parameter. With OMPIHOME set, 5.0's mpirun reads the site's file in place of the ranks,
+# and would give the short name to PMIx alone, which then complains in every job.
+LONG_COMPONENT_PATH = f"opal_{COMPONENT_PATH}"
 ENABLE = "pml_monitoring_enable"
 RUN_FOLDER = "pml_monitoring_run_folder"
 TUNE = "mca_base_envar_file_prefix"

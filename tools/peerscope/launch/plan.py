@@ -15,6 +15,7 @@ from peerscope.launch.options import exported
 from peerscope.launch.parameters import (
     COMPONENT_PATH,
     ENABLE,
+    LONG_COMPONENT_PATH,
     PREFIX,
     RUN_FOLDER,
     UserParameters,
@@ -62,10 +63,14 @@ def plan_job(
 
     if not installation.in_tree:
         ours = installation.library(COMPONENT).parent
-        theirs = user.inherited(COMPONENT_PATH) or user.inherited("mca_component_path")
+        sites = user.inherited(LONG_COMPONENT_PATH)
+        theirs = user.inherited(COMPONENT_PATH) or user.inherited("mca_component_path") or sites
         variables[PREFIX + COMPONENT_PATH] = component_path(
             ours, theirs.value if theirs else "SYSTEM_DEFAULT:USER_DEFAULT", user.environment
         )
+        # mpirun then makes the site's line a variable, whose name outranks the short one.
+        if sites and "OMPIHOME" in user.environment:
+            variables[PREFIX + LONG_COMPONENT_PATH] = variables[PREFIX + COMPONENT_PATH]
         # The command line outranks the environment.
         for position in positions(command, COMPONENT_PATH):
             command[position] = component_path(ours, command[position], user.environment)

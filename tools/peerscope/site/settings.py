@@ -7,7 +7,7 @@ from pathlib import Path
 from peerscope.errors import PeerscopeError
 from peerscope.launch import mca_files
 from peerscope.launch.installation import COMPONENT, Installation
-from peerscope.launch.parameters import COMPONENT_PATH
+from peerscope.launch.parameters import COMPONENT_PATH, LONG_COMPONENT_PATH
 from peerscope.launch.plan import component_path
 
 _COLLECTOR = "peerscope-collector"
@@ -22,10 +22,14 @@ def site_lines(installation: Installation, spool: Path) -> str:
     if installation.in_tree:
         settings = {"pml_monitoring_collector": str(collector)}
     else:
-        theirs = mca_files.read(file).get(COMPONENT_PATH) or "SYSTEM_DEFAULT:USER_DEFAULT"
+        known = mca_files.read(file)
+        # In the file itself, the long name does not outrank an earlier line with the short one.
+        is_long = installation.openmpi_version.startswith("5.") and COMPONENT_PATH not in known
+        name = LONG_COMPONENT_PATH if is_long else COMPONENT_PATH
+        theirs = known.get(name) or "SYSTEM_DEFAULT:USER_DEFAULT"
         # Users' own folders come after ours, since most users have none.
         ours = installation.library(COMPONENT).parent
-        settings = {COMPONENT_PATH: component_path(ours, theirs, {"HOME": os.devnull})}
+        settings = {name: component_path(ours, theirs, {"HOME": os.devnull})}
     settings["pml_monitoring_spool"] = os.path.abspath(spool)
     for value in settings.values():
         if _NOT_IN_A_LINE.search(value):
