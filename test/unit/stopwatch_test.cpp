@@ -10,6 +10,8 @@ namespace {
 constexpr Nanoseconds microsecond = 1000;
 constexpr Nanoseconds second = 1'000'000'000;
 constexpr Nanoseconds clock_cost = 25;
+// Of each call, this much lies in Open MPI's binding, before the wrapper.
+constexpr Nanoseconds binding = 40;
 
 Nanoseconds made_up_time = 0;
 ThreadUsage made_up_usage{};
@@ -28,7 +30,8 @@ Nanoseconds made_up_clock() {
 class Thread {
 public:
     explicit Thread(std::uint64_t seed, bool several_threads = false)
-        : settings_{made_up_clock, [] { return made_up_usage; }, clock_cost, several_threads, false},
+        : settings_{made_up_clock, [] { return made_up_usage; }, clock_cost, several_threads,
+                    false},
           stopwatch_(shared_, settings_, seed) {
         spend(second);
         stopwatch_.reset(timer_);
@@ -47,6 +50,17 @@ public:
         if (second_part > 0) stopwatch_.catch_up(timer_);
         spend(second_part);
         if (!timer_.close(word)) stopwatch_.stop(timer_);
+    }
+
+    // A long call whose polls come so far apart.
+    void polling_call(Nanoseconds apart, int polls) {
+        open(TimeKind::wait);
+        stopwatch_.catch_up(timer_);
+        for (int poll = 0; poll < polls; ++poll) {
+            spend(apart - clock_cost);
+            stopwatch_.poll_in_call(10 * microsecond);
+        }
+        stopwatch_.stop(timer_);
     }
 
     void poll(bool found) {
@@ -73,6 +87,7 @@ public:
 
 private:
     CallWord open(TimeKind kind) {
+        spend(binding);
         timer_.open(activity_of(kind));
         if (timer_.is_due(kind)) stopwatch_.start(timer_, Turn::due);
         return activity_of(kind);
@@ -95,6 +110,14 @@ TEST(Stopwatch, TimesLongCallsExactly) {
     const auto& spent = thread.shared().spent[activity_of(TimeKind::wait)];
     EXPECT_EQ(spent.exact, 100 * (3000 * microsecond + clock_cost));
     EXPECT_EQ(spent.estimated, 0);
+}
+
+TEST(Stopwatch, TellsPollingInVainFromCopying) {
+    Thread thread(1);
+    thread.polling_call(microsecond, 500);
+    thread.work(microsecond);
+    thread.polling_call(50 * microsecond, 100);
+    EXPECT_EQ(thread.shared().idle, 500 * microsecond);
 }
 
 TEST(Stopwatch, EstimatesAnyMixOfShortCallsWithinThreePoints) {
@@ -148,7 +171,7 @@ TEST(Stopwatch, TimesEveryCallOfSeveralThreads) {
 }
 
 TEST(Stopwatch, TakesTheGapsOfAPollLoopForWaitingUnlessTheyAreWork) {
-    for (const auto [gap, is_work] : {std::pair{100, false}, std::pair{20'000, true}}) {
+    for (const auto& [gap, is_work] : {std::pair{100, false}, std::pair{20'000, true}}) {
         Thread thread(5);
         for (int step = 0; step < 100; ++step) {
             thread.work(1000 * microsecond);
@@ -160,6 +183,20 @@ TEST(Stopwatch, TakesTheGapsOfAPollLoopForWaitingUnlessTheyAreWork) {
         }
         EXPECT_NEAR(thread.final_error(), 0, 1) << gap;
     }
+}
+
+TEST(Stopwatch, KeepsTheAgeOfALoopThroughInterruptsButNotThroughWork) {
+    Thread thread(7);
+    for (int poll = 1; thread.elapsed() < second; ++poll) {
+        thread.poll(false);
+        spend(poll % 10'000 == 0 ? 200 * microsecond : 100);
+    }
+    EXPECT_GT(made_up_time - thread.shared().polling_since, second * 99 / 100);
+    for (int poll = 0; poll < 2000; ++poll) {
+        thread.work(1000 * microsecond);
+        thread.poll(false);
+    }
+    EXPECT_LT(made_up_time - thread.shared().polling_since, 2000 * microsecond);
 }
 
 TEST(Stopwatch, TakesSleepsBetweenPollsForWaiting) {
