@@ -55,7 +55,7 @@ def users(public):
         pytest.skip("making accounts needs root")
     with ExitStack() as stack:
         made = [stack.enter_context(account(public)) for _ in range(2)]
-        if subprocess.run([*made[0].words, "mpirun", "--version"], capture_output=True).returncode:
+        if subprocess.run([*made[0].words, shutil.which("mpirun"), "--version"], capture_output=True).returncode:
             pytest.skip("other accounts cannot read the Open MPI under test")
         yield made
 
