@@ -1,4 +1,4 @@
-"""Write a spool's files without MPI, from docs/site-reference.md. The analysis tests use this too."""
+"""Write a spool's files without MPI, from docs/site-reference.md. The tests use this too."""
 
 import os
 import random
@@ -48,7 +48,9 @@ class MadeUpJob:
             synthetic.GROUPS: synthetic.group_run(1, 0, ranks, 1),
             synthetic.COMMUNICATORS: synthetic.communicator(1, 0, 1, 0, rank),
             synthetic.TALLIES: synthetic.tallies(_STEPS, size * _STEPS, peers, 0, 0, synthetic.USER)
-            + synthetic.tallies(_STEPS, 8 * _STEPS, synthetic.EVERY_PEER, 0, 2, synthetic.ALL_TO_ALL),
+            + synthetic.tallies(
+                _STEPS, 8 * _STEPS, synthetic.EVERY_PEER, 0, 2, synthetic.ALL_TO_ALL
+            ),
             synthetic.SIZES: synthetic.sizes(_STEPS, size, peers, synthetic.USER),
             **synthetic.times(self.seconds, self.seconds - self.useful[rank], self.queued),
         }

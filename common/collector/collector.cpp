@@ -54,7 +54,8 @@ Text frames_of(Reading& reading, const WatchedRank& rank, bool ended) {
 Text final_frame_of(const Reading& reading, const WatchedRank& rank) {
     Extras extras;
     add_time(extras, reading.time, rank.usage(), reading.counts);
-    return encode_totals(reading.counts, SnapshotType::final, reading.origin, reading.facts, extras);
+    return encode_totals(reading.counts, SnapshotType::final, reading.origin, reading.facts,
+                         extras);
 }
 
 // The signals with which batch systems announce the end. SIGKILL follows as the last rank exits.

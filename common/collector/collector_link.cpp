@@ -129,7 +129,8 @@ bool start_collector(const CollectorSettings& settings, int listener) {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = start_process(settings, listener) || (!settings.is_spooled && start_thread(settings, listener));
+    const bool started = start_process(settings, listener) ||
+                         (!settings.is_spooled && start_thread(settings, listener));
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return started;
 }
@@ -180,8 +181,8 @@ bool CollectorLink::join(const CollectorSettings& settings, const SharedMemory& 
     std::uint64_t secret = 0;
     if (outcome == Outcome::taken && settings.is_spooled &&
         getrandom(&secret, sizeof secret, GRND_NONBLOCK) == sizeof secret) {
-        outcome = join_at(Address(Text().format("peerscope/%" PRIx64, secret)), settings,
-                          memory.file());
+        outcome =
+            join_at(Address(Text().format("peerscope/%" PRIx64, secret)), settings, memory.file());
     }
     return outcome == Outcome::joined;
 }

@@ -38,7 +38,8 @@ bool add_number(Text& name, const char* before, const char* variable) {
 
 void add_batch_job(Text& name) {
     if (add_number(name, "", "SLURM_JOB_ID")) {
-        if (add_number(name, "+", "SLURM_ARRAY_JOB_ID")) add_number(name, "_", "SLURM_ARRAY_TASK_ID");
+        if (add_number(name, "+", "SLURM_ARRAY_JOB_ID"))
+            add_number(name, "_", "SLURM_ARRAY_TASK_ID");
     } else if (add_number(name, "", "LSB_JOBID")) {
         const char* index = std::getenv("LSB_JOBINDEX");
         if (index != nullptr && !same_text(index, "0")) add_number(name, "_", "LSB_JOBINDEX");
@@ -80,7 +81,8 @@ Text derived_spool_name() { return name_of(launch_identity(), geteuid()); }
 Text launch_in(const char* job_file) {
     const std::size_t length = std::strlen(job_file);
     Text launch;
-    if (length > digits + after_launch) launch.append(job_file + length - after_launch - digits, digits);
+    if (length > digits + after_launch)
+        launch.append(job_file + length - after_launch - digits, digits);
     return launch;
 }
 

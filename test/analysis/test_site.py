@@ -77,7 +77,10 @@ def test_groups_have_the_core_hours_of_their_jobs(three, report):
     assert [(one["code"], one["jobs"]) for one in uneven["causes"]] == [("imbalance", 1)]
     assert [(one["code"], one["jobs"]) for one in healthy["causes"]] == [("incomplete", 1)]
     by_account = report("--by", "account")["groups"]
-    assert [(one["name"], one["core_hours"]) for one in by_account] == [("physics", 68), ("biology", 16)]
+    assert [(one["name"], one["core_hours"]) for one in by_account] == [
+        ("physics", 68),
+        ("biology", 16),
+    ]
 
 
 def test_days_can_be_chosen_and_the_trend_has_no_gaps(three, site, report):
@@ -179,7 +182,10 @@ def test_links_pipes_and_bad_files_are_skipped_and_counted(three, site, report):
     (folder / name(18)).write_bytes(synthetic.snapshot(0, 1, [], seconds=1e9))
     (folder / os.fsdecode(b"\xff\n")).touch()
     # Each header claims the rest of the file, so checking them all takes quadratic time.
-    headers = (struct.pack("<8sIIIIii16x", b"PEERSNAP", 1, 48 * n, 0, 1, 0, 1) for n in range(90_000, 0, -1))
+    headers = (
+        struct.pack("<8sIIIIii16x", b"PEERSNAP", 1, 48 * n, 0, 1, 0, 1)
+        for n in range(90_000, 0, -1)
+    )
     (folder / name(19)).write_bytes(b"".join(headers))
     members = synthetic.group_run(1, -1, 2**27)
     (folder / name(20)).write_bytes(synthetic.snapshot(0, 1, [(synthetic.GROUPS, members)]))
@@ -218,7 +224,11 @@ def test_nothing_that_a_run_names_or_that_lies_beside_it_is_opened(three, report
     trap = str(Path("trap").resolve())
     site_row = struct.pack("<QqqqQQIIII", 1, 1, 1, 1, 0, 4096, 0, 1, 2, 0)
     span_row = struct.pack("<qqQII", 1, 1, 1, 0, 1)
-    sections = [(synthetic.NAMES, synthetic.strings(["MPI_Send", trap, "ab"])), (17, span_row), (18, site_row)]
+    sections = [
+        (synthetic.NAMES, synthetic.strings(["MPI_Send", trap, "ab"])),
+        (17, span_row),
+        (18, site_row),
+    ]
     with three[0].open("ab") as file:
         file.write(synthetic.snapshot(0, 4, sections, 3, UNEVEN.started))
     os.mkfifo(three[0].parent / "node-cn000.history")
@@ -226,12 +236,18 @@ def test_nothing_that_a_run_names_or_that_lies_beside_it_is_opened(three, report
         "import peerscope.read, sys; sys.addaudithook(lambda event, what: event == 'open' and "
         "print(what[0])); assert peerscope.read.load(sys.argv[1]).profile is None"
     )
-    opened = subprocess.check_output([sys.executable, "-c", script, three[0]], env=IN_SOURCE, text=True)
-    assert {one for one in opened.splitlines() if str(Path.cwd()) in one} == {str(three[0].resolve())}
+    opened = subprocess.check_output(
+        [sys.executable, "-c", script, three[0]], env=IN_SOURCE, text=True
+    )
+    assert {one for one in opened.splitlines() if str(Path.cwd()) in one} == {
+        str(three[0].resolve())
+    }
     assert report()["total"]["jobs"] == 3
 
 
-@pytest.mark.parametrize("text", ['=cmd|"x",1\\', "@<img src=x onerror=alert(1)>", "-a\nb\x1b\udcff"])
+@pytest.mark.parametrize(
+    "text", ['=cmd|"x",1\\', "@<img src=x onerror=alert(1)>", "-a\nb\x1b\udcff"]
+)
 def test_names_stay_text(site, report, text):
     replace(UNEVEN, application=text, account=text).write(SPOOL)
     shown = text.replace("\n", r"\n").replace("\x1b", r"\x1b").replace("\udcff", r"\xff")
@@ -259,7 +275,9 @@ def test_the_index_survives_a_kill_and_days_are_indexed_side_by_side(site, repor
     # As if it had been killed between a day's jobs and their sums.
     query("DELETE FROM totals")
     query("UPDATE days SET is_summed = 0, changed = NULL")
-    tasks = [subprocess.Popen([*SITE, "index", SPOOL, "--day", day], env=IN_SOURCE) for day in "122"]
+    tasks = [
+        subprocess.Popen([*SITE, "index", SPOOL, "--day", day], env=IN_SOURCE) for day in "122"
+    ]
     assert [task.wait() for task in tasks] == [0, 0, 0]
     assert query("PRAGMA integrity_check") == [("ok",)]
     total = report()["total"]
@@ -292,4 +310,7 @@ def test_indexing_keeps_the_day_folders_ahead(site, monkeypatch):
     site("index")
     for days in (400, 402):
         folder = SPOOL / (TODAY + timedelta(days=days)).strftime("%Y/%m/%d")
-        assert (folder.stat().st_mode & 0o7777, folder.parent.stat().st_mode & 0o7777) == (0o1777, 0o755)
+        assert (folder.stat().st_mode & 0o7777, folder.parent.stat().st_mode & 0o7777) == (
+            0o1777,
+            0o755,
+        )

@@ -1,4 +1,4 @@
-"""A site for tests: a spool, and a copy of Open MPI's parameter file with the lines of `site init`."""
+"""A site for tests: a spool, and Open MPI's parameter file with the lines of `site init`."""
 
 import json
 import re
@@ -58,7 +58,9 @@ class Site:
 
     def launch(self, *arguments, ranks=2, wrapper=(), mpirun=(), **options):
         """Plain mpirun."""
-        return self.execute(*wrapper, *MPIRUN, *mpirun, "-n", ranks, self.ring, *arguments, **options)
+        return self.execute(
+            *wrapper, *MPIRUN, *mpirun, "-n", ranks, self.ring, *arguments, **options
+        )
 
     def files(self):
         return sorted(self.spool.glob("[0-9]*/*/*/*"))

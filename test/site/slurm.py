@@ -54,12 +54,16 @@ class Slurm:
             pytest.skip("Debian's slurm-wlm is not installed")
         self._write_files()
         self._make_namespaces()
-        paths = [f"--{one}={self.folder}/munge.{one}" for one in ("socket", "pid-file", "seed-file")]
+        paths = [
+            f"--{one}={self.folder}/munge.{one}" for one in ("socket", "pid-file", "seed-file")
+        ]
         self._spawn("/usr/sbin/munged", "-Ff", f"--key-file={self.folder}/munge.key", *paths)
         eventually((self.folder / "munge.socket").exists, "munged")
         self._spawn("/usr/sbin/slurmctld", "-D")
         for node in NODES:
-            own = f"hostname {node}; mount -t tmpfs none /dev/shm; exec /usr/sbin/slurmd -D -N {node}"
+            own = (
+                f"hostname {node}; mount -t tmpfs none /dev/shm; exec /usr/sbin/slurmd -D -N {node}"
+            )
             self._spawn("unshare", "--uts", "--mount", "sh", "-ec", own)
         eventually(lambda: self("sinfo", "-ho%t%D", check=False).stdout == "idle2\n", "the nodes")
 
@@ -121,7 +125,14 @@ class Slurm:
         self._processes.append(holder)
         if not holder.stdout.readline():
             pytest.skip("this system does not allow the cluster's namespaces")
-        self._enter = ["nsenter", f"-t{holder.pid}", "--net", "--uts", "--mount", f"--wd={self.site.work}"]
+        self._enter = [
+            "nsenter",
+            f"-t{holder.pid}",
+            "--net",
+            "--uts",
+            "--mount",
+            f"--wd={self.site.work}",
+        ]
 
     def _spawn(self, *words):
         with (self.folder / "daemons.log").open("a") as log:

@@ -41,7 +41,9 @@ def test_the_lines_never_start_open_mpis_own_monitoring(site):
 @pytest.mark.parametrize("home", [False, True], ids=["", "OMPIHOME"])
 def test_jobs_run_as_before_when_peerscope_is_gone(site, home):
     # OMPIHOME also takes from the ranks the file's wish for silence about absent GPU libraries.
-    env = {"OMPIHOME": site.folder, "OMPI_MCA_mca_base_component_show_load_errors": 0} if home else {}
+    env = (
+        {"OMPIHOME": site.folder, "OMPI_MCA_mca_base_component_show_load_errors": 0} if home else {}
+    )
     assert_unmonitored(site.launch(env=env))
     assert len(site.files()) == 1
     installed = site.command.parents[1]
@@ -85,7 +87,9 @@ def test_peerscope_run_wins(site):
 def test_the_built_ins_flags_print_only_if_it_is_enabled(site):
     flags = ["--mca", "pml_monitoring_enable_output", 1]
     assert_unmonitored(site.launch(mpirun=flags))
-    assert "POINT TO POINT" in site.launch(mpirun=[*flags, "--mca", "pml_monitoring_enable", 2]).stdout
+    assert (
+        "POINT TO POINT" in site.launch(mpirun=[*flags, "--mca", "pml_monitoring_enable", 2]).stdout
+    )
     assert len(site.files()) == 2
 
 
@@ -108,7 +112,9 @@ def test_other_batch_systems_are_known_by_their_variables(site, variables, asked
     assert not site.find("--batch-id", "4", check=False)
 
 
-@pytest.mark.parametrize("exchange", [[], ["--mca", "pmix_base_collect_data", 0]], ids=["", "derived"])
+@pytest.mark.parametrize(
+    "exchange", [[], ["--mca", "pmix_base_collect_data", 0]], ids=["", "derived"]
+)
 def test_a_job_on_three_nodes_ends_as_one_file(site, exchange):
     site.launch(**on_nodes(*exchange, one=2, two=1, three=2))
     [file] = site.files()
@@ -156,11 +162,18 @@ def test_only_the_collector_touches_the_spool_and_seldom(site):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
     log = site.folder / "calls"
-    site.launch("slow", ranks=3, wrapper=["strace", "-fy", "--seccomp-bpf", "-o", log, "-e%file,pwrite64,close"])
+    site.launch(
+        "slow",
+        ranks=3,
+        wrapper=["strace", "-fy", "--seccomp-bpf", "-o", log, "-e%file,pwrite64,close"],
+    )
     line = rf"^(\d+) +(?!execve)(\w+)\(.*{re.escape(str(site.spool))}"
     calls = re.findall(line, log.read_text(), re.M)
     assert len({thread for thread, _ in calls}) == 1
-    counts = Counter({"openat": "open", "newfstatat": "fstat", "unlinkat": "unlink"}.get(name, name) for _, name in calls)
+    counts = Counter(
+        {"openat": "open", "newfstatat": "fstat", "unlinkat": "unlink"}.get(name, name)
+        for _, name in calls
+    )
     # Snapshots after 0.2, 1.2 and 2.4 s, and the last; two more if the machine is slow.
     assert 3 <= counts.pop("pwrite64") <= 6
     assert counts == {"open": 2, "fstat": 1, "close": 2, "unlink": 1}
@@ -176,7 +189,7 @@ def test_a_missing_spool_costs_nothing(site):
     "set_up",
     [
         "mount --bind -o ro ../spool ../spool",
-        'mount -t tmpfs -o size=4k none ../spool; mkdir -p "$DAY"; head -c 4096 /dev/zero >../spool/x',
+        'mount -t tmpfs -o size=4k none ../spool; mkdir -p "$DAY"; echo >../spool/x',
     ],
     ids=["read-only", "full"],
 )

@@ -43,7 +43,9 @@ def test_each_step_of_a_batch_job_is_one_file(slurm):
     ring = slurm.site.ring
     script = f"srun {ring}; srun -N1 -n1 {ring}; mpirun --bind-to none {ring}"
     # mpirun's daemons shun the loopback, and two on one machine fight over its topology's address.
-    settings = "export OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo OMPI_MCA_rtc=^hwloc"
+    settings = (
+        "export OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo OMPI_MCA_rtc=^hwloc"
+    )
     job = slurm.submit(f"{settings}; {script}", "-N2", "-n3", "--account=chem")
     assert (slurm.wait(job), slurm.output(job)) == ({"COMPLETED"}, "sent\n" * 3), slurm.output(job)
     assert files(slurm, job) == [".run"] * 3
@@ -99,7 +101,9 @@ def test_a_requeued_job_is_recorded_each_time(slurm):
     assert slurm.wait(job) == {"COMPLETED"}
     in_folder = [site.report_of(f"run-{job}", "--job", number) for number in (1, 2)]
     for found in (reports(slurm, job), in_folder):
-        assert [(one["job"]["completed"], user_bytes(one)) for one in found] == [(True, ring_bytes(2))] * 2
+        assert [(one["job"]["completed"], user_bytes(one)) for one in found] == [
+            (True, ring_bytes(2))
+        ] * 2
     other = slurm.submit(f"SLURM_RESTART_COUNT=1 {site.command} env -o run-{job}")
     assert (slurm.wait(other), "already holds a run" in slurm.output(other)) == ({"FAILED"}, True)
 
@@ -110,7 +114,8 @@ def test_srun_follows_a_placement(slurm):
         {site.command} run -o cyclic -- srun -m cyclic {site.ring}
         scontrol show hostnames >hosts
         {site.command} place cyclic --hostfile hosts --launcher srun -o order --format json >plan
-        SLURM_HOSTFILE=order {site.command} run -o placed -- srun --distribution=arbitrary -n 4 {site.ring}
+        export SLURM_HOSTFILE=order
+        {site.command} run -o placed -- srun --distribution=arbitrary -n 4 {site.ring}
         {site.command} place placed --kind user --format json >after"""
     job = slurm.submit(script, "-N2", "-n4", "--ntasks-per-node=2")
     assert slurm.wait(job) == {"COMPLETED"}, slurm.output(job)

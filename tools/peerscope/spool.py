@@ -88,7 +88,8 @@ def entries_of(folder: Path, containing: str = "") -> Iterator[tuple[str, os.sta
     with os.scandir(folder) as entries:
         for entry in entries:
             if containing in entry.name:
-                with contextlib.suppress(FileNotFoundError):  # a part goes when its job ends
+                # A part goes when its job ends, and a user's own mount shuts out even root.
+                with contextlib.suppress(FileNotFoundError, PermissionError):
                     yield entry.name, entry.stat(follow_symlinks=False)
 
 

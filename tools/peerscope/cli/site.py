@@ -167,7 +167,9 @@ def _report(args: argparse.Namespace) -> int:
 
     if args.since > args.until:
         raise PeerscopeError(f"--since {args.since} is after --until {args.until}")
-    chosen = args.format or _FORMAT_OF_SUFFIX.get(args.output and args.output.suffix.lower(), "text")
+    chosen = args.format or _FORMAT_OF_SUFFIX.get(
+        args.output and args.output.suffix.lower(), "text"
+    )
     detailed = DETAILED_GROUPS if chosen == "html" else 0
     spool = args.spool.absolute()
     with open_index(spool) as index:

@@ -45,4 +45,6 @@ def _uid_of(user: str) -> int:
     except KeyError:
         if user.isdecimal():
             return int(user)
-        raise PeerscopeError(f"there is no user {user!r}. For a former one, give the uid.") from None
+        raise PeerscopeError(
+            f"there is no user {user!r}. For a former one, give the uid."
+        ) from None

@@ -16,7 +16,15 @@ from peerscope.site.folders import today
 from peerscope.site.index import transaction
 from peerscope.site.update import SILENT_NANOSECONDS
 from peerscope.site.workers import UNREADABLE
-from peerscope.spool import SpooledJob, day_folder, days_of, entries_of, list_jobs
+from peerscope.spool import (
+    FILE_NAME,
+    SpooledJob,
+    day_folder,
+    days_of,
+    entries_of,
+    fault_of,
+    list_jobs,
+)
 
 _DAY_NANOSECONDS = 86400 * 10**9
 
@@ -44,7 +52,7 @@ def prune(index: sqlite3.Connection, spool: Path, days: float) -> Pruned:
         pruned.jobs += len(old)
         pruned.bytes += sum(job.size for job in old)
         pruned.left += sum(not _remove(folder / name) for job in old for name in job.names)
-        _remove_strays(folder, {name for job in jobs for name in job.names}, before, pruned)
+        _remove_strays(folder, before, pruned)
         if before is None and day < today() - timedelta(days=1):
             _remove_if_empty(index, day, folder)
     return pruned
@@ -80,9 +88,10 @@ def _mark(index: sqlite3.Connection, day: date, jobs: list[SpooledJob]) -> None:
             )
 
 
-def _remove_strays(folder: Path, of_jobs: set[str], before: int | None, pruned: Pruned) -> None:
+def _remove_strays(folder: Path, before: int | None, pruned: Pruned) -> None:
     for name, status in entries_of(folder):
-        if name not in of_jobs and (before is None or status.st_mtime_ns < before):
+        is_stray = fault_of(status) or not FILE_NAME.fullmatch(name)
+        if is_stray and (before is None or status.st_mtime_ns < before):
             removed = _remove(folder / name, stat.S_ISDIR(status.st_mode))
             pruned.strays += removed
             pruned.left += not removed

@@ -90,7 +90,9 @@ class _Questions:
     def _days_of(self, name: str, days: Iterable[date]) -> list[Any]:
         """Day by day, for the table is in that order."""
         columns = ", ".join(one.name for one in fields(Totals))
-        query = f"SELECT day, {columns} FROM totals WHERE (grouping, day, name) = (:by, :day, :name)"
+        query = (
+            f"SELECT day, {columns} FROM totals WHERE (grouping, day, name) = (:by, :day, :name)"
+        )
         return [row for day in days for row in self._rows(query, day=day.isoformat(), name=name)]
 
     def _worst(self, name: str | None) -> list[IndexedJob]:
@@ -104,7 +106,9 @@ class _Questions:
         return [self._job(*row) for row in rows]
 
     def _job(self, number: int, day: str, file: str | None, *columns: Any) -> IndexedJob:
-        query = "SELECT code, lost_core_hours, sentence FROM causes WHERE job = :job ORDER BY position"
+        query = (
+            "SELECT code, lost_core_hours, sentence FROM causes WHERE job = :job ORDER BY position"
+        )
         causes = [Cause(*row) for row in self._rows(query, job=number)]
         named = dict(zip(SUMMARY_COLUMNS, columns, strict=True))
         named["is_partial"] = bool(named["is_partial"])

@@ -33,7 +33,9 @@ def trend_chart(trend: Mapping[date, Totals], period: Period) -> dict[str, objec
             "x": round((place + _GAP / 2) * width, 3),
             "used": round(100 * sums.core_hours / top, 2),
             "lost": round(100 * sums.lost_core_hours / top, 2),
-            "label": "" if place % every or place * width > _LAST_LABEL else period_name(start, period),
+            "label": ""
+            if place % every or place * width > _LAST_LABEL
+            else period_name(start, period),
             "tip": f"{period} of {period_name(start, period)}: {counted(sums.jobs, 'job')}, "
             f"{hours(sums.lost_core_hours)} of {hours(sums.core_hours)} core-hours lost "
             f"({percent(sums.lost_core_hours, sums.core_hours)})",

@@ -5,8 +5,8 @@
 #include <cstdarg>
 #include <cstdio>
 
-#include "tools/profiler/listeners/lifecycle/checkpoint_files.h"
 #include "common/base/rebinding.h"
+#include "tools/profiler/listeners/lifecycle/checkpoint_files.h"
 #include "tools/profiler/process/clock.h"
 
 namespace peerscope::shim {
