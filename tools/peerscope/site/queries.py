@@ -45,7 +45,7 @@ class _Questions:
         self, index: sqlite3.Connection, spool: Path, by: Grouping, since: date, until: date
     ) -> None:
         self._index, self._spool, self._by = index, spool, by
-        self._choice = {"by": by, "since": since.isoformat(), "until": until.isoformat()}
+        self._choice: dict[str, object] = {"by": by, "since": str(since), "until": str(until)}
 
     def report(self, detailed: int) -> SiteReport:
         by_day = self._rows(f"SELECT day, {_SUMS} FROM totals WHERE {_CHOSEN} GROUP BY day")

@@ -35,7 +35,7 @@ def as_json(report: SiteReport) -> str:
             total=_figures(report.whole),
             groups=[{"name": one.name, **_figures(one)} for one in report.groups],
             period=report.period,
-            trend=[{"from": str(day), **vars(sums)} for day, sums in report.detail.trend.items()],
+            trend=[{"from": str(day)} | vars(sums) for day, sums in report.detail.trend.items()],
             worst_jobs=list(map(_job, report.detail.worst_jobs)),
             skipped=sum(report.skipped.values()),
             skipped_by_reason=report.skipped,
@@ -65,7 +65,7 @@ def as_csv(report: SiteReport) -> str:
 
 def as_prometheus(report: SiteReport) -> str:
     """Gauges, since all of them fall when the report's first day moves on."""
-    groups = [({report.by: one.name}, one) for one in report.groups]
+    groups = [({str(report.by): one.name}, one) for one in report.groups]
     causes = [({**labels, "cause": c.code}, c) for labels, one in groups for c in one.causes]
     lines: list[str] = []
     for name, meaning in _METRICS.items():

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from peerscope.model.site import NO_ACCOUNT, Group, IndexedJob, JobSummary, SiteReport
-from peerscope.render.blocks import Block, Note, Number, Sentences, Table, Widget, count_cell
+from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, Widget, count_cell
 from peerscope.render.html import render_html
 from peerscope.render.site.charts import hours, period_name, trend_chart
 from peerscope.render.text import render_text
@@ -89,7 +89,7 @@ def _commonest(group: Group) -> str:
 
 
 def _groups(report: SiteReport, groups: Sequence[Group]) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             one.name,
             Number(hours(one.totals.lost_core_hours)),
@@ -107,7 +107,7 @@ def _groups(report: SiteReport, groups: Sequence[Group]) -> Table:
 def _causes(group: Group) -> Table:
     causes = sorted(group.causes, key=lambda one: -one.lost_core_hours)
     most = max((one.lost_core_hours for one in causes), default=0) or 1
-    rows = [
+    rows: list[list[Cell]] = [
         [
             one.code,
             count_cell(one.jobs),
@@ -122,7 +122,7 @@ def _causes(group: Group) -> Table:
 
 
 def _trend(report: SiteReport) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             period_name(start, report.period),
             count_cell(sums.jobs),
@@ -148,7 +148,7 @@ def _codes(job: JobSummary) -> str:
 
 
 def _worst_jobs(jobs: Sequence[IndexedJob]) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             one.application,
             one.user,
