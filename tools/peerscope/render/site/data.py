@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
+from datetime import date
 
 from peerscope.model.site import Group, IndexedJob, SiteReport, Totals
 from peerscope.render.blocks import known
@@ -35,7 +36,7 @@ def as_json(report: SiteReport) -> str:
             total=_figures(report.whole),
             groups=[{"name": one.name, **_figures(one)} for one in report.groups],
             period=report.period,
-            trend=[{"from": str(day)} | vars(sums) for day, sums in report.detail.trend.items()],
+            trend=[_period(day, sums) for day, sums in report.detail.trend.items()],
             worst_jobs=list(map(_job, report.detail.worst_jobs)),
             skipped=sum(report.skipped.values()),
             skipped_by_reason=report.skipped,
@@ -45,6 +46,10 @@ def as_json(report: SiteReport) -> str:
 
 def _figures(group: Group) -> dict[str, object]:
     return {**vars(group.totals), "causes": list(map(vars, group.causes))}
+
+
+def _period(start: date, sums: Totals) -> dict[str, object]:
+    return {"from": str(start), **vars(sums)}
 
 
 def _job(job: IndexedJob) -> dict[str, object]:
