@@ -314,3 +314,24 @@ def test_indexing_keeps_the_day_folders_ahead(site, monkeypatch):
             0o1777,
             0o755,
         )
+
+
+def test_a_spool_and_an_index_of_format_version_1_still_open(cli):
+    """Its runs are of test/site/programs/ring.c, and its index has two more jobs, pruned."""
+    shutil.copytree(Path(__file__).with_name("data") / "spool-1", SPOOL)
+    SPOOL.chmod(0o755)
+    INDEX.parent.mkdir(0o700)
+    with closing(sqlite3.connect(INDEX)) as index:
+        index.executescript((SPOOL / "index.sql").read_text())
+    runs = [
+        cli("report", one, "--format=json").json for one in cli("site", "find", SPOOL).out.split()
+    ]
+    found = sorted((one["job"]["completed"], one["traffic"]["user"]["bytes"]) for one in runs)
+    assert found == [(False, 3000), (True, 3000)]
+    groups = cli("site", "report", SPOOL, "--format=json").json["groups"]
+    assert [(one["name"], one["jobs"]) for one in groups] == [
+        ("uneven", 1),
+        ("healthy", 1),
+        ("ring", 2),
+    ]
+    assert (groups[0]["lost_core_hours"], groups[0]["causes"][0]["code"]) == (1.5, "imbalance")

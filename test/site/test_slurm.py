@@ -41,22 +41,27 @@ def overdue_job(slurm):
 
 def test_each_step_of_a_batch_job_is_one_file(slurm):
     ring = slurm.site.ring
-    script = f"srun {ring}; srun -N1 -n1 {ring}; mpirun --bind-to none {ring}"
-    # mpirun's daemons shun the loopback, and two on one machine fight over its topology's address.
-    settings = (
-        "export OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo OMPI_MCA_rtc=^hwloc"
-    )
-    job = slurm.submit(f"{settings}; {script}", "-N2", "-n3", "--account=chem")
-    assert (slurm.wait(job), slurm.output(job)) == ({"COMPLETED"}, "sent\n" * 3), slurm.output(job)
-    assert files(slurm, job) == [".run"] * 3
+    job = slurm.submit(f"srun {ring}; srun -N1 -n1 {ring}", "-N2", "-n3", "--account=chem")
+    assert (slurm.wait(job), slurm.output(job)) == ({"COMPLETED"}, "sent\n" * 2)
+    assert files(slurm, job) == [".run"] * 2
     found = reports(slurm, job)
-    assert list(map(user_bytes, found)) == [ring_bytes(3), ring_bytes(1), ring_bytes(3)]
-    assert [one["job"]["batch_step"] for one in found[:2]] == ["0", "1"]
-    for one in found:
-        keys = "batch_id", "account", "partition", "completed"
-        assert [one["job"][key] for key in keys] == [job, "chem", "batch", True]
+    assert list(map(user_bytes, found)) == [ring_bytes(3), ring_bytes(1)]
+    for step, one in enumerate(found):
+        keys = "batch_id", "batch_step", "account", "partition", "completed"
+        assert [one["job"][key] for key in keys] == [job, str(step), "chem", "batch", True]
     by_account = {one["name"]: one["jobs"] for one in slurm.site.report("--by=account")["groups"]}
-    assert by_account["chem"] == 3
+    assert by_account["chem"] == 2
+
+
+def test_mpirun_within_a_batch_job_is_recorded_too(slurm, openmpi):
+    # Its daemons shun the loopback, and two on one machine fight over its topology's address.
+    mpirun = "OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_rtc=^hwloc mpirun --bind-to none"
+    job = slurm.submit(f"{mpirun} true && echo works && {mpirun} {slurm.site.ring}", "-N2", "-n3")
+    slurm.wait(job)
+    openmpi.need("works" in slurm.output(job), "an mpirun that runs in this cluster")
+    assert (slurm.output(job), files(slurm, job)) == ("works\nsent\n", [".run"])
+    [report] = reports(slurm, job)
+    assert (report["job"]["nodes"], user_bytes(report)) == (2, ring_bytes(3))
 
 
 def test_an_array_is_found_whole_or_by_its_tasks(slurm):
