@@ -37,6 +37,13 @@ def test_hosts_are_relative_on_request_or_if_unknown(cli, place):
     assert Path("ranks").read_text().splitlines()[3] == "rank 3=+n3 slot=0"
 
 
+def test_srun_gets_each_ranks_host_by_its_name(cli, place):
+    run = MadeUp(8, ["a", "b"] * 4).ring(10).write()
+    found = place(run, "--launcher", "srun", "-o", "order")
+    assert Path("order").read_text().split() == ["ab"[node] for node in found["node_of_rank"]]
+    assert cli("place", run, "--launcher", "srun", "--relative", "-o", "x").refused("scontrol")
+
+
 @pytest.mark.parametrize("target", [["--nodes", 1], ["--hostfile", "hosts"]])
 def test_mpirun_accepts_the_rankfile(cli, target):
     Path("hosts").write_text("localhost slots=2\n")

@@ -7,6 +7,8 @@ import pytest
 from test_html import MARKUP, browser  # noqa: F401
 from test_site import HEALTHY, SPOOL, UNEVEN, site  # noqa: F401
 
+IS_VISIBLE = "return arguments[0].checkVisibility()"
+
 
 def test_the_page_leads_from_an_application_to_a_jobs_diagnosis(site, browser):  # noqa: F811
     for job in (replace(UNEVEN, account=MARKUP), HEALTHY):
@@ -23,7 +25,7 @@ def test_the_page_leads_from_an_application_to_a_jobs_diagnosis(site, browser): 
     group, job, finding = find(".group > summary"), find(".job > summary"), find(".job li")
     assert group.text.split()[:3] == ["uneven", "1.50", "4.00"]
     group.click()
-    assert (job.is_displayed(), finding.is_displayed()) == (True, False)
+    assert [browser.execute_script(IS_VISIBLE, one) for one in (job, finding)] == [True, False]
     job.click()
     assert finding.text.startswith("Imbalance: about 1,350 s of 3,600 s")
     assert f"account {MARKUP}" in find(".job .inside").text
