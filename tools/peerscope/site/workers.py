@@ -28,6 +28,8 @@ UNREADABLE = "unreadable"
 Outcome = JobSummary | str | None
 
 _MEMORY_PER_BYTE = 8
+# A worker whose caches hold more of earlier jobs than this is replaced.
+_MOST_KEPT_BYTES = 200 * 10**6
 _LONGEST_JOB_SECONDS = 366 * 86400
 _MOST_CORES = 2**31
 
@@ -42,6 +44,10 @@ class Limits:
     @property
     def file_bytes(self) -> int:
         return self.memory_bytes // _MEMORY_PER_BYTE
+
+    def memory_for(self, job: SpooledJob) -> int:
+        """A small file that claims a huge job does not get it all."""
+        return min(self.file_bytes + 4 * _MEMORY_PER_BYTE * job.size, self.memory_bytes)
 
     def seconds_for(self, job: SpooledJob) -> float:
         return self.seconds * (1 + job.size / 10**7)
@@ -71,8 +77,11 @@ class Workers:
             ready = wait(list(busy))
             for pipe in [one for one in busy if one in ready]:
                 try:
-                    outcome = pipe.recv()
-                    idle.append(pipe)
+                    outcome, is_bloated = pipe.recv()
+                    if is_bloated:
+                        self._stop(pipe)
+                    else:
+                        idle.append(pipe)
                 except (EOFError, ConnectionError):
                     outcome = TOO_SLOW if self._stop(pipe) == -signal.SIGPROF else TOO_LARGE
                 yield busy.pop(pipe), outcome
@@ -114,19 +123,24 @@ def _serve(pipe: Connection, parents: Iterable[Connection], limits: Limits) -> N
     warnings.simplefilter("ignore")  # NumPy's, on made-up figures
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
-    # On top of what Python and its libraries have reserved.
-    pages = int(Path("/proc/self/statm").read_text().split()[0])
-    most = pages * os.sysconf("SC_PAGESIZE") + limits.memory_bytes
-    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
-    if soft == resource.RLIM_INFINITY or most < soft:
+    at_first, (inherited, hard) = _reserved_bytes(), resource.getrlimit(resource.RLIMIT_AS)
+
+    def allow(most: int) -> None:
+        most = most if inherited == resource.RLIM_INFINITY else min(most, inherited)
         resource.setrlimit(resource.RLIMIT_AS, (most, hard))
+
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             job = pipe.recv()
+            allow(_reserved_bytes() + limits.memory_for(job))
             signal.setitimer(signal.ITIMER_PROF, limits.seconds_for(job))
             outcome = _outcome_of(job, limits)
             signal.setitimer(signal.ITIMER_PROF, 0)
-            pipe.send(outcome)
+            pipe.send((outcome, _reserved_bytes() > at_first + _MOST_KEPT_BYTES))
+
+
+def _reserved_bytes() -> int:
+    return int(Path("/proc/self/statm").read_bytes().split()[0]) * os.sysconf("SC_PAGESIZE")
 
 
 def _outcome_of(found: SpooledJob, limits: Limits) -> Outcome:
