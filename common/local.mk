@@ -1,5 +1,6 @@
 common_sources += \
 	common/base/ending.cpp \
+	common/base/kernel_file.cpp \
 	common/base/output.cpp \
 	common/base/rebinding.cpp \
 	common/base/text.cpp \
@@ -9,11 +10,13 @@ common_sources += \
 	common/collector/open_files.cpp \
 	common/collector/process_watch.cpp \
 	common/collector/spool_writer.cpp \
+	common/collector/time_profile.cpp \
 	common/collector/time_sections.cpp \
 	common/collector/usage_watch.cpp \
 	common/collector/watched_rank.cpp \
 	common/format/frame.cpp \
 	common/format/history.cpp \
+	common/format/matrices.cpp \
 	common/format/mca_files.cpp \
 	common/format/prof_writer.cpp \
 	common/format/run_folder.cpp \

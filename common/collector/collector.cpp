@@ -11,6 +11,7 @@
 #include "common/base/output.h"
 #include "common/collector/last_calls.h"
 #include "common/collector/spool_writer.h"
+#include "common/collector/time_profile.h"
 #include "common/format/history.h"
 #include "common/format/run_folder.h"
 #include "common/format/snapshot_writer.h"
@@ -39,6 +40,8 @@ constexpr Nanoseconds patience_with_spool = 2'000'000'000;
 Text frames_of(Reading& reading, const WatchedRank& rank, bool ended) {
     Text frames = encode_phases(reading.counts, reading.origin,
                                 with_phase_batch(reading.facts, reading.phase_batch));
+    const Text times = time_profile(reading, ended);
+    frames.append(times.c_str(), times.size());
     Extras extras;
     extras.calls = last_calls(reading);
     if (rank.aborting()) add_abort(extras);
