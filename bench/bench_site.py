@@ -4,6 +4,7 @@ import os
 import sqlite3
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
@@ -72,7 +73,9 @@ def main() -> None:
         print(f"index              {cost}  {verdict(cost.seconds < MOST_INDEX_SECONDS)}")
         print(f"index again        {measure(*SITE, 'index', spool)}")
         print(f"find one           {measure(*SITE, 'find', spool, '--batch-id', '1234')}")
-        multiply(spool)
+        # Apart, since a command's peak memory starts at that of its parent.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(multiply, spool).result()
         for by, form in [
             *(("application", form) for form in ("text", "json", "html", "prometheus")),
             ("user", "html"),
