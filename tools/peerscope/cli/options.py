@@ -13,7 +13,7 @@ from peerscope.read import load
 from peerscope.render.heat_maps import HeatMap
 from peerscope.wording import choices, printable
 
-RUN_HELP = "a run folder, or .prof files as a prefix, a list or a folder"
+RUN_HELP = "a run folder, a path from `site find`, or .prof files as a prefix, a list or a folder"
 
 
 def add_run(parser: argparse.ArgumentParser, description: str = RUN_HELP) -> None:
