@@ -34,7 +34,7 @@ def as_json(report: SiteReport) -> str:
             first_day=first,
             last_day=last,
             total=_figures(report.whole),
-            groups=[{"name": one.name, **_figures(one)} for one in report.groups],
+            groups=[known(name=one.name, **_figures(one)) for one in report.groups],
             period=report.period,
             trend=[_period(day, sums) for day, sums in report.detail.trend.items()],
             worst_jobs=list(map(_job, report.detail.worst_jobs)),
