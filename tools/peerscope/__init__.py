@@ -1,6 +1,6 @@
 """Read and analyse what peerscope recorded of an MPI job.
 
-`peerscope.load(path)` gives a `Job`, whose matrices are SciPy arrays.
+`peerscope.load(path)` gives a `Job`, with its matrices, times, efficiencies, waits and diagnosis.
 """
 
 from importlib import import_module
@@ -9,17 +9,28 @@ from typing import TYPE_CHECKING
 from peerscope.errors import PeerscopeError
 
 if TYPE_CHECKING:
-    from peerscope.model import Job
-    from peerscope.read import load
+    from peerscope.analyse.core_hours import CoreHours
+    from peerscope.analyse.diagnosis import Diagnosis
+    from peerscope.analyse.times import CallSum, RankTimes
+    from peerscope.analyse.waits import Wait, WaitedFor
+    from peerscope.api import Efficiency, Job, load
 
-__all__ = ["Job", "PeerscopeError", "load"]
-
-# Resolved on first use: `peerscope run` imports this package on nodes that may lack NumPy.
-_LAZY = {"Job": "peerscope.model", "load": "peerscope.read"}
+__all__ = [
+    "CallSum",
+    "CoreHours",
+    "Diagnosis",
+    "Efficiency",
+    "Job",
+    "PeerscopeError",
+    "RankTimes",
+    "Wait",
+    "WaitedFor",
+    "load",
+]
 
 if not TYPE_CHECKING:
-
+    # Resolved on first use: `peerscope run` imports this package on nodes that may lack NumPy.
     def __getattr__(name: str) -> object:
-        if name in _LAZY:
-            return getattr(import_module(_LAZY[name]), name)
+        if name in __all__:
+            return getattr(import_module("peerscope.api"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,6 +1,6 @@
 """The events of single ranks as steps of the whole job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from peerscope.model.profile import LifecycleEvent
@@ -14,6 +14,7 @@ class Step:
     number: int  # among the steps of this name, from 1
     ranks: int
     first: LifecycleEvent  # on the lowest rank
+    began: int  # there, in nanoseconds since MPI_Init returned
     slowest_rank: int
     seconds: float | None  # on the slowest rank, if the event lasts
     mean_seconds: float | None
@@ -22,9 +23,10 @@ class Step:
 def steps(events: Sequence[LifecycleEvent]) -> list[Step]:
     """In the order they began."""
     found = []
+    zeros = {event.rank: event.time for event in events if event.name == "init"}
     for name in dict.fromkeys(event.name for event in events):
         groups = _together([event for event in events if event.name == name])
-        found += [_step(group, number) for number, group in enumerate(groups, 1)]
+        found += [_step(group, number, zeros) for number, group in enumerate(groups, 1)]
     return sorted(found, key=lambda step: step.first.time)
 
 
@@ -45,14 +47,17 @@ def _together(events: Sequence[LifecycleEvent]) -> Iterator[Sequence[LifecycleEv
     yield from groups
 
 
-def _step(group: Sequence[LifecycleEvent], number: int) -> Step:
+def _step(group: Sequence[LifecycleEvent], number: int, zeros: Mapping[int, int]) -> Step:
     first = min(group, key=lambda event: (event.rank, event.time))
+    began = first.elapsed - (first.duration or 0) * (first.name == "init")
+    if first.origin != "init" and first.rank in zeros:
+        began = first.time - zeros[first.rank]
     spent: dict[int, float] = {}
     for event in group:
         spent[event.rank] = spent.get(event.rank, 0) + (event.duration or 0) / 1e9
     if first.duration is None:
         last = max(group, key=lambda event: event.time)
-        return Step(first.name, number, len(spent), first, last.rank, None, None)
+        return Step(first.name, number, len(spent), first, began, last.rank, None, None)
     slowest = max(spent, key=spent.__getitem__)
     mean = sum(spent.values()) / len(spent)
-    return Step(first.name, number, len(spent), first, slowest, spent[slowest], mean)
+    return Step(first.name, number, len(spent), first, began, slowest, spent[slowest], mean)

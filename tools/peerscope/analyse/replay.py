@@ -101,6 +101,12 @@ class Replay:
         """While iterating: no batch that is still to come has an earlier time."""
         return min(self._batch_starts.values()) - self._origin
 
+    def zero_of(self, rank: int) -> int | None:
+        """When a rank's MPI_Init returned, in the time of the batches."""
+        if (own := self._stored.zero_of(rank)) is None:
+            return None
+        return int(self._clocks[rank].corrected(np.array(own))) - self._origin
+
     def notes(self) -> list[str]:
         """What was changed, and what is missing or inexact."""
         moved = f"{self._moved:,} of {counted(self._received, 'receive')} had to be moved"

@@ -34,6 +34,8 @@ class OverRanks:
 
 @dataclass(frozen=True, eq=False)
 class RankTimes:
+    """Seconds, with an entry for each rank in `ranks`."""
+
     ranks: Ints
     elapsed: Floats
     mpi: Floats
@@ -60,6 +62,7 @@ class CallSum:
     seconds: float
     shortest: float
     longest: float
+    longest_rank: int
     bytes: int
     over_ranks: OverRanks
 
@@ -78,6 +81,14 @@ def rank_times(profile: Profile) -> RankTimes:
     if STOPPED in profile.names:
         spans = spans.take(spans.phase != profile.names.index(STOPPED))
     return _times(spans, _ranks(profile))
+
+
+def stopped_seconds(profile: Profile) -> float:
+    """For how long recording was stopped, as a mean over ranks."""
+    if STOPPED not in profile.names:
+        return 0.0
+    stopped = profile.spans.elapsed[profile.spans.phase == profile.names.index(STOPPED)]
+    return exact_sum(stopped) / 1e9 / max(len(_ranks(profile)), 1)
 
 
 def routines(profile: Profile) -> list[CallSum]:
@@ -148,6 +159,7 @@ def _by_routine(calls: Calls, names: Sequence[str], ranks: Ints) -> list[CallSum
             seconds=exact_sum(part.total) / 1e9,
             shortest=int(part.shortest.min()) / 1e9,
             longest=int(part.longest.max()) / 1e9,
+            longest_rank=int(part.rank[part.longest.argmax()]),
             bytes=exact_sum(part.bytes),
             over_ranks=OverRanks.of(_seconds_by_rank(part.rank, part.total, ranks), ranks),
         )

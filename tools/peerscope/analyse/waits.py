@@ -10,10 +10,21 @@ from peerscope.model.critical_path import CriticalPath
 
 @dataclass(frozen=True)
 class Wait:
+    """For how long `rank` waited for the rank `on`, in all its calls of one routine."""
+
     rank: int
     on: int
     routine: str
     seconds: float
+
+
+@dataclass(frozen=True)
+class WaitedFor:
+    """All the waits for one rank. It may itself have been waiting for another."""
+
+    rank: int
+    waiters: int  # how many ranks waited for it
+    seconds: float  # summed over them
 
 
 def by_routine(path: CriticalPath) -> list[Wait]:
@@ -26,3 +37,13 @@ def by_routine(path: CriticalPath) -> list[Wait]:
         for (rank, on, routine), time in zip(keys, seconds, strict=True)
     )
     return sorted(found, key=lambda wait: -wait.seconds)
+
+
+def waited_for(path: CriticalPath) -> list[WaitedFor]:
+    """Largest first."""
+    waits = path.waits.take(path.waits.time > 0)
+    ranks, which = np.unique(waits.on, return_inverse=True)
+    seconds = np.bincount(which, waits.time) / 1e9
+    waiters = np.bincount(np.unique(which.astype(np.int64) << 32 | waits.rank) >> 32)
+    found = map(WaitedFor, ranks.tolist(), waiters.tolist(), seconds.tolist())
+    return sorted(found, key=lambda one: -one.seconds)

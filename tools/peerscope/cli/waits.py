@@ -62,6 +62,7 @@ def _print_text(job: Job, path: CriticalPath, rows: int) -> None:
         render_text(
             [
                 ("Diagnosis", [Sentences(findings(job))]),
+                (waits.TOTALS.title, waits.total_blocks(job, rows)),
                 (waits.SECTION.title, waits.wait_blocks(job, rows)),
                 (waits.SHARES.title, waits.share_blocks(job, rows)),
             ]

@@ -138,6 +138,7 @@ class Tracks:
     communicators: Sequence[Communicator]
     cut_off: set[int]  # the ranks whose trace ends early
     caveats: Sequence[str]
+    zero_of: Callable[[int], int | None] = lambda rank: None  # when its MPI_Init returned
 
 
 @dataclass(frozen=True)

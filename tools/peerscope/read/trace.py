@@ -63,6 +63,11 @@ def read_tracks(folder: Path, ranks: int) -> Tracks:
     def batches(track: Track) -> Iterator[Batch]:
         return _batches(track, Decoder(defined[track.rank], members), index, piece, cut_off)
 
+    def zero_of(rank: int) -> int | None:
+        """The profiler's times count from its first change of phase."""
+        first = next(numbers(index.chunks.get(Track(rank, PHASES), ()), _LEAST_PIECE))
+        return int(first[1]) if len(first) > 1 and first[0] == _CODE["phase"] else None
+
     damage = f"{counted(index.damaged_bytes, 'damaged byte')} of the trace had to be skipped."
     return Tracks(
         {track: partial(batches, track) for track in sorted(tracks, key=lambda one: one.order)},
@@ -70,6 +75,7 @@ def read_tracks(folder: Path, ranks: int) -> Tracks:
         shared.communicators,
         cut_off,
         [damage] if index.damaged_bytes else [],
+        zero_of,
     )
 
 

@@ -9,12 +9,24 @@ from peerscope.model import Amount, Job, Kind
 
 
 @dataclass(frozen=True)
+class OnTimeline:
+    """A call, event or comment that the page's timeline can show. Times are in nanoseconds."""
+
+    rank: int
+    name: str
+    start: int | None  # since the rank's MPI_Init returned; if None, the length must tell
+    length: int = 0
+    thread: int = 0
+
+
+@dataclass(frozen=True)
 class Number:
     """A table cell that is set to the right. HTML shows `exact` on hover, and `share` as a bar."""
 
     text: str
     exact: str = ""
     share: float | None = None
+    call: OnTimeline | None = None  # it becomes a link, if the page's timeline has this
 
 
 Cell = str | Number
@@ -43,17 +55,20 @@ class Sentences:
 
     items: Sequence[str]
     tone: Literal["plain", "finding", "caveat"] = "plain"
+    evidence: Sequence[Sequence[str]] = ()  # for each item, the titles of sections to lead to
 
 
 @dataclass(frozen=True)
 class Widget:
-    """HTML only: a template in render/templates, which gets `data`."""
+    """In HTML a template in render/templates, which gets `data`. In text, `lines` as they are."""
 
     template: str
     data: Mapping[str, object] = field(default_factory=dict)
+    lines: Sequence[str] = ()
 
 
 Block = Table | Note | Sentences | Widget
+Part = tuple[str, Sequence[Block]]  # a title, and what stands under it
 
 
 @dataclass(frozen=True)
@@ -63,7 +78,7 @@ class Section:
     title: str
     blocks: Callable[[Job], Iterator[Block]] = lambda job: iter(())
     json: Callable[[Job], Mapping[str, object]] = lambda job: {}  # top-level keys of the report
-    in_text: bool = True  # False keeps it to HTML, so that the text fits one screen
+    in_text: bool = True  # False if it is only a picture, which text need not work out
 
 
 def size_cell(count: int, whole: int | None = None) -> Number:

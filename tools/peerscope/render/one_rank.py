@@ -26,4 +26,10 @@ def narrowed(job: Job, rank: int) -> tuple[Job, tuple[Section, ...]]:
         lambda _: iter([Note(f"On {job.node_labels[job.node_of_rank[rank]]}.")]),
         lambda _: {"rank": rank, "phases": phases},
     )
-    return one, (job_section.SECTION, heading, caveats.SECTION, *PROFILER_SECTIONS)
+    # The job's length is that of all ranks.
+    of_job = Section(
+        job_section.SECTION.title,
+        lambda _: job_section.SECTION.blocks(job),
+        lambda _: job_section.SECTION.json(job),
+    )
+    return one, (of_job, heading, caveats.SECTION, *PROFILER_SECTIONS)

@@ -1,21 +1,41 @@
 """The report in each of its formats."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from html import escape
 
 from peerscope import progress
 from peerscope.model import Job
-from peerscope.render.blocks import Section
-from peerscope.render.html import render_html
+from peerscope.render.blocks import Block, Part, Section, Sentences, Table
+from peerscope.render.first_screen import first_screen
+from peerscope.render.html import Page, render_page
+from peerscope.render.sections import BESIDE, FIRST, QUESTIONS, rank_times
 from peerscope.render.text import render_text
 from peerscope.wording import counted
 
 SCHEMA = 1
+_FULL_ROWS = 20
 
 
 def as_text(job: Job, chosen: Sequence[Section]) -> str:
-    sections = progress.track([one for one in chosen if one.in_text], "analysing")
-    return render_text((section.title, section.blocks(job)) for section in sections)
+    """One screen."""
+    return first_screen(_parts(job, [one for one in chosen if one.in_text]))
+
+
+def as_full_text(job: Job, chosen: Sequence[Section]) -> str:
+    def in_full(block: Block) -> Block:
+        if isinstance(block, Table):
+            return replace(block, text_rows=max(block.text_rows, _FULL_ROWS))
+        return block
+
+    parts = _parts(job, [one for one in chosen if one.in_text])
+    return render_text((title, map(in_full, blocks)) for title, blocks in parts)
+
+
+def as_summary(job: Job, chosen: Sequence[Section]) -> str:
+    """The top of the first screen, as text."""
+    return render_text(_parts(job, [one for one in chosen if one in FIRST])).rstrip()
 
 
 def as_json(job: Job, chosen: Sequence[Section]) -> str:
@@ -26,13 +46,48 @@ def as_json(job: Job, chosen: Sequence[Section]) -> str:
 
 
 def as_html(job: Job, chosen: Sequence[Section]) -> str:
-    sections = progress.track(chosen, "analysing")
-    title = job.launch.command or counted(job.ranks, "rank")
-    return render_html(title, ((section.title, section.blocks(job)) for section in sections))
+    """What answers none of the questions is on the first screen."""
+    left = dict(_parts(job, chosen))
+    chapters = [(one, found) for one, of in QUESTIONS.items() if (found := _take(left, of))]
+    beside = _take(left, BESIDE)
+    return render_page(Page(_title(job), list(left.items()), beside, chapters=chapters))
+
+
+def as_frame(job: Job, chosen: Sequence[Section]) -> str:
+    """The first screen and the ranks' times, in an element that keeps to itself in any page."""
+    wanted = (*FIRST, *BESIDE, rank_times.SECTION)
+    left = dict(_parts(job, [one for one in chosen if one in wanted]))
+    first, beside = _take(left, FIRST), _take(left, BESIDE)
+    page = render_page(Page(_title(job), first, beside, list(left.items()), framed=True))
+    return (
+        f'<iframe title="peerscope" sandbox="allow-scripts" srcdoc="{escape(page)}" '
+        'style="width:100%;height:680px;border:0;resize:vertical"></iframe>'
+    )
 
 
 def dump_json(document: Mapping[str, object]) -> str:
     return json.dumps(document, indent=2) + "\n"
+
+
+def _title(job: Job) -> str:
+    return job.launch.command or counted(job.ranks, "rank")
+
+
+def _parts(job: Job, chosen: Sequence[Section]) -> list[Part]:
+    """Those that have something to show. Only these can be named as evidence."""
+    made = {one.title: list(one.blocks(job)) for one in progress.track(chosen, "analysing")}
+
+    def checked(block: Block) -> Block:
+        if not isinstance(block, Sentences):
+            return block
+        evidence = [[title for title in titles if made.get(title)] for titles in block.evidence]
+        return replace(block, evidence=evidence)
+
+    return [(title, list(map(checked, blocks))) for title, blocks in made.items() if blocks]
+
+
+def _take(parts: dict[str, Sequence[Block]], sections: Iterable[Section]) -> list[Part]:
+    return [(one.title, parts.pop(one.title)) for one in sections if one.title in parts]
 
 
 FORMATS: dict[str, Callable[[Job, Sequence[Section]], str]] = {

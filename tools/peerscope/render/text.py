@@ -2,8 +2,9 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
-from peerscope.render.blocks import Block, Note, Number, Sentences, Table
+from peerscope.render.blocks import Block, Note, Number, Sentences, Table, Widget
 from peerscope.wording import printable
 
 WIDTH = 100
@@ -24,18 +25,25 @@ def _lines(block: Block) -> Iterator[str]:
     if isinstance(block, Note):
         yield from _wrap(block.text, "")
     elif isinstance(block, Sentences):
-        for item in block.items:
-            yield from _wrap(item, "- ")
-    elif isinstance(block, Table) and block.rows:
+        for item, titles in zip_longest(block.items, block.evidence):
+            yield from _wrap(f"{item} Evidence: {', '.join(titles)}." if titles else item, "- ")
+    elif isinstance(block, Widget):
+        yield from (_INDENT + printable(line) for line in block.lines)
+    elif isinstance(block, Table) and block.rows and block.text_rows:
         yield from _table(block)
 
 
 def _wrap(text: str, bullet: str) -> list[str]:
+    return [_INDENT + line for line in wrapped(text, bullet)]
+
+
+def wrapped(text: str, bullet: str = "") -> list[str]:
+    """Lines that fit under a title."""
     return textwrap.wrap(
         printable(text),
-        WIDTH,
-        initial_indent=_INDENT + bullet,
-        subsequent_indent=_INDENT + " " * len(bullet),
+        WIDTH - len(_INDENT),
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
         break_long_words=False,
         break_on_hyphens=False,
     )

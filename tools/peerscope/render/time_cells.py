@@ -2,7 +2,7 @@
 
 from peerscope.analyse.times import CallSum, OverRanks, RankTimes
 from peerscope.model.profile import Profile
-from peerscope.render.blocks import Cell, Number, count_cell, size_cell
+from peerscope.render.blocks import Cell, Number, OnTimeline, count_cell, size_cell
 from peerscope.wording import duration
 
 # The report on one rank is asked for to see it all.
@@ -13,8 +13,13 @@ def text_rows(profile: Profile, usual: int) -> int:
     return usual if profile.only_rank is None else _ROWS_OF_ONE_RANK
 
 
-def time_cell(seconds: float) -> Number:
-    return Number(duration(seconds), f"{seconds:,.9f} s")
+def time_cell(seconds: float, call: OnTimeline | None = None) -> Number:
+    return Number(duration(seconds), f"{seconds:,.9f} s", call=call)
+
+
+def longest_cell(total: CallSum) -> Number:
+    call = OnTimeline(total.longest_rank, total.routine, None, round(total.longest * 1e9))
+    return time_cell(total.longest, call)
 
 
 def share_cell(part: float, whole: float, bar: bool = True) -> Number:

@@ -14,13 +14,14 @@ Views = Sequence[tuple[str, Mapping[str, tuple[str, Mapping[str, int]]]]]
 
 def widget(name: str, heat_map: HeatMap, views: Views = ()) -> Widget:
     """One panel shows at a time. Without `views` it is the first."""
+    caption = f"{heat_map.panels[0].subtitle}, summed over all calls."
     data = {
         "name": name,
         "axes": heat_map.axes,
         "blank": heat_map.blank,
         "linear": heat_map.scale == "linear",
         "nodes": heat_map.labels,
-        "views": views or [("", {"": (f"{heat_map.panels[0].subtitle}.", {"rank": 0})})],
+        "views": views or [("", {"": (caption, {"rank": 0})})],
         "panels": list(map(_panel, heat_map.panels)),
     }
     return Widget("heat_map.html", data)

@@ -52,7 +52,8 @@ def draw(heat_map: HeatMap) -> Figure:
     axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for ax, panel in zip(axes, heat_map.panels, strict=True):
         _draw_panel(ax, panel, heat_map, scale)
-    _draw_key(figure, axes[columns - 1], heat_map, scale)
+    if any(len(panel.rows) for panel in heat_map.panels):
+        _draw_key(figure, axes[columns - 1], heat_map, scale)
     if heat_map.title:
         room = int(inches[0] * 10)
         title = printable(heat_map.title)
@@ -104,7 +105,9 @@ def _draw_panel(ax: Axes, panel: Panel, heat_map: HeatMap, scale: ScalarMappable
         for boundary in np.arange(1, side) * panel.width - 0.5:
             for rule in (ax.axhline, ax.axvline):
                 rule(boundary, color="white", linewidth=min(1.5, 16 / side))
-    if side <= _LABELLED_CELLS:
+    if not len(panel.rows):
+        ax.text(0.5, 0.5, heat_map.blank, ha="center", va="center", transform=ax.transAxes)
+    elif side <= _LABELLED_CELLS:
         _label_cells(ax, cells, colours, heat_map)
 
 

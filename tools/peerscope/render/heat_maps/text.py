@@ -17,8 +17,10 @@ def lines(heat_map: HeatMap, coloured: bool) -> Iterator[str]:
     cells = np.nan_to_num(panel.grid(heat_map.unit))
     if not (largest := cells.max()):
         return
-    labels = [str(row * panel.width) for row in range(len(cells))]
-    room = len(labels[-1]) + 2
+    firsts = range(0, panel.size, panel.width)
+    lasts = [min(first + panel.width, panel.size) - 1 for first in firsts]
+    labels = [f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True)]
+    room, margin = len(str(lasts[-1])) + 2, max(map(len, labels)) + 2
 
     def shown(value: float) -> str:
         if not (tenths := round(len(_LEVELS) * value / largest)):
@@ -28,8 +30,13 @@ def lines(heat_map: HeatMap, coloured: bool) -> Iterator[str]:
         return f"\x1b[30;48;5;{colour}m{text}\x1b[0m" if coloured else text
 
     yield f"{panel.subtitle}: # is {heat_map.short(largest)}, and digits are tenths of that"
-    yield (" " * (room + 1) + "".join(label.center(room) for label in labels)).rstrip()
+    # A column of several ranks is headed by its first and last, so that neither takes the blame.
+    for heads in [firsts, *[lasts] * (panel.width > 1)]:
+        lead = "to" if heads is lasts else ""
+        yield f"{lead:>{margin}} {''.join(str(one).center(room) for one in heads)}".rstrip()
     for label, row in zip(labels, cells.tolist(), strict=True):
-        yield f"{label.rjust(room)} {''.join(map(shown, row))}".rstrip()
+        yield f"{label.rjust(margin)} {''.join(map(shown, row))}".rstrip()
     if heat_map.note:
-        yield f"  {heat_map.note}"
+        most = panel.values[heat_map.unit].argmax()
+        pair = f"row {panel.rows[most]}, column {panel.columns[most]}"
+        yield f"  {heat_map.note} The longest of all is in {pair}."

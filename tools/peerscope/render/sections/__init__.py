@@ -8,15 +8,18 @@ from peerscope.render.sections import (
     caveats,
     clocks,
     communicators,
+    core_hours,
     diagnosis,
     efficiency,
     heat_maps,
     job,
+    last_calls,
     lifecycle,
     over_time,
     pairs,
     phase_times,
     phases,
+    rank_times,
     ranks,
     routines,
     set_up,
@@ -27,21 +30,75 @@ from peerscope.render.sections import (
     waits,
 )
 
-# These are also the report on one rank.
+# The first screen. On the page, the heat map stands beside it.
+FIRST: tuple[Section, ...] = (
+    job.SECTION,
+    core_hours.SECTION,
+    diagnosis.SECTION,
+    last_calls.SECTION,
+    caveats.SECTION,
+)
+BESIDE: tuple[Section, ...] = (heat_maps.SECTION,)
+
+# What fills the first screen of text, after the diagnosis's evidence, while there is room.
+IN_BRIEF: tuple[Section, ...] = (
+    efficiency.SECTION,
+    routines.SECTION,
+    time.SECTION,
+    traffic.SECTION,
+    over_time.SECTION,
+    pairs.SECTION,
+)
+
+_WAITS = (waits.TOTALS, waits.SECTION, waits.SHARES)
+
+# The detail. A section must stand here or above to be in the report.
+QUESTIONS: dict[str, tuple[Section, ...]] = {
+    "Where did the time go?": (
+        rank_times.SECTION,
+        rank_times.BY_NODE,
+        time.SECTION,
+        efficiency.SECTION,
+        routines.SECTION,
+        routines.SPREAD,
+        phase_times.SECTION,
+        call_sites.SECTION,
+    ),
+    "Who held up the others?": _WAITS,
+    "What was sent?": (
+        traffic.SECTION,
+        pairs.SECTION,
+        causes.SECTION,
+        sizes.SECTION,
+        communicators.SECTION,
+        phases.SECTION,
+    ),
+    "What happened when?": (
+        timeline.SECTION,
+        over_time.SECTION,
+        call_log.SECTION,
+        phase_times.COMMENTS,
+        lifecycle.SECTION,
+        lifecycle.SEGMENTS,
+        clocks.SECTION,
+    ),
+    "How was it set up?": (set_up.SECTION, set_up.BY_RANK, ranks.SECTION),
+}
+
+SECTIONS: tuple[Section, ...] = (*FIRST, *BESIDE, *(s for one in QUESTIONS.values() for s in one))
+
+# The report on one rank.
 PROFILER_SECTIONS: tuple[Section, ...] = (
     time.SECTION,
     routines.SECTION,
-    routines.SPREAD,
-    time.BY_RANK,
     phase_times.SECTION,
     call_sites.SECTION,
     call_log.SECTION,
     phase_times.COMMENTS,
     lifecycle.SECTION,
-    lifecycle.SEGMENTS,
 )
 
-CRITICAL_PATH_SECTIONS: tuple[Section, ...] = (efficiency.SECTION, waits.SECTION, waits.SHARES)
+CRITICAL_PATH_SECTIONS: tuple[Section, ...] = (efficiency.SECTION, *_WAITS)
 
 _TRAFFIC_SECTIONS = (
     traffic.SECTION,
@@ -53,20 +110,7 @@ _TRAFFIC_SECTIONS = (
     communicators.SECTION,
 )
 
-SECTIONS: tuple[Section, ...] = (
-    job.SECTION,
-    diagnosis.SECTION,
-    caveats.SECTION,
-    *CRITICAL_PATH_SECTIONS,
-    *PROFILER_SECTIONS,
-    set_up.SECTION,
-    set_up.BY_RANK,
-    timeline.SECTION,
-    clocks.SECTION,
-    *_TRAFFIC_SECTIONS,
-    phases.SECTION,
-    ranks.SECTION,
-)
 
-# For a job that ran with the profiler but without the components.
-WITHOUT_TRAFFIC = tuple(one for one in SECTIONS if one not in _TRAFFIC_SECTIONS)
+def sections_of(has_traffic: bool) -> tuple[Section, ...]:
+    """A job may have run with the profiler but without the components."""
+    return tuple(one for one in SECTIONS if has_traffic or one not in _TRAFFIC_SECTIONS)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.model import Job
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, size_cell
+from peerscope.render.blocks import Block, Cell, Note, Number, OnTimeline, Section, Table, size_cell
 from peerscope.render.time_cells import time_cell
 from peerscope.wording import counted
 
@@ -25,13 +25,13 @@ def _blocks(job: Job) -> Iterator[Block]:
     rows: list[list[Cell]] = [
         [
             Number(str(rank)),
-            job.profile.names[routine],
-            Number(f"{start / 1e9:.6f} s"),
+            name := job.profile.names[routine],
+            Number(f"{start / 1e9:.6f} s", call=OnTimeline(rank, name, start, length, thread)),
             time_cell(length / 1e9),
             *(Number(str(value) if value >= 0 else "-") for value in (peer, tag)),
             size_cell(size) if size >= 0 else Number("-"),
         ]
-        for rank, routine, _, start, length, peer, tag, size in calls.rows()
+        for rank, routine, thread, start, length, peer, tag, size in calls.rows()
     ]
     columns = ["rank", "routine", "start", "duration", "peer", "tag", "size"]
     yield Table(columns, rows, len(rows) if whole else 5)

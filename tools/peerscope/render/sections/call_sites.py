@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from peerscope.analyse import times
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section, Table, known
-from peerscope.render.time_cells import calls_json, share_cell, text_rows, time_cell, volume_cells
+from peerscope.render.time_cells import calls_json, longest_cell, share_cell, text_rows, time_cell, volume_cells
 from peerscope.wording import without_parameters
 
 
@@ -14,7 +14,7 @@ def _blocks(job: Job) -> Iterator[Block]:
         return
     in_mpi = sum(total.seconds for _, total in sites)
     yield Table(
-        ["routine", "function", "place", "time", "of MPI", "calls", "bytes"],
+        ["routine", "function", "place", "time", "of MPI", "calls", "bytes", "longest"],
         [
             [
                 total.routine,
@@ -23,6 +23,7 @@ def _blocks(job: Job) -> Iterator[Block]:
                 time_cell(total.seconds),
                 share_cell(total.seconds, in_mpi),
                 *volume_cells(total),
+                longest_cell(total),
             ]
             for site, total in sites
         ],

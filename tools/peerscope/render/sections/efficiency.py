@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.balance import efficiencies
+from peerscope.analyse.balance import Efficiencies, efficiencies
 from peerscope.analyse.efficiency import FACTORS, Efficiency, Factors, by_phase, whole_run
 from peerscope.model import Job
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget
 from peerscope.render.time_cells import time_cell
 from peerscope.wording import duration, size
 
 _TEXT_ROWS = 10
+_MEANING = (
+    "Parallel efficiency is the share of the time spent computing. It is the product of load "
+    "balance, which falls when some ranks have more work than others, and communication, which "
+    "falls when even the busiest rank does not compute."
+)
+_MEANING_WITH_PATH = (
+    "Communication is the product of serialisation, which falls when ranks work in turn, and "
+    "transfer, which falls with the time that messages take."
+)
 
 
 def _cells(factors: Factors) -> list[Cell]:
@@ -26,8 +35,24 @@ def _rows(label: str, one: Efficiency, is_hybrid: bool) -> Iterator[list[Cell]]:
         yield ["  OpenMP", *_cells(one.openmp), ""]
 
 
+def _from_times(job: Job, factors: Efficiencies) -> Note:
+    balanced = f"load balance {factors.load_balance:.2f}"
+    if len(job.nodes) > 1:
+        balanced += (
+            f" ({factors.load_balance_within_nodes:.2f} within nodes, "
+            f"{factors.load_balance_between_nodes:.2f} between)"
+        )
+    return Note(
+        f"Parallel efficiency {factors.parallel:.2f}: {balanced}, "
+        f"communication {factors.communication:.2f}. The best is 1."
+    )
+
+
 def _blocks(job: Job) -> Iterator[Block]:
     path = job.critical_path
+    if path is None and (factors := efficiencies(job)):
+        yield _from_times(job, factors)
+        yield Widget("hint.html", {"text": _MEANING})
     if path is None or (whole := whole_run(path)) is None:
         return
     rows = list(_rows("whole run", whole, path.has_openmp))
@@ -35,6 +60,7 @@ def _blocks(job: Job) -> Iterator[Block]:
         rows += _rows(name or "(outside phases)", one, path.has_openmp)
     headings = ["", *(name.replace("_", " ") for name in FACTORS), "elapsed"]
     yield Table(headings, rows, 9 if path.has_openmp else _TEXT_ROWS)
+    yield Widget("hint.html", {"text": f"{_MEANING} {_MEANING_WITH_PATH}"})
     yield Note(
         f"Useful time: mean {duration(whole.mean_useful_seconds)}, most "
         f"{duration(whole.max_useful_seconds)}, critical path "

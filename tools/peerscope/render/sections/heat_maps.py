@@ -9,6 +9,7 @@ from peerscope.analyse.binning import Binned, to_count
 from peerscope.model import Amount, Job, Kind, Pairs
 from peerscope.render.blocks import Block, Note, Section
 from peerscope.render.heat_maps import HeatMap, Panel, page
+from peerscope.render.sections.traffic import MEANINGS
 from peerscope.wording import counted, size
 
 # A pair takes 40 characters at the very most, so this keeps the page under 10 MB.
@@ -75,7 +76,8 @@ def _blocks(job: Job) -> Iterator[Block]:
 
     def view(scope: _Scope, kind: Kind) -> tuple[str, dict[str, int]]:
         amount, label = scope.traffic[kind], origin(scope, kind).label
-        total = f"{size(amount.bytes)} in {counted(amount.messages, 'message')}."
+        messages = counted(amount.messages, "message")
+        total = f"{size(amount.bytes)} in {messages}: {MEANINGS[kind]}."
         return total, {by: index.get((label, kind, by), n) for n, by in enumerate(groupings)}
 
     views = [(scope.label, {str(k): view(scope, k) for k in job.kinds}) for scope in scopes]
@@ -87,4 +89,4 @@ def _blocks(job: Job) -> Iterator[Block]:
         )
 
 
-SECTION = Section("Heat maps", _blocks, in_text=False)
+SECTION = Section("Who sent how much to whom", _blocks, in_text=False)

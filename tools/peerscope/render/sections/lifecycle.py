@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.lifecycle import steps
+from peerscope.analyse.lifecycle import Step, steps
 from peerscope.model import Job
-from peerscope.render.blocks import Block, Cell, Number, Section, Table, count_cell, known
+from peerscope.render.blocks import Block, Cell, Number, OnTimeline, Section, Table, count_cell, known
 from peerscope.render.time_cells import time_cell
 
 _SEGMENT_COLUMNS = {
@@ -31,23 +31,29 @@ def _segments(job: Job) -> Iterator[dict[str, float]]:
         yield {"job": one.job, **spans}
 
 
+def _row(step: Step, has_restart: bool) -> list[Cell]:
+    first = step.first
+    since_restart = first.elapsed / 1e9 if first.origin == "restart" else None
+    call = OnTimeline(first.rank, step.name, step.began, first.duration or 0)
+    return [
+        step.name + (f" {step.number}" if step.number > 1 else ""),
+        time_cell(step.began / 1e9, call),
+        *[_maybe(since_restart)] * has_restart,
+        count_cell(step.ranks),
+        _maybe(step.mean_seconds),
+        _maybe(step.seconds),
+        Number(str(step.slowest_rank)),
+        first.file or "",
+    ]
+
+
 def _blocks(job: Job) -> Iterator[Block]:
-    if job.lifecycle:
+    if found := steps(job.lifecycle):
+        has_restart = any(step.first.origin == "restart" for step in found)
+        times = ["began at", *["since restart"] * has_restart]
         yield Table(
-            ["event", "began at", "since", "ranks", "mean", "longest", "slowest rank", "file"],
-            [
-                [
-                    step.name + (f" {step.number}" if step.number > 1 else ""),
-                    time_cell(step.first.elapsed / 1e9),
-                    step.first.origin,
-                    count_cell(step.ranks),
-                    _maybe(step.mean_seconds),
-                    _maybe(step.seconds),
-                    Number(str(step.slowest_rank)),
-                    step.first.file or "",
-                ]
-                for step in steps(job.lifecycle)
-            ],
+            ["event", *times, "ranks", "mean", "longest", "slowest rank", "file"],
+            [_row(step, has_restart) for step in found],
             text_rows=12,
         )
 
@@ -82,6 +88,7 @@ def _json(job: Job) -> dict[str, object]:
             number=one.number,
             ranks=one.ranks,
             elapsed_seconds=one.first.elapsed / 1e9,
+            began_seconds=one.began / 1e9,
             seconds=one.seconds,
             mean_seconds=one.mean_seconds,
             slowest_rank=one.slowest_rank,

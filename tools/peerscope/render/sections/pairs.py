@@ -3,43 +3,80 @@
 from collections.abc import Iterator
 from dataclasses import fields
 
-from peerscope.model import SENT_KINDS, Job, Pairs
+import numpy as np
+
+from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs
 from peerscope.model.arrays import largest
-from peerscope.render.blocks import Block, Number, Section, Table, count_cell, size_cell
+from peerscope.render.blocks import (
+    Block,
+    Note,
+    Number,
+    Section,
+    Table,
+    amount_cells,
+    amounts_json,
+    count_cell,
+    size_cell,
+)
 from peerscope.wording import percent
 
 _LISTED = 20
 
 
-def _top(job: Job) -> tuple[list[tuple[int, ...]], int]:
+def _top(job: Job) -> tuple[Pairs, int]:
     pairs = job.traffic(*SENT_KINDS).pairs
-    top = pairs.take(largest(pairs.bytes, _LISTED))
-    return list(top.rows()), int(pairs.bytes.sum())
+    return pairs.take(largest(pairs.bytes, _LISTED)), int(pairs.bytes.sum())
+
+
+def _by_kind(job: Job, top: Pairs) -> list[dict[Kind, Amount]]:
+    """For each pair, what the heat map of each kind shows."""
+    ends = list(zip(top.source.tolist(), top.destination.tolist(), strict=True))
+    kinds = [kind for kind in SENT_KINDS if kind in job.kinds]
+    found = {pair: dict.fromkeys(kinds, Amount()) for pair in ends}
+    for kind in kinds:
+        pairs = job.traffic(kind).pairs
+        near = np.isin(pairs.source, top.source) & np.isin(pairs.destination, top.destination)
+        for source, destination, size, messages in pairs.take(near).rows():
+            if (source, destination) in found:
+                found[source, destination][kind] = Amount(bytes=size, messages=messages)
+    return list(found.values())
 
 
 def _blocks(job: Job) -> Iterator[Block]:
     top, total = _top(job)
-    if top:
-        yield Table(
-            ["from", "to", "bytes", "messages", "of all bytes"],
+    if not len(top):
+        return
+    parts = _by_kind(job, top)
+    kinds = [kind for kind in parts[0] if any(one[kind] for one in parts)]
+    split = kinds if len(kinds) > 1 else []
+    yield Table(
+        ["from", "to", "bytes", "messages", "of all bytes", *split],
+        [
             [
-                [
-                    Number(str(source)),
-                    Number(str(destination)),
-                    size_cell(size, top[0][2]),
-                    count_cell(messages),
-                    Number(percent(size, total)),
-                ]
-                for source, destination, size, messages in top
-            ],
-            text_rows=3,
-            complete=False,
-        )
+                Number(str(source)),
+                Number(str(destination)),
+                size_cell(size, int(top.bytes[0])),
+                count_cell(messages),
+                Number(percent(size, total)),
+                *amount_cells({kind: part[kind] for kind in split}),
+            ]
+            for (source, destination, size, messages), part in zip(top.rows(), parts, strict=True)
+        ],
+        text_rows=3,
+        complete=False,
+    )
+    if split:
+        yield Note("Bytes and messages add up the kinds on the right. A heat map shows one kind.")
+    elif kinds:
+        yield Note(f"These pairs have only {kinds[0]} traffic.")
 
 
 def _json(job: Job) -> dict[str, object]:
-    keys = [field.name for field in fields(Pairs)]
-    return {"top_pairs": [dict(zip(keys, row, strict=True)) for row in _top(job)[0]]}
+    keys, top = [field.name for field in fields(Pairs)], _top(job)[0]
+    return {
+        "top_pairs": [dict(zip(keys, row, strict=True)) for row in top.rows()],
+        "top_pairs_by_kind": list(map(amounts_json, _by_kind(job, top))),
+    }
 
 
 SECTION = Section("Top pairs", _blocks, _json)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from peerscope.analyse import times
 from peerscope.model import Job
 from peerscope.model.profile import STOPPED
-from peerscope.render.blocks import Block, Cell, Number, Section, Table
+from peerscope.render.blocks import Block, Cell, Number, OnTimeline, Section, Table
 from peerscope.render.time_cells import calls_json, share_cell, text_rows, time_cell, times_json
 
 
@@ -52,7 +52,7 @@ def _blocks(job: Job) -> Iterator[Block]:
 def _comment_blocks(job: Job) -> Iterator[Block]:
     if job.profile and job.profile.comments:
         rows: list[list[Cell]] = [
-            [time_cell(one.elapsed / 1e9), Number(str(one.rank)), one.phase, one.text]
+            [time_cell(one.elapsed / 1e9, OnTimeline(one.rank, one.text, one.elapsed)), Number(str(one.rank)), one.phase, one.text,]
             for one in sorted(job.profile.comments, key=lambda one: one.elapsed)
         ]
         yield Table(["at", "rank", "phase", "comment"], rows, text_rows(job.profile, 5))

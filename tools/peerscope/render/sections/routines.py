@@ -8,6 +8,7 @@ from peerscope.render.blocks import Block, Note, Section, Table
 from peerscope.render.time_cells import (
     OVER_RANKS_COLUMNS,
     calls_json,
+    longest_cell,
     over_ranks_cells,
     share_cell,
     text_rows,
@@ -31,7 +32,8 @@ def _blocks(job: Job) -> Iterator[Block]:
                 share_cell(one.seconds, in_mpi),
                 share_cell(one.seconds, elapsed, bar=False),
                 *volume_cells(one),
-                *map(time_cell, (one.shortest, one.seconds / max(one.calls, 1), one.longest)),
+                *map(time_cell, (one.shortest, one.seconds / max(one.calls, 1))),
+                longest_cell(one),
             ]
             for one in routines
         ],

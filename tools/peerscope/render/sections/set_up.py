@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from peerscope.analyse.balance import processor_counts
+from peerscope.analyse.balance import balance_of, processor_counts
+from peerscope.analyse.diagnosis import diagnose
 from peerscope.model import Job
 from peerscope.model.arrays import Ints
 from peerscope.model.timing import HIDDEN, Usage
@@ -13,7 +14,8 @@ from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, k
 from peerscope.render.time_cells import time_cell
 from peerscope.wording import counted, percent, size
 
-_LISTED_RANKS = 1024
+_LISTED_RANKS = 500
+_NAMED_RANKS = 16
 _LISTED_SETTINGS = 6
 
 # The JSON's name for each column of `Usage`.
@@ -42,9 +44,11 @@ def _machine(job: Job, usage: Usage) -> Iterator[str]:
     if (processors := processor_counts(job, usage.rank)).all():
         threads = f" and {_span(usage.busy_threads, 'busy thread')}" * _knows_threads(usage)
         yield f"Each rank has {_span(processors, 'processor')}{threads}."
-    if _knows_threads(usage) and (usage.processor != HIDDEN).all():
-        share = percent(usage.queued.sum(dtype=float), usage.processor.sum(dtype=float))
-        yield f"Waiting for a processor is {share} of the time on one."
+    if allocation := job.set_up.allocation:
+        yield f"The batch job has {counted(allocation.processors, 'processor')}."
+    if _knows_threads(usage) and (balance := balance_of(job)):
+        share = percent(balance.queued.mean(), balance.seconds)
+        yield f"Waiting for a processor took {share} of the time."
     if (usage.peak_resident != HIDDEN).all():
         yield f"Peak memory of a rank: {size(usage.peak_resident.max())}."
     if (usage.reads != HIDDEN).all():
@@ -88,12 +92,16 @@ def _rank_blocks(job: Job) -> Iterator[Block]:
     if job.timing is None:
         return
     usage = job.timing.usage
-    usage = usage.take(np.argsort(-usage.queued, kind="stable")[:_LISTED_RANKS])
+    # The ranks that a diagnosis names come first, since it leads here.
+    named = [one.ranks[:_NAMED_RANKS] for one in diagnose(job) if len(one.ranks) < job.ranks]
+    is_other = ~np.isin(usage.rank, [rank for ranks in named for rank in ranks])
+    usage = usage.take(np.lexsort((usage.rank, is_other))[:_LISTED_RANKS])
+    labels = job.node_labels
     absent = Number("-")
     rows: list[list[Cell]] = [
         [
             Number(str(rank)),
-            job.node_labels[job.node_of_rank[rank]],
+            labels[job.node_of_rank[rank]],
             job.set_up.processors.get(rank, ""),
             absent if usage.queued[row] == HIDDEN else Number(str(usage.busy_threads[row])),
             *(
@@ -108,7 +116,10 @@ def _rank_blocks(job: Job) -> Iterator[Block]:
         for row, rank in enumerate(usage.rank.tolist())
     ]
     columns = ["rank", "node", "CPUs", "busy threads", "on a processor", "waiting for one"]
-    yield Table([*columns, "peak memory", "read", "written"], rows)
+    is_whole = len(usage) == len(job.timing.usage)
+    yield Table([*columns, "peak memory", "read", "written"], rows, 4, is_whole)
+    if not is_whole:
+        yield Note(f"The JSON report has all {counted(len(job.timing.usage), 'rank')}.")
 
 
 def _json(job: Job) -> dict[str, object]:
@@ -133,4 +144,4 @@ def _json(job: Job) -> dict[str, object]:
 
 
 SECTION = Section("Set-up", _blocks, _json)
-BY_RANK = Section("Set-up by rank", _rank_blocks, in_text=False)
+BY_RANK = Section("Set-up by rank", _rank_blocks)

@@ -6,6 +6,7 @@ import numpy as np
 
 from peerscope.analyse.summary import bucket_range, histograms
 from peerscope.model import Job
+from peerscope.model.tables import BUCKETS
 from peerscope.render.blocks import Block, Section, Table, count_cell
 
 _BINARY_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
@@ -30,6 +31,7 @@ def _blocks(job: Job) -> Iterator[Block]:
                 [_label(bucket), *(count_cell(c[bucket], c.max()) for c in counts.values())]
                 for bucket in range(used[0], used[-1] + 1)
             ],
+            text_rows=BUCKETS,
         )
 
 
@@ -45,4 +47,4 @@ def _json(job: Job) -> dict[str, object]:
     return {"message_sizes": sizes} if sizes else {}
 
 
-SECTION = Section("Message sizes", _blocks, _json, in_text=False)
+SECTION = Section("Message sizes", _blocks, _json)

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from peerscope.analyse.balance import Balance, balance_of, efficiencies, kinds_of_call
+from peerscope.analyse.balance import Balance, balance_of, kinds_of_call
+from peerscope.analyse.core_hours import rank_uses
 from peerscope.analyse.course import steps_of
-from peerscope.analyse.times import OverRanks, RankTimes, rank_times
+from peerscope.analyse.times import OverRanks, RankTimes, rank_times, stopped_seconds
 from peerscope.model import Job
 from peerscope.model.arrays import rows_of
 from peerscope.model.timing import Timing
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, known
+from peerscope.render.blocks import Block, Cell, Note, Section, Table, known
 from peerscope.render.time_cells import (
     OVER_RANKS_COLUMNS,
     over_ranks_cells,
@@ -18,9 +17,9 @@ from peerscope.render.time_cells import (
     time_cell,
     times_json,
 )
+from peerscope.render.uses import LEAST_SHARE
 from peerscope.wording import duration, percent
 
-_LISTED_RANKS = 1024
 _LISTED_KINDS = 4
 _PLURALS = {
     "send": "sends",
@@ -77,34 +76,17 @@ def _remarks(job: Job, balance: Balance) -> Iterator[str]:
             yield f"MPI time: {', '.join(shares)}."
         if estimated := float(balance.estimated.sum()):
             yield f"{percent(estimated, balance.mpi.sum())} of it is estimated from a sample."
-    if job.critical_path is None and (factors := efficiencies(job)):
-        balanced = f"load balance {factors.load_balance:.2f}"
-        if len(job.nodes) > 1:
-            balanced += (
-                f" ({factors.load_balance_within_nodes:.2f} within nodes, "
-                f"{factors.load_balance_between_nodes:.2f} between)"
-            )
+    if (each := rank_uses(job)) and balance.queued.mean() >= LEAST_SHARE * balance.seconds:
+        inside = float(each.processor_wait_in_mpi.mean())
+        outside = float(each.uses["processor_wait"].mean()) - inside
         yield (
-            f"Parallel efficiency {factors.parallel:.2f}: {balanced}, "
-            f"communication {factors.communication:.2f}."
+            f"The means include waiting for a processor, which the core-hours show apart: "
+            f"{duration(inside)} in MPI and {duration(outside)} in compute."
         )
+    if job.profile is not None and (stopped := stopped_seconds(job.profile)):
+        yield f"Recording was stopped for {duration(stopped)}, which this table leaves out."
     own = float(balance.own.max())
     yield f"peerscope's own cost: about {duration(own)} ({percent(own, balance.seconds)})."
-
-
-def _rank_blocks(job: Job) -> Iterator[Block]:
-    if (times := _times(job)) is None or (job.profile and job.profile.only_rank is not None):
-        return
-    compute = times.compute
-    rows: list[list[Cell]] = [
-        [
-            Number(str(times.ranks[row])),
-            *(time_cell(seconds[row]) for seconds in (times.elapsed, compute, times.mpi)),
-            share_cell(times.mpi[row], times.elapsed[row]),
-        ]
-        for row in np.argsort(-times.mpi, kind="stable")[:_LISTED_RANKS]
-    ]
-    yield Table(["rank", "elapsed", "compute", "MPI", "MPI share"], rows)
 
 
 def _json(job: Job) -> dict[str, object]:
@@ -141,4 +123,3 @@ def _timing_json(timing: Timing) -> dict[str, object]:
 
 
 SECTION = Section("Time", _blocks, _json)
-BY_RANK = Section("Time by rank", _rank_blocks, in_text=False)

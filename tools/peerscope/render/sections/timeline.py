@@ -24,8 +24,27 @@ def _blocks(job: Job) -> Iterator[Block]:
         return
     if not timeline.whole or len(timeline.path) > _MOST_PATH_PARTS:
         timeline.path = []
-    yield Widget("timeline.html", _data(timeline, shares))
-    yield Note(" ".join([*replay.notes(), *_omissions(timeline, job.ranks, bool(shares))]))
+    zeros = _zeros(replay, timeline)
+    yield Widget("timeline.html", _data(timeline, shares, zeros))
+    omissions = _omissions(timeline, job.ranks, bool(shares))
+    yield Widget("hint.html", {"text": " ".join([_about(zeros), *replay.notes(), *omissions])})
+
+
+def _zeros(replay: Replay, timeline: Timeline) -> dict[int, int]:
+    """When each rank's MPI_Init returned. The lowest rank's is the zero of the axis."""
+    found = {rank: replay.zero_of(rank) for rank in sorted({one.rank for one in timeline.lanes})}
+    usual = next((time for time in found.values() if time is not None), 0)
+    return {rank: usual if time is None else time for rank, time in found.items()}
+
+
+def _about(zeros: dict[int, int]) -> str:
+    first = min(zeros)
+    skew = max(abs(time - zeros[first]) for time in zeros.values())
+    return "Time counts from the end of MPI_Init, as in the tables." + (
+        f" The axis follows rank {first}; the others' differ by up to {duration(skew / 1e9)}."
+        if skew
+        else ""
+    )
 
 
 def _shares_of_path(job: Job) -> dict[int, float]:
@@ -54,7 +73,8 @@ def _omissions(timeline: Timeline, ranks: int, has_path: bool) -> Iterator[str]:
         )
 
 
-def _data(timeline: Timeline, shares: dict[int, float]) -> dict[str, object]:
+def _data(timeline: Timeline, shares: dict[int, float], zeros: dict[int, int]) -> dict[str, object]:
+    zero = zeros[min(zeros)]
     tracks = sorted(timeline.lanes, key=lambda track: track.order)
     lane_of = {track: number for number, track in enumerate(tracks)}
     regions: dict[Region, int] = {}
@@ -65,21 +85,28 @@ def _data(timeline: Timeline, shares: dict[int, float]) -> dict[str, object]:
             label += f" · {shares.get(track.rank, 0):.0%}"
         # Outer regions first, so that those nested in them are drawn on top.
         bars = [
-            [b.start, b.end - b.start, regions.setdefault(b.region, len(regions)), b.calls, b.busy]
+            [b.start - zero, b.end - b.start, regions.setdefault(b.region, len(regions))]
+            + ([b.calls, b.busy, b.longest] if b.calls > 1 else [b.calls, b.busy])
             for b in sorted(timeline.lanes[track], key=lambda bar: (bar.start, -bar.end))
         ]
         lanes.append({"label": label, "rank": track.rank, "thread": track.stream, "bars": bars})
+    every = (bar for lane in timeline.lanes.values() for bar in lane)
+    end = max((bar.start for bar in every if bar.region.name == "MPI_Finalize"), default=0)
     return {
-        "end": max(timeline.end, 1),
+        "start": -zero,
+        "run": max((end if end > zero else timeline.end) - zero, 1),
+        "end": max(timeline.end - zero, 1),
+        "whole": timeline.whole,
+        "zeros": {rank: time - zero for rank, time in zeros.items()},
         "lanes": lanes,
         "regions": [[region.name, region.kind] for region in regions],
         "arrows": [
-            [lane_of[one.source], one.sent, lane_of[one.destination], one.received]
+            [lane_of[one.source], one.sent - zero, lane_of[one.destination], one.received - zero]
             for one in timeline.arrows
             if one.source in lane_of and one.destination in lane_of
         ],
-        "remarks": [[lane_of[track], time, text] for track, time, text in timeline.remarks],
-        "path": [[lane_of[one.track], one.start, one.end] for one in timeline.path],
+        "remarks": [[lane_of[track], time - zero, text] for track, time, text in timeline.remarks],
+        "path": [[lane_of[one.track], one.start - zero, one.end - zero] for one in timeline.path],
     }
 
 

@@ -6,7 +6,7 @@ from peerscope.analyse import summary
 from peerscope.model import Amount, Job
 from peerscope.render.blocks import Block, Cell, Section, Table, amounts_json, count_cell, size_cell
 
-_MEANINGS = {
+MEANINGS = {
     "user": "the application's point-to-point messages",
     "internal": "what Open MPI sent on its behalf",
     "collective": "what collectives meant; sent as internal",
@@ -20,7 +20,7 @@ def _row(name: str, amount: Amount, meaning: str) -> list[Cell]:
 
 
 def _blocks(job: Job) -> Iterator[Block]:
-    rows = [_row(kind, amount, _MEANINGS[kind]) for kind, amount in summary.traffic(job).items()]
+    rows = [_row(kind, amount, MEANINGS[kind]) for kind, amount in summary.traffic(job).items()]
     rows += [
         _row(kind, amount, "with processes of other jobs, besides the above")
         for kind, amount in summary.other_jobs(job).items()

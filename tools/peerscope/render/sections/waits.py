@@ -8,10 +8,10 @@ from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import Site
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, known
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, count_cell, known
 from peerscope.render.heat_maps import page, subjects
 from peerscope.render.time_cells import share_cell, time_cell
-from peerscope.wording import duration
+from peerscope.wording import duration, without_parameters
 
 _TABLE_ROWS = 500
 _PAGE_SIDE = 128
@@ -22,7 +22,8 @@ _ROUNDING_SECONDS = 1e-6
 def _source(site: Site | None) -> str:
     if site is None:
         return ""
-    return site.function if site.function and not site.file else site.source
+    function = without_parameters(site.function) if site.function else None
+    return f"{function} ({site.source})" if function and site.file else function or site.source
 
 
 def _with_sites(path: CriticalPath) -> Iterator[tuple[waits.Wait, Site | None]]:
@@ -49,10 +50,26 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
         ]
         for wait, site in islice(_with_sites(path), max(text_rows, _TABLE_ROWS))
     ]
-    yield Table(["rank", "waits for", "in", "at", "time", "of the run"], rows, text_rows)
-    if len(rows) < len(path.waits):
-        yield Note(f"These are the longest {len(rows):,} of {len(path.waits):,}.")
+    is_whole = len(rows) == len(path.waits)
+    yield Table(["rank", "waits for", "in", "at", "time", "of the run"], rows, text_rows, is_whole)
+    if not is_whole:
+        yield Note(f"These are the longest of {len(path.waits):,}.")
     yield page.widget("wait-map", subjects.of_waits(path, job.ranks, _PAGE_SIDE))
+
+
+def total_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:
+    if job.critical_path and (found := waits.waited_for(job.critical_path)):
+        whole = sum(one.seconds for one in found)
+        rows: list[list[Cell]] = [
+            [
+                Number(str(one.rank)),
+                count_cell(one.waiters),
+                time_cell(one.seconds),
+                share_cell(one.seconds, whole),
+            ]
+            for one in found
+        ]
+        yield Table(["rank", "ranks waiting", "their waits", "of all waits"], rows, text_rows)
 
 
 def share_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:
@@ -86,6 +103,11 @@ def _waits_json(job: Job) -> dict[str, object]:
     }
 
 
+def _totals_json(job: Job) -> dict[str, object]:
+    path = job.critical_path
+    return {"waited_for": list(map(vars, waits.waited_for(path)))} if path else {}
+
+
 def _shares_json(job: Job) -> dict[str, object]:
     path = job.critical_path
     if path is None or (whole := whole_run(path)) is None:
@@ -99,4 +121,5 @@ def _shares_json(job: Job) -> dict[str, object]:
 
 
 SECTION = Section("Who waits for whom", wait_blocks, _waits_json)
+TOTALS = Section("Ranks waited for", total_blocks, _totals_json)
 SHARES = Section("Critical path by rank", share_blocks, _shares_json)

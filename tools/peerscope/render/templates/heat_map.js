@@ -2,41 +2,40 @@
 // screen, the square shows the busiest, so that zooming out never hides a hot pair.
 (() => {
   "use strict";
+  const { INK, BLANK, MARK, Axis, clamp, duration, label, outline, roundStep, size } = peerscope;
   const root = document.currentScript.parentElement;
   const data = JSON.parse(root.querySelector("script").textContent);
-  const canvas = root.querySelector("canvas");
-  const tip = root.querySelector(".tip");
-  const pen = canvas.getContext("2d");
   const control = (name) => root.querySelector(`[name=${name}]`);
 
-  const WIDTH = 760, HEIGHT = 620, LEFT = 76, TOP = 10, SIDE = 560, SQUARES = 187;
-  const BLANK = "#f1f1ee", INK = "#1f2328";
+  const TOP = 8, BOTTOM = 40, KEY = 84, LONGEST_SIDE = 560, LEAST_PITCH = 3, LONGEST_NAME = 8;
   const VIRIDIS = [[68, 1, 84], [71, 45, 123], [59, 82, 139], [44, 114, 142], [33, 145, 140],
     [40, 174, 128], [94, 201, 98], [173, 220, 48], [253, 231, 37]];
   const HEAT = [[255, 255, 204], [254, 217, 118], [253, 141, 60], [227, 26, 28], [128, 0, 38]];
   const PALETTE = data.linear ? HEAT : VIRIDIS;
+  const OF_WAITS = "seconds" in data.panels[0].values;
+  const [VERB, MOST] = OF_WAITS ? ["waits for", "longest wait"] : ["→", "busiest pair"];
 
-  let matrix, values, low, high;
-  let zoom; // the visible cells: x, y and span
-  let squares, step; // the pair that each square shows, and the cells along a square's side
-  let dragFrom = null;
+  // They count ranks or nodes, and not the cells of one panel, so the zoom outlasts the panel.
+  const axes = [];
+  let matrix, caption, values, low, high, busiest;
+  let cell; // the ranks along a square's side
+  let squares; // the pair that each visible square shows
+  let cursor = null; // column and row
 
-  const byNode = () => control("by").value === "node";
-  const cellCount = () => Math.ceil(matrix.size / matrix.width);
-  const squareCount = () => Math.ceil(zoom.span / step);
-  const exact = (number) => BigInt(number).toLocaleString("en-US");
-  const name = (index) => (byNode() ? data.nodes[index] : String(index));
-  const axis = (index) => data.axes[index].replace("rank", control("by").value);
+  const by = () => control("by").value;
+  const unit = () => control("value").value;
+  const name = (index) => (by() === "node" ? data.nodes[index] : String(index));
+  const squareOf = (index) => Math.floor(index / cell);
+  const keyOf = (column, row) => squareOf(row) * matrix.size + squareOf(column);
+  const ends = (pair) =>
+    `${by()} ${name(matrix.rows[pair])} ${VERB} ${by()} ${name(matrix.columns[pair])}`;
 
   function short(value) {
-    if (control("value").value === "seconds") {
-      const [size, unit] = [[1, "s"], [1e-3, "ms"], [1e-6, "µs"]].find(([one]) => value >= one) ?? [1e-9, "ns"];
-      return value ? `${+(value / size).toPrecision(3)} ${unit}` : "0 s";
-    }
+    if (OF_WAITS) return duration(value);
     let power = 0;
     for (; value >= 999.5 && power < 6; power++) value /= 1000;
-    const prefix = ["", "k", "M", "G", "T", "P", "E"][power];
-    return +value.toPrecision(3) + (control("value").value === "bytes" ? ` ${prefix}B` : prefix);
+    const prefix = ["", ..."kMGTPE"][power];
+    return +value.toPrecision(3) + (unit() === "bytes" ? ` ${prefix}B` : prefix);
   }
 
   const shade = (value) =>
@@ -49,187 +48,156 @@
   }
 
   function select() {
-    let [text, panels] = data.views[control("scope").selectedIndex][1][control("kind").value];
-    const before = matrix;
-    matrix = data.panels[panels[control("by").value]];
-    values = matrix.values[control("value").value].map(Number);
-    high = values.reduce((a, b) => Math.max(a, b), data.linear ? 1e-9 : 10);
+    const [text, panels] = data.views[control("scope").selectedIndex][1][control("kind").value];
+    matrix = data.panels[panels[by()]];
+    values = matrix.values[unit()].map(Number);
+    const most = values.reduce((a, b) => Math.max(a, b), 0);
+    high = Math.max(most, data.linear ? 1e-9 : 10);
     low = values.reduce((a, b) => (b > 0 ? Math.min(a, b) : a), high / 10);
     low = 10 ** Math.floor(Math.log10(low));
-
-    if (matrix.width > 1) {
-      const cell = `${matrix.width} × ${matrix.width} ${control("by").value}s`;
-      text += matrix.averaged
-        ? ` Each cell is a lower bound on the busiest pair of ${cell}.`
-        : ` Each cell shows the busiest pair of ${cell}.`;
-    }
-    root.querySelector(".total").textContent = text;
-    if (before?.size !== matrix.size) return zoomOut();
-    const ratio = before.width / matrix.width;
-    zoomTo(zoom.x * ratio, zoom.y * ratio, zoom.span * ratio);
+    busiest = most > 0 && !matrix.averaged ? values.indexOf(most) : null;
+    caption = busiest === null ? text : `${text} ${aboutBusiest(most)}`;
+    if (axes[0]?.most !== matrix.size) [axes[0], axes[1]] = [0, 1].map(() => new Axis(0, matrix.size, 2));
   }
 
-  function zoomTo(x, y, span) {
-    span = Math.min(Math.max(Math.round(span), 2), cellCount());
-    const inside = (start) => Math.min(Math.max(Math.round(start), 0), cellCount() - span);
-    zoom = { x: inside(x), y: inside(y), span };
-    step = Math.ceil(span / SQUARES);
-    const count = squareCount();
+  function aboutBusiest(most) {
+    const counted = (count) => `${count.toLocaleString("en-US")} message${count === 1 ? "" : "s"}`;
+    const amount = { seconds: duration, bytes: size, messages: counted }[unit()](most);
+    const tied = values.lastIndexOf(most) === busiest ? "" : " Others equal it.";
+    return `Ringed, the ${MOST}: ${ends(busiest)}, ${amount}.${tied}`;
+  }
+
+  function layout(width) {
+    const longest = by() === "node" ? data.nodes.reduce((a, b) => Math.max(a, b.length), 0) : name(matrix.size).length;
+    const left = 28 + 8 * Math.min(longest, LONGEST_NAME);
+    const side = Math.min(width - left - KEY, LONGEST_SIDE);
+    Object.assign(axes[0], { pixel: left, pixels: side });
+    Object.assign(axes[1], { pixel: TOP, pixels: side });
+    const fitting = (axes[0].span * LEAST_PITCH) / side / matrix.width;
+    cell = Math.ceil(fitting) * matrix.width;
+
+    const [across, down] = axes.map((axis) => [squareOf(axis.start) * cell, Math.ceil(axis.end / cell) * cell]);
     squares = new Map();
     values.forEach((value, pair) => {
-      const column = Math.floor(matrix.columns[pair] / matrix.width) - zoom.x;
-      const row = Math.floor(matrix.rows[pair] / matrix.width) - zoom.y;
-      if (Math.min(column, row) < 0 || Math.max(column, row) >= span) return;
-      const square = Math.floor(row / step) * count + Math.floor(column / step);
-      if (!squares.has(square) || value > values[squares.get(square)]) squares.set(square, pair);
+      const column = matrix.columns[pair], row = matrix.rows[pair];
+      if (column < across[0] || column >= across[1] || row < down[0] || row >= down[1]) return;
+      const key = keyOf(column, row);
+      if (!squares.has(key) || value > values[squares.get(key)]) squares.set(key, pair);
     });
-    tip.hidden = true;
-    draw();
+    const shows = matrix.averaged ? "is a lower bound on" : "shows";
+    const binning = ` Each square ${shows} the ${MOST} of ${cell} × ${cell} ${by()}s.`;
+    root.querySelector(".total").textContent = caption + (cell > 1 && values.length ? binning : "");
+    return TOP + side + BOTTOM;
   }
 
-  const zoomOut = () => zoomTo(0, 0, cellCount());
-
-  function label(text, x, y, align, fill = INK) {
-    Object.assign(pen, { textAlign: align, textBaseline: "middle", fillStyle: fill });
-    pen.fillText(text, x, y);
+  // Left, top, width and height of the square that holds a pair.
+  function boxOf(column, row) {
+    const [[left, right], [top, bottom]] = [column, row].map((index, n) =>
+      [0, 1].map((edge) => Math.round(axes[n].toPixel(Math.min((squareOf(index) + edge) * cell, matrix.size)))));
+    return [left, top, right - left, bottom - top];
   }
 
-  function draw() {
-    const scale = window.devicePixelRatio || 1;
-    Object.assign(canvas, { width: WIDTH * scale, height: HEIGHT * scale });
-    pen.scale(scale, scale);
-    pen.font = "12px system-ui, sans-serif";
-    pen.fillStyle = BLANK;
-    pen.fillRect(LEFT, TOP, SIDE, SIDE);
-    const count = squareCount(), pitch = SIDE / count, gap = pitch > 12 ? 1 : 0;
-    const edge = (index) => Math.round(index * pitch);
-    for (const [square, pair] of squares) {
-      const column = square % count, row = Math.floor(square / count), share = shade(values[pair]);
-      const x = LEFT + edge(column), y = TOP + edge(row);
-      pen.fillStyle = colour(share);
-      pen.fillRect(x, y, edge(column + 1) - edge(column) - gap, edge(row + 1) - edge(row) - gap);
-      if (pitch < 56) continue;
-      const light = share > 0.6 !== data.linear;
-      label(short(values[pair]), x + pitch / 2, y + pitch / 2, "center", light ? INK : "white");
-    }
-    drawAxes(count, pitch);
-    drawKey();
-  }
-
-  function drawAxes(count, pitch) {
-    const text = (start, square) => {
-      const whole = name((start + square * step) * matrix.width);
-      return whole.length > 8 ? "…" + whole.slice(-7) : whole;
-    };
-    const every = Math.ceil((pen.measureText(text(zoom.x, count - 1)).width + 24) / pitch);
-    for (let square = 0; square < count; square += every) {
-      const middle = (square + 0.5) * pitch;
-      label(text(zoom.x, square), LEFT + middle, TOP + SIDE + 12, "center");
-      label(text(zoom.y, square), LEFT - 6, TOP + middle, "right");
-    }
-    label(axis(1), LEFT + SIDE / 2, TOP + SIDE + 34, "center");
+  function draw(pen) {
+    const [{ pixel: left, pixels: side, span }] = axes, pitch = (side * cell) / span;
     pen.save();
-    pen.rotate(-Math.PI / 2);
-    label(axis(0), -TOP - SIDE / 2, 8, "center");
+    pen.rect(left, TOP, side, side);
+    pen.fillStyle = BLANK;
+    pen.fill();
+    pen.clip();
+    for (const pair of squares.values()) {
+      const [x, y, width, height] = boxOf(matrix.columns[pair], matrix.rows[pair]);
+      const share = shade(values[pair]), gap = pitch > 12 ? 1 : 0;
+      pen.fillStyle = colour(share);
+      pen.fillRect(x, y, Math.max(width - gap, 1), Math.max(height - gap, 1));
+      if (pitch < 40) continue;
+      const ink = share > 0.6 !== data.linear ? INK : "white";
+      const lines = pitch < 64 ? short(values[pair]).split(" ") : [short(values[pair])];
+      lines.forEach((line, n) =>
+        label(pen, line, x + width / 2, y + height / 2 + 13 * n - 6 * (lines.length - 1), "center", ink));
+    }
+    if (cursor) outline(pen, ...boxOf(...cursor));
     pen.restore();
+    drawAxes(pen);
+    if (!values.length) return label(pen, data.blank, left + side / 2, TOP + side / 2, "center");
+    drawKey(pen, left + side + 12, side);
+    if (busiest !== null) drawRing(pen, boxOf(matrix.columns[busiest], matrix.rows[busiest]));
   }
 
-  function drawKey() {
-    const x = LEFT + SIDE + 20, height = SIDE - 50;
+  function drawRing(pen, [x, y, width, height]) {
+    const centre = [x + width / 2, y + height / 2];
+    if (!axes.every((axis, n) => axis.holds(Math.floor(centre[n])))) return;
+    pen.beginPath();
+    pen.arc(...centre, clamp(0.6 * width, 8, 36), 0, 2 * Math.PI);
+    for (const [strokeStyle, lineWidth] of [["white", 4], [OF_WAITS ? INK : MARK, 2]]) {
+      Object.assign(pen, { strokeStyle, lineWidth }).stroke();
+    }
+  }
+
+  // A label stands at the middle of its own rank, which need not be that of a square.
+  function drawAxes(pen) {
+    const [across, down] = axes;
+    const text = (index) =>
+      name(index).length > LONGEST_NAME ? `…${name(index).slice(1 - LONGEST_NAME)}` : name(index);
+    const rooms = [pen.measureText(text(Math.ceil(across.end - 1e-6) - 1)).width + 14, 24];
+    axes.forEach((axis, n) => {
+      const every = roundStep(Math.max((axis.span * rooms[n]) / axis.pixels, 1));
+      for (let index = Math.floor(axis.start / every) * every; index < matrix.size; index += every) {
+        const at = axis.toPixel(index + 0.5);
+        if (index > axis.end) break;
+        if (!axis.holds(at)) continue;
+        if (n === 0) label(pen, text(index), at, TOP + down.pixels + 12, "center");
+        else label(pen, text(index), across.pixel - 6, at, "right");
+      }
+    });
+    const title = (n) => data.axes[n].replace("rank", by());
+    label(pen, title(1), across.pixel + across.pixels / 2, TOP + down.pixels + 31, "center");
+    pen.rotate(-Math.PI / 2);
+    label(pen, title(0), -TOP - down.pixels / 2, 8, "center");
+    pen.rotate(Math.PI / 2);
+  }
+
+  function drawKey(pen, x, side) {
+    const height = side - 36;
     for (let y = 0; y < height; y++) {
       pen.fillStyle = colour(1 - y / height);
-      pen.fillRect(x, TOP + y, 18, 2);
+      pen.fillRect(x, TOP + y, 12, 2);
     }
-    const ticks = data.linear ? [0, high / 2, high] : [];
-    for (let value = low; !data.linear && value <= high; value *= 10) ticks.push(value);
-    if (1 - shade(ticks.at(-1)) > 0.04) ticks.push(high);
-    for (const value of ticks) label(short(value), x + 24, TOP + height * (1 - shade(value)), "left");
+    const ticks = data.linear ? [0, high / 2] : [];
+    for (let value = low; !data.linear && value < high; value *= 10) ticks.push(value);
+    let free = -Infinity;
+    for (const value of [high, ...ticks.reverse()]) {
+      const y = TOP + height * (1 - shade(value));
+      if (y < free) continue;
+      label(pen, short(value), x + 17, y);
+      free = y + 15;
+    }
     pen.fillStyle = BLANK;
-    pen.fillRect(x, TOP + SIDE - 18, 18, 18);
-    label(data.blank, x + 24, TOP + SIDE - 9, "left");
+    pen.fillRect(x, TOP + side - 14, 12, 14);
+    label(pen, "none", x + 17, TOP + side - 7);
   }
 
-  // The pointer's position in the map, from 0 to 1 on each axis.
-  function pointer(event) {
-    const box = canvas.getBoundingClientRect(), scale = WIDTH / box.width;
-    return {
-      x: ((event.clientX - box.left) * scale - LEFT) / SIDE,
-      y: ((event.clientY - box.top) * scale - TOP) / SIDE,
+  function about(column, row) {
+    const range = (index) => {
+      const first = squareOf(index) * cell, last = Math.min(first + cell, matrix.size) - 1;
+      return first === last ? `${by()} ${name(first)}` : `${by()}s ${name(first)}–${name(last)}`;
     };
-  }
-
-  const isInside = ({ x, y }) => Math.min(x, y) >= 0 && Math.max(x, y) < 1;
-
-  function describe({ x, y }) {
-    const count = squareCount(), column = Math.floor(x * count), row = Math.floor(y * count);
-    const pair = squares.get(row * count + column), covered = step * matrix.width;
-    const by = control("by").value;
-    const range = (start, square) => {
-      const first = (start + square * step) * matrix.width;
-      const last = Math.min(first + covered, matrix.size) - 1;
-      return first === last ? `${by} ${name(first)}` : `${by}s ${name(first)}–${name(last)}`;
-    };
-    const area = `${range(zoom.y, row)} → ${range(zoom.x, column)}`;
+    const area = `${range(row)} → ${range(column)}`, pair = squares.get(keyOf(column, row));
     if (pair === undefined) return `${area}\n${data.blank}`;
     const amount = Object.entries(matrix.values)
-      .map(([unit, all]) => (unit === "seconds" ? short(all[pair]) : `${exact(all[pair])} ${unit}`))
+      .map(([one, all]) => (OF_WAITS ? duration(all[pair]) : `${BigInt(all[pair]).toLocaleString("en-US")} ${one}`))
       .join("\n");
-    if (matrix.averaged) return `${area}\nthe busiest pair has at least\n${amount}`;
-    const ends = `${by} ${name(matrix.rows[pair])} → ${by} ${name(matrix.columns[pair])}`;
-    return `${ends}\n${amount}` + (covered > 1 ? `\nthe busiest of ${area}` : "");
+    if (matrix.averaged) return `${area}\nthe ${MOST} has at least\n${amount}`;
+    return `${ends(pair)}\n${amount}` + (cell > 1 ? `\nthe ${MOST} of ${area}` : "");
   }
 
-  // The square that a drag has marked.
-  function marked(to) {
-    const span = Math.max(Math.abs(to.x - dragFrom.x), Math.abs(to.y - dragFrom.y));
-    const start = (axis) => (to[axis] < dragFrom[axis] ? dragFrom[axis] - span : dragFrom[axis]);
-    return { x: start("x"), y: start("y"), span };
+  function step(dx, dy, far) {
+    const first = busiest === null ? [] : [matrix.columns[busiest], matrix.rows[busiest]];
+    const isSeen = axes.every((axis, n) => axis.start <= first[n] && first[n] < axis.end);
+    const stride = cell * (far ? Math.ceil(axes[0].span / cell / 10) : 1);
+    cursor ??= isSeen ? first : axes.map((axis) => Math.floor(axis.start + axis.span / 2));
+    cursor = [dx, dy].map((way, n) => clamp(cursor[n] + way * stride, 0, matrix.size - 1));
+    return { values: cursor.map((index) => index + 0.5), text: () => about(...cursor) };
   }
-
-  canvas.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0 || !isInside(pointer(event))) return;
-    dragFrom = pointer(event);
-    canvas.setPointerCapture(event.pointerId);
-  });
-
-  canvas.addEventListener("pointermove", (event) => {
-    const at = pointer(event);
-    tip.hidden = dragFrom !== null || !isInside(at);
-    if (dragFrom) {
-      const { x, y, span } = marked(at);
-      draw();
-      pen.strokeStyle = "#cf4e1e";
-      pen.strokeRect(LEFT + x * SIDE, TOP + y * SIDE, span * SIDE, span * SIDE);
-    } else if (!tip.hidden) {
-      tip.textContent = describe(at);
-      const shift = at.x > 0.6 ? -tip.offsetWidth - 14 : 14;
-      Object.assign(tip.style, { left: `${event.offsetX + shift}px`, top: `${event.offsetY + 14}px` });
-    }
-  });
-
-  canvas.addEventListener("pointerup", (event) => {
-    if (!dragFrom) return;
-    const { x, y, span } = marked(pointer(event)), cells = squareCount() * step;
-    dragFrom = null;
-    if (span < 0.01) return draw();
-    const column = Math.floor(x * cells), row = Math.floor(y * cells);
-    const reach = Math.max((x + span) * cells - column, (y + span) * cells - row);
-    zoomTo(zoom.x + column, zoom.y + row, Math.ceil(reach));
-  });
-
-  canvas.addEventListener("wheel", (event) => {
-    const at = pointer(event);
-    if (!event.ctrlKey || !isInside(at)) return;
-    event.preventDefault();
-    const span = event.deltaY < 0 ? Math.floor(zoom.span / 1.3) : Math.ceil(zoom.span * 1.3);
-    const shrink = zoom.span - Math.max(span, 2);
-    zoomTo(zoom.x + at.x * shrink, zoom.y + at.y * shrink, span);
-  }, { passive: false });
-
-  canvas.addEventListener("pointerleave", () => { tip.hidden = true; });
-  canvas.addEventListener("pointercancel", () => { dragFrom = null; draw(); });
-  canvas.addEventListener("dblclick", zoomOut);
-  control("reset").addEventListener("click", zoomOut);
 
   const whole = data.views[0][1], kinds = Object.keys(whole);
   const choices = {
@@ -240,10 +208,16 @@
   };
   for (const [key, texts] of Object.entries(choices)) {
     control(key).append(...texts.map((text) => new Option(text)));
-    control(key).disabled = texts.length < 2;
-    control(key).parentElement.hidden = data.panels.length === 1;
-    control(key).addEventListener("change", select);
+    control(key).parentElement.hidden = texts.length < 2;
+    control(key).addEventListener("change", () => { select(); view.refresh(); });
   }
   control("kind").value = kinds.find((kind) => data.panels[whole[kind][1].rank].rows.length) ?? kinds[0];
   select();
+  const view = peerscope.viewer(root, {
+    axes, layout, draw, step,
+    describe: (point) => about(...axes.map((axis, n) => axis.toValue(point[n]))),
+    forget: () => { cursor = null; },
+    snap: (from, to) => [squareOf(from) * cell, (squareOf(to) + 1) * cell],
+  });
+  view.refresh();
 })();

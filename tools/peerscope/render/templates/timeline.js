@@ -1,191 +1,241 @@
+// Draws what render/sections/timeline.py gives. Times are in nanoseconds.
 (() => {
   "use strict";
+  const { INK, FAINT, BLANK, MARK, Axis, clamp, label, outline, roundStep } = peerscope;
   const root = document.getElementById("timeline");
   const data = JSON.parse(root.querySelector("script").textContent);
-  const [canvas, tip] = [root.querySelector("canvas"), root.querySelector(".tip")];
   const box = (name) => root.querySelector(`[name=${name}]`);
-  const pen = canvas.getContext("2d");
 
-  const LEFT = 110, RIGHT = 10, AXIS = 24, SHORTEST_VIEW = 100;
-  const INK = "#1f2328", FAINT = "#59636e", OUTSIDE = "#f1f1ee", PATH = "#d1242f";
+  const RIGHT = 10, AXIS = 24, SHORTEST_VIEW = 100, MOST_CROSSINGS = 60;
   const COLOURS = {
     "point-to-point": "#2a788e", wait: "#e69f00", polling: "#f3d58b", collective: "#7b52ab",
     "one-sided": "#3a9a5b", file: "#8c613c", other: "#aab2bb", lifecycle: "#cc79a7",
     peerscope: "#444444",
   };
   const PHASE_COLOURS = ["#cfe3f5", "#d8ecd0", "#f7dfcb", "#e4d9f2", "#f4efc4", "#d0ece9"];
-  const colours = data.regions.map(([, kind], at) => {
-    const phases = data.regions.slice(0, at).filter((region) => region[1] === "phase").length;
-    return COLOURS[kind] ?? PHASE_COLOURS[phases % PHASE_COLOURS.length];
-  });
+  let phases = 0;
+  const colours = data.regions.map(([, kind]) => COLOURS[kind] ?? PHASE_COLOURS[phases++ % PHASE_COLOURS.length]);
 
+  // The critical path runs in a strip of its own under each thread, so that it hides nothing.
   let height = AXIS;
   for (const lane of data.lanes) {
     lane.top = height + (lane.thread === 0 ? 9 : 1);
     lane.height = lane.thread >= 0 && data.lanes.length <= 32 ? 22 : 14;
     lane.middle = lane.top + lane.height / 2;
-    height = lane.top + lane.height;
+    height = lane.top + lane.height + (data.path.length && lane.thread >= 0 ? 5 : 0);
   }
   height += 4;
+  const left = 14 + 7 * Math.max(...data.lanes.map((lane) => lane.label.length));
 
-  let view = [0, data.end], dragFrom = null;
-  const width = () => canvas.clientWidth - LEFT - RIGHT;
-  const xOf = (time) => LEFT + ((time - view[0]) / (view[1] - view[0])) * width();
-  const timeOf = (x) => view[0] + ((x - LEFT) / width()) * (view[1] - view[0]);
-  const unitOf = (span) =>
-    [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => span >= size) ?? [1, "ns"];
-  const duration = (span) => `${+(span / unitOf(span)[0]).toPrecision(3)} ${unitOf(span)[1]}`;
+  const margin = data.run / 50;
+  const home = [Math.max(-margin, data.start), Math.min(data.run + margin, data.end)];
+  const axis = new Axis(data.start, data.end, SHORTEST_VIEW, home);
+  const duration = (span) => peerscope.duration(span / 1e9);
+  let cursor = null; // lane, start, length, text; and bar, if it is on one
 
-  function line(points) {
+  function line(pen, ...points) {
     pen.beginPath();
     for (const [x, y] of points) pen.lineTo(x, y);
     pen.stroke();
   }
 
-  function drawAxis() {
-    const rough = (view[1] - view[0]) / Math.max(width() / 110, 2);
-    const power = 10 ** Math.floor(Math.log10(rough));
-    const step = [1, 2, 5, 10].find((factor) => factor * power >= rough) * power;
-    const [size, unit] = unitOf(view[1]);
+  function drawAxis(pen) {
+    const step = roundStep(axis.span / Math.max(axis.pixels / 110, 2));
+    const reach = Math.max(-axis.start, axis.end);
+    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([one]) => reach >= one) ?? [1, "ns"];
     const digits = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
-    pen.fillStyle = pen.strokeStyle = FAINT;
-    for (let time = Math.ceil(view[0] / step) * step; time <= view[1]; time += step) {
-      line([[xOf(time), AXIS - 16], [xOf(time), AXIS]]);
-      pen.fillText(`${(time / size).toFixed(digits)} ${unit}`, xOf(time) + 4, AXIS - 10);
+    pen.strokeStyle = FAINT;
+    for (let tick = Math.ceil(axis.start / step); tick * step <= axis.end; tick++) {
+      const x = axis.toPixel(tick * step), text = `${((tick * step) / size).toFixed(digits)} ${unit}`;
+      line(pen, [x, AXIS - 16], [x, AXIS]);
+      if (axis.holds(x + pen.measureText(text).width - 6)) label(pen, text, x + 4, AXIS - 10, "left", FAINT);
     }
   }
 
-  function drawLane(lane) {
-    pen.fillStyle = lane.thread >= 0 ? OUTSIDE : "white";
-    pen.fillRect(LEFT, lane.top, width(), lane.height);
+  // Left and width of the visible part.
+  function stretch(start, length) {
+    const from = axis.toPixel(Math.max(start, axis.start));
+    return [from, axis.toPixel(Math.min(start + length, axis.end)) - from];
+  }
+
+  function drawLane(pen, lane) {
+    pen.fillStyle = lane.thread >= 0 ? BLANK : "white";
+    pen.fillRect(left, lane.top, axis.pixels, lane.height);
     const faintest = lane.thread >= 0 ? 0.04 : 1;
     for (const [start, length, region, , busy] of lane.bars) {
-      if (start > view[1] || start + length < view[0]) continue;
-      const left = Math.max(xOf(start), LEFT);
-      const wide = Math.min(xOf(start + length), LEFT + width()) - left;
+      const [x, wide] = stretch(start, length);
+      if (wide < 0) continue;
       // A bar is as strong as its share of the time, so that many short calls do not look like one
       // long one.
       pen.globalAlpha = Math.max((busy / (length || 1)) * Math.min(wide, 1), faintest);
       pen.fillStyle = colours[region];
-      pen.fillRect(left, lane.top, Math.max(wide, 1), lane.height);
+      pen.fillRect(x, lane.top, Math.max(wide, 1), lane.height);
       pen.globalAlpha = 1;
       const [name, kind] = data.regions[region];
       if (busy === length && wide > 20 && pen.measureText(name).width + 8 < wide) {
-        pen.fillStyle = ["phase", "polling", "other", "wait"].includes(kind) ? INK : "white";
-        pen.fillText(name, left + 4, lane.middle + 1);
+        const ink = ["phase", "polling", "other", "wait"].includes(kind) ? INK : "white";
+        label(pen, name, x + 4, lane.middle + 1, "left", ink);
       }
     }
   }
 
-  function drawRemarks() {
+  function drawMessages(pen) {
+    pen.strokeStyle = pen.fillStyle = "#1f232890";
+    for (const [from, sent, to, received] of data.arrows) {
+      if (sent > axis.end || received < axis.start) continue;
+      const [x, y] = [axis.toPixel(received), data.lanes[to].middle];
+      line(pen, [axis.toPixel(sent), data.lanes[from].middle], [x, y]);
+      pen.fillRect(x - 2, y - 2, 4, 4);
+    }
+  }
+
+  function drawRemarks(pen) {
     const free = data.lanes.map(() => 0);
-    pen.fillStyle = pen.strokeStyle = INK;
+    pen.strokeStyle = INK;
     pen.font = "10px system-ui, sans-serif";
     for (const [at, time, text] of data.remarks) {
-      const [lane, x] = [data.lanes[at], xOf(time)];
-      line([[x, lane.top - 7], [x, lane.top + lane.height]]);
-      if (x < Math.max(free[at], LEFT) || lane.thread !== 0) continue;
-      const label = text.length > 40 ? `${text.slice(0, 39)}…` : text;
-      const wide = pen.measureText(label).width;
-      pen.fillText(label, x + 3 + wide > LEFT + width() ? x - 3 - wide : x + 3, lane.top - 4);
+      const [lane, x] = [data.lanes[at], axis.toPixel(time)];
+      line(pen, [x, lane.top - 7], [x, lane.top + lane.height]);
+      if (x < free[at] || !axis.holds(x) || lane.thread !== 0) continue;
+      const shown = text.length > 40 ? `${text.slice(0, 39)}…` : text;
+      const wide = pen.measureText(shown).width;
+      label(pen, shown, axis.holds(x + 3 + wide) ? x + 3 : x - 3 - wide, lane.top - 4);
       free[at] = x + wide + 8;
     }
   }
 
-  function draw() {
-    canvas.style.height = `${height}px`;
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "12px system-ui, sans-serif";
-    pen.textBaseline = "middle";
-    for (const lane of data.lanes) {
-      pen.fillStyle = lane.thread === 0 ? INK : FAINT;
-      pen.fillText(lane.label, lane.thread === 0 ? 0 : 12, lane.middle + 1);
+  function drawPath(pen) {
+    const parts = data.path.filter(([, start, end]) => start <= axis.end && end >= axis.start);
+    const under = (at) => data.lanes[at].top + data.lanes[at].height + 1;
+    pen.strokeStyle = pen.fillStyle = MARK;
+    parts.forEach(([at, start, end], n) => {
+      const [x, wide] = stretch(start, end - start), next = parts[n + 1];
+      pen.fillRect(x, under(at), wide, 3);
+      if (!next || parts.length > MOST_CROSSINGS) return;
+      line(pen, [x + wide, under(at) + 1.5], [axis.toPixel(next[1]), under(next[0]) + 1.5]);
+    });
+  }
+
+  function draw(pen) {
+    for (const { label: text, thread, middle } of data.lanes) {
+      label(pen, text, thread === 0 ? 0 : 12, middle + 1, "left", thread === 0 ? INK : FAINT);
     }
-    pen.beginPath();
-    pen.rect(LEFT - 1, 0, width() + RIGHT, height);
+    pen.rect(left - 1, 0, axis.pixels + RIGHT, height);
     pen.clip();
-    drawAxis();
-    data.lanes.forEach(drawLane);
-    const point = (at, time) => [xOf(time), data.lanes[at].middle];
-    pen.strokeStyle = pen.fillStyle = "#1f232890";
-    for (const [from, sent, to, received] of box("messages").checked ? data.arrows : []) {
-      if (sent > view[1] || received < view[0]) continue;
-      const [x, y] = point(to, received);
-      line([point(from, sent), [x, y]]);
-      pen.fillRect(x - 2, y - 2, 4, 4);
-    }
-    drawRemarks();
-    if (!box("path")?.checked) return;
-    pen.strokeStyle = PATH;
-    pen.lineWidth = 2;
-    const low = (at, time) => [xOf(time), data.lanes[at].top + data.lanes[at].height - 2];
-    line(data.path.flatMap(([at, start, end]) => [low(at, start), low(at, end)]));
+    drawAxis(pen);
+    for (const lane of data.lanes) drawLane(pen, lane);
+    if (box("messages").checked) drawMessages(pen);
+    drawRemarks(pen);
+    if (box("path")?.checked) drawPath(pen);
+    if (!cursor) return;
+    const [x, wide] = stretch(cursor.start, cursor.length), lane = data.lanes[cursor.lane];
+    outline(pen, x - 1, lane.top - 1, wide + 2, lane.height + 2);
   }
 
-  function show(start, end) {
-    const span = Math.min(Math.max(end - start, SHORTEST_VIEW), data.end);
-    const from = Math.min(Math.max(start, 0), data.end - span);
-    view = [from, from + span];
-    draw();
+  const when = ({ rank }, time) => `rank ${rank} at ${((time - data.zeros[rank]) / 1e9).toFixed(6)} s`;
+  const isOwnWork = (region) => data.regions[region][1] === "peerscope";
+
+  // As in the tables, peerscope's own work inside a call is not part of its length.
+  function aboutBar(lane, bar) {
+    const [start, length, region, calls, busy] = bar;
+    const isInside = (one) => one !== bar && isOwnWork(one[2]) && one[0] >= start && one[0] + one[1] <= start + length;
+    const own = lane.bars.filter(isInside).reduce((sum, one) => sum + one[4], 0);
+    const others = calls > 1 ? ` and ${(calls - 1).toLocaleString("en-US")} more` : "";
+    const aside = own ? `\nand ${duration(own)} of peerscope's own work` : "";
+    return `${data.regions[region][0]}${others}: ${duration(busy - own)}${aside}\n${when(lane, start)}`;
   }
 
-  function describe(x, y) {
-    const at = data.lanes.findIndex((lane) => y < lane.top + lane.height);
-    if (at < 0 || x < LEFT || y < AXIS) return [];
-    const [early, late] = [timeOf(x - 2), timeOf(x + 2)];
-    const when = (time) => `rank ${data.lanes[at].rank} at ${(time / 1e9).toFixed(6)} s`;
+  function describe([x, y]) {
+    const at = data.lanes.findIndex((lane) => y < lane.top + lane.height), lane = data.lanes[at];
+    if (!lane || y < AXIS) return "";
+    const [early, now, late] = [x - 2, x, x + 2].map((pixel) => axis.toValue(pixel));
     const remarks = data.remarks.filter(([on, time]) => on === at && early <= time && time <= late);
-    if (remarks.length) return remarks.slice(0, 5).map(([, time, text]) => `${text}\n${when(time)}`);
-    const within = (from, to) =>
-      data.lanes[at].bars.findLast(([start, length]) => start <= to && start + length >= from);
-    const bar = within(timeOf(x), timeOf(x)) ?? within(early, late);
-    if (!bar) return [];
-    const [start, , region, calls, busy] = bar;
-    const others = calls > 1 ? ` and ${(calls - 1).toLocaleString("en")} more` : "";
-    return [`${data.regions[region][0]}${others}: ${duration(busy)}`, when(start)];
+    if (remarks.length) return remarks.slice(0, 5).map(([, time, text]) => `${text}\n${when(lane, time)}`).join("\n");
+    const within = (from, to) => lane.bars.findLast(([start, length]) => start <= to && start + length >= from);
+    const bar = within(now, now) ?? within(early, late);
+    if (bar) return aboutBar(lane, bar);
+    return lane.thread >= 0 ? `outside MPI\n${when(lane, now)}` : "";
   }
 
-  canvas.onpointerdown = (event) => {
-    dragFrom = event.offsetX;
-    canvas.setPointerCapture(event.pointerId);
-  };
-  canvas.onpointermove = ({ offsetX: x, offsetY: y }) => {
-    tip.textContent = dragFrom === null ? describe(x, y).join("\n") : "";
-    tip.hidden = !tip.textContent;
-    tip.style.left = `${Math.max(Math.min(x + 12, canvas.clientWidth - 280), 0)}px`;
-    tip.style.top = `${y + 14}px`;
-    if (dragFrom === null) return;
-    draw();
-    pen.fillStyle = "#2a788e30";
-    pen.fillRect(dragFrom, AXIS, x - dragFrom, height);
-  };
-  canvas.onpointerup = ({ offsetX: x }) => {
-    const [from, to] = [Math.min(x, dragFrom ?? x), Math.max(x, dragFrom ?? x)];
-    dragFrom = null;
-    show(...(to - from > 4 ? [timeOf(from), timeOf(to)] : view));
-  };
-  canvas.onpointerleave = () => (tip.hidden = true);
-  canvas.onwheel = (event) => {
-    if (!event.ctrlKey && !event.shiftKey) return;
-    event.preventDefault();
-    const [turn, pivot] = [event.deltaY || event.deltaX, timeOf(event.offsetX)];
-    const zoomed = (time) => pivot + (time - pivot) * Math.exp(turn / 300);
-    show(...view.map(event.ctrlKey ? zoomed : (time) => time + timeOf(LEFT + turn) - view[0]));
-  };
-  canvas.ondblclick = box("whole").onclick = () => show(0, data.end);
-  root.querySelector(".controls").onchange = draw;
-  addEventListener("resize", draw);
+  // What the keyboard stops at in a lane: its bars and remarks, in order of time.
+  function stopsOf(at) {
+    const lane = data.lanes[at];
+    lane.stops ??= [
+      ...lane.bars.map((bar) => ({ lane: at, start: bar[0], length: bar[1], text: () => aboutBar(lane, bar) })),
+      ...data.remarks.filter(([on]) => on === at).map(([, start, text]) =>
+        ({ lane: at, start, length: 0, text: () => `${text}\n${when(lane, start)}` })),
+    ].sort((a, b) => a.start - b.start);
+    return lane.stops.length ? lane.stops : [{ lane: at, start: 0, length: 0, text: () => lane.label }];
+  }
+
+  function step(dx, dy, far) {
+    if (dx || dy || !cursor) {
+      const stops = stopsOf(clamp((cursor?.lane ?? 0) + dy, 0, data.lanes.length - 1));
+      const time = (cursor?.start ?? Math.max(axis.start, 0)) + (far ? (dx * axis.span) / 10 : 0);
+      const known = stops.indexOf(cursor), later = stops.findIndex((one) => one.start >= time);
+      let next = later < 0 ? stops.length - 1 : later;
+      if (known >= 0 && (!far || next === known)) next = known + dx;
+      cursor = stops[clamp(next, 0, stops.length - 1)];
+    }
+    const { start, length, text, lane } = cursor;
+    const middle = clamp(clamp(start + length / 2, axis.start, axis.end), start, start + length);
+    return { values: [middle], text, y: data.lanes[lane].middle };
+  }
+
+  // Where the call of a table's cell is, if the timeline has it. See blocks.OnTimeline.
+  function find({ rank, name, start, length, thread }) {
+    if (start !== null) {
+      const at = data.lanes.findIndex((lane) => lane.rank === rank && lane.thread === thread);
+      const time = start + data.zeros[rank];
+      if (at < 0 || time > data.end) return null;
+      const text = () => `${name}${length ? `: ${duration(length)}` : ""}\n${when(data.lanes[at], time)}`;
+      return { lane: at, start: time, length, text };
+    }
+    let best = null, error = 2 + length / 500; // clocks are corrected for drift
+    data.lanes.forEach((lane, at) => {
+      for (const bar of lane.rank === rank && data.whole ? lane.bars : []) {
+        const miss = Math.abs((bar[5] ?? bar[1]) - length);
+        if (data.regions[bar[2]][0] !== name || miss >= error) continue;
+        [best, error] = [{ lane: at, start: bar[0], length: bar[1], text: () => aboutBar(lane, bar) }, miss];
+      }
+    });
+    return best;
+  }
+
+  function linkCells() {
+    for (const cell of document.querySelectorAll("[data-call]")) {
+      const call = find(JSON.parse(cell.dataset.call));
+      if (!call) continue;
+      const link = Object.assign(document.createElement("a"), { href: "#timeline", title: "Show it on the timeline" });
+      link.append(cell.firstChild);
+      cell.prepend(link);
+      // After the browser has followed the link, which moves the focus.
+      link.onclick = () => setTimeout(() => {
+        const around = call.length || data.run / 100;
+        axis.show(call.start - around, call.start + call.length + around);
+        root.querySelector("canvas").focus({ preventScroll: true });
+        cursor = call;
+        view.step();
+      });
+    }
+  }
+
+  const view = peerscope.viewer(root, {
+    axes: [axis], draw, describe, step,
+    layout: (width) => (Object.assign(axis, { pixel: left, pixels: width - left - RIGHT }), height),
+    forget: () => { cursor = null; },
+  });
+  root.querySelector(".controls").onchange = view.refresh;
+  addEventListener("DOMContentLoaded", linkCells);
 
   const used = new Set(data.regions.map(([, kind]) => kind));
   const legend = Object.entries(COLOURS).filter(([kind]) => used.has(kind));
-  if (data.path.length) legend.push(["critical path", PATH]);
-  for (const [kind, colour] of [["outside MPI", OUTSIDE], ...legend]) {
-    const entry = Object.assign(document.createElement("span"), { textContent: kind });
+  if (data.path.length) legend.push(["critical path, under its rank", MARK]);
+  for (const [kind, colour] of [["outside MPI", BLANK], ...legend]) {
+    const entry = Object.assign(document.createElement("li"), { textContent: kind });
     entry.style.borderColor = colour;
-    root.querySelector(".legend").append(entry, " ");
+    root.querySelector(".legend").append(entry);
   }
   box("messages").checked = data.arrows.length <= 500;
-  draw();
+  view.refresh();
 })();

@@ -1,0 +1,32 @@
+"""How the uses of a rank's time look, in the bar of core-hours and in the picture of the ranks."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from peerscope.analyse.core_hours import Use
+
+
+class Look(NamedTuple):
+    name: str
+    colour: str
+    letter: str  # in text
+
+
+LOOKS: dict[Use, Look] = {
+    "computing": Look("computing", "#2e8555", "#"),
+    "mpi": Look("in MPI", "#3b6fb6", "-"),
+    "mpi_io": Look("in MPI-IO", "#8c613c", "f"),
+    "processor_wait": Look("waiting for a processor", "#c95f16", "w"),
+    "finished": Look("ended before other ranks", "#8b6bb1", "e"),
+    "unused": Look("cores left unused", "#737c86", "."),
+}
+
+# A use with less of the time than this is not drawn.
+LEAST_SHARE = 0.005
+
+
+def text_bar(shares: Mapping[Use, float], width: int) -> str:
+    edges = np.rint(np.cumsum([0, *shares.values()]) * width).astype(int)
+    return "".join(LOOKS[use].letter * n for use, n in zip(shares, np.diff(edges), strict=True))
