@@ -80,7 +80,6 @@ class Job:
     trace: Trace | None = None
     unfinished: Mapping[int, LastSeen] = field(default_factory=dict)  # those with a snapshot
     history: Sequence[Sequence[Sample]] = ()  # of each node that has one
-    history_zero: float | None = None  # the time in those samples at which MPI_Init returned
     partitioner: Partitioner | None = None  # if this machine has one
     missing: Sequence[str] = ()  # the caveats on times that were asked for and not measured
     timing: Timing | None = None

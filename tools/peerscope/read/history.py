@@ -1,6 +1,6 @@
 """Read the nodes' history files: their summaries at once, and the snapshots when asked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from peerscope.model.progress import Sample
 from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
 from peerscope.read.snapshots import SECTION_HEADER, Snapshot, State, split_snapshots
-from peerscope.read.timing import read_timing
 from peerscope.spec.stored import HEADERS, SECTIONS
 
 _SUMMARY = SECTIONS["summary"].struct
@@ -57,19 +56,6 @@ def _bytes_of(sample: Sample, path: Path) -> bytes:
     with path.open("rb") as file:
         file.seek(sample.offset - _SUMMARY_SNAPSHOT_BYTES)
         return file.read(_SUMMARY_SNAPSHOT_BYTES + sample.length)
-
-
-def zero_of(histories: Sequence[Sequence[Sample]]) -> float | None:
-    """When MPI_Init returned, in the samples' time. None if the ranks were not timed."""
-    if not histories:
-        return None
-    # The first may be from within MPI_Init, and the last from within MPI_Finalize.
-    sample = histories[0][(len(histories[0]) - 1) // 2]
-    data = despite_replacement(sample.path, partial(_bytes_of, sample)) or b""
-    first_rank = split_snapshots(sample.path, data)[0][1:2]
-    if (timing := read_timing(first_rank)[0]) is None:
-        return None
-    return (first_rank[0].taken - first_rank[0].started - int(timing.usage.elapsed[0])) / 1e9
 
 
 def record_at(job: Job, samples: Iterable[Sample]) -> Record:

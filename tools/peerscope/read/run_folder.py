@@ -18,7 +18,7 @@ from peerscope.model.progress import LastSeen
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
 from peerscope.read import profiler
 from peerscope.read.critical_path import read_critical_path
-from peerscope.read.history import read_histories, zero_of
+from peerscope.read.history import read_histories
 from peerscope.read.last_seen import last_seen, what_is_lost
 from peerscope.read.missing_times import missed_calls, ranks_without_times
 from peerscope.read.replaced import despite_replacement
@@ -265,7 +265,6 @@ def _job(
         folder=scan.folder,
         unfinished=unfinished,
         history=history,
-        history_zero=zero_of(history),
         profile=profile,
         lifecycle=profiler.read_lifecycle(records),
         critical_path=path,

@@ -1,5 +1,6 @@
 """Blocks as plain text."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -10,6 +11,7 @@ from peerscope.wording import printable
 WIDTH = 100
 _INDENT = "  "
 _CELL_WIDTH = 48
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([mun]?s|[kMGTPE]?B)\b)")
 
 
 def render_text(parts: Iterable[tuple[str, Iterable[Block]]]) -> str:
@@ -38,15 +40,16 @@ def _wrap(text: str, bullet: str) -> list[str]:
 
 
 def wrapped(text: str, bullet: str = "") -> list[str]:
-    """Lines that fit under a title."""
-    return textwrap.wrap(
-        printable(text),
+    """Lines that fit under a title. A number keeps its unit."""
+    lines = textwrap.wrap(
+        _BEFORE_UNIT.sub("\N{NO-BREAK SPACE}", printable(text)),
         WIDTH - len(_INDENT),
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
 
 
 def _table(table: Table) -> Iterator[str]:

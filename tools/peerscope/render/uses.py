@@ -16,11 +16,11 @@ class Look(NamedTuple):
 
 LOOKS: dict[Use, Look] = {
     "computing": Look("computing", "#2e8555", "#"),
-    "mpi": Look("in MPI", "#3b6fb6", "-"),
-    "mpi_io": Look("in MPI-IO", "#8c613c", "f"),
-    "processor_wait": Look("waiting for a processor", "#c95f16", "w"),
-    "finished": Look("ended before other ranks", "#8b6bb1", "e"),
-    "unused": Look("cores left unused", "#737c86", "."),
+    "mpi": Look("in MPI", "#3b6fb6", "="),
+    "mpi_io": Look("in MPI-IO", "#8c613c", "+"),
+    "processor_wait": Look("waiting for a processor", "#c95f16", "~"),
+    "finished": Look("ended before other ranks", "#8b6bb1", "."),
+    "unused": Look("cores left unused", "#737c86", "_"),
 }
 
 # A use with less of the time than this is not drawn.

@@ -27,6 +27,7 @@ from peerscope.render.sections import (
     time,
     timeline,
     traffic,
+    unmeasured,
     waits,
 )
 
@@ -82,7 +83,7 @@ QUESTIONS: dict[str, tuple[Section, ...]] = {
         lifecycle.SEGMENTS,
         clocks.SECTION,
     ),
-    "How was it set up?": (set_up.SECTION, set_up.BY_RANK, ranks.SECTION),
+    "How was it set up?": (set_up.SECTION, set_up.BY_RANK, ranks.SECTION, unmeasured.SECTION),
 }
 
 SECTIONS: tuple[Section, ...] = (*FIRST, *BESIDE, *(s for one in QUESTIONS.values() for s in one))

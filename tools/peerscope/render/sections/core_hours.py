@@ -9,7 +9,7 @@ from peerscope.render.uses import LEAST_SHARE, LOOKS, text_bar
 from peerscope.wording import counted, duration, percent
 
 _TEXT_WIDTH = 96
-_LEGEND_ENTRIES = 4  # in a line of text
+_LEGEND_ENTRIES = 3  # in a line of text
 
 
 def _amount(hours: float) -> str:
@@ -26,7 +26,7 @@ def _blocks(job: Job) -> Iterator[Block]:
         | {"share": share, "percent": percent(share, 1), "amount": _amount(share * spent.total)}
         for use, share in shown.items()
     ]
-    entries = ["{letter} {percent} {name}".format(**part) for part in parts]
+    entries = ["{letter} {name} {percent}".format(**part) for part in parts]
     starts = range(0, len(entries), _LEGEND_ENTRIES)
     legend = ["   ".join(entries[start : start + _LEGEND_ENTRIES]) for start in starts]
     lines = [f"[{text_bar(spent.shares, _TEXT_WIDTH)}]", *legend]

@@ -15,9 +15,15 @@ from peerscope.wording import duration, size
 _TEXT_WIDTH, _TEXT_HEIGHT = 64, 4
 
 
+def _zero(job: Job) -> float | None:
+    """The history counts from within MPI_Init, and is that much longer than the run."""
+    whole, run = job.launch.seconds, run_seconds(job)
+    return max(whole - run, 0.0) if whole and run else None
+
+
 def _in_run(job: Job) -> Sequence[Interval]:
     """Counted from the end of MPI_Init, if that is known, and ending where the run does."""
-    found, zero, end = over_time.intervals(job), job.history_zero, run_seconds(job)
+    found, zero, end = over_time.intervals(job), _zero(job), run_seconds(job)
     if zero is None or not end or not found:
         return found
     edges = [0.0, *(min(max(one.stop - zero, 0.0), end) for one in found[:-1]), end]
@@ -33,7 +39,7 @@ def _blocks(job: Job) -> Iterator[Block]:
     end = intervals[-1].stop
     chart = {"bars": list(_bars(intervals, top)), "top": size(top), "end": duration(end)}
     yield Widget("over_time.html", {**chart, "kinds": SENT_KINDS}, list(_curve(intervals, top)))
-    since = " after MPI_Init began" if job.history_zero is None else ""
+    since = " after MPI_Init began" if _zero(job) is None else ""
     yield Note(
         f"It peaks at {size(top)}/s, from {duration(peak.start)} to {duration(peak.stop)}{since}."
     )
@@ -82,7 +88,7 @@ def _json(job: Job) -> dict[str, object]:
         {"from_seconds": one.start, "to_seconds": one.stop, "traffic": amounts_json(one.sent)}
         for one in over_time.intervals(job)
     ]
-    return known(over_time=found, over_time_zero_seconds=job.history_zero) if found else {}
+    return known(over_time=found, over_time_zero_seconds=_zero(job)) if found else {}
 
 
 SECTION = Section("Traffic over time", _blocks, _json)

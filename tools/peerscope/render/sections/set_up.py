@@ -10,7 +10,7 @@ from peerscope.analyse.diagnosis import diagnose
 from peerscope.model import Job
 from peerscope.model.arrays import Ints
 from peerscope.model.timing import HIDDEN, Usage
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, known, size_cell
+from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget, known, size_cell
 from peerscope.render.time_cells import time_cell
 from peerscope.wording import counted, percent, size
 
@@ -118,6 +118,7 @@ def _rank_blocks(job: Job) -> Iterator[Block]:
     columns = ["rank", "node", "CPUs", "busy threads", "on a processor", "waiting for one"]
     is_whole = len(usage) == len(job.timing.usage)
     yield Table([*columns, "peak memory", "read", "written"], rows, 4, is_whole)
+    yield Widget("hint.html", {"text": "The times are summed over each rank's threads."})
     if not is_whole:
         yield Note(f"The JSON report has all {counted(len(job.timing.usage), 'rank')}.")
 

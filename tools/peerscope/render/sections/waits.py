@@ -50,11 +50,11 @@ def wait_blocks(job: Job, text_rows: int = 5) -> Iterator[Block]:
         ]
         for wait, site in islice(_with_sites(path), max(text_rows, _TABLE_ROWS))
     ]
+    yield page.widget("wait-map", subjects.of_waits(path, job.ranks, _PAGE_SIDE))
     is_whole = len(rows) == len(path.waits)
     yield Table(["rank", "waits for", "in", "at", "time", "of the run"], rows, text_rows, is_whole)
     if not is_whole:
         yield Note(f"These are the longest of {len(path.waits):,}.")
-    yield page.widget("wait-map", subjects.of_waits(path, job.ranks, _PAGE_SIDE))
 
 
 def total_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:

@@ -55,7 +55,8 @@
     high = Math.max(most, data.linear ? 1e-9 : 10);
     low = values.reduce((a, b) => (b > 0 ? Math.min(a, b) : a), high / 10);
     low = 10 ** Math.floor(Math.log10(low));
-    busiest = most > 0 && !matrix.averaged ? values.indexOf(most) : null;
+    const standsOut = values.length === 1 || values.some((value) => value < most);
+    busiest = most > 0 && standsOut && !matrix.averaged ? values.indexOf(most) : null;
     caption = busiest === null ? text : `${text} ${aboutBusiest(most)}`;
     if (axes[0]?.most !== matrix.size) [axes[0], axes[1]] = [0, 1].map(() => new Axis(0, matrix.size, 2));
   }
@@ -111,7 +112,8 @@
       pen.fillRect(x, y, Math.max(width - gap, 1), Math.max(height - gap, 1));
       if (pitch < 40) continue;
       const ink = share > 0.6 !== data.linear ? INK : "white";
-      const lines = pitch < 64 ? short(values[pair]).split(" ") : [short(values[pair])];
+      const text = (unit() === "bytes" ? size : short)(values[pair]);
+      const lines = pitch < 68 ? text.split(" ") : [text];
       lines.forEach((line, n) =>
         label(pen, line, x + width / 2, y + height / 2 + 13 * n - 6 * (lines.length - 1), "center", ink));
     }

@@ -7,7 +7,7 @@
   const data = JSON.parse(root.querySelector("script").textContent);
 
   const LEFT = 62, RIGHT = 8, TOP = 8, HEIGHT = 200, FLOOR = TOP + HEIGHT;
-  const LEAST_PITCH = 4, WIDEST_PITCH = 110;
+  const LEAST_PITCH = 4;
   const count = data.parts[0].seconds.length, computing = data.parts[0].seconds;
   const axis = new Axis(0, count, 2);
   let per; // entries in a column
@@ -29,7 +29,7 @@
   }
 
   function layout(width) {
-    Object.assign(axis, { pixel: LEFT, pixels: Math.min(width - LEFT - RIGHT, count * WIDEST_PITCH) });
+    Object.assign(axis, { pixel: LEFT, pixels: width - LEFT - RIGHT });
     per = Math.ceil((axis.span * LEAST_PITCH) / axis.pixels);
     const ranks = (per * data.stride).toLocaleString("en-US");
     root.querySelector(".total").textContent = per * data.stride === 1 ? "" :
