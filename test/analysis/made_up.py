@@ -48,6 +48,10 @@ class MadeUp:
             self.sections[rank, None] += synthetic.times(seconds, seconds - own, queued).items()
         return self
 
+    @property
+    def senders(self):
+        return {rank for rank, _ in self._tallies}
+
     def snapshot(self, rank, phase=None, state=FINAL, **header):
         tallies = self._tallies.get((rank, phase), [])
         comms = list(dict.fromkeys([self.world, *(tally[3] for tally in tallies)]))

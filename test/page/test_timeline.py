@@ -1,0 +1,79 @@
+"""The timeline of a real job, and its agreement with the tables."""
+
+import re
+
+import pytest
+
+from peerscope.wording import duration
+
+LANE_OF_RANK_1 = 0.6
+
+
+@pytest.fixture(scope="module")
+def made(relay):
+    return relay.cli("report", "--format", "html"), relay.report()
+
+
+def moment_in(tip):
+    return float(re.search(r" at (\S+) s", tip)[1])
+
+
+def test_a_call_in_a_table_leads_to_the_same_time_on_the_timeline(show, made):
+    page, report = show(made[0]), made[1]
+    picture = page.picture("timeline")
+    rank, routine, start, length = page.each("#section-call-log td")[:4]
+    page.click("#section-call-log a")
+    assert page.is_in_view("#timeline canvas")
+    # The first is the table's own word; the second is what the trace has in that place.
+    expected = f"{routine}: {length}\nrank {rank} at {start}"
+    assert picture.tip == expected
+    assert picture.hover(0.87, 0.5) == expected
+
+    page.click("#section-time-by-routine a")
+    longest = report["routines"][0]
+    assert picture.tip.startswith(f"{longest['name']}: {duration(longest['max_seconds'])}\n")
+
+
+def test_the_keyboard_finds_comments_and_mpi_init_as_the_tables_have_them(show, made):
+    page, report = show(made[0]), made[1]
+    picture = page.picture("timeline")
+    picture.tab_into()
+    picture.press(*["left"] * 6)
+    tips = [picture.tip, *(picture.press("right") for _ in range(5))]
+    init = next(one for one in report["lifecycle"] if (one["rank"], one["event"]) == (0, "init"))
+    value, unit = re.match(r"MPI_Init: (\S+) (m?s)", tips[0]).groups()
+    assert float(value) / {"s": 1, "ms": 1000}[unit] == pytest.approx(init["seconds"], rel=0.05)
+    assert moment_in(tips[0]) < 0
+    comment = next(one for one in report["comments"] if one["rank"] == 0)
+    assert f"my turn\nrank 0 at {comment['elapsed_seconds']:.6f} s" in tips
+    assert "\nrank 1 at " in picture.press("down")
+
+
+def test_it_zooms_by_keyboard_and_touch(show, made):
+    picture = show(made[0]).picture("timeline")
+
+    def visible_seconds():
+        """Rank 0 sleeps through the start, so the tip has the time of the very place."""
+        early, late = (moment_in(picture.tap(0.33, across)) for across in (0.07, 0.09))
+        return (late - early) / 0.02
+
+    assert picture.tap(LANE_OF_RANK_1, 0.06).startswith("MPI_Recv: ")
+    whole = visible_seconds()
+    assert whole == pytest.approx(made[1]["run_seconds"], rel=0.2)
+    picture.spread(0.5, 0.08, 3)
+    assert visible_seconds() == pytest.approx(whole / 3, rel=0.1)
+    picture.tab_into()
+    picture.press("-", "-", "0")
+    assert visible_seconds() == pytest.approx(whole, rel=0.05)
+
+
+def test_the_critical_path_hides_no_call(show, made):
+    page = show(made[0])
+    picture = page.picture("timeline")
+    with_path = picture.image()
+    page.click("[name=path]")
+    without = picture.image()
+    changed = (with_path != without).any(axis=2)
+    # The canvas is black where nothing is drawn.
+    assert changed.sum() > 1000
+    assert (changed & without.any(axis=2)).sum() < without.any(axis=2).sum() / 200
