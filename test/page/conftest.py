@@ -9,6 +9,7 @@ from pages import Page
 from peerscope.render.report import as_html
 from peerscope.render.sections import SECTIONS
 from support import browsers
+from support.launch import Launcher
 
 sys.path += [str(Path(__file__).parents[2] / folder) for folder in ("bench", "test/analysis")]
 
@@ -33,9 +34,12 @@ def show(browser, tmp_path, monkeypatch):
     assert browser.errors() == []
 
 
-@pytest.fixture(scope="module")
-def relay(run, prefix):
-    """A real job with every measurement."""
+@pytest.fixture(scope="session")
+def relay(prefix, programs, tmp_path_factory):
+    """The page and the JSON of a real job with every measurement."""
+    sources, folder = Path(__file__).with_name("programs"), tmp_path_factory.mktemp("job")
+    run = Launcher(prefix / "bin" / "peerscope", programs, sources, lambda: folder, [])
     flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lpeerscope"]
     options = ["--all", "--log-calls", "MPI_Recv", "--call-sites"]
-    return run("relay", ranks=3, flags=flags, options=options)
+    job = run("relay", ranks=3, flags=flags, options=options)
+    return job.cli("report", "--format", "html"), job.report()

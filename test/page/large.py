@@ -22,7 +22,8 @@ def with_times(computing, seconds, per_node):
     elapsed, in_mpi = zeros + round(seconds * 1e9), np.rint((seconds - computing) * 1e9).astype(int)
     known = {"rank": ranks, "elapsed": elapsed, "observed": elapsed, "busy_threads": zeros + 1}
     usage = Usage(*(known.get(one.name, zeros) for one in fields(Usage)))
-    timing = Timing(Spent(ranks, zeros, zeros, zeros, in_mpi, zeros), usage, Course.empty(), [""])
+    spent = Spent(ranks, zeros, zeros, zeros, in_mpi, zeros)
+    timing = Timing(spent, usage, Course(ranks, elapsed, in_mpi, *[zeros] * 4), [""])
     job = sparse(MadeUp(len(ranks)).add(0, 1, 8))
     names = [f"cn{node:03}" for node in range(nodes)]
     return replace(job, timing=timing, nodes=names, node_of_rank=ranks % nodes, caveats=[])

@@ -9,17 +9,12 @@ from peerscope.wording import duration
 LANE_OF_RANK_1 = 0.6
 
 
-@pytest.fixture(scope="module")
-def made(relay):
-    return relay.cli("report", "--format", "html"), relay.report()
-
-
 def moment_in(tip):
     return float(re.search(r" at (\S+) s", tip)[1])
 
 
-def test_a_call_in_a_table_leads_to_the_same_time_on_the_timeline(show, made):
-    page, report = show(made[0]), made[1]
+def test_a_call_in_a_table_leads_to_the_same_time_on_the_timeline(show, relay):
+    page, report = show(relay[0]), relay[1]
     picture = page.picture("timeline")
     rank, routine, start, length = page.each("#section-call-log td")[:4]
     page.click("#section-call-log a")
@@ -34,8 +29,8 @@ def test_a_call_in_a_table_leads_to_the_same_time_on_the_timeline(show, made):
     assert picture.tip.startswith(f"{longest['name']}: {duration(longest['max_seconds'])}\n")
 
 
-def test_the_keyboard_finds_comments_and_mpi_init_as_the_tables_have_them(show, made):
-    page, report = show(made[0]), made[1]
+def test_the_keyboard_finds_comments_and_mpi_init_as_the_tables_have_them(show, relay):
+    page, report = show(relay[0]), relay[1]
     picture = page.picture("timeline")
     picture.tab_into()
     picture.press(*["left"] * 6)
@@ -49,8 +44,8 @@ def test_the_keyboard_finds_comments_and_mpi_init_as_the_tables_have_them(show, 
     assert "\nrank 1 at " in picture.press("down")
 
 
-def test_it_zooms_by_keyboard_and_touch(show, made):
-    picture = show(made[0]).picture("timeline")
+def test_it_zooms_by_keyboard_and_touch(show, relay):
+    picture = show(relay[0]).picture("timeline")
 
     def visible_seconds():
         """Rank 0 sleeps through the start, so the tip has the time of the very place."""
@@ -59,7 +54,7 @@ def test_it_zooms_by_keyboard_and_touch(show, made):
 
     assert picture.tap(LANE_OF_RANK_1, 0.06).startswith("MPI_Recv: ")
     whole = visible_seconds()
-    assert whole == pytest.approx(made[1]["run_seconds"], rel=0.2)
+    assert whole == pytest.approx(relay[1]["run_seconds"], rel=0.2)
     picture.spread(0.5, 0.08, 3)
     assert visible_seconds() == pytest.approx(whole / 3, rel=0.1)
     picture.tab_into()
@@ -67,8 +62,8 @@ def test_it_zooms_by_keyboard_and_touch(show, made):
     assert visible_seconds() == pytest.approx(whole, rel=0.05)
 
 
-def test_the_critical_path_hides_no_call(show, made):
-    page = show(made[0])
+def test_the_critical_path_hides_no_call(show, relay):
+    page = show(relay[0])
     picture = page.picture("timeline")
     with_path = picture.image()
     page.click("[name=path]")
