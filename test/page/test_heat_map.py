@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from large import all_waiting_for, sparse
+from made_up_large import all_waiting_for, sparse
 from made_up import Comm, MadeUp
 from pages import count_of
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from large import all_waiting_for, with_times
+from made_up_large import all_waiting_for, with_times
 from made_up import Comm, MadeUp
 from pages import count_of, pixels
 
