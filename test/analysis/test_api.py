@@ -10,12 +10,11 @@ import numpy as np
 import pytest
 from IPython.core.formatters import DisplayFormatter
 from made_up import MadeUp, write_prof
+from made_up_large import all_waiting_for
 
 import peerscope
 from peerscope.model.critical_path import Waits
 from peerscope.render.heat_maps import subjects, text
-
-from made_up_large import all_waiting_for
 
 
 @pytest.fixture(autouse=True)
@@ -81,4 +80,6 @@ def test_the_manuals_example_runs_and_names_all_that_is_exported(uneven):
 
 def test_importing_the_package_needs_no_numpy():
     script = "import sys, peerscope; assert 'numpy' not in sys.modules"
-    subprocess.run([sys.executable, "-c", script], cwd=Path(peerscope.__file__).parents[1], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=Path(peerscope.__file__).parents[1], check=True
+    )

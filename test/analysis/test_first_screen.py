@@ -78,7 +78,9 @@ def test_cores_are_those_of_the_allocation_and_shared_ones_count_once(tmp_path):
     allocated = SetUp(nodes={"alpha": Node(threads_per_core=2)}, allocation=Allocation(32))
     spent = replace(job, set_up=allocated).core_hours
     assert (spent.total, spent.shares["unused"], spent.shares["mpi"]) == (16, 0.75, 0.125)
-    assert replace(job, set_up=SetUp(processors=dict.fromkeys(range(4), "6-7"))).core_hours.total == 2
+    assert (
+        replace(job, set_up=SetUp(processors=dict.fromkeys(range(4), "6-7"))).core_hours.total == 2
+    )
 
 
 def test_the_run_has_one_length_and_traffic_over_time_its_zero(cli, report):

@@ -79,6 +79,8 @@ def test_a_bad_mat_file_is_explained(cli, text, cause):
 
 def test_an_empty_map_says_so_and_has_no_colour_key(tmp_path):
     job = peerscope.load(MadeUp(3).ring(8).write(tmp_path))
-    (full,), (empty,) = (picture.draw(subjects.of_job(job, [kind])).axes for kind in ("user", "rma"))
+    (full,), (empty,) = (
+        picture.draw(subjects.of_job(job, [kind])).axes for kind in ("user", "rma")
+    )
     assert (len(full.child_axes), len(empty.child_axes)) == (1, 0)
     assert [one.get_text() for one in empty.texts] == ["no traffic"]

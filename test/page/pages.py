@@ -25,7 +25,12 @@ def move(point):
 
 def pointer(sort, *actions, number=0):
     parameters = {"pointerType": sort}
-    return {"type": "pointer", "id": f"{sort}{number}", "parameters": parameters, "actions": actions}
+    return {
+        "type": "pointer",
+        "id": f"{sort}{number}",
+        "parameters": parameters,
+        "actions": actions,
+    }
 
 
 def keyboard(*actions):

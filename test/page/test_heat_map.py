@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from made_up_large import all_waiting_for, sparse
 from made_up import Comm, MadeUp
+from made_up_large import all_waiting_for, sparse
 from pages import count_of
 
 from peerscope import load
@@ -138,7 +138,9 @@ def test_tips_stay_inside_a_narrow_window(show):
 def test_the_wait_map_blames_the_slow_rank(show, ranks, slow):
     page = show(all_waiting_for(slow, ranks))
     picture = page.picture("wait-map")
-    assert re.match(rf"rank \d+ waits for rank {slow}\n1.00 s", picture.hover(0.3, (slow + 0.5) / ranks))
+    assert re.match(
+        rf"rank \d+ waits for rank {slow}\n1.00 s", picture.hover(0.3, (slow + 0.5) / ranks)
+    )
     assert f"rank {ranks - 1} waits for rank {slow}, 1.00 s" in picture.caption
     assert page.each("#section-ranks-waited-for td")[:2] == [str(slow), str(ranks - 1)]
 

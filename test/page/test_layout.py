@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_up_large import all_waiting_for, with_times
 from made_up import Comm, MadeUp
+from made_up_large import all_waiting_for, with_times
 from pages import count_of, pixels
 
 from peerscope import load
@@ -81,7 +81,14 @@ def test_a_dead_jobs_last_calls_are_on_its_first_screen(show):
     job = load(MadeUp(2).ring(8).write())
     page = show(replace(job, unfinished={0: receiving(1), 1: receiving(0)}))
     assert page.is_in_view("#section-last-calls")
-    assert page.each("#section-last-calls td")[:6] == ["0", "in MPI_Recv", "1", "17", "ring", "30.0 s"]
+    assert page.each("#section-last-calls td")[:6] == [
+        "0",
+        "in MPI_Recv",
+        "1",
+        "17",
+        "ring",
+        "30.0 s",
+    ]
     assert page.each(".evidence a", "one.hash") == ["#section-last-calls"]
 
 
@@ -98,7 +105,9 @@ def test_at_any_width_words_stay_whole_and_the_menu_in_view(show, relay):
 
 
 def test_a_very_long_name_does_not_squeeze_the_others(show):
-    job = MadeUp(2).ring(8, comm=Comm("x" * 300, (0, 1))).ring(9, comm=Comm("halo_exchange", (0, 1)))
+    job = (
+        MadeUp(2).ring(8, comm=Comm("x" * 300, (0, 1))).ring(9, comm=Comm("halo_exchange", (0, 1)))
+    )
     page = show(load(job.write()), width=500)
     assert {word.strip("x") for word in page.browser.run(BROKEN_WORDS)} <= {""}
     assert page.each("html", "one.scrollWidth - one.clientWidth") == [0]

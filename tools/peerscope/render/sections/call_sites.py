@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from peerscope.analyse import times
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section, Table, known
-from peerscope.render.time_cells import calls_json, longest_cell, share_cell, text_rows, time_cell, volume_cells
+from peerscope.render.time_cells import (
+    calls_json,
+    longest_cell,
+    share_cell,
+    text_rows,
+    time_cell,
+    volume_cells,
+)
 from peerscope.wording import without_parameters
 
 

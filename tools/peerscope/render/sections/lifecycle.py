@@ -4,7 +4,16 @@ from collections.abc import Iterator
 
 from peerscope.analyse.lifecycle import Step, steps
 from peerscope.model import Job
-from peerscope.render.blocks import Block, Cell, Number, OnTimeline, Section, Table, count_cell, known
+from peerscope.render.blocks import (
+    Block,
+    Cell,
+    Number,
+    OnTimeline,
+    Section,
+    Table,
+    count_cell,
+    known,
+)
 from peerscope.render.time_cells import time_cell
 
 _SEGMENT_COLUMNS = {

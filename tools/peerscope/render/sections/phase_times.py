@@ -52,7 +52,12 @@ def _blocks(job: Job) -> Iterator[Block]:
 def _comment_blocks(job: Job) -> Iterator[Block]:
     if job.profile and job.profile.comments:
         rows: list[list[Cell]] = [
-            [time_cell(one.elapsed / 1e9, OnTimeline(one.rank, one.text, one.elapsed)), Number(str(one.rank)), one.phase, one.text,]
+            [
+                time_cell(one.elapsed / 1e9, OnTimeline(one.rank, one.text, one.elapsed)),
+                Number(str(one.rank)),
+                one.phase,
+                one.text,
+            ]
             for one in sorted(job.profile.comments, key=lambda one: one.elapsed)
         ]
         yield Table(["at", "rank", "phase", "comment"], rows, text_rows(job.profile, 5))

@@ -95,7 +95,9 @@ def _blocks(job: Job) -> Iterator[Block]:
     # In text the picture is enough, unless all is asked for.
     yield Table(columns, rows, text_rows=0, complete=len(rows) == len(computing))
     if len(rows) < len(computing):
-        yield Widget("hint.html", {"text": f"These compute longest of {counted(job.ranks, 'rank')}."})
+        yield Widget(
+            "hint.html", {"text": f"These compute longest of {counted(job.ranks, 'rank')}."}
+        )
 
 
 def _node_blocks(job: Job) -> Iterator[Block]:
@@ -105,7 +107,11 @@ def _node_blocks(job: Job) -> Iterator[Block]:
     means = {use: np.bincount(which, seconds) / counts for use, seconds in _shown(each).items()}
     labels = job.node_labels
     rows: list[list[Cell]] = [
-        [labels[present[row]], count_cell(counts[row]), *(time_cell(m[row]) for m in means.values())]
+        [
+            labels[present[row]],
+            count_cell(counts[row]),
+            *(time_cell(m[row]) for m in means.values()),
+        ]
         for row in np.argsort(-means["computing"], kind="stable")[:_LISTED]
     ]
     columns = ["node", "ranks", *(LOOKS[use].name for use in means)]

@@ -10,7 +10,17 @@ from peerscope.analyse.diagnosis import diagnose
 from peerscope.model import Job
 from peerscope.model.arrays import Ints
 from peerscope.model.timing import HIDDEN, Usage
-from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget, known, size_cell
+from peerscope.render.blocks import (
+    Block,
+    Cell,
+    Note,
+    Number,
+    Section,
+    Table,
+    Widget,
+    known,
+    size_cell,
+)
 from peerscope.render.time_cells import time_cell
 from peerscope.wording import counted, percent, size
 
