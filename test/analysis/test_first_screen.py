@@ -41,6 +41,12 @@ def test_one_screen_has_the_job_the_bar_the_diagnosis_and_its_evidence(cli, caus
         assert re.search(r"Evidence: ([^,.]+)", words(shown["Diagnosis"]))[1] in shown
 
 
+def test_growing_memory_shows_as_a_rising_curve(cli):
+    lines = sections_in(cli("report", STORED["memory-growth"]).out)["Memory over time"]
+    firsts = [line.index("*") for line in lines[:4]]
+    assert firsts == sorted(set(firsts), reverse=True)
+
+
 def test_full_text_has_every_table_of_the_page(cli):
     run = STORED["imbalance"]
     page = cli("report", run, "--format", "html").out

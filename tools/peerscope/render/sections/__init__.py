@@ -9,6 +9,7 @@ from peerscope.render.sections import (
     clocks,
     communicators,
     core_hours,
+    course,
     diagnosis,
     efficiency,
     heat_maps,
@@ -76,6 +77,8 @@ QUESTIONS: dict[str, tuple[Section, ...]] = {
     ),
     "What happened when?": (
         timeline.SECTION,
+        course.IN_MPI,
+        course.MEMORY,
         over_time.SECTION,
         call_log.SECTION,
         phase_times.COMMENTS,

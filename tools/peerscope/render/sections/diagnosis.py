@@ -8,6 +8,7 @@ from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section, Sentences, known
 from peerscope.render.sections import (
     causes,
+    course,
     efficiency,
     heat_maps,
     last_calls,
@@ -37,7 +38,7 @@ _EVIDENCE: dict[Code, tuple[Section, ...]] = {
     "placement": (pairs.SECTION, heat_maps.SECTION),
     "hot-spot": (pairs.SECTION, heat_maps.SECTION),
     "file-io": (set_up.BY_RANK, rank_times.SECTION),
-    "memory-growth": (set_up.BY_RANK,),
+    "memory-growth": (course.MEMORY, set_up.BY_RANK),
 }
 
 

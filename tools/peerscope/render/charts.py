@@ -1,0 +1,65 @@
+"""A quantity over the time of the run: bars on the page, and a curve in text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from peerscope.render.blocks import Widget
+from peerscope.wording import duration
+
+_TEXT_WIDTH, _TEXT_HEIGHT = 64, 4
+
+
+class Series(NamedTuple):
+    name: str
+    colour: str
+    values: Sequence[float]  # one for each interval
+
+
+def chart(
+    edges: Sequence[float], stacked: Sequence[Series], top: float, words: Callable[[float], str]
+) -> Widget:
+    """`edges` bound the intervals, in seconds from 0. `words` gives a value with its unit."""
+    data = {
+        "series": stacked,
+        "bars": list(_bars(edges, stacked, top, words)),
+        "top": words(top),
+        "end": duration(edges[-1]),
+    }
+    shares = np.sum([one.values for one in stacked], axis=0) / top
+    return Widget("chart.html", data, list(_curve(edges, shares.tolist(), words(top))))
+
+
+def _bars(
+    edges: Sequence[float], stacked: Sequence[Series], top: float, words: Callable[[float], str]
+) -> Iterator[dict[str, object]]:
+    """In percent of the chart."""
+    for step, (start, stop) in enumerate(pairwise(edges)):
+        floor = 100.0
+        for name, colour, values in stacked:
+            if value := values[step]:
+                floor -= 100 * value / top
+                yield {
+                    "colour": colour,
+                    "x": round(100 * start / edges[-1], 3),
+                    "y": round(floor, 3),
+                    "width": round(100 * (stop - start) / edges[-1], 3),
+                    "height": round(100 * value / top, 3),
+                    "tip": f"{duration(start)} to {duration(stop)}: {name}, {words(value)}",
+                }
+
+
+def _curve(edges: Sequence[float], shares: Sequence[float], top: str) -> Iterator[str]:
+    """A column shows the highest interval that it touches. Only nothing lies on the axis."""
+    levels = np.zeros(_TEXT_WIDTH, np.int64)
+    for span, share in zip(pairwise(edges), shares, strict=True):
+        first, stop = (round(_TEXT_WIDTH * time / edges[-1]) for time in span)
+        columns = levels[min(first, _TEXT_WIDTH - 1) : max(stop, first + 1)]
+        columns[:] = np.maximum(columns, max(round(_TEXT_HEIGHT * share), int(share > 0)))
+    for level in range(_TEXT_HEIGHT, -1, -1):
+        label = {_TEXT_HEIGHT: top, 0: "0"}.get(level, "")
+        marks = "".join(np.where(levels == level, "*", " " if level else "-"))
+        yield f"{label.rjust(len(top))} |{marks}".rstrip()
+    yield f"{' ' * len(top)}  0 s{duration(edges[-1]).rjust(_TEXT_WIDTH - 3)}"
