@@ -126,7 +126,8 @@ class Picture:
         return box["x"] + left + across * width, box["y"] + top + down * height
 
     def hover(self, *place):
-        self.browser.act(pointer("mouse", move(self.at(*place))))
+        x, y = self.at(*place)
+        self.browser.act(pointer("mouse", move((x + 1, y)), move((x, y))))
         return self.tip
 
     def tap(self, *place):

@@ -23,7 +23,7 @@ def first_screen(parts: Sequence[Part]) -> str:
             break
     others = dict(parts)
     for title in [*_evidence(first), *(one.title for one in IN_BRIEF)]:
-        if title in others and _fits(_text(parts, more := {title: list(others[title])} | shown)):
+        if title in others.keys() - shown and _fits(_text(parts, more := shown | {title: list(others[title])})):
             shown = more
     return _text(parts, shown)
 
@@ -54,7 +54,7 @@ def _cut(block: Block, most: int) -> Block:
 
 
 def _text(parts: Sequence[Part], shown: dict[str, list[Block]]) -> str:
-    text = render_text((title, shown[title]) for title, _ in parts if title in shown)
+    text = render_text(shown.items())
     rest = len(parts) - len(shown)
     more = f"{counted(rest, 'more section')} and more rows" if rest else "more rows"
     return f"{text}\nAdd --full for {more}, or -o report.html for a page with pictures.\n"

@@ -44,9 +44,9 @@ BESIDE: tuple[Section, ...] = (heat_maps.SECTION,)
 
 # What fills the first screen of text, after the diagnosis's evidence, while there is room.
 IN_BRIEF: tuple[Section, ...] = (
+    time.SECTION,
     efficiency.SECTION,
     routines.SECTION,
-    time.SECTION,
     traffic.SECTION,
     over_time.SECTION,
     pairs.SECTION,

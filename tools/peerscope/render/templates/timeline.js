@@ -209,14 +209,17 @@
       const link = Object.assign(document.createElement("a"), { href: "#timeline", title: "Show it on the timeline" });
       link.append(cell.firstChild);
       cell.prepend(link);
-      // After the browser has followed the link, which moves the focus.
-      link.onclick = () => setTimeout(() => {
+      link.onclick = (event) => {
+        // Following the link would take the focus away again. Back still returns to the table.
+        event.preventDefault();
+        history.pushState(null, "", link.href);
+        root.scrollIntoView();
         const around = call.length || data.run / 100;
         axis.show(call.start - around, call.start + call.length + around);
         root.querySelector("canvas").focus({ preventScroll: true });
         cursor = call;
         view.step();
-      });
+      };
     }
   }
 

@@ -136,7 +136,11 @@ const peerscope = (() => {
     const reset = () => change((axis) => axis.reset());
     const middle = (axis) => axis.start + axis.span / 2;
     const isInside = (point) => picture.axes.every((axis, n) => axis.holds(point[n]));
-    const read = (point) => say(isInside(point) ? picture.describe(point) : "", point);
+
+    function read(point) {
+      if (cursor) refresh();
+      say(isInside(point) ? picture.describe(point) : "", point);
+    }
 
     function pointOf(event) {
       const box = canvas.getBoundingClientRect();
@@ -200,7 +204,7 @@ const peerscope = (() => {
 
     canvas.addEventListener("pointerup", release);
     canvas.addEventListener("pointercancel", release);
-    canvas.addEventListener("pointerleave", (event) => event.pointerType === "touch" || say());
+    canvas.addEventListener("pointerleave", (event) => event.pointerType === "touch" || cursor || say());
     canvas.addEventListener("dblclick", reset);
     canvas.addEventListener("blur", refresh);
     canvas.addEventListener("focus", () => canvas.matches(":focus-visible") && step());
