@@ -51,7 +51,7 @@ def test_waits_are_summed_for_each_rank_waited_for():
     waits = Waits(*np.array(rows, np.int64).T)
     job = replace(job, critical_path=replace(job.critical_path, waits=waits))
     assert job.waits[0] == peerscope.Wait(1, 3, "MPI_Barrier", 5)
-    assert job.waited_for == [peerscope.WaitedFor(3, 2, 8), peerscope.WaitedFor(0, 1, 4)]
+    assert job.waited_for == [peerscope.WaitedFor(3, 2, 8, 0), peerscope.WaitedFor(0, 1, 4, 1)]
     assert job.efficiency == peerscope.Efficiency(0.5, 1, 0.5, 0.5, 1)
 
 

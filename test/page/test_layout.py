@@ -14,7 +14,7 @@ from peerscope.model.progress import Call, CallFlag, LastSeen
 from peerscope.render.blocks import Number, Table
 from peerscope.render.html import render_html
 
-BAR, COMPUTING, LONGEST_WAIT = "2a788e", "2e8555", "800026"
+BAR, COMPUTING, LONGEST_WAIT = "2a788e", "24764a", "800026"
 BROKEN_WORDS = """
 const broken = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
 while (walker.nextNode()) {

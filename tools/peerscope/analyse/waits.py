@@ -25,6 +25,7 @@ class WaitedFor:
     rank: int
     waiters: int  # how many ranks waited for it
     seconds: float  # summed over them
+    own_seconds: float  # its own waits for others
 
 
 def by_routine(path: CriticalPath) -> list[Wait]:
@@ -45,5 +46,6 @@ def waited_for(path: CriticalPath) -> list[WaitedFor]:
     ranks, which = np.unique(waits.on, return_inverse=True)
     seconds = np.bincount(which, waits.time) / 1e9
     waiters = np.bincount(np.unique(which.astype(np.int64) << 32 | waits.rank) >> 32)
-    found = map(WaitedFor, ranks.tolist(), waiters.tolist(), seconds.tolist())
+    own = np.bincount(waits.rank, waits.time, int(ranks.max(initial=0)) + 1)[ranks] / 1e9
+    found = map(WaitedFor, *(one.tolist() for one in (ranks, waiters, seconds, own)))
     return sorted(found, key=lambda one: -one.seconds)

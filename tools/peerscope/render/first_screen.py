@@ -23,7 +23,9 @@ def first_screen(parts: Sequence[Part]) -> str:
             break
     others = dict(parts)
     for title in [*_evidence(first), *(one.title for one in IN_BRIEF)]:
-        if title in others.keys() - shown and _fits(_text(parts, more := shown | {title: list(others[title])})):
+        if title in others.keys() - shown and _fits(
+            _text(parts, more := shown | {title: list(others[title])})
+        ):
             shown = more
     return _text(parts, shown)
 

@@ -12,6 +12,7 @@ _TABLE_ROWS = 500
 _OPEN_ROWS, _FOLDED_ROWS = 16, 10
 # Only a word that is longer than this is ever broken. MPI's longest names are shorter.
 _LONGEST_WORD = 36
+_LONGEST_LINE = 24  # of a cell that never wraps
 _BAR_LETTERS = 6
 # Our own sentences quote commands. Any other backtick is a user's, and stays.
 _COMMAND = re.compile(r"`((?:peerscope|run|ulimit|--\w)[^`]*)`")
@@ -49,8 +50,9 @@ def render_page(page: Page) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.tests["a"] = lambda value, name: type(value).__name__ == name
-    environment.tests["overlong"] = lambda text: _longest_word(text) > _LONGEST_WORD
-    environment.filters.update(anchor=_anchor, fields=asdict, pieces=_COMMAND.split)
+    environment.filters.update(
+        anchor=_anchor, fields=asdict, pieces=_COMMAND.split, wrapping=_wrapping
+    )
     environment.globals.update(
         table_rows=_TABLE_ROWS,
         open_rows=_OPEN_ROWS,
@@ -69,12 +71,19 @@ def _longest_word(text: str) -> int:
     return max(map(len, text.split()), default=0)
 
 
+def _wrapping(text: str) -> str:
+    """The class of a table's cell."""
+    if _longest_word(text) > _LONGEST_WORD:
+        return "overlong"
+    return "wraps" if len(text) > _LONGEST_LINE else ""
+
+
 def _letters_across(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> int:
     """The least width of a table whose words stay whole."""
 
     def letters(cell: Cell) -> int:
         if isinstance(cell, Number):
             return len(cell.text) + _BAR_LETTERS * (cell.share is not None)
-        return min(_longest_word(cell), _LONGEST_WORD)
+        return min(max(_longest_word(cell), min(len(cell), _LONGEST_LINE)), _LONGEST_WORD)
 
     return sum(max(map(letters, column)) + 2 for column in zip(columns, *rows, strict=True))

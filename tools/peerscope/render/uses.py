@@ -12,11 +12,13 @@ class Look(NamedTuple):
     name: str
     colour: str
     letter: str  # in text
+    ink: str = "white"  # for figures on that colour
 
 
+# Computing is dark and MPI light, so that one slow rank stands out, in grey too.
 LOOKS: dict[Use, Look] = {
-    "computing": Look("computing", "#2e8555", "#"),
-    "mpi": Look("in MPI", "#3b6fb6", "="),
+    "computing": Look("computing", "#24764a", "#"),
+    "mpi": Look("in MPI", "#9cc3ec", "=", "#1f2328"),
     "mpi_io": Look("in MPI-IO", "#8c613c", "+"),
     "processor_wait": Look("waiting for a processor", "#c95f16", "~"),
     "finished": Look("ended before other ranks", "#8b6bb1", "."),

@@ -47,6 +47,9 @@ def _scopes(job: Job) -> tuple[list[_Scope], int]:
 def _blocks(job: Job) -> Iterator[Block]:
     scopes, left_out = _scopes(job)
     whole = scopes[0]
+    if not any(whole.traffic.values()):
+        yield Note("No message between ranks was recorded.")
+        return
     groupings = ["rank", "node"] if job.nodes else ["rank"]
 
     def origin(scope: _Scope, kind: Kind) -> _Scope:

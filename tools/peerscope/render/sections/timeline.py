@@ -7,7 +7,7 @@ from peerscope.analyse.timeline import MOST_EVENTS, Timeline, build_timeline
 from peerscope.model import Job
 from peerscope.model.trace import Region
 from peerscope.render.blocks import Block, Note, Section, Widget
-from peerscope.wording import counted, duration
+from peerscope.wording import counted, duration, percent
 
 MOST_RANKS = 64
 _MOST_PATH_PARTS = 20_000
@@ -41,7 +41,7 @@ def _about(zeros: dict[int, int]) -> str:
     first = min(zeros)
     skew = max(abs(time - zeros[first]) for time in zeros.values())
     return "Time counts from the end of MPI_Init, as in the tables." + (
-        f" The axis follows rank {first}; the others' differ by up to {duration(skew / 1e9)}."
+        f" The axis follows rank {first}; the others left it within {duration(skew / 1e9)}."
         if skew
         else ""
     )
@@ -82,7 +82,7 @@ def _data(timeline: Timeline, shares: dict[int, float], zeros: dict[int, int]) -
     for track in tracks:
         label = f"rank {track.rank}" if track.stream == 0 else track.name
         if track.stream == 0 and shares:
-            label += f" · {shares.get(track.rank, 0):.0%}"
+            label += f" · {percent(shares.get(track.rank, 0), 1)}"
         # Outer regions first, so that those nested in them are drawn on top.
         bars = [
             [b.start - zero, b.end - b.start, regions.setdefault(b.region, len(regions))]

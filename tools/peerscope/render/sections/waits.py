@@ -66,10 +66,14 @@ def total_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:
                 count_cell(one.waiters),
                 time_cell(one.seconds),
                 share_cell(one.seconds, whole),
+                time_cell(one.own_seconds),
             ]
             for one in found
         ]
-        yield Table(["rank", "ranks waiting", "their waits", "of all waits"], rows, text_rows)
+        columns = ["rank", "ranks waiting", "their waits", "of all waits", "its own waits"]
+        yield Table(columns, rows, text_rows)
+        if found[0].own_seconds * found[0].waiters >= found[0].seconds / 2:
+            yield Note("A rank with long waits of its own may only pass on another's delay.")
 
 
 def share_blocks(job: Job, text_rows: int = 3) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 // share a column, it shows the one that computes longest, since the others wait for that one.
 (() => {
   "use strict";
-  const { INK, FAINT, Axis, clamp, duration, label, outline, roundStep } = peerscope;
+  const { FAINT, Axis, clamp, duration, label, outline, roundStep } = peerscope;
   const root = document.getElementById("rank-times");
   const data = JSON.parse(root.querySelector("script").textContent);
 
@@ -34,7 +34,7 @@
     const ranks = (per * data.stride).toLocaleString("en-US");
     root.querySelector(".total").textContent = per * data.stride === 1 ? "" :
       `Each column shows the rank that computes longest of ${ranks}` +
-      (data.stride === 1 ? ", and its dark mark the one that computes least." : ".");
+      (data.stride === 1 ? ", and its white mark the one that computes least." : ".");
     return FLOOR + 44;
   }
 
@@ -42,15 +42,15 @@
     for (let at = Math.floor(axis.start / per) * per; at < Math.min(axis.end, count); at += per) {
       const { shown, least, left, width } = columnOf(at), gap = width > 30 ? 4 : width > 7 ? 1 : 0;
       let below = 0;
-      for (const { seconds, colour } of data.parts) {
+      for (const { seconds, colour, ink } of data.parts) {
         const [top, bottom] = [yOf(below + seconds[shown]), yOf(below)];
         below += seconds[shown];
         pen.fillStyle = colour;
         pen.fillRect(left + gap / 2, top, width - gap, bottom - top);
         if (width < 62 || bottom - top < 16) continue;
-        label(pen, duration(seconds[shown]), left + width / 2, (top + bottom) / 2 + 1, "center", "white");
+        label(pen, duration(seconds[shown]), left + width / 2, (top + bottom) / 2 + 1, "center", ink);
       }
-      pen.fillStyle = INK;
+      pen.fillStyle = "white";
       if (per > 1 && data.stride === 1) pen.fillRect(left, yOf(computing[least]) - 1, width, 2);
     }
   }
@@ -58,6 +58,9 @@
   function drawRanks(pen) {
     const room = pen.measureText(String(rankOf(count - 1))).width + 16;
     const every = roundStep(Math.max((axis.span * room) / axis.pixels, 1));
+    // If the nodes' order is not the ranks', a few numbers would not tell those between them.
+    if (data.ranks && every > 1) return;
+    label(pen, "rank", LEFT - 16, FLOOR + 12, "right", FAINT);
     for (let at = Math.floor(axis.start / every) * every; at < Math.min(axis.end, count); at += every) {
       const x = axis.toPixel(at + 0.5), half = pen.measureText(String(rankOf(at))).width / 2;
       if (axis.holds(x) && axis.holds(x + half - RIGHT)) label(pen, String(rankOf(at)), x, FLOOR + 12, "center");
@@ -86,7 +89,6 @@
     for (const share of [0, 0.5, 1]) {
       label(pen, duration(share * data.seconds), LEFT - 6, FLOOR - share * HEIGHT - 4 * !share, "right", FAINT);
     }
-    label(pen, "rank", LEFT - 16, FLOOR + 12, "right", FAINT);
     label(pen, "node", LEFT - 16, FLOOR + 35, "right", FAINT);
     drawRanks(pen);
     drawNodes(pen);

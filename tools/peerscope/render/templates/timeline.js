@@ -123,10 +123,10 @@
     pen.rect(left - 1, 0, axis.pixels + RIGHT, height);
     pen.clip();
     drawAxis(pen);
+    if (box("path")?.checked) drawPath(pen); // first, so that it crosses behind the lanes
     for (const lane of data.lanes) drawLane(pen, lane);
     if (box("messages").checked) drawMessages(pen);
     drawRemarks(pen);
-    if (box("path")?.checked) drawPath(pen);
     if (!cursor) return;
     const [x, wide] = stretch(cursor.start, cursor.length), lane = data.lanes[cursor.lane];
     outline(pen, x - 1, lane.top - 1, wide + 2, lane.height + 2);

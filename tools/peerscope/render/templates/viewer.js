@@ -2,6 +2,7 @@
 "use strict";
 const peerscope = (() => {
   const INK = "#1f2328", FAINT = "#59636e", BLANK = "#f1f1ee", MARK = "#d1242f";
+  const PAPER = 720;
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
   // These two give the same figures as their namesakes in wording.py, and so as the tables.
@@ -85,10 +86,10 @@ const peerscope = (() => {
       root.querySelector(one));
     const pen = canvas.getContext("2d");
     const pressed = new Map(); // by pointer: where it went down, and where it is
-    let width = 0, cursor = null, hasMoved = false;
+    let width = 0, widest = Infinity, cursor = null, hasMoved = false;
 
     function draw() {
-      width = frame.clientWidth;
+      width = Math.min(frame.clientWidth, widest);
       if (!width) return;
       const height = picture.layout(width);
       // Twice the screen's pixels print well, but browsers limit the size of a canvas.
@@ -249,6 +250,9 @@ const peerscope = (() => {
     const fit = () => frame.clientWidth === width || refresh();
     new ResizeObserver(() => requestAnimationFrame(fit)).observe(frame);
     addEventListener("DOMContentLoaded", fit);
+    // Drawn for the width of paper, its letters are not shrunk.
+    addEventListener("beforeprint", () => { widest = PAPER; refresh(); });
+    addEventListener("afterprint", () => { widest = Infinity; refresh(); });
     return { refresh, step };
   }
 
