@@ -89,7 +89,7 @@ def test_peak_memory_is_printed_and_stored(job, report):
 def test_waits_names_the_call_site_and_draws_the_matrix(job):
     line = next(n for n, text in enumerate(SOURCE.read_text().split("\n"), 1) if "late" in text)
     text = job.cli("waits", "-o", "waits.png")
-    assert re.search(rf"\n +0 +3 +MPI_Allreduce +known_answers.c:{line} ", text)
+    assert re.search(rf"\n +0 +3 +MPI_Allreduce +\w+ \(known_answers.c:{line}\) ", text)
     assert re.search(r"\n +0 +\S +\S +\S +#\n", text)
     assert "\x1b" not in text
     assert (job.folder / "waits.png").read_bytes().startswith(b"\x89PNG")

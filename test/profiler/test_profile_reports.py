@@ -111,7 +111,7 @@ def test_a_rank_with_two_files_in_one_checkpoint_is_one_step(write, cli):
 
 def test_names_of_phases_stay_text(write, cli):
     run = write(profile(0, 1, {("<img src=x>\x1b[2J", "MPI_Send"): [1]}))
-    assert "<img src=x>\\x1b[2J" in cli("report", run)
+    assert "<img src=x>\\x1b[2J" in cli("report", run, "--full")
     page = cli("report", run, "--format", "html")
     assert "&lt;img src=x&gt;" in page and "<img src=x" not in page
 
@@ -158,7 +158,7 @@ def test_a_stored_run_of_format_1_still_reads(cli):
         "exit",
     ]
     for form in ("text", "html"):
-        page = cli("report", FIXTURE, "--format", form)
+        page = cli("report", FIXTURE, "--full", "--format", form)
         for title in (
             "Time by routine",
             "time by phase",

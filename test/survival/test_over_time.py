@@ -51,7 +51,7 @@ def test_the_timeline_adds_up_to_the_totals(staged):
     ]
     internal = sum(one["traffic"]["internal"]["messages"] for one in report["over_time"])
     assert internal == report["traffic"]["internal"]["messages"]
-    assert "peaks at" in job.cli("report")
+    assert "peaks at" in job.cli("report", "--full")
     assert "<rect" in job.cli("report", "--format", "html")
 
 

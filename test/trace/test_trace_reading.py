@@ -66,7 +66,7 @@ def test_nothing_is_overwritten(stored, capsys):
 
 def test_only_the_export_needs_the_bulk(stored, capsys):
     stored.unlink()
-    assert main(["report", "run"]) == 0
+    assert main(["report", "run", "--full"]) == 0
     assert "+3,600.0" in capsys.readouterr().out.replace("+3,599.9", "+3,600.0")
     assert export("otf2", "out") == 2
     assert "peerscope run --trace" in capsys.readouterr().err
