@@ -61,7 +61,9 @@ def test_the_report_sets_what_was_sent_beside_what_was_asked_for(known_algorithm
     allreduce = causes["MPI_Allreduce"]
     assert (allreduce["bytes"], allreduce["messages"]) == (2_400_000, 24)
     (line,) = [
-        x for x in known_algorithms.cli("report", "--full").splitlines() if "2.4 MB" in x and "Allr" in x
+        x
+        for x in known_algorithms.cli("report", "--full").splitlines()
+        if "2.4 MB" in x and "Allr" in x
     ]
     assert "1.6 MB" in line, "four ranks gave 400,000 bytes each"
 

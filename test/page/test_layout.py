@@ -123,7 +123,7 @@ def test_paper_has_every_column_and_every_row_that_is_shown(show, tmp_path):
     numbers = [Number(f"{10**8 + column:,}", share=0.5) for column in range(7)]
     rows = [["MPI_Neighbor_alltoallw_init", "x" * 90, *numbers, f"end{row}."] for row in range(90)]
     page = show(render_html("wide", [("Wide", [Table(["name"] * 10, rows)])]))
-    page.click(".rows label")
+    page.click(".listing label")
     text, _ = on_paper(page, tmp_path)
     assert [row for row in range(90) if f"end{row}." not in text] == []
     assert "more rows" not in text

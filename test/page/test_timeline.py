@@ -22,7 +22,7 @@ def test_a_call_in_a_table_leads_to_the_same_time_on_the_timeline(show, relay):
     # The first is the table's own word; the second is what the trace has in that place.
     expected = f"{routine}: {length}\nrank {rank} at {start}"
     assert picture.tip == expected
-    assert picture.hover(0.87, 0.5) == expected
+    assert picture.press("right", "left") == expected
 
     page.click("#section-time-by-routine a")
     longest = report["routines"][0]

@@ -128,7 +128,7 @@ def test_the_page_draws_comments_phases_and_the_critical_path(job):
     flags = ["--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]
     command = ["chromium", *flags, f"--user-data-dir={job.folder}/browser", "report.html"]
     done = subprocess.run(command, cwd=job.folder, capture_output=True, text=True, check=True)
-    waits = done.stdout[done.stdout.index('<div id="wait-map">') :]
+    waits = done.stdout[done.stdout.index('<div id="wait-map"') :]
     assert re.search(r'<canvas[^>]* width="\d+"', waits[: waits.index("<script")])
     page = done.stdout[done.stdout.index('<div id="timeline">') :]
     assert re.search(r'<canvas[^>]* width="\d+"', page[: page.index("<script")])

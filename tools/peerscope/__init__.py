@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from peerscope.errors import PeerscopeError
 
 if TYPE_CHECKING:
-    from peerscope.analyse.core_hours import CoreHours
     from peerscope.analyse.diagnosis import Diagnosis
     from peerscope.analyse.times import CallSum, RankTimes
+    from peerscope.analyse.uses import CoreHours
     from peerscope.analyse.waits import Wait, WaitedFor
     from peerscope.api import Efficiency, Job, load
 

@@ -7,10 +7,10 @@ from typing import Any
 from peerscope import model, read
 from peerscope.analyse import times, waits
 from peerscope.analyse.balance import balance_of, efficiencies
-from peerscope.analyse.core_hours import CoreHours, core_hours, run_seconds
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
 from peerscope.analyse.efficiency import whole_run
 from peerscope.analyse.times import CallSum, RankTimes
+from peerscope.analyse.uses import CoreHours, core_hours, run_seconds
 from peerscope.analyse.waits import Wait, WaitedFor
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerscope.analyse.core_hours import Use
+from peerscope.analyse.uses import Use
 
 
 class Look(NamedTuple):

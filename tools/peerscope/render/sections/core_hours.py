@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.core_hours import CoreHours, core_hours
+from peerscope.analyse.uses import CoreHours, core_hours
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section, Widget
 from peerscope.render.uses import LEAST_SHARE, LOOKS, text_bar

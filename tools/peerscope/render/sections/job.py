@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.core_hours import run_seconds
+from peerscope.analyse.uses import run_seconds
 from peerscope.model import Job, Launch
 from peerscope.render.blocks import Block, Note, Number, Section, Table, Widget, known
 from peerscope.render.text import wrapped

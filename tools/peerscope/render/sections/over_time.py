@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from peerscope.analyse import over_time
-from peerscope.analyse.core_hours import run_seconds
 from peerscope.analyse.over_time import Interval
+from peerscope.analyse.uses import run_seconds
 from peerscope.model import SENT_KINDS, Job
 from peerscope.render.blocks import Block, Note, Section, Sentences, amounts_json, known
 from peerscope.render.charts import Series, chart

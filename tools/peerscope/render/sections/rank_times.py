@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerscope.analyse.core_hours import RankUses, Use, rank_uses
 from peerscope.analyse.times import Floats
+from peerscope.analyse.uses import RankUses, Use, rank_uses
 from peerscope.model import Job
 from peerscope.model.arrays import Ints, run_starts
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget, count_cell

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from peerscope.analyse.balance import Balance, balance_of, kinds_of_call
-from peerscope.analyse.core_hours import rank_uses
 from peerscope.analyse.course import steps_of
 from peerscope.analyse.times import OverRanks, RankTimes, rank_times, stopped_seconds
+from peerscope.analyse.uses import rank_uses
 from peerscope.model import Job
 from peerscope.model.arrays import rows_of
 from peerscope.model.timing import Timing

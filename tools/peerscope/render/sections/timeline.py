@@ -38,6 +38,8 @@ def _zeros(replay: Replay, timeline: Timeline) -> dict[int, int]:
 
 
 def _about(zeros: dict[int, int]) -> str:
+    if not any(zeros.values()):
+        return "Time counts from the first event, since the trace lacks the end of MPI_Init."
     first = min(zeros)
     skew = max(abs(time - zeros[first]) for time in zeros.values())
     return "Time counts from the end of MPI_Init, as in the tables." + (

@@ -172,9 +172,10 @@
     if (dx || dy || !cursor) {
       const stops = stopsOf(clamp((cursor?.lane ?? 0) + dy, 0, data.lanes.length - 1));
       const time = (cursor?.start ?? Math.max(axis.start, 0)) + (far ? (dx * axis.span) / 10 : 0);
-      const known = stops.indexOf(cursor), later = stops.findIndex((one) => one.start >= time);
-      let next = later < 0 ? stops.length - 1 : later;
-      if (known >= 0 && (!far || next === known)) next = known + dx;
+      const later = stops.findIndex((one) => one.start >= time);
+      let next = later < 0 ? stops.length : later;
+      if (stops.includes(cursor) && (!far || stops[next] === cursor)) next = stops.indexOf(cursor) + dx;
+      else if (!far && (dx < 0 || stops[next]?.start === time)) next += dx; // from a table's call
       cursor = stops[clamp(next, 0, stops.length - 1)];
     }
     const { start, length, text, lane } = cursor;
