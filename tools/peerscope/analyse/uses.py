@@ -53,8 +53,9 @@ def rank_uses(job: Job) -> RankUses | None:
         return None
     mpi = _mpi_seconds(job, balance)
     outside = balance.elapsed - mpi
-    computing = outside * _ratio(balance.useful, balance.outside)
-    waiting_in_mpi = np.clip(balance.queued - (outside - computing), 0, mpi)
+    computing: Floats = outside * _ratio(balance.useful, balance.outside)
+    waiting_outside: Floats = outside - computing
+    waiting_in_mpi = np.clip(balance.queued - waiting_outside, 0, mpi)
     running_in_mpi, file_share = mpi - waiting_in_mpi, np.zeros(len(mpi))
     if job.timing is not None:
         spent = job.timing.spent
@@ -64,7 +65,7 @@ def rank_uses(job: Job) -> RankUses | None:
         "computing": computing,
         "mpi": running_in_mpi * (1 - file_share),
         "mpi_io": running_in_mpi * file_share,
-        "processor_wait": outside - computing + waiting_in_mpi,
+        "processor_wait": waiting_outside + waiting_in_mpi,
         "finished": balance.seconds - balance.elapsed,
     }
     return RankUses(balance.ranks, balance.seconds, uses, waiting_in_mpi)
