@@ -36,8 +36,7 @@ def test_the_keyboard_finds_comments_and_mpi_init_as_the_tables_have_them(show, 
     picture.press(*["left"] * 6)
     tips = [picture.tip, *(picture.press("right") for _ in range(5))]
     init = next(one for one in report["lifecycle"] if (one["rank"], one["event"]) == (0, "init"))
-    value, unit = re.match(r"MPI_Init: (\S+) (m?s)", tips[0]).groups()
-    assert float(value) / {"s": 1, "ms": 1000}[unit] == pytest.approx(init["seconds"], rel=0.05)
+    assert tips[0].startswith(f"MPI_Init: {duration(init['seconds'])}\n")
     assert moment_in(tips[0]) < 0
     comment = next(one for one in report["comments"] if one["rank"] == 0)
     assert f"my turn\nrank 0 at {comment['elapsed_seconds']:.6f} s" in tips

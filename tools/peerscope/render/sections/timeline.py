@@ -1,15 +1,17 @@
 """When each call, phase and comment happened. HTML only, since it reads the whole trace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from peerscope.analyse.replay import Replay
 from peerscope.analyse.timeline import MOST_EVENTS, Timeline, build_timeline
 from peerscope.model import Job
-from peerscope.model.trace import Region
+from peerscope.model.profile import LifecycleEvent
+from peerscope.model.trace import Region, Track
 from peerscope.render.blocks import Block, Note, Section, Widget
 from peerscope.wording import counted, duration, percent
 
 MOST_RANKS = 64
+_INITS = "MPI_Init", "MPI_Init_thread"
 _MOST_PATH_PARTS = 20_000
 
 
@@ -24,10 +26,24 @@ def _blocks(job: Job) -> Iterator[Block]:
         return
     if not timeline.whole or len(timeline.path) > _MOST_PATH_PARTS:
         timeline.path = []
+    _lengthen_inits(timeline, job.lifecycle)
     zeros = _zeros(replay, timeline)
     yield Widget("timeline.html", _data(timeline, shares, zeros))
     omissions = _omissions(timeline, job.ranks, bool(shares))
     yield Widget("hint.html", {"text": " ".join([_about(zeros), *replay.notes(), *omissions])})
+
+
+def _lengthen_inits(timeline: Timeline, lifecycle: Sequence[LifecycleEvent]) -> None:
+    """The trace starts a little after MPI_Init does, and the lifecycle has the whole call."""
+    for event in lifecycle:
+        lane = timeline.lanes.get(Track(event.rank, 0), []) if event.name == "init" else []
+        for at, bar in enumerate(lane):
+            if bar.region.name in _INITS and bar.calls == 1 and event.duration:
+                # The bars before it are those nested in it.
+                own = sum(one.busy for one in lane[:at] if one.region.kind == "peerscope")
+                length = event.duration + own
+                lane[at] = bar._replace(start=bar.end - length, longest=length, busy=length)
+                break
 
 
 def _zeros(replay: Replay, timeline: Timeline) -> dict[int, int]:
@@ -92,10 +108,10 @@ def _data(timeline: Timeline, shares: dict[int, float], zeros: dict[int, int]) -
             for b in sorted(timeline.lanes[track], key=lambda bar: (bar.start, -bar.end))
         ]
         lanes.append({"label": label, "rank": track.rank, "thread": track.stream, "bars": bars})
-    every = (bar for lane in timeline.lanes.values() for bar in lane)
+    every = [bar for lane in timeline.lanes.values() for bar in lane]
     end = max((bar.start for bar in every if bar.region.name == "MPI_Finalize"), default=0)
     return {
-        "start": -zero,
+        "start": min([0, *(bar.start for bar in every)]) - zero,
         "run": max((end if end > zero else timeline.end) - zero, 1),
         "end": max(timeline.end - zero, 1),
         "whole": timeline.whole,
