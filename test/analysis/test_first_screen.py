@@ -41,6 +41,12 @@ def test_one_screen_has_the_job_the_bar_the_diagnosis_and_its_evidence(cli, caus
         assert re.search(r"Evidence: ([^,.]+)", words(shown["Diagnosis"]))[1] in shown
 
 
+def test_a_crashed_jobs_last_calls_name_the_rank_that_has_none(cli):
+    _, waiting, note = sections_in(cli("report", DATA / "incomplete.crash.1").out)["Last calls"]
+    assert waiting.split()[:3] == ["0", "in", "MPI_Allreduce"]
+    assert note == "  No call was recorded for rank 1."
+
+
 def test_growing_memory_shows_as_a_rising_curve(cli):
     lines = sections_in(cli("report", STORED["memory-growth"]).out)["Memory over time"]
     firsts = [line.index("*") for line in lines[:4]]
