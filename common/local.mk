@@ -1,5 +1,6 @@
 common_sources += \
 	common/base/ending.cpp \
+	common/base/kernel_file.cpp \
 	common/base/output.cpp \
 	common/base/text.cpp \
 	common/collector/collector.cpp \
@@ -7,11 +8,13 @@ common_sources += \
 	common/collector/last_calls.cpp \
 	common/collector/open_files.cpp \
 	common/collector/process_watch.cpp \
+	common/collector/time_profile.cpp \
 	common/collector/time_sections.cpp \
 	common/collector/usage_watch.cpp \
 	common/collector/watched_rank.cpp \
 	common/format/frame.cpp \
 	common/format/history.cpp \
+	common/format/matrices.cpp \
 	common/format/mca_files.cpp \
 	common/format/prof_writer.cpp \
 	common/format/run_folder.cpp \

@@ -41,6 +41,7 @@ Extras time_of_rank(const Snapshot& totals) {
 }
 
 Text last_frames() {
+    note_abandoned_calls();
     refresh_names();
     Text frames = store_phases();
     const Snapshot counts = ledger().totals();
@@ -64,6 +65,7 @@ bool start_monitor() {
         destroy(std::exchange(results, nullptr));
         return false;
     }
+    ledger().share_node_with(opal_process_info.num_local_peers);
     start_identifying_callers();
     running = true;
     // One rank for each node finds out now, not hours later, whether the folder can be written.
@@ -87,6 +89,7 @@ void after_world_init() {
 void finish_monitor() {
     finish_timing();
     stop_gathering();
+    note_abandoned_calls();
     stop_monitoring_all();
     const Snapshot totals = ledger().totals();
     store_phases();

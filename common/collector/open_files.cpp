@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "common/base/hash.h"
-#include "common/collector/process_watch.h"
+#include "common/base/kernel_file.h"
 
 namespace peerscope {
 namespace {

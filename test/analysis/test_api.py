@@ -39,7 +39,7 @@ def test_times_efficiency_and_diagnosis_are_objects(uneven):
 
 
 def test_what_was_not_measured_is_none(uneven):
-    assert (uneven.waits, uneven.waited_for, uneven.routines) == (None, None, None)
+    assert (uneven.waits, uneven.waited_for, uneven.delays, uneven.routines) == (None,) * 4
     old = peerscope.load(write_prof("old"))
     assert (old.run_seconds, old.times, old.efficiency, old.core_hours) == (None,) * 4
     assert old.diagnosis == []

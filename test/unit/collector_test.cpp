@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/collector/last_calls.h"
+#include "common/collector/time_profile.h"
 #include "common/format/history.h"
 #include "common/format/snapshot_writer.h"
 #include "test/unit/support.h"
@@ -69,6 +70,14 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
     const SharedCall call{0, 1, 1, 2, 0, 0, 1};
     ledger_.add_state(StateKind::profiler, &profiler, sizeof profiler);
     ledger_.add_state(StateKind::thread, &call, sizeof call);
+    const struct {
+        SharedTimes times;
+        SharedTimesOwner owner;
+    } times{{2, 30, 10, 20, 8}, {1, 0}};
+    const SharedPhase phase{1, 1, 0, 1};
+    ledger_.add_state(StateKind::times, &times, sizeof times);
+    ledger_.add_state(StateKind::phase, &phase, sizeof phase);
+    ASSERT_FALSE(time_profile(read(), true).empty());
 
     constexpr std::size_t words = 1200;
     const int file = memory_.file();
@@ -81,6 +90,7 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         ASSERT_EQ(pread(file, &before, 4, offset) + pwrite(file, &wrong, 4, offset), 8);
         Reading reading = read();
         noticed += std::strstr(reading.facts.c_str(), "overwrote") != nullptr ? 1 : 0;
+        time_profile(reading, true);
         Extras calls;
         calls.calls = last_calls(reading);
         add_long_calls(calls, reading);
@@ -88,6 +98,7 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         EXPECT_FALSE(encode_totals(reading.counts, SnapshotType::running, reading.origin,
                                    reading.facts, calls)
                          .empty());
+        HistorySample().add(std::move(reading.counts), reading.origin, reading.facts);
         ASSERT_EQ(pwrite(file, &before, 4, offset), 4);
     }
     EXPECT_GT(noticed, 0);
@@ -106,6 +117,31 @@ TEST(History, AWeekLeavesEvenlySpacedMomentsAndNeverMoreThanTheLimit) {
     std::uint64_t expected = 0;
     for (std::uint64_t tick = 0; file >> tick;) EXPECT_EQ(tick, expected += 1024);
     EXPECT_EQ(expected, week / 1024 * 1024);
+    std::filesystem::remove(path);
+}
+
+TEST(History, ALargeOneKeepsEverySummaryAndAFewWholeSamples) {
+    const std::string path = testing::TempDir() + "large-" + std::to_string(getpid());
+    History history{Text(path.c_str())};
+    const std::string ranks(1'000'000, 'r');
+    for (std::uint64_t tick = 1; tick <= 100; ++tick) {
+        Frame summary(SnapshotType::summary, {0, 128, 1});
+        summary.add(stored::SummaryRow{ranks.size(), tick, 0, 0, 0, 0, 0});
+        if (history.wants(tick)) history.add(tick, summary.finish().append(ranks.c_str()), 128);
+        ASSERT_LT(std::filesystem::file_size(path), 4'100'000U);
+    }
+    std::ifstream file(path);
+    std::vector<std::uint64_t> whole;
+    std::uint64_t expected = 0;
+    stored::SummaryRow row{};
+    // The row follows a header of 48 bytes and a heading of 8.
+    while (file.ignore(56).read(reinterpret_cast<char*>(&row), sizeof row)) {
+        EXPECT_EQ(row.user_messages, expected += 2);
+        if (row.length != 0) whole.push_back(row.user_messages);
+        file.seekg(static_cast<std::streamoff>(row.length), std::ios::cur);
+    }
+    EXPECT_EQ(expected, 100U);
+    EXPECT_EQ(whole, (std::vector<std::uint64_t>{32, 64, 96}));
     std::filesystem::remove(path);
 }
 

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from peerscope.analyse.uses import CoreHours
     from peerscope.analyse.waits import Wait, WaitedFor
     from peerscope.api import Efficiency, Job, load
+    from peerscope.model.critical_path import Delay
 
 __all__ = [
     "CallSum",
     "CoreHours",
+    "Delay",
     "Diagnosis",
     "Efficiency",
     "Job",

@@ -12,6 +12,7 @@ from peerscope.analyse.efficiency import whole_run
 from peerscope.analyse.times import CallSum, RankTimes
 from peerscope.analyse.uses import CoreHours, core_hours, run_seconds
 from peerscope.analyse.waits import Wait, WaitedFor
+from peerscope.model.critical_path import Delay
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Job(model.Job):
     def waited_for(self) -> list[WaitedFor] | None:
         """Those waits summed for each rank waited for, longest first."""
         return waits.waited_for(self.critical_path) if self.critical_path else None
+
+    @property
+    def delays(self) -> list[Delay] | None:
+        """The ranks and the code that those waits go back to, costliest first."""
+        return list(self.critical_path.delays) if self.critical_path else None
 
     @property
     def diagnosis(self) -> list[Diagnosis]:

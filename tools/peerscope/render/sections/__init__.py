@@ -10,6 +10,7 @@ from peerscope.render.sections import (
     communicators,
     core_hours,
     course,
+    delays,
     diagnosis,
     efficiency,
     heat_maps,
@@ -46,6 +47,7 @@ BESIDE: tuple[Section, ...] = (heat_maps.SECTION,)
 IN_BRIEF: tuple[Section, ...] = (
     time.SECTION,
     efficiency.SECTION,
+    delays.SECTION,
     routines.SECTION,
     phase_times.SECTION,
     call_sites.SECTION,
@@ -55,7 +57,7 @@ IN_BRIEF: tuple[Section, ...] = (
     pairs.SECTION,
 )
 
-_WAITS = (waits.TOTALS, waits.SECTION, waits.SHARES)
+_WAITS = (delays.SECTION, waits.TOTALS, waits.SECTION, waits.SHARES)
 
 # The detail. A section must stand here or above to be in the report.
 QUESTIONS: dict[str, tuple[Section, ...]] = {

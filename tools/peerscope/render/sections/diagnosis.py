@@ -9,6 +9,7 @@ from peerscope.render.blocks import Block, Note, Section, Sentences, known
 from peerscope.render.sections import (
     causes,
     course,
+    delays,
     efficiency,
     heat_maps,
     last_calls,
@@ -20,7 +21,6 @@ from peerscope.render.sections import (
     time,
     timeline,
     traffic,
-    waits,
 )
 
 # Where each cause shows, best first. The report names those sections that it has.
@@ -31,8 +31,8 @@ _EVIDENCE: dict[Code, tuple[Section, ...]] = {
     "too-many-threads": (set_up.SECTION, set_up.BY_RANK),
     "idle-cores": (set_up.SECTION, set_up.BY_RANK),
     "slow-transport": (set_up.SECTION, traffic.SECTION),
-    "imbalance": (rank_times.SECTION, waits.TOTALS, efficiency.SECTION),
-    "serialisation": (waits.SECTION, rank_times.SECTION, efficiency.SECTION, timeline.SECTION),
+    "imbalance": (rank_times.SECTION, delays.SECTION, efficiency.SECTION),
+    "serialisation": (delays.SECTION, rank_times.SECTION, efficiency.SECTION, timeline.SECTION),
     "small-messages": (traffic.SECTION, sizes.SECTION, routines.SECTION),
     "collective-algorithm": (causes.SECTION, time.SECTION),
     "placement": (pairs.SECTION, heat_maps.SECTION),

@@ -30,6 +30,9 @@
   const ends = (pair) =>
     `${by()} ${name(matrix.rows[pair])} ${VERB} ${by()} ${name(matrix.columns[pair])}`;
 
+  const counted = (count, nouns) =>
+    `${BigInt(count).toLocaleString("en-US")} ${count === 1 ? nouns.slice(0, -1) : nouns}`;
+
   function short(value) {
     if (OF_WAITS) return duration(value);
     let power = 0;
@@ -62,8 +65,7 @@
   }
 
   function aboutBusiest(most) {
-    const counted = (count) => `${count.toLocaleString("en-US")} message${count === 1 ? "" : "s"}`;
-    const amount = { seconds: duration, bytes: size, messages: counted }[unit()](most);
+    const amount = { seconds: duration, bytes: size, messages: counted }[unit()](most, unit());
     const tied = values.lastIndexOf(most) === busiest ? "" : " Others equal it.";
     return `Ringed, the ${MOST}: ${ends(busiest)}, ${amount}.${tied}`;
   }
@@ -186,7 +188,7 @@
     const area = `${range(row)} → ${range(column)}`, pair = squares.get(keyOf(column, row));
     if (pair === undefined) return `${area}\n${data.blank}`;
     const amount = Object.entries(matrix.values)
-      .map(([one, all]) => (OF_WAITS ? duration(all[pair]) : `${BigInt(all[pair]).toLocaleString("en-US")} ${one}`))
+      .map(([one, all]) => (OF_WAITS ? duration(all[pair]) : counted(all[pair], one)))
       .join("\n");
     if (matrix.averaged) return `${area}\nthe ${MOST} has at least\n${amount}`;
     return `${ends(pair)}\n${amount}` + (cell > 1 ? `\nthe ${MOST} of ${area}` : "");
