@@ -1,6 +1,7 @@
 """The ranks' figures over time, at moments that are the same for all."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -33,6 +34,7 @@ def at_moments(course: Course, column: Ints, ranks: Ints, shares: Floats) -> Flo
     return values
 
 
+@lru_cache(maxsize=1)
 def steps_of(timing: Timing) -> Steps | None:
     """None if the collector hardly saw the job."""
     usage, course = timing.usage, timing.course

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from html import escape
 
 from peerscope import progress
@@ -20,7 +21,7 @@ _FULL_ROWS = 20
 
 def as_text(job: Job, chosen: Sequence[Section]) -> str:
     """One screen."""
-    return first_screen(_parts(job, [one for one in chosen if one.in_text]))
+    return first_screen(_on_demand(job, [one for one in chosen if one.in_text]))
 
 
 def as_full_text(job: Job, chosen: Sequence[Section]) -> str:
@@ -74,16 +75,25 @@ def _title(job: Job) -> str:
 
 
 def _parts(job: Job, chosen: Sequence[Section]) -> list[Part]:
-    """Those that have something to show. Only these can be named as evidence."""
-    made = {one.title: list(one.blocks(job)) for one in progress.track(chosen, "analysing")}
+    """Those that have something to show."""
+    blocks_of, sections = _on_demand(job, chosen), progress.track(chosen, "analysing")
+    return [(one.title, blocks) for one in sections if (blocks := blocks_of(one.title))]
+
+
+def _on_demand(job: Job, chosen: Sequence[Section]) -> Callable[[str], list[Block]]:
+    """A section's blocks by its title. Only a section that has some is named as evidence."""
+    sections = {one.title: one for one in chosen}
+
+    @cache
+    def blocks_of(title: str) -> list[Block]:
+        return list(map(checked, sections[title].blocks(job))) if title in sections else []
 
     def checked(block: Block) -> Block:
         if not isinstance(block, Sentences):
             return block
-        evidence = [[title for title in titles if made.get(title)] for titles in block.evidence]
-        return replace(block, evidence=evidence)
+        return replace(block, evidence=[list(filter(blocks_of, one)) for one in block.evidence])
 
-    return [(title, list(map(checked, blocks))) for title, blocks in made.items() if blocks]
+    return blocks_of
 
 
 def _take(parts: dict[str, Sequence[Block]], sections: Iterable[Section]) -> list[Part]:
