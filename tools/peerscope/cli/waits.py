@@ -64,6 +64,7 @@ def _print_text(job: Job, path: CriticalPath, rows: int) -> None:
             [
                 ("Diagnosis", [Sentences(findings(job))]),
                 (delays.SECTION.title, delays.blocks(job, rows)),
+                (waits.TOTALS.title, waits.total_blocks(job, rows)),
                 (waits.SECTION.title, waits.wait_blocks(job, rows)),
                 (waits.SHARES.title, waits.share_blocks(job, rows)),
             ]
