@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from peerscope.analyse.balance import Balance, balance_of, processor_counts
+from peerscope.analyse.balance import Balance, balance_of
+from peerscope.analyse.cores import allocated_cores, busy_threads, cores_of_ranks
 from peerscope.analyse.times import Floats, rank_times, stopped_seconds
 from peerscope.model import Job
 from peerscope.model.arrays import Ints
@@ -76,7 +77,7 @@ def core_hours(job: Job) -> CoreHours | None:
     if (each := rank_uses(job)) is None:
         return None
     threads, used = _threads_and_cores(job, each.ranks)
-    cores = max(_allocated_cores(job) if len(each.ranks) == job.ranks else 0, used)
+    cores = max(allocated_cores(job) if len(each.ranks) == job.ranks else 0, used)
     shares = {use: float(s.mean()) / each.seconds * used / cores for use, s in each.uses.items()}
     shares["unused"] = 1 - used / cores
     return CoreHours(cores, threads, cores * each.seconds / 3600, shares)
@@ -103,24 +104,12 @@ def _threads_and_cores(job: Job, ranks: Ints) -> tuple[int, int]:
     if job.timing is None:
         return len(ranks), len(ranks)
     usage = job.timing.usage
-    # Threads that came and went show only in the processor time.
-    seen = np.rint(usage.processor / np.maximum(usage.observed, 1))
-    threads = np.maximum(np.maximum(usage.busy_threads, seen), 1)
-    allowed = processor_counts(job, ranks)
     nodes = job.node_of_rank[ranks] + 1
-    wanted = np.bincount(nodes, np.where(allowed > 0, np.minimum(threads, allowed), threads))
+    wanted = np.bincount(nodes, cores_of_ranks(job, usage))
     lists: dict[int, set[str]] = {}
     for rank, node in zip(ranks.tolist(), nodes.tolist(), strict=True):
         lists.setdefault(node, set()).add(job.set_up.processors.get(rank, ""))
     for node, texts in lists.items():
         if "" not in texts:
             wanted[node] = min(wanted[node], len(processors_in(",".join(texts))))
-    return int(threads.sum()), int(wanted.sum())
-
-
-def _allocated_cores(job: Job) -> int:
-    """0 if they are unknown, or were not this launch's alone."""
-    allocation, nodes = job.set_up.allocation, job.set_up.nodes.values()
-    if allocation is None or not nodes or len(job.launches) > 1:
-        return 0
-    return allocation.processors // max(node.threads_per_core for node in nodes)
+    return int(busy_threads(usage).sum()), int(wanted.sum())

@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 from peerscope import progress, spool
-from peerscope.analyse.core_hours import summarise
+from peerscope.analyse.job_summary import summarise
 from peerscope.model.site import JobSummary
 from peerscope.read.spool import SwappedError, read_spooled_job
 from peerscope.spool import SpooledJob

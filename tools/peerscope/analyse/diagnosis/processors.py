@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.analyse.balance import processor_counts
+from peerscope.analyse.cores import allocated_cores, cores_of_ranks
 from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, NOTABLE_SHARE, Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
 from peerscope.analyse.diagnosis.network import Network
@@ -136,16 +137,9 @@ def idle_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     if job.timing is None or allocation is None or allocation.has_gpus or not nodes:
         return
     usage = job.timing.usage
-    if len(usage) < job.ranks or len(job.launches) > 1 or budget.is_crowded:
+    cores, used = allocated_cores(job), int(cores_of_ranks(job, usage).sum())
+    if len(usage) < job.ranks or not cores or budget.is_crowded:
         return
-    processors = np.maximum(processor_counts(job, usage.rank), 1)
-    # Threads that came and went show only in the processor time.
-    threads = np.maximum(
-        usage.busy_threads, np.rint(usage.processor / np.maximum(usage.observed, 1))
-    )
-    used = int(np.clip(threads, 1, processors).sum())
-    # A site may count hardware threads, and leaving the second of a core unused is no waste.
-    cores = allocation.processors // max(node.threads_per_core for node in nodes)
     idle = cores - used
     if idle < _IDLE_SHARE * cores:
         return

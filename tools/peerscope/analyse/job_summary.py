@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from peerscope.analyse.balance import balance_of, processor_counts
+from peerscope.analyse.balance import balance_of
+from peerscope.analyse.cores import allocated_cores, cores_of_ranks
 from peerscope.analyse.diagnosis import diagnose, findings
 from peerscope.model import Job
 from peerscope.model.arrays import Ints
@@ -20,7 +21,7 @@ def summarise(job: Job) -> JobSummary:
     used = _used_cores(job)
     cores = int(used.sum())
     if any(one.code == "idle-cores" for one in diagnosis):
-        cores = max(cores, _allocated_cores(job))
+        cores = max(cores, allocated_cores(job))
     core_hours = cores * seconds / _HOUR
     in_mpi = float(balance.mpi @ used[balance.ranks]) / _HOUR if balance else 0.0
 
@@ -55,16 +56,8 @@ def _used_cores(job: Job) -> Ints:
     """For each rank: one for each busy thread that can have a processor, and 0 without a record."""
     cores = job.recorded.astype(np.int64)
     if job.timing is not None:
-        usage = job.timing.usage
-        processors = np.maximum(processor_counts(job, usage.rank), 1)
-        cores[usage.rank] = np.clip(usage.busy_threads, 1, processors)
+        cores[job.timing.usage.rank] = cores_of_ranks(job, job.timing.usage)
     return cores
-
-
-def _allocated_cores(job: Job) -> int:
-    allocation, nodes = job.set_up.allocation, job.set_up.nodes.values()
-    threads_per_core = max((node.threads_per_core for node in nodes), default=1)
-    return allocation.processors // threads_per_core if allocation else 0
 
 
 def _ending(job: Job) -> Ending:
