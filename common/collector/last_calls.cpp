@@ -125,6 +125,11 @@ void add_long_calls(Extras& extras, const Reading& reading) {
     }
 }
 
+void add_abort(Extras& extras) {
+    const stored::LastCallRow row{{"MPI_Abort"}, 0, RoutineMeaning::inside, unknown, unknown, 0};
+    if (extras.calls.empty()) extras.calls.append(&row, sizeof row);
+}
+
 Text last_calls(Reading& reading) {
     const ProfilerState* state = profiler_state(reading);
     return state == nullptr ? Text() : calls_of(reading, *state);

@@ -1,51 +1,51 @@
 """Traffic over time."""
 
-import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from peerscope.analyse import over_time
+from peerscope.analyse.over_time import Interval
+from peerscope.analyse.uses import run_seconds
 from peerscope.model import SENT_KINDS, Job
-from peerscope.render.blocks import Block, Note, Section, Sentences, Widget, amounts_json
+from peerscope.render.blocks import Block, Note, Section, Sentences, amounts_json, known
+from peerscope.render.charts import Series, chart
 from peerscope.wording import duration, size
 
-_LEVELS = "_▁▂▃▄▅▆▇█"
+_COLOURS = "#3b75af", "#ef8636", "#519e3e"
+
+
+def _zero(job: Job) -> float | None:
+    """The history counts from within MPI_Init, and is that much longer than the run."""
+    whole, run = job.launch.seconds, run_seconds(job)
+    return max(whole - run, 0.0) if whole and run else None
+
+
+def _in_run(job: Job) -> Sequence[Interval]:
+    """Counted from the end of MPI_Init, if that is known, and ending where the run does."""
+    found, zero, end = over_time.intervals(job), _zero(job), run_seconds(job)
+    if zero is None or not end or not found:
+        return found
+    edges = [0.0, *(min(max(one.stop - zero, 0.0), end) for one in found[:-1]), end]
+    spans = zip(found, edges, edges[1:], strict=False)
+    return [replace(one, start=start, stop=stop) for one, start, stop in spans if start < stop]
 
 
 def _blocks(job: Job) -> Iterator[Block]:
-    intervals = over_time.intervals(job)
+    intervals = _in_run(job)
     peak = max(intervals, key=lambda one: one.bytes_per_second, default=None)
-    if peak is None or not peak.bytes_per_second:
+    if peak is None or not (top := peak.bytes_per_second):
         return
-    top = peak.bytes_per_second
-    line = "".join(_LEVELS[math.ceil(8 * (one.bytes_per_second / top))] for one in intervals)
+    series = [
+        Series(kind, colour, [one.sent[kind].bytes / (one.stop - one.start) for one in intervals])
+        for kind, colour in zip(SENT_KINDS, _COLOURS, strict=True)
+    ]
+    yield chart([0, *(one.stop for one in intervals)], series, top, lambda rate: f"{size(rate)}/s")
+    since = " after MPI_Init began" if _zero(job) is None else ""
     yield Note(
-        f"{line} peaks at {size(top)}/s, from {duration(peak.start)} to {duration(peak.stop)}"
+        f"It peaks at {size(top)}/s, from {duration(peak.start)} to {duration(peak.stop)}{since}."
     )
-    end = intervals[-1].stop
-    chart = {"bars": list(_bars(intervals, top)), "top": size(top), "end": duration(end)}
-    yield Widget("over_time.html", {**chart, "kinds": SENT_KINDS})
     if caveats := over_time.caveats(job):
         yield Sentences(caveats, "caveat")
-
-
-def _bars(intervals: Sequence[over_time.Interval], top: float) -> Iterator[dict[str, object]]:
-    """Stacked, in percent of the chart."""
-    end = intervals[-1].stop
-    for one in intervals:
-        floor = 100.0
-        for kind, amount in one.sent.items():
-            if not amount.bytes:
-                continue
-            rate = amount.bytes / (one.stop - one.start)
-            floor -= 100 * rate / top
-            yield {
-                "kind": kind,
-                "x": round(100 * one.start / end, 3),
-                "y": round(floor, 3),
-                "width": round(100 * (one.stop - one.start) / end, 3),
-                "height": round(100 * rate / top, 3),
-                "tip": f"{duration(one.start)} to {duration(one.stop)}: {kind}, {size(rate)}/s",
-            }
 
 
 def _json(job: Job) -> dict[str, object]:
@@ -53,7 +53,7 @@ def _json(job: Job) -> dict[str, object]:
         {"from_seconds": one.start, "to_seconds": one.stop, "traffic": amounts_json(one.sent)}
         for one in over_time.intervals(job)
     ]
-    return {"over_time": found} if found else {}
+    return known(over_time=found, over_time_zero_seconds=_zero(job)) if found else {}
 
 
 SECTION = Section("Traffic over time", _blocks, _json)

@@ -2,7 +2,7 @@
 // which does not ask for it has nothing interposed.
 #pragma once
 
-namespace peerscope::shim {
+namespace peerscope {
 
 // Redirects the references of all loaded objects, and all later lookups: lazy binding, dlopen and
 // dlsym. `original`, null at first, is filled in before the stand-in can be called. A name that
@@ -11,4 +11,7 @@ namespace peerscope::shim {
 // False if some callers may still go round the stand-in. The process works as before either way.
 bool rebind(const char* name, void* stand_in, void*& original);
 
-}  // namespace peerscope::shim
+// Redirects only the references of the object in which `address` lies, and reads no other.
+void rebind_in(const void* address, const char* name, void* stand_in);
+
+}  // namespace peerscope

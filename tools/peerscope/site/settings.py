@@ -1,0 +1,42 @@
+"""The lines of openmpi-mca-params.conf that switch site mode on."""
+
+import os
+import re
+from pathlib import Path
+
+from peerscope.errors import PeerscopeError
+from peerscope.launch import mca_files
+from peerscope.launch.installation import COMPONENT, Installation
+from peerscope.launch.parameters import COMPONENT_PATH, LONG_COMPONENT_PATH
+from peerscope.launch.plan import component_path
+
+_COLLECTOR = "peerscope-collector"
+# What Open MPI's reader of parameter files would cut off or take apart.
+_NOT_IN_A_LINE = re.compile(r"""[\x00-\x1f#"']|\s$""")
+
+
+def site_lines(installation: Installation, spool: Path) -> str:
+    """Never pml_monitoring_enable: wherever ours is absent, it starts Open MPI's monitoring."""
+    file = installation.openmpi_sysconfdir / "openmpi-mca-params.conf"
+    collector = installation.library(_COLLECTOR)
+    if installation.in_tree:
+        settings = {"pml_monitoring_collector": str(collector)}
+    else:
+        known = mca_files.read(file)
+        # In the file itself, the long name does not outrank an earlier line with the short one.
+        is_long = installation.openmpi_version.startswith("5.") and COMPONENT_PATH not in known
+        name = LONG_COMPONENT_PATH if is_long else COMPONENT_PATH
+        theirs = known.get(name) or "SYSTEM_DEFAULT:USER_DEFAULT"
+        # Users' own folders come after ours, since most users have none.
+        ours = installation.library(COMPONENT).parent
+        settings = {name: component_path(ours, theirs, {"HOME": os.devnull})}
+    settings["pml_monitoring_spool"] = os.path.abspath(spool)
+    for value in settings.values():
+        if _NOT_IN_A_LINE.search(value):
+            raise PeerscopeError(
+                f"a parameter file cannot name {value!r}. Choose a path without quotes, #, "
+                "control characters or a blank at its end."
+            )
+    # Debian's file ends without a newline, and `>>` would spoil its last line and our first.
+    is_open = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
+    return "\n" * is_open + "".join(f"{name} = {value}\n" for name, value in settings.items())
