@@ -3,7 +3,7 @@
 These calls poll, so two jobs cannot be subtracted. Instead callgrind gives the instructions of the
 components' own library, and of whatever it calls outside Open MPI. A constructor includes its
 MPI_Comm_free. The cost of opening and closing the communicator's record, which does not depend on
-the messages, is shown apart. The timing's part in each poll is left out, since it only fills a wait.
+the messages, is shown apart. The timing of polls is left out, since it only fills a wait.
 """
 
 import argparse
