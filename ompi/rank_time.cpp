@@ -188,6 +188,7 @@ Stopwatch* lend_stopwatch() {
                                                   static_cast<std::uint64_t>(monotonic_clock()));
         if (stopwatch == nullptr) return nullptr;
         loans.push_back({stopwatch, nullptr});
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): its room was reserved
         loan = &loans.back();
     }
     const bool is_new = loan->stopwatch->now() == 0;

@@ -210,8 +210,8 @@ void wrap(Module& module) {
     using Function = std::remove_reference_t<decltype(module.*Member)>;
     using Wrapper = Operation<Rule, Member, Number, Function>;
     if (module.*Member == nullptr) return;
-    module.*Member =
-        is_timing() ? Wrapper::template entry<true>() : Wrapper::template entry<false>();
+    module.*Member = Wrapper::template entry<false>();
+    if (is_timing()) module.*Member = Wrapper::template entry<true>();
 }
 
 }  // namespace

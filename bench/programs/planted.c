@@ -218,7 +218,7 @@ static void leak(void) {
     static char* volatile block;
     TIMES(40) {
         if (me == 1 && (!cured || step == 0)) block = malloc(20 << 20);
-        if (me == 1) memset(block, 1, 20 << 20);
+        if (block) memset(block, 1, 20 << 20);
         work(40), sum(1);
     }
 }

@@ -18,6 +18,6 @@ ThreadTime::Spent spent_on(const ThreadTime& thread, Activity activity, Nanoseco
 Nanoseconds time_in_mpi(const ThreadTime& thread, Nanoseconds now);
 
 // `counts` has the names of the collectives.
-void add_time(Extras& extras, const TimeState& state, const UsageLog& log, const Snapshot& counts);
+void add_time(Extras& extras, const TimeState& state, const UsageLog& seen, const Snapshot& counts);
 
 }  // namespace peerscope
