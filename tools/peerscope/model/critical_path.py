@@ -74,6 +74,8 @@ class Delay:
     @property
     def place(self) -> str:
         """Such as `between MPI_Send in step (slow.c:41) and MPI_Barrier in main (slow.c:77)`."""
+        if self.after.routine and self.after == self.before:
+            return f"between its calls of {self.after}"
         if self.after.routine:
             return f"between {self.after} and {self.before}"
         return f"before {self.before}" if self.before.routine else "at an unknown place"
