@@ -21,14 +21,10 @@ const T* content(const StateBlock& state_block, StateKind kind) {
 class Clock {
 public:
     explicit Clock(const ProfilerState& state) : now_(monotonic_clock()) {
-#if defined(__x86_64__)
         if (state.ticks_are_counter == 0) return;
         const auto nanoseconds = static_cast<double>(now_ - state.monotonic_nanoseconds);
-        now_ = static_cast<std::int64_t>(__builtin_ia32_rdtsc());
+        now_ = processor_ticks();
         rate_ = nanoseconds / static_cast<double>(std::max<std::int64_t>(now_ - state.ticks, 1));
-#else
-        static_cast<void>(state);
-#endif
     }
 
     [[nodiscard]] Nanoseconds length(std::int64_t ticks) const {

@@ -31,6 +31,7 @@ bool counter_is_steady() {
     close(file);
     return whole && std::strstr(sources.data(), "tsc ") != nullptr;
 #else
+    // On aarch64 the architecture demands it.
     return true;
 #endif
 }

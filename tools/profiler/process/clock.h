@@ -11,16 +11,10 @@ namespace peerscope::shim {
 using Ticks = std::int64_t;
 
 // The cheapest clock. The fast path reads it, and is closed unless uses_counter().
-inline Ticks read_counter() {
-#if defined(__x86_64__)
-    return static_cast<Ticks>(__builtin_ia32_rdtsc());
-#else
-    return monotonic_clock();
-#endif
-}
+inline Ticks read_counter() { return processor_ticks(); }
 
-// The same, for just before a call. The counter arrives in the register of the third argument, and
-// left to themselves, compilers make room by moving all the arguments about.
+// The same, for just before a call. On x86-64 the counter arrives in the register of the third
+// argument, and left to themselves, compilers make room by moving all the arguments about.
 [[gnu::always_inline]] inline Ticks read_counter_before_call() {
 #if defined(__x86_64__)
     Ticks ticks = 0;
