@@ -4,15 +4,11 @@
 
 #include <climits>
 
-#if __has_include(<pmix.h>)
-#include <pmix.h>
-#define PEERSCOPE_HAS_PMIX 1
-#endif
-
 #include "common/base/immortal.h"
 #include "common/base/text.h"
 #include "tools/profiler/intercept/library.h"
 #include "tools/profiler/mpi/own_traffic.h"
+#include "tools/profiler/mpi/pmix_abi.h"
 #include "tools/profiler/process/job.h"
 
 namespace peerscope::shim {
@@ -27,85 +23,71 @@ Text delimited(const char* line) {
     return text;
 }
 
-#ifdef PEERSCOPE_HAS_PMIX
-
 constexpr const char* features_key = "peerscope.features";
 
 // The PMIx library that Open MPI has published our features through.
-void* pmix = nullptr;
+void* pmix_library = nullptr;
 
 void publish(void* commit) {
     Dl_info object{};
     if (std::getenv("PMIX_NAMESPACE") == nullptr) return;
-    if (pmix != nullptr || offered->empty() || dladdr(commit, &object) == 0) return;
+    if (pmix_library != nullptr || offered->empty() || dladdr(commit, &object) == 0) return;
     void* handle = dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) return;
-    auto* put = reinterpret_cast<decltype(&PMIx_Put)>(dlsym(handle, "PMIx_Put"));
-    pmix_key_t key{};
-    std::strcpy(key, features_key);  // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
-    pmix_value_t value{};
-    value.type = PMIX_STRING;
+    auto* put = reinterpret_cast<pmix::Put*>(dlsym(handle, "PMIx_Put"));
+    pmix::Value value{};
+    value.type = pmix::Type::string;
     value.data.string = offered->data();
-    if (put != nullptr && put(PMIX_GLOBAL, key, &value) == PMIX_SUCCESS) pmix = handle;
+    if (put != nullptr && put(pmix::Scope::global, features_key, &value) == pmix::success)
+        pmix_library = handle;
 }
 
 template <std::size_t size>
-void copy_name(char (&target)[size], const char* name) {  // NOLINT(*-avoid-c-arrays)
-    std::strncpy(target, name, size - 1);
+void copy_name(std::array<char, size>& target, const char* name) {
+    std::strncpy(target.data(), name, size - 1);
 }
 
 // Under Open MPI 5.0 the features of a rank on another node must first be fetched, and if it has
 // published none, only a timeout tells.
-pmix_info_t how_long_to_wait() {
-    pmix_info_t directive{};
+pmix::Info how_long_to_wait() {
+    pmix::Info directive{};
     const char* on_this_node = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
     if (on_this_node != nullptr && std::strtol(on_this_node, nullptr, 10) == job().ranks) {
-        copy_name(directive.key, PMIX_IMMEDIATE);
-        directive.value.type = PMIX_BOOL;
+        copy_name(directive.key, pmix::immediate_key);
+        directive.value.type = pmix::Type::boolean;
         directive.value.data.flag = true;
     } else {
-        copy_name(directive.key, PMIX_TIMEOUT);
-        directive.value.type = PMIX_INT;
+        copy_name(directive.key, pmix::timeout_key);
+        directive.value.type = pmix::Type::integer;
         directive.value.data.integer = 15;
     }
     return directive;
 }
 
 // Null if that rank published nothing.
-pmix_value_t* features_of(int rank) {
+pmix::Value* features_of(int rank) {
     static Immortal<HashMap<int, bool>> silent;
     if (silent->find(rank) != nullptr) return nullptr;
-    pmix_proc_t process{};
+    pmix::Process process{};
     copy_name(process.nspace, std::getenv("PMIX_NAMESPACE"));
-    process.rank = static_cast<pmix_rank_t>(rank);
-    pmix_key_t key{};
-    copy_name(key, features_key);
-    const pmix_info_t directive = how_long_to_wait();
-    pmix_value_t* value = nullptr;
-    auto* get = reinterpret_cast<decltype(&PMIx_Get)>(dlsym(pmix, "PMIx_Get"));
-    if (get(&process, key, &directive, 1, &value) == PMIX_SUCCESS) return value;
+    process.rank = static_cast<std::uint32_t>(rank);
+    const pmix::Info directive = how_long_to_wait();
+    pmix::Value* value = nullptr;
+    auto* get = reinterpret_cast<pmix::Get*>(dlsym(pmix_library, "PMIx_Get"));
+    if (get(&process, features_key, &directive, 1, &value) == pmix::success) return value;
     silent->set(rank, true);
     return nullptr;
 }
 
-bool can_ask() { return pmix != nullptr; }
-
 bool rank_has(int rank, const Text& line) {
-    pmix_value_t* value = features_of(rank);
+    pmix::Value* value = features_of(rank);
     if (value == nullptr) return false;
-    char* features = value->type == PMIX_STRING ? value->data.string : nullptr;
+    char* features = value->type == pmix::Type::string ? value->data.string : nullptr;
     const bool found = features != nullptr && std::strstr(features, line.c_str()) != nullptr;
     std::free(features);
     std::free(value);
     return found;
 }
-
-#else
-
-bool can_ask() { return false; }
-bool rank_has(int /*rank*/, const Text& /*line*/) { return false; }
-
-#endif
 
 constexpr int nobody = INT_MAX;
 
@@ -144,7 +126,7 @@ void offer_feature(const char* line) { offered->append(delimited(line).c_str());
 
 bool all_ranks_have(const char* line, const char* what) {
     if (job().ranks == 1) return true;
-    if (!can_ask()) {
+    if (pmix_library == nullptr) {
         warn("Off: %s. The ranks could not check through PMIx that all of them take part.", what);
         return false;
     }
@@ -156,15 +138,11 @@ bool all_ranks_have(const char* line, const char* what) {
 
 }  // namespace peerscope::shim
 
-#ifdef PEERSCOPE_HAS_PMIX
-
 // Open MPI calls this in MPI_Init, just before the ranks exchange what they have published. Adding
 // our line here needs no PMIx session or exchange of our own.
-extern "C" PEERSCOPE_EXPORT pmix_status_t PMIx_Commit() {
+extern "C" PEERSCOPE_EXPORT peerscope::shim::pmix::Status PMIx_Commit() {
     void* next = peerscope::shim::find_symbol("PMIx_Commit");
-    if (next == nullptr) return PMIX_ERR_NOT_SUPPORTED;
+    if (next == nullptr) return peerscope::shim::pmix::not_supported;
     peerscope::shim::publish(next);
-    return reinterpret_cast<decltype(&PMIx_Commit)>(next)();
+    return reinterpret_cast<peerscope::shim::pmix::Commit*>(next)();
 }
-
-#endif
