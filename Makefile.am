@@ -24,7 +24,7 @@ copied_documentation = docs
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = README.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy \
-	m4/compare_headers.c
+	m4/compare_headers.c m4/configure-openmpi
 bin_SCRIPTS =
 check_LTLIBRARIES =
 check_PROGRAMS =
@@ -99,3 +99,6 @@ check-local: $(check_PROGRAMS)
 
 clean-local:
 	rm -rf "$(staged)"
+
+distclean-local:
+	rm -rf openmpi-headers

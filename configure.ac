@@ -9,16 +9,19 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR
+# Inside Open MPI's tree, --enable-static is meant for Open MPI.
+enable_static=no
 LT_INIT([disable-static])
 
 PEERSCOPE_COMPILER
 PEERSCOPE_OPENMPI
-PEERSCOPE_OPENMPI_HEADERS
-PEERSCOPE_PMIX
 PEERSCOPE_OMPT
 PEERSCOPE_PYTHON
 PEERSCOPE_GOOGLETEST
+# Last, since it can take minutes.
+PEERSCOPE_COMPONENTS
 
 AC_CONFIG_FILES([Makefile])
 AC_CONFIG_FILES([with-installation:scripts/with-installation.in], [chmod +x with-installation])
 AC_OUTPUT
+PEERSCOPE_SUMMARY

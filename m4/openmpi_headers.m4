@@ -1,25 +1,10 @@
 # PEERSCOPE_OPENMPI_HEADERS
-# Finds Open MPI's internal headers, proves that they describe its libmpi, and sets OMPI_CPPFLAGS.
+# Finds or makes Open MPI's internal headers, proves that they describe its libmpi, and adds them to
+# OMPI_CPPFLAGS.
 AC_DEFUN([PEERSCOPE_OPENMPI_HEADERS], [
-AC_REQUIRE([PEERSCOPE_OPENMPI])
-AC_ARG_WITH([openmpi-source], [AS_HELP_STRING([--with-openmpi-source=DIR],
-    [where internal headers are missing: that Open MPI's source tree, or its build folder])])
-
-OMPI_CPPFLAGS=$MPI_CPPFLAGS
-peerscope_installed=_PEERSCOPE_INFO([path:pkgincludedir])
-AS_IF([test -f "$peerscope_installed/ompi_config.h"],
-    [PEERSCOPE_ADD_INCLUDE([OMPI_CPPFLAGS], [$peerscope_installed])],
-    [peerscope_installed=])
-
-peerscope_how="Unpack the source of Open MPI $OMPI_VERSION and run its ./configure (no make is needed)
-with the options of the installation, less those that name folders which you lack:
- "_PEERSCOPE_INFO([config:cli])"
-Then name that folder here with --with-openmpi-source=DIR."
-
-AS_IF([test -n "$with_openmpi_source"], [_PEERSCOPE_OPENMPI_SOURCE],
-    [test -z "$peerscope_installed" && test $IN_TREE = false],
-    [AC_MSG_ERROR([the Open MPI in $OMPI_BINDIR has no internal headers.
-$peerscope_how])])
+AS_IF([test -n "$peerscope_installed"],
+    [PEERSCOPE_ADD_INCLUDE([OMPI_CPPFLAGS], [$peerscope_installed])])
+AS_IF([test -n "$with_openmpi_source"], [_PEERSCOPE_OPENMPI_SOURCE])
 
 # Open MPI 5.0's headers include PMIx's, which Debian keeps in a folder of their own.
 for peerscope_flag in `pkg-config --cflags-only-I pmix 2>/dev/null`; do
@@ -34,26 +19,56 @@ AS_CASE([$OMPI_VERSION], [5.*], [
     done
     OMPI_CPPFLAGS="$OMPI_CPPFLAGS $peerscope_half"])
 
-AS_IF([test $IN_TREE = false], [_PEERSCOPE_OPENMPI_MATCH])
-AC_SUBST([OMPI_CPPFLAGS])
+_PEERSCOPE_OPENMPI_MATCH
+])
+
+# _PEERSCOPE_CHECK_VERSION(COMMAND THAT PRINTS THE FILE VERSION)
+AC_DEFUN([_PEERSCOPE_CHECK_VERSION], [
+peerscope_version=`$1 2>&AS_MESSAGE_LOG_FD |
+    sed -n -e 's/^major=//p' -e 's/^minor=//p' -e 's/^release=//p' | paste -s -d . -`
+AS_CASE([$OMPI_VERSION],
+    ["${peerscope_version:-none}"|"$peerscope_version"[[a-z]]*], [],
+    [AS_IF([test -z "$peerscope_version"],
+        [AC_MSG_ERROR([$with_openmpi_source is not the source of Open MPI: $2. Give --with-openmpi-source the release tarball, $peerscope_tarball.])])
+     AC_MSG_ERROR([$with_openmpi_source holds Open MPI $peerscope_version, but $MPICC is Open MPI $OMPI_VERSION. The right tarball is $peerscope_tarball.])])
+])
+
+# What is unpacked and configured goes to openmpi-headers/, and serves the next configure too.
+AC_DEFUN([_PEERSCOPE_UNPACK], [
+_PEERSCOPE_CHECK_VERSION(
+    [tar -x -O -f "$with_openmpi_source" --wildcards --no-wildcards-match-slash --occurrence '*/VERSION'],
+    [tar finds no VERSION in it])
+peerscope_source=$peerscope_work/source
+peerscope_sum=`cksum <"$with_openmpi_source"`
+AS_IF([test "`cat "$peerscope_work/unpacked" 2>/dev/null`" != "$peerscope_sum"], [
+    AC_MSG_NOTICE([unpacking $with_openmpi_source])
+    rm -rf "$peerscope_work"
+    AS_MKDIR_P(["$peerscope_source"])
+    tar -x -f "$with_openmpi_source" -C "$peerscope_source" --strip-components=1 --no-same-owner ||
+        AC_MSG_ERROR([cannot unpack $with_openmpi_source. If it is damaged, download $peerscope_tarball again.])
+    AS_ECHO(["$peerscope_sum"]) >"$peerscope_work/unpacked"])
 ])
 
 AC_DEFUN([_PEERSCOPE_OPENMPI_SOURCE], [
-peerscope_build=`cd "$with_openmpi_source" 2>/dev/null && pwd` ||
-    AC_MSG_ERROR([--with-openmpi-source: $with_openmpi_source is not a folder.])
-peerscope_source=$peerscope_build
-AS_IF([test ! -f "$peerscope_build/VERSION" && test -f "$peerscope_build/Makefile"],
-    [peerscope_source=`sed -n 's/^abs_top_srcdir = //p' "$peerscope_build/Makefile"`])
-AS_IF([test ! -f "$peerscope_source/ompi/mca/pml/pml.h"],
-    [AC_MSG_ERROR([$with_openmpi_source is neither Open MPI's source tree nor a build folder of it.])])
+peerscope_work=`pwd`/openmpi-headers
+AS_IF([test -f "$with_openmpi_source"], [
+    _PEERSCOPE_UNPACK
+    peerscope_build=$peerscope_source], [
+    peerscope_build=`cd "$with_openmpi_source" 2>/dev/null && pwd` ||
+        AC_MSG_ERROR([--with-openmpi-source: there is no $with_openmpi_source. Give it the path of $peerscope_tarball.])
+    peerscope_source=$peerscope_build
+    AS_IF([test ! -f "$peerscope_build/VERSION" && test -f "$peerscope_build/Makefile"],
+        [peerscope_source=PEERSCOPE_MAKE_VARIABLE([$peerscope_build], [abs_top_srcdir])])
+    _PEERSCOPE_CHECK_VERSION([cat "$peerscope_source/VERSION"], [it has no file VERSION])])
 
-peerscope_version=`sed -n -e 's/^major=//p' -e 's/^minor=//p' -e 's/^release=//p' \
-    "$peerscope_source/VERSION" | paste -s -d . -`
-AS_CASE([$OMPI_VERSION], ["$peerscope_version"|"$peerscope_version"[[a-z]]*], [],
-    [AC_MSG_ERROR([$with_openmpi_source holds Open MPI $peerscope_version, but $MPICC is Open MPI $OMPI_VERSION.])])
-AS_IF([test -z "$peerscope_installed" && test ! -f "$peerscope_build/opal/include/opal_config.h"],
-    [AC_MSG_ERROR([$with_openmpi_source is not configured, so some headers do not exist yet.
-$peerscope_how])])
+AS_IF([test -z "$peerscope_installed" && test ! -f "$peerscope_build/opal/include/opal_config.h"], [
+    AS_IF([test ! -f "$peerscope_source/configure"],
+        [AC_MSG_ERROR([$with_openmpi_source has no configure script, like a checkout of git. Run its autogen.pl, or use the release tarball, $peerscope_tarball.])])
+    peerscope_build=$peerscope_work/build
+    AC_MSG_NOTICE([configuring the source of Open MPI for its headers, which takes a few minutes])
+    AS_ECHO(["$peerscope_info"]) |
+        CC=$CC $SHELL "$srcdir/m4/configure-openmpi" "$peerscope_source" "$peerscope_build" ||
+        AC_MSG_ERROR([Open MPI's own configure failed. All that it said is in $peerscope_build/configure.log.])])
 
 for peerscope_dir in "$peerscope_build" "$peerscope_source"; do
     for peerscope_part in . opal/include orte/include ompi/include; do
@@ -61,7 +76,8 @@ for peerscope_dir in "$peerscope_build" "$peerscope_source"; do
     done
 done
 # Where that build found hwloc, libevent and PMIx.
-for peerscope_flag in `sed -n 's/^CPPFLAGS = //p' "$peerscope_build/Makefile" 2>/dev/null |
+peerscope_flags=PEERSCOPE_MAKE_VARIABLE([$peerscope_build], [CPPFLAGS])
+for peerscope_flag in `AS_ECHO(["$peerscope_flags"]) |
         sed -e "s|.(top_srcdir)|$peerscope_source|g" -e "s|.(top_builddir)|$peerscope_build|g"`; do
     AS_CASE([$peerscope_flag], [-I/*], [PEERSCOPE_ADD_INCLUDE([OMPI_CPPFLAGS], [${peerscope_flag@%:@-I}])])
 done
@@ -70,6 +86,7 @@ done
 # Options such as --enable-debug change Open MPI's structures. Its classes know their own sizes, so
 # a program can hold the headers against the library.
 AC_DEFUN([_PEERSCOPE_OPENMPI_MATCH], [
+AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs a program of the host])
 AC_LANG_PUSH([C])
 peerscope_cppflags=$CPPFLAGS
 peerscope_libs=$LIBS
@@ -79,17 +96,26 @@ LIBS="$MPI_LIBS -Wl,-rpath,$OMPI_LIBDIR -Wl,--allow-shlib-undefined $LIBS"
 AC_MSG_CHECKING([whether Open MPI's internal headers are complete])
 AC_LINK_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/m4/compare_headers.c"]])],
     [AC_MSG_RESULT([yes])
-     peerscope_difference=`LD_LIBRARY_PATH="$OMPI_LIBDIR:$LD_LIBRARY_PATH" ./conftest 2>&1` ||
+     peerscope_difference=`LD_LIBRARY_PATH="$OMPI_LIBDIR:$LD_LIBRARY_PATH" $EMULATOR ./conftest 2>&1` ||
         AC_MSG_ERROR([these headers do not describe $OMPI_LIBDIR/libmpi.so:
 $peerscope_difference
-$peerscope_how])],
+Give --with-openmpi-source the folder in which that Open MPI was built, or a source tree of
+$OMPI_VERSION in which you have run ./configure with its options, less those that name folders
+which you lack:
+ $peerscope_openmpi_options])],
     [AC_MSG_RESULT([no])
      peerscope_difference=`grep -e error -e undefined conftest.err | head -n 3`
      AC_MSG_ERROR([Open MPI's internal headers do not compile:
 $peerscope_difference
-If one of Open MPI's own is missing, as in every installation of 5.0, unpack the source of Open MPI
-$OMPI_VERSION and name it with --with-openmpi-source=DIR. If one of hwloc, libevent or PMIx is missing,
-name its folder with CPPFLAGS=-I...])])
+If one of Open MPI's own is missing, use --with-openmpi-source=$peerscope_tarball. If one of hwloc,
+libevent or PMIx is missing, name its folder with CPPFLAGS=-I... With --disable-components, none
+is needed, and no traffic is counted.])])
+
+# A platform file sets this option without a trace on the command line.
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "ompi_config.h"
+#if MCA_ompi_pml_DIRECT_CALL
+#error
+#endif]])], [], [PEERSCOPE_REFUSE_DIRECT])
 
 CPPFLAGS=$peerscope_cppflags
 LIBS=$peerscope_libs

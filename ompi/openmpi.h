@@ -16,6 +16,9 @@ extern "C" {
 
 #if OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1
 #define PEERSCOPE_OPENMPI_5 0
+// Its atomics in assembly, the default on aarch64, are hidden from C++. The compiler's do the same.
+#undef OPAL_ASSEMBLY_BUILTIN
+#define OPAL_ASSEMBLY_BUILTIN OPAL_BUILTIN_GCC
 #include <opal/threads/thread_usage.h>
 #elif OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0
 #define PEERSCOPE_OPENMPI_5 1
@@ -67,6 +70,7 @@ extern "C" {
 #include <ompi/win/win.h>
 #include <opal/mca/base/base.h>
 #include <opal/mca/base/mca_base_pvar.h>
+#include <opal/mca/installdirs/installdirs.h>
 
 // Their own headers lead to files that Open MPI does not install.
 OMPI_DECLSPEC extern mca_base_framework_t ompi_coll_base_framework;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/collector/collector_link.h"
+#include "ompi/openmpi.h"
 #include "ompi/parameters.h"
 
 namespace peerscope {
@@ -19,6 +20,9 @@ void in_forked_child() {
 
 Text collector_program() {
     if (is_set(parameters.collector)) return Text(parameters.collector);
+#ifdef PEERSCOPE_IN_TREE
+    return std::move(Text(opal_install_dirs.libdir).append("/peerscope/peerscope-collector"));
+#else
     Dl_info library{};
     dladdr(&memory, &library);
     const char* slash = is_set(library.dli_fname) ? std::strrchr(library.dli_fname, '/') : nullptr;
@@ -26,6 +30,7 @@ Text collector_program() {
     if (slash == nullptr) return path;
     path.append(library.dli_fname, static_cast<std::size_t>(slash - library.dli_fname));
     return std::move(path.append("/peerscope-collector"));
+#endif
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ fill_in = sed \
 	-e 's|[@]OMPI_SYSCONFDIR@|$(OMPI_SYSCONFDIR)|' \
 	-e 's|[@]OMPI_PKGDATADIR@|$(OMPI_PKGDATADIR)|' \
 	-e 's|[@]IN_TREE@|$(IN_TREE)|' \
+	-e 's|[@]NO_COMPONENTS@|$(NO_COMPONENTS)|' \
 	-e "s|[@]python_from_bin@|$$($(relative) '$(pythonlibdir)' '$(bindir)')|" \
 	-e "s|[@]lib_from_module@|$$($(relative) '$(libdir)' '$(moduledir)')|" \
 	-e "s|[@]bin_from_lib@|$$($(relative) '$(bindir)' '$(libdir)')|" \

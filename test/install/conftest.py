@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,22 @@ def openmpi_options(build, succeed):
     """The options by which configure found the Open MPI under test."""
     given = shlex.split(succeed(["./config.status", "--config"], build))
     return [word for word in given if word.startswith("--with-openmpi")]
+
+
+@pytest.fixture
+def disguised(tmp_path):
+    """Configure's option for the Open MPI under test, with its answers edited by a sed script."""
+
+    def make(script=""):
+        # Like most installations, it has neither internal headers nor peerscope in it.
+        script += "\ns|^path:pkgincludedir:.*|path:pkgincludedir:/nowhere|;/hook:peerscope/d"
+        folder = tmp_path / "openmpi/bin"
+        folder.mkdir(parents=True)
+        for name in ("mpicc", "ompi_info"):
+            (folder / name).write_text(
+                f'#!/bin/sh\n{shlex.quote(shutil.which(name))} "$@" | sed {shlex.quote(script)}\n'
+            )
+            (folder / name).chmod(0o755)
+        return f"--with-openmpi={folder.parent}"
+
+    return make

@@ -1,63 +1,99 @@
-"""configure refuses an Open MPI that it cannot serve, and says what to do."""
+"""configure serves the Open MPI that it finds as far as it can, and else says what to do."""
 
 import re
-import shlex
+import tarfile
 
 import pytest
 
 from support.launch import execute
 
-
-@pytest.fixture(scope="module")
-def configure(source, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("configure")
-
-    def refusal(*options):
-        done = execute([source / "configure", *options], folder, timeout=600)
-        assert done.returncode != 0
-        return done.stderr
-
-    return refusal
+AS_5_0_7 = "s/Open MPI [0-9.]* (/Open MPI 5.0.7 (/"
 
 
 @pytest.fixture
-def fake_openmpi(tmp_path):
-    """An installation without internal headers, as far as configure looks."""
+def configure(source, tmp_path):
+    (tmp_path / "build").mkdir()
 
-    def make(banner):
-        (tmp_path / "bin").mkdir()
-        (tmp_path / "libmpi.so").touch()
-        info = f"path:libdir:{tmp_path}\npath:pkgincludedir:{tmp_path}\nconfig:cli: '--enable-ipv6'"
-        for name, answer in (("mpicc", banner), ("ompi_info", info)):
-            (tmp_path / "bin" / name).write_text(f"#!/bin/sh\necho {shlex.quote(answer)}\n")
-            (tmp_path / "bin" / name).chmod(0o755)
-        return f"--with-openmpi={tmp_path}"
+    def said(*options, succeeds=False):
+        done = execute([source / "configure", *options], tmp_path / "build", timeout=600)
+        assert (done.returncode == 0) == succeeds, done.stderr
+        return done.stderr
+
+    return said
+
+
+@pytest.fixture
+def release(tmp_path):
+    """Makes a source tree whose configure only notes its options, and fails."""
+
+    def make(number):
+        tree = tmp_path / f"openmpi-5.0.{number}"
+        # A bundled library's version, which comes first in the tarball, must not be taken.
+        (tree / "3rd-party").mkdir(parents=True)
+        (tree / "3rd-party/VERSION").write_text("major=5\nminor=0\nrelease=7\n")
+        (tree / "VERSION").write_text(f"major=5\nminor=0\nrelease={number}\n")
+        (tree / "configure").write_text(f'#!/bin/sh\necho "$@" >{tmp_path}/options\nexit 1\n')
+        (tree / "configure").chmod(0o755)
+        with tarfile.open(f"{tree}.tar.bz2", "w:bz2") as tarball:
+            tarball.add(tree, tree.name)
+        return tree
 
     return make
 
 
 @pytest.mark.parametrize(
-    ("banner", "cause"),
+    ("answers", "cause"),
     [
-        ("gcc: error: unrecognized command-line option", "is not Open MPI's"),
-        ("mpicc: Open MPI 4.0.3 (Language: C)", "knows only 4.1 and 5.0"),
-        ("mpicc: Open MPI 5.0.7 (Language: C)", "no internal headers.*--enable-ipv6.*-source=DIR"),
+        ("s/.*Open MPI.*/gcc: error: unrecognized command-line option/", "is not Open MPI's"),
+        ("s/Open MPI [0-9.]* (/Open MPI 4.0.3 (/", "knows only 4.1 and 5.0"),
+        ("s|^path:libdir:.*|path:libdir:/nowhere|", "only a static libmpi"),
+        ("s/^config:cli:/& '--enable-mca-direct=pml-ob1'/", "configured with --enable-mca-direct"),
     ],
 )
-def test_an_unusable_mpi_is_refused(configure, fake_openmpi, banner, cause):
-    assert re.search(cause, configure(fake_openmpi(banner)), re.DOTALL)
+def test_an_unusable_mpi_is_refused(configure, disguised, answers, cause):
+    assert cause in configure(disguised(answers))
 
 
-@pytest.mark.parametrize(
-    ("release", "cause"), [(6, "holds Open MPI 5.0.6, but"), (7, "is not configured")]
-)
-def test_an_unusable_source_is_refused(configure, fake_openmpi, tmp_path, release, cause):
-    tree = tmp_path / "tree"
-    (tree / "ompi/mca/pml").mkdir(parents=True)
-    (tree / "ompi/mca/pml/pml.h").touch()
-    (tree / "VERSION").write_text(f"major=5\nminor=0\nrelease={release}\n")
-    installation = fake_openmpi("mpicc: Open MPI 5.0.7 (Language: C)")
-    assert cause in configure(installation, f"--with-openmpi-source={tree}")
+def test_8_byte_fortran_integers_are_refused(configure, disguised, tmp_path):
+    (tmp_path / "mpi.h").write_text("typedef long MPI_Fint;\n")
+    assert "8-byte Fortran integers" in configure(disguised(), f"CPPFLAGS=-I{tmp_path}")
+
+
+def test_without_a_source_it_names_the_tarball_and_goes_on(configure, disguised):
+    message = configure(disguised(AS_5_0_7), succeeds=True)
+    assert "without its components" in message
+    assert "--with-openmpi-source=openmpi-5.0.7.tar.bz2" in message
+
+
+def test_a_packager_can_insist_on_the_components(configure, disguised):
+    assert "components cannot be built" in configure(disguised(), "--enable-components")
+
+
+@pytest.mark.parametrize("suffix", ["", ".tar.bz2"])
+def test_another_version_is_refused_before_any_work(
+    configure, disguised, release, tmp_path, suffix
+):
+    message = configure(disguised(AS_5_0_7), f"--with-openmpi-source={release(6)}{suffix}")
+    assert re.search(r"holds Open MPI 5\.0\.6, .* tarball is openmpi-5\.0\.7\.tar\.bz2", message)
+    assert not (tmp_path / "build/openmpi-headers").exists()
+
+
+@pytest.mark.parametrize("name", ["error-page.tar.bz2", "missing.tar.bz2", "."])
+def test_what_is_no_source_is_refused(configure, disguised, tmp_path, name):
+    (tmp_path / "error-page.tar.bz2").write_text("<html>Not found</html>")
+    message = configure(disguised(AS_5_0_7), f"--with-openmpi-source={tmp_path / name}")
+    assert "openmpi-5.0.7.tar.bz2." in message
+
+
+@pytest.mark.parametrize("suffix", ["", ".tar.bz2"])
+def test_the_source_is_configured_as_ompi_info_says(
+    configure, disguised, release, tmp_path, suffix
+):
+    answers = f"{AS_5_0_7};s/^option:debug:no/option:debug:yes/;s/object-name:64/object-name:96/"
+    message = configure(disguised(answers), f"--with-openmpi-source={release(7)}{suffix}")
+    assert "Open MPI's own configure failed" in message
+    options = (tmp_path / "options").read_text().split()
+    assert {"--enable-debug=yes", "--with-max-object-name=96"} <= set(options)
 
 
 def test_headers_configured_differently_from_the_library_are_refused(

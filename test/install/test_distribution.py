@@ -95,16 +95,18 @@ def test_pkg_config_builds_an_application(moved, succeed, tmp_path):
     succeed(["sh", "-c", script], tmp_path, {"PKG_CONFIG_PATH": moved / "lib/pkgconfig"})
 
 
-def test_the_module_file_finds_commands_and_man_pages(moved, succeed, tmp_path):
+def test_the_module_file_finds_commands_man_pages_and_package(moved, succeed, tmp_path):
     (tmp_path / "site").symlink_to(next(moved.glob("share/modulefiles/peerscope/*")))
     for module in (f"use {moved}/share/modulefiles; module load peerscope", "load ./site"):
         script = (
             f"set -e; . /usr/share/modules/init/bash; module {module}\n"
-            "command -v peerscope; man -w peerscope; pkg-config --path peerscope"
+            "command -v peerscope; man -w peerscope; pkg-config --path peerscope\n"
+            f"{sys.executable} -c 'import peerscope; print(peerscope.__file__)'"
         )
         found = succeed(["bash", "-c", script], tmp_path).split()
         parts = ["bin/peerscope", "share/man/man1/peerscope.1", "lib/pkgconfig/peerscope.pc"]
         assert found[:3] == [str(moved / part) for part in parts]
+        assert found[-1] == str(moved / "lib/peerscope/python/peerscope/__init__.py")
 
 
 @pytest.mark.parametrize(
@@ -118,17 +120,28 @@ def test_man_pages_are_sound(moved, succeed, page, text):
     assert not re.search("troff:|For the arguments, run", shown)
 
 
-def test_a_clone_installs(source, openmpi_options, succeed, record, analyses, tmp_path):
+def test_a_clone_without_open_mpis_source_measures_times(
+    source, disguised, openmpi, succeed, record, tmp_path
+):
     if not (source / ".git").exists():
         pytest.skip("this is not a git checkout")
+    if "hook/peerscope" in openmpi.components:
+        pytest.skip("the components are built into this Open MPI")
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
     succeed(["git", "clone", source.as_uri(), clone], tmp_path)
     succeed(["autoreconf", "--install"], clone)
-    succeed(["./configure", f"--prefix={prefix}", QUICK, *openmpi_options], clone)
+    succeed(["./configure", f"--prefix={prefix}", QUICK, disguised()], clone)
     succeed(["make", JOBS, "install"], clone)
     shutil.rmtree(clone)
     record(prefix)
-    analyses(prefix / "bin/peerscope")
+
+    peerscope = prefix / "bin/peerscope"
+    cure = "--with-openmpi-source=openmpi-{}.{}.{}.tar.bz2".format(*openmpi.version)
+    assert cure in succeed([peerscope, "doctor"], tmp_path)
+    for form in ("text", "json", "html"):
+        report = succeed([peerscope, "report", "r", "--format", form], tmp_path)
+        assert cure in re.sub(r"-\n\s*", "-", report)
+    assert "MPI_Send" in report
 
 
 def test_the_wheel_analyses_without_mpi(unpack, prefix, succeed, record, analyses, tmp_path):

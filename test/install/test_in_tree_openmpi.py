@@ -1,6 +1,9 @@
 """An Open MPI that was built with peerscope in its tree needs no wrapper or environment."""
 
+import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -36,3 +39,18 @@ def test_c_programs_get_no_cxx_runtime_from_libmpi(programs, source, succeed):
     listing = succeed(["ldd", programs.build(source / "test/launch/programs/pair.c")], ".")
     assert "libmpi" in listing
     assert "libstdc++" not in listing
+
+
+def test_its_own_make_install_gave_the_whole_tool(programs, source, succeed, tmp_path):
+    top = Path(shutil.which("mpirun")).parents[1]
+    pair = programs.build(source / "test/launch/programs/pair.c")
+    flags = ["--mca", "pml_monitoring_enable", 2, "--mca", "pml_monitoring_run_folder", "r"]
+    shim = ["-x", f"LD_PRELOAD={top}/lib/ompi_monitoring_prof.so"]
+    succeed([*MPIRUN, "-n", 2, *flags, *shim, pair], tmp_path)
+    assert "0,1,100,1" in succeed([top / "bin/peerscope", "matrix", "r"], tmp_path)
+    assert "MPI_Send" in succeed([top / "bin/peerscope", "report", "r"], tmp_path)
+    succeed([top / "bin/peerscope", "plot", "r", "-o", "map.png"], tmp_path)
+    assert "counted exactly" in succeed([top / "bin/peerscope", "doctor"], tmp_path)
+    for script in ("profile2mat", "aggregate_profile"):
+        assert ".prof" in succeed([top / "bin" / script, "--help"], tmp_path)
+    assert os.access(top / "lib/peerscope/peerscope-collector", os.X_OK)

@@ -40,6 +40,7 @@ def test_the_built_in_gives_way_to_the_same_files_as_on_top(install, tree, sourc
     assert install().returncode == 0
     assert not any((tree / folder).exists() for folder in BUILT_IN)
     listed = (tree / COMPONENT / "Makefile.am").read_text().partition("\nsources =")[2]
+    listed = listed.partition("\npackage =")[0]
     generated = {str(path.relative_to(build)) for path in build.glob("spec/generated/*.h")}
     assert generated and generated < set(listed.split())
     for name in generated:

@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 
@@ -9,18 +10,21 @@ def test_a_sound_installation_passes(peerscope, openmpi):
     assert done.returncode == 0, done.stdout
     assert "is Open MPI {}.{}.{}".format(*openmpi.version) in done.stdout
     assert "sent 1000 bytes, and they were counted exactly" in done.stdout
+    assert "gmap partitions a graph" in done.stdout
 
 
-def test_missing_internal_headers_are_noted(peerscope, prefix, tmp_path, loads_component):
-    (tmp_path / "probe.c").write_text('#include "ompi_config.h"\n')
-    has_headers = execute(["mpicc", "-M", "-MG", "probe.c"], tmp_path).stdout.count("/ompi_config")
-    assert ("--with-openmpi-source" in peerscope("doctor").stdout) == (not has_headers)
+def test_a_scotch_that_does_not_work_fails(peerscope, tmp_path):
+    (tmp_path / "scotch_gmap").write_text("#!/bin/sh\necho out of order >&2\nexit 1\n")
+    (tmp_path / "scotch_gmap").chmod(0o755)
+    done = peerscope("doctor", env={"PATH": tmp_path})
+    assert re.search("FAIL  `peerscope place` will fail: .*out of order", done.stdout)
 
 
 def test_no_mpirun(peerscope, tmp_path):
     done = peerscope("doctor", env={"PATH": tmp_path})
     assert done.returncode == 1
     assert "FAIL  there is no mpirun on PATH" in done.stdout
+    assert "note  there is neither scotch_gmap nor gmap" in done.stdout
 
 
 def test_missing_matplotlib_does_not_stop_recording(prefix, tmp_path):

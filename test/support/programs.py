@@ -12,6 +12,8 @@ SHARED_SOURCES = Path(__file__).resolve().parents[1] / "mpi" / "programs"
 # The build folder has the generated headers.
 BUILD = Path(os.environ.get("PEERSCOPE_BUILD", "build")).resolve()
 INCLUDES = [f"-I{folder}" for folder in (SHARED_SOURCES, Path(__file__).resolve().parent, BUILD)]
+# Set by `./dev test --arch`.
+EMULATOR = [word] if (word := os.environ.get("PEERSCOPE_TEST_EMULATOR")) else []
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 COMPILERS = {
     ".c": ["mpicc", "-std=gnu11", "-pthread", *WARNINGS],
@@ -66,4 +68,4 @@ class Programs:
         if source.suffix == ".py":
             self._openmpi.need_debian_package("mpi4py")
             return [sys.executable, "-m", "mpi4py", source]
-        return [self.build(source, flags)]
+        return [*EMULATOR, self.build(source, flags)]

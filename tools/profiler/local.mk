@@ -14,7 +14,7 @@ profiler_generator = \
 	tools/profiler/intercept/generate/table.py \
 	tools/profiler/intercept/generate/wrappers.py
 
-profiler_cppflags = $(PMIX_CPPFLAGS) $(OMPT_CPPFLAGS) -DPEERSCOPE_OMPI_LIBDIR=\"$(OMPI_LIBDIR)\"
+profiler_cppflags = $(OMPT_CPPFLAGS) -DPEERSCOPE_OMPI_LIBDIR=\"$(OMPI_LIBDIR)\"
 lint_cppflags += $(profiler_cppflags) -Itools/profiler/api -Itest/mpi/programs
 lint_cppflags += -Itest/support
 

@@ -64,7 +64,8 @@ def _outcome(launch: Launch, status: int) -> str:
     see = f"See: peerscope report {name}"
     if launch.folder.earlier_jobs:
         see += f" --job {len(launch.folder.earlier_jobs) + 1}"
-    if any(job.lacks_traffic for job in jobs):
+    # Without components, the profiler has already said so, and how to get them.
+    if any(job.lacks_traffic for job in jobs) and not launch.installation.no_components:
         _say(f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user)}")
     # No rank gets through MPI_Finalize before all have reached it.
     if finished < ranks and all(0 < job.finished == job.seen for job in jobs):

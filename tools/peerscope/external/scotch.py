@@ -47,6 +47,14 @@ def partition(graph: csr_array, sizes: Ints, imbalance: float | None) -> Ints:
     return part_of
 
 
+def check() -> None:
+    """Raises unless the program keeps two pairs of neighbours together."""
+    pairs = csr_array(np.eye(4, dtype=np.int64)[[2, 3, 0, 1]])
+    parts = partition(pairs, np.array([2, 2]), None)
+    if not parts[0] == parts[2] != parts[1] == parts[3]:
+        raise PeerscopeError(f"{program()} split a graph of two pairs wrongly.")
+
+
 def _source(graph: csr_array) -> str:
     """Scotch's source graph format, with edge weights. Edges too light to weigh are left out."""
     scaled = graph.copy()

@@ -17,6 +17,7 @@ from peerscope.launch.diagnose import component_faults, launcher_fault
 from peerscope.launch.folder import Progress, claim_folder, progress_of
 from peerscope.launch.installation import Installation, find_installation
 from peerscope.launch.openmpi import Launcher, OpenMpi
+from peerscope.launch.options import PROFILE
 from peerscope.launch.parameters import PREFIX
 from peerscope.launch.plan import plan_job
 
@@ -50,6 +51,25 @@ def examine() -> Iterator[Finding]:
             )
         else:
             yield Finding("ok", f"{package} {version}, in {sys.executable}")
+    yield _scotch()
+
+
+def _scotch() -> Finding:
+    try:
+        from peerscope.external import scotch
+    except ImportError:
+        return Finding("note", "Scotch cannot be checked, or used, without the packages above.")
+    if scotch.program() is None:
+        return Finding(
+            "note",
+            "there is neither scotch_gmap nor gmap on PATH, so `peerscope place` fails and reports "
+            "propose no placement. Install Scotch: the package is scotch in Debian and conda-forge.",
+        )
+    try:
+        scotch.check()
+    except PeerscopeError as error:
+        return Finding("FAIL", f"`peerscope place` will fail: {error}")
+    return Finding("ok", f"Scotch's {scotch.program()} partitions a graph")
 
 
 def _recording() -> Iterator[Finding]:
@@ -60,6 +80,12 @@ def _recording() -> Iterator[Finding]:
         return
     where = "is built into" if installation.in_tree else f"in {installation.libraries} is built for"
     yield Finding("ok", f"peerscope {where} Open MPI {installation.openmpi_version}")
+    if installation.no_components:
+        yield Finding(
+            "note",
+            "traffic is missing: peerscope was built without its components. It measures times, "
+            f"the critical path and the trace. {installation.no_components}",
+        )
 
     if shutil.which("mpirun") is None:
         yield Finding(
@@ -80,13 +106,6 @@ def _recording() -> Iterator[Finding]:
     if openmpi is None:
         return
 
-    if not openmpi.has_internal_headers and not openmpi.has_peerscope:
-        yield Finding(
-            "note",
-            f"the Open MPI in {openmpi.prefix} has no internal headers. Running does not need "
-            f"them. To build peerscope for it, configure the source of Open MPI {openmpi.version} "
-            "and name it with --with-openmpi-source=DIR: see docs/install.md.",
-        )
     if not fault:
         with tempfile.TemporaryDirectory(prefix="peerscope-doctor-") as scratch:
             try:
@@ -102,7 +121,8 @@ def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> F
     command = ["mpirun", "-n", "2", "--host", "localhost:2", "--oversubscribe", *program]
     user = installation.parameters(command, os.environ)
     folder = claim_folder(str(scratch / "run"), command, {})
-    plan = plan_job(installation, {}, user, folder.path)
+    options = {PROFILE: "1"} if installation.no_components else {}
+    plan = plan_job(installation, options, user, folder.path)
     environment = {
         **os.environ,
         **plan.variables,
@@ -123,9 +143,12 @@ def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> F
     said = f" It printed:\n{job.stdout.strip()}" if job.stdout.strip() else ""
     if job.returncode != 0:
         return Finding("FAIL", f"a job of 2 ranks ended with status {job.returncode}.{said}")
-    if [progress_of(path) for path in folder.jobs()] != [Progress(ranks=2, seen=2, finished=2)]:
+    whole = Progress(ranks=2, seen=2, finished=2, lacks_traffic=bool(installation.no_components))
+    if [progress_of(path) for path in folder.jobs()] != [whole]:
         cause = next(component_faults(installation, user), "Open MPI did not load peerscope.")
         return Finding("FAIL", f"a job of 2 ranks ran, but was not recorded: {cause}{said}")
+    if installation.no_components:
+        return Finding("ok", "a job of 2 ranks ran, and its times were recorded")
     counts = (scratch / "ping.0.prof").read_text()
     if f"E\t0\t1\t{ping.BYTES} bytes\t1 msgs sent" not in counts:
         return Finding("FAIL", f"a job sent {ping.BYTES} bytes, but the counts are:\n{counts}")

@@ -5,7 +5,6 @@ import os
 import socket
 from pathlib import Path
 
-PROGRAM = "peerscope-collector"
 _PATIENCE_SECONDS = 3
 _LONGEST_ADDRESS = 108
 

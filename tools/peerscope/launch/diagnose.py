@@ -70,7 +70,7 @@ def component_faults(installation: Installation, user: UserParameters) -> Iterat
     mpirun = next(filter(is_mpirun, user.command), None)
     if mpirun and (fault := launcher_fault(installation, Launcher.ask(mpirun))):
         yield fault
-    if not installation.in_tree:
+    if installation.has_plugin:
         component = installation.libraries / COMPONENT
         answer = answer_of(sys.executable, "-I", "-S", "-c", _TRY_LOADING, component)
         if refusal := re.search(r"^refused: (.*)", answer, re.MULTILINE):
@@ -124,18 +124,18 @@ def _setting_faults(installation: Installation, user: UserParameters) -> Iterato
 
     name = "mca_base_component_disable_dlopen"
     dlopen = user.get(name)
-    if dlopen and dlopen.value.lower() not in _FALSE and not installation.in_tree:
+    if dlopen and dlopen.value.lower() not in _FALSE and installation.has_plugin:
         yield f"{name} is set {dlopen.source}, so Open MPI cannot load peerscope. Remove that."
 
     forced = replace(user, command=[]).above_environment(COMPONENT_PATH)
-    if forced and str(installation.libraries) not in forced.value and not installation.in_tree:
+    if forced and str(installation.libraries) not in forced.value and installation.has_plugin:
         yield (
             f"{COMPONENT_PATH} is set {forced.source}, which outranks peerscope's setting. Have "
             f"{installation.libraries} added to it."
         )
 
     for word in user.command:
-        if word.startswith(f"{PREFIX}mca_base_component_path=") and not installation.in_tree:
+        if word.startswith(f"{PREFIX}mca_base_component_path=") and installation.has_plugin:
             yield (
                 f"the command replaces {word.partition('=')[0]}, by which Open MPI finds peerscope."
                 f" Add {installation.libraries} to it."

@@ -24,6 +24,13 @@ class Installation:
     # The components are part of that Open MPI, so nothing needs to load them.
     in_tree: bool
     openmpi_pkgdatadir: Path = Path()
+    # If there are no components at all, a sentence on how to get them.
+    no_components: str = ""
+
+    @property
+    def has_plugin(self) -> bool:
+        """The components are a file of ours, which Open MPI must be led to."""
+        return not self.in_tree and not self.no_components
 
     def parameters(self, command: Sequence[str], environment: Mapping[str, str]) -> UserParameters:
         folders = self.openmpi_sysconfdir, self.openmpi_pkgdatadir
@@ -47,6 +54,7 @@ def find_installation() -> Installation:
             openmpi_sysconfdir=Path(facts["openmpi_sysconfdir"]),
             in_tree=facts["in_tree"],
             openmpi_pkgdatadir=Path(facts["openmpi_pkgdatadir"]),
+            no_components=facts["no_components"],
         )
     openmpi = OpenMpi.on_path()
     if openmpi is None or not openmpi.has_peerscope:

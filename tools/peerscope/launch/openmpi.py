@@ -52,12 +52,10 @@ class Launcher:
 @dataclass(frozen=True)
 class OpenMpi:
     version: str
-    prefix: Path
     bindir: Path
     libdir: Path
     sysconfdir: Path
     pkgdatadir: Path
-    has_internal_headers: bool
     has_peerscope: bool
 
     @classmethod
@@ -75,11 +73,9 @@ class OpenMpi:
         paths = {k: Path(v) for k, v in re.findall(r"^path:(\w+):(.*)", listing, re.MULTILINE)}
         return cls(
             version=version[1],
-            prefix=paths["prefix"],
             bindir=paths["bindir"],
             libdir=paths["libdir"],
             sysconfdir=paths["sysconfdir"],
             pkgdatadir=paths["pkgdatadir"],
-            has_internal_headers=(paths["pkgincludedir"] / "ompi_config.h").is_file(),
             has_peerscope="\nmca:hook:peerscope:" in general,
         )

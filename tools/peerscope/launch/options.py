@@ -10,6 +10,7 @@ from peerscope.launch.values import checker_of
 from peerscope.spec.options import OPTIONS, Option
 
 _FLAGS = [option for option in OPTIONS if option.flag]
+PROFILE = next(option for option in _FLAGS if option.name == "profile")
 _OFF = ("", "0", "no", "false", "off")
 
 

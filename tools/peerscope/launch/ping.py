@@ -7,7 +7,9 @@ BYTES = 1000
 
 
 def main(libmpi: str) -> None:
-    mpi = ctypes.CDLL(libmpi, ctypes.RTLD_GLOBAL)
+    ctypes.CDLL(libmpi, ctypes.RTLD_GLOBAL)
+    # Through the whole process, so that a preloaded profiler gets the calls.
+    mpi = ctypes.CDLL(None)
     world = ctypes.byref(ctypes.c_char.in_dll(mpi, "ompi_mpi_comm_world"))
     byte = ctypes.byref(ctypes.c_char.in_dll(mpi, "ompi_mpi_byte"))
     rank = ctypes.c_int()

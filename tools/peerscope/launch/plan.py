@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
-from peerscope.launch import collector, preload
+from peerscope.launch import preload
 from peerscope.launch.installation import COMPONENT, SHIM, Installation
 from peerscope.launch.openmpi import Launcher, is_mpirun
 from peerscope.launch.options import exported
@@ -22,7 +22,6 @@ from peerscope.launch.parameters import (
 )
 from peerscope.spec.options import Option
 
-COLLECTOR = PREFIX + "pml_monitoring_collector"
 ASKED = PREFIX + "pml_monitoring_asked"
 PMIX_PATH = "PMIX_MCA_" + COMPONENT_PATH
 
@@ -56,11 +55,7 @@ def plan_job(
     if user.below_environment(ENABLE):
         variables[PREFIX + ENABLE] = user.environment.get(PREFIX + ENABLE, "2")
 
-    # Components that are built into Open MPI have no collector beside them.
-    if installation.in_tree and (program := installation.libraries / collector.PROGRAM).is_file():
-        variables[COLLECTOR] = user.environment.get(COLLECTOR, str(program))
-
-    if not installation.in_tree:
+    if installation.has_plugin:
         ours = installation.library(COMPONENT).parent
         theirs = user.inherited(COMPONENT_PATH) or user.inherited("mca_component_path")
         variables[PREFIX + COMPONENT_PATH] = _component_path(

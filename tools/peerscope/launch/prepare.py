@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from peerscope.errors import PeerscopeError
 from peerscope.launch.folder import RunFolder, claim_folder
 from peerscope.launch.installation import Installation, find_installation
-from peerscope.launch.options import chosen_options, exported
+from peerscope.launch.options import PROFILE, chosen_options, exported
 from peerscope.launch.parameters import RUN_FOLDER, UserParameters
 from peerscope.launch.plan import Plan, plan_job
 from peerscope.launch.process import original_environment
@@ -29,6 +29,9 @@ def prepare(args: argparse.Namespace, command: Sequence[str]) -> Launch:
     user = installation.parameters(command, original_environment())
     if args.resume is None:
         options = chosen_options(args, user, {})
+        # Without components, times are all that there is to record.
+        if installation.no_components and not any(option.shim for option in options):
+            options = chosen_options(args, user, {PROFILE.variable: "1"})
         in_file = user.below_environment(RUN_FOLDER)
         name = in_file.value if args.output is None and in_file and in_file.value else args.output
         folder = claim_folder(name, command, exported(options))

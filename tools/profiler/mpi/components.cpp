@@ -14,6 +14,14 @@ constexpr const char* run_folder_variable = "OMPI_MCA_pml_monitoring_run_folder"
 constexpr const char* enable_variable = "OMPI_MCA_pml_monitoring_enable";
 constexpr const char* path_variable = "OMPI_MCA_mca_base_component_path";
 
+#ifdef PEERSCOPE_NO_COMPONENTS
+constexpr const char* why_no_traffic =
+    "peerscope was built without its components, and measures only times. " PEERSCOPE_NO_COMPONENTS;
+#else
+constexpr const char* why_no_traffic =
+    "peerscope's components are not loaded, or are switched off. Times are still measured.";
+#endif
+
 const char* job_folder = nullptr;
 bool folder_is_ours = false;
 
@@ -74,9 +82,7 @@ void connect_to_components(Job& job) {
     job.folder = job_folder != nullptr ? job_folder : ".";
     job.service = find_service();
     if (job.service == nullptr) {
-        warn(
-            "Traffic is missing: peerscope's components are not loaded, or are switched off. "
-            "Times are still measured.");
+        warn("Traffic is missing: %s", why_no_traffic);
     } else if (const char* folder = job.service->job_folder()) {
         job.folder = folder;
     }
