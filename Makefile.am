@@ -10,9 +10,9 @@ AM_CFLAGS = $(WARNINGS)
 AM_CXXFLAGS = $(WARNINGS)
 
 # What loads into an application needs no C++ runtime. It is linked by the C compiler, as Open MPI
-# would link it.
+# would link it. Without optimisation, GCC 15 would add assertions that need one.
 loadable_cxxflags = $(AM_CXXFLAGS) -O2 -fvisibility=hidden -fvisibility-inlines-hidden \
-	-fno-exceptions -fno-rtti -fno-threadsafe-statics
+	-fno-exceptions -fno-rtti -fno-threadsafe-statics -D_GLIBCXX_NO_ASSERTIONS
 link_as_c = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(CFLAGS) $(LDFLAGS) -o $@
 
 common_sources =

@@ -24,10 +24,9 @@ AS_IF([test $IN_TREE = true], [],
     [NO_COMPONENTS="This Open MPI loads no plugins. To count traffic, build peerscope into its source tree with ompi/install-into-tree."],
     [test -n "$with_openmpi_source" || _PEERSCOPE_HAS_ALL_HEADERS],
     [PEERSCOPE_OPENMPI_HEADERS],
-    [NO_COMPONENTS="To count traffic, download $peerscope_tarball and build peerscope again with ./configure --with-openmpi-source=$peerscope_tarball."])
+    [NO_COMPONENTS="To count traffic, download $peerscope_tarball from open-mpi.org and build peerscope again with ./configure --with-openmpi-source=$peerscope_tarball."])
 AS_IF([test "$enable_components" = yes && test -n "$NO_COMPONENTS"],
     [AC_MSG_ERROR([the components cannot be built. $NO_COMPONENTS])])
-AS_IF([test -n "$NO_COMPONENTS"], [AC_DEFINE_UNQUOTED([PEERSCOPE_NO_COMPONENTS], ["$NO_COMPONENTS"])])
 
 AM_CONDITIONAL([BUILD_COMPONENTS], [test $IN_TREE = false && test -z "$NO_COMPONENTS"])
 AC_SUBST([OMPI_CPPFLAGS])

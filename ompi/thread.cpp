@@ -4,7 +4,8 @@
 
 namespace peerscope {
 
-[[gnu::tls_model("initial-exec")]] __thread ThreadState this_thread;
+// Used: link-time optimisation does not see that assembly names it, and might rename it.
+[[gnu::tls_model("initial-exec"), gnu::used]] __thread ThreadState this_thread;
 
 namespace {
 

@@ -24,6 +24,10 @@ tools/profiler/generated/stamp: $(profiler_generator) tools/profiler/intercept/i
 	$(CXX) -E -dD -I$(srcdir) $(MPI_CPPFLAGS) $(CPPFLAGS) -x c++ - >$(@D)/mpi.ii && \
 	PYTHONPATH=$(srcdir) $(PYTHON) -B $(srcdir)/tools/profiler/intercept/generate/generate.py $(@D) <$(@D)/mpi.ii && touch $@
 
+# A file, and not a flag, so that configuring again with Open MPI's source recompiles what reads it.
+tools/profiler/generated/no_components.h: Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo '#define PEERSCOPE_NO_COMPONENTS "$(NO_COMPONENTS)"' >$@
+
 # For `peerscope run`, which checks the names in its options.
 routine_listdir = $(pkglibdir)
 nodist_routine_list_DATA = tools/profiler/generated/routines.txt
@@ -31,9 +35,10 @@ nodist_routine_list_DATA = tools/profiler/generated/routines.txt
 $(profiler_generated) $(nodist_routine_list_DATA): tools/profiler/generated/stamp
 	@test -f $@
 
-BUILT_SOURCES += $(profiler_generated)
+BUILT_SOURCES += $(profiler_generated) tools/profiler/generated/no_components.h
 CLEANFILES += $(profiler_generated) $(nodist_routine_list_DATA) \
-	tools/profiler/generated/stamp tools/profiler/generated/mpi.ii
+	tools/profiler/generated/stamp tools/profiler/generated/mpi.ii \
+	tools/profiler/generated/no_components.h
 
 # It names no MPI library: see intercept/library.h. -z defs makes sure that it needs none.
 pkglib_LTLIBRARIES += libpeerscope_profiler.la

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "common/format/run_folder.h"
+#include "tools/profiler/generated/no_components.h"
 
 namespace peerscope::shim {
 namespace {
@@ -14,13 +15,11 @@ constexpr const char* run_folder_variable = "OMPI_MCA_pml_monitoring_run_folder"
 constexpr const char* enable_variable = "OMPI_MCA_pml_monitoring_enable";
 constexpr const char* path_variable = "OMPI_MCA_mca_base_component_path";
 
-#ifdef PEERSCOPE_NO_COMPONENTS
 constexpr const char* why_no_traffic =
-    "peerscope was built without its components, and measures only times. " PEERSCOPE_NO_COMPONENTS;
-#else
-constexpr const char* why_no_traffic =
-    "peerscope's components are not loaded, or are switched off. Times are still measured.";
-#endif
+    sizeof PEERSCOPE_NO_COMPONENTS == 1
+        ? "peerscope's components are not loaded, or are switched off. Times are still measured."
+        : "peerscope was built without its components, and measures only "
+          "times. " PEERSCOPE_NO_COMPONENTS;
 
 const char* job_folder = nullptr;
 bool folder_is_ours = false;
