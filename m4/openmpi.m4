@@ -89,6 +89,11 @@ for peerscope_dir in "$with_openmpi_build" "$peerscope_source"; do
         test ! -f "$peerscope_header" || cp -f "$peerscope_header" openmpi-headers/openmpi/mpiext
     done
 done
+# mpi.h includes this one, which only Open MPI's make will put beside it. In 5.0 the second exists.
+for peerscope_header in "$peerscope_source"/opal/include/opal/opal_portable_platform.h \
+        "$peerscope_source"/opal/include/opal/opal_portable_platform_real.h; do
+    test ! -f "$peerscope_header" || cp -f "$peerscope_header" openmpi-headers/mpi_portable_platform.h
+done
 IN_TREE=true
 ])
 
