@@ -66,7 +66,8 @@ def test_the_application_receives_the_same_data(run, job, scenario):
     ids=["one session", "one session after another", "a session beside MPI_Init"],
 )
 def test_a_job_with_sessions_is_counted(run, steps, rounds):
-    job = run("sessions", ranks=3, args=[steps], prof=True)
+    # pml/ucx itself crashes when it is opened for a second session.
+    job = run("sessions", ranks=3, args=[steps], mca={"pml": "^ucx"}, prof=True)
     assert job.traffic("user") == {(2, 0): (100 * rounds, rounds)}
     assert job.traffic("collective") == between([(0, 1), (0, 2)], 4 * rounds, rounds)
     assert job.prof()["E"] == job.traffic("user")

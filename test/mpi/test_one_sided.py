@@ -48,7 +48,8 @@ def selection(openmpi, component):
     if component == "default":
         return {}
     openmpi.need_components(f"osc/{component}")
-    return {"osc": component}
+    # In 5.0, osc/ucx declines a machine without a fast network.
+    return {"osc": component, "osc_ucx_tls": "any", "osc_ucx_devices": "any"}
 
 
 @pytest.fixture(scope="module")

@@ -136,7 +136,8 @@ def test_the_library_needs_no_cpp_runtime(library):
 
 @pytest.mark.parametrize("preference", ["basic", "^monitoring"])
 def test_collectives_that_a_communicator_routes_past_us_get_a_caveat(run, preference):
-    report = run("preference", ranks=2, args=[preference]).report()
+    # coll/cuda itself crashes unless coll/basic is beneath it.
+    report = run("preference", ranks=2, args=[preference], mca={"coll": "^cuda"}).report()
     causes = {row["cause"]: row["bytes"] for row in report["internal_by_cause"]}
     assert causes["MPI_Bcast"] == 200
     assert any("collective traffic is too low" in caveat for caveat in report["caveats"])
