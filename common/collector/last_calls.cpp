@@ -3,6 +3,7 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "common/collector/profiler_state.h"
 #include "common/format/frame.h"
 
 namespace peerscope {
@@ -11,26 +12,6 @@ namespace {
 constexpr std::int32_t unknown = -1;
 constexpr std::int32_t any_source = -1;  // Open MPI's value
 constexpr std::int32_t stored_any_source = -2;
-
-// The rank's clock, read from outside.
-class Clock {
-public:
-    explicit Clock(const ProfilerState& state) : now_(monotonic_clock()) {
-        if (state.ticks_are_counter == 0) return;
-        const auto nanoseconds = static_cast<double>(now_ - state.monotonic_nanoseconds);
-        now_ = processor_ticks();
-        rate_ = nanoseconds / static_cast<double>(std::max<std::int64_t>(now_ - state.ticks, 1));
-    }
-
-    [[nodiscard]] Nanoseconds length(std::int64_t ticks) const {
-        return static_cast<Nanoseconds>(std::clamp(static_cast<double>(ticks) * rate_, 0.0, 1e18));
-    }
-    [[nodiscard]] Nanoseconds since(std::int64_t ticks) const { return length(now_ - ticks); }
-
-private:
-    std::int64_t now_;
-    double rate_ = 1;
-};
 
 void find_peer(const Snapshot& counts, const SharedCall& call, stored::LastCallRow& record) {
     for (const CommunicatorInfo& info : counts.communicators) {
@@ -46,8 +27,8 @@ void find_peer(const Snapshot& counts, const SharedCall& call, stored::LastCallR
 }
 
 Text calls_of(Reading& reading, const ProfilerState& state) {
-    const Clock clock(state);
-    const auto* meanings = reinterpret_cast<const RoutineMeaning*>(&state + 1);
+    const ProfilerClock clock(state);
+    const RoutineMeaning* meanings = meanings_of(state);
     Text records;
     Nanoseconds in_mpi = 0;
     bool first_thread = true;
@@ -145,14 +126,8 @@ void add_long_calls(Extras& extras, const Reading& reading) {
 }
 
 Text last_calls(Reading& reading) {
-    for (const StateBlock* state_block : reading.state_blocks) {
-        const auto* state = content<ProfilerState>(*state_block, StateKind::profiler);
-        if (state == nullptr) continue;
-        const std::size_t room = (state_block->size - sizeof *state) / sizeof(RoutineMeaning);
-        if (static_cast<std::size_t>(state->routine_count) <= room)
-            return calls_of(reading, *state);
-    }
-    return {};
+    const ProfilerState* state = profiler_state(reading);
+    return state == nullptr ? Text() : calls_of(reading, *state);
 }
 
 }  // namespace peerscope

@@ -13,6 +13,7 @@ from peerscope.analyse.diagnosis.collectives import collective_algorithms
 from peerscope.analyse.diagnosis.ending import ending
 from peerscope.analyse.diagnosis.entry import Diagnosis
 from peerscope.analyse.diagnosis.files import file_io
+from peerscope.analyse.diagnosis.floods import small_messages
 from peerscope.analyse.diagnosis.hot_spots import hot_spots
 from peerscope.analyse.diagnosis.memory import memory_growth
 from peerscope.model import Job
@@ -28,7 +29,7 @@ _OF_TRAFFIC: tuple[Callable[[Job, Budget | None], Iterator[Diagnosis]], ...] = (
     collective_algorithms,
     hot_spots,
     transfers.poor_placement,
-    transfers.small_messages,
+    small_messages,
 )
 _OF_TIMES: tuple[Callable[[Job, Budget], Iterator[Diagnosis]], ...] = (
     processors.too_many_threads,
@@ -77,9 +78,10 @@ def without_diagnosis(job: Job) -> str:
         return "Nothing stands out in the traffic. Time was not measured."
     if balance.seconds < NOTABLE_SECONDS:
         return "Nothing stands out in the traffic. The job is too short for its times to tell."
-    if job.timing is None or (job.timing.usage.queued == HIDDEN).any():
+    by_profiler = job.critical_path is not None and job.critical_path.processor_waits is not None
+    if (job.timing.usage.queued == HIDDEN).any() if job.timing else not by_profiler:
         return "Nothing stands out in the times. Waiting for a processor was not measured."
-    if len(job.timing.threaded_ranks()):
+    if job.timing and len(job.timing.threaded_ranks()):
         return "Nothing stands out, but the balance of work was not judged: see the caveats."
     share = balance.times.mpi_share
     if share >= _MOSTLY_MPI:
