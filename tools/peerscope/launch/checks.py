@@ -63,7 +63,7 @@ def _scotch() -> Finding:
         return Finding(
             "note",
             "there is neither scotch_gmap nor gmap on PATH, so `peerscope place` fails and reports "
-            "propose no placement. Install Scotch: the package is scotch in Debian and conda-forge.",
+            "propose no placement. Install the package scotch, of Debian or conda-forge.",
         )
     try:
         scotch.check()
