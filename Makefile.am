@@ -10,9 +10,9 @@ AM_CFLAGS = $(WARNINGS)
 AM_CXXFLAGS = $(WARNINGS)
 
 # What loads into an application needs no C++ runtime. It is linked by the C compiler, as Open MPI
-# would link it.
+# would link it. Without optimisation, GCC 15 would add assertions that need one.
 loadable_cxxflags = $(AM_CXXFLAGS) -O2 -fvisibility=hidden -fvisibility-inlines-hidden \
-	-fno-exceptions -fno-rtti -fno-threadsafe-statics
+	-fno-exceptions -fno-rtti -fno-threadsafe-statics -D_GLIBCXX_NO_ASSERTIONS
 link_as_c = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(CFLAGS) $(LDFLAGS) -o $@
 
 common_sources =
@@ -24,7 +24,7 @@ copied_documentation = docs
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = README.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy \
-	m4/compare_headers.c
+	m4/compare_headers.c m4/configure-openmpi
 bin_SCRIPTS =
 check_LTLIBRARIES =
 check_PROGRAMS =
@@ -108,3 +108,6 @@ check-local: $(check_PROGRAMS)
 
 clean-local:
 	rm -rf "$(staged)"
+
+distclean-local:
+	rm -rf openmpi-headers

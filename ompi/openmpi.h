@@ -16,6 +16,9 @@ extern "C" {
 
 #if OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1
 #define PEERSCOPE_OPENMPI_5 0
+// Its atomics in assembly, the default on aarch64, are hidden from C++. The compiler's do the same.
+#undef OPAL_ASSEMBLY_BUILTIN
+#define OPAL_ASSEMBLY_BUILTIN OPAL_BUILTIN_GCC
 #include <opal/threads/thread_usage.h>
 #elif OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0
 #define PEERSCOPE_OPENMPI_5 1

@@ -6,6 +6,7 @@
 #include "common/collector/usage_watch.h"
 #include "common/format/run_folder.h"
 #include "ompi/modex.h"
+#include "ompi/openmpi.h"
 #include "ompi/parameters.h"
 #include "ompi/site.h"
 
@@ -29,6 +30,9 @@ void on_abort(bool aborting) {
 
 Text collector_program() {
     if (is_set(parameters.collector)) return Text(parameters.collector);
+#ifdef PEERSCOPE_IN_TREE
+    return std::move(Text(opal_install_dirs.libdir).append("/peerscope/peerscope-collector"));
+#else
     Dl_info library{};
     dladdr(&memory, &library);
     const char* slash = is_set(library.dli_fname) ? std::strrchr(library.dli_fname, '/') : nullptr;
@@ -36,6 +40,7 @@ Text collector_program() {
     if (slash == nullptr) return path;
     path.append(library.dli_fname, static_cast<std::size_t>(slash - library.dli_fname));
     return std::move(path.append("/peerscope-collector"));
+#endif
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ bool counter_is_steady() {
     const KernelFile sources("/sys/devices/system/clocksource/clocksource0/available_clocksource");
     return std::strstr(sources.text(), "tsc ") != nullptr;
 #else
+    // On aarch64 the architecture demands it.
     return true;
 #endif
 }
