@@ -23,7 +23,7 @@ copied_documentation = docs
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy \
+EXTRA_DIST = README.md CONTRIBUTING.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy \
 	m4/compare_headers.c m4/configure-openmpi
 bin_SCRIPTS =
 check_LTLIBRARIES =

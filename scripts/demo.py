@@ -1,4 +1,4 @@
-"""`./dev demo`: monitor LAMMPS on 8 ranks, then report its traffic and draw a heat map."""
+"""`./dev demo`: monitor LAMMPS on 8 ranks, then make its report and draw a heat map."""
 
 import os
 import shlex
@@ -17,9 +17,10 @@ lammps = "lmp -in /usr/share/lammps/examples/melt/in.melt -screen none"
 for command in (
     f"peerscope run -o melt -- {mpirun} {lammps}",
     "peerscope report melt",
+    "peerscope report melt -o melt.html",
     "peerscope plot melt --kind user,internal --title 'LAMMPS melt' -o melt.png",
 ):
     print(f"\n$ {command}", flush=True)
     if status := subprocess.call(shlex.split(command), cwd=folder):
         sys.exit(status)
-print(f"\nThe heat map is {folder / 'melt.png'}, and the run is in {folder / 'melt'}.")
+print(f"\nOpen {folder / 'melt.html'} in a browser. The run and melt.png are beside it.")

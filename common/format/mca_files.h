@@ -1,5 +1,5 @@
 // Open MPI's parameter files, read without Open MPI: the shim needs its settings before MPI_Init,
-// and in processes that have not loaded libmpi yet. docs/running.md has the rules.
+// and in processes that have not loaded libmpi yet. docs/recording.md has the rules.
 //
 // Reading is silent, keeps errno, and opens only regular files: a pipe's text is Open MPI's to
 // take.

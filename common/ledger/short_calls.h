@@ -1,4 +1,5 @@
-// An estimate of the time in calls that were not timed, from a sample. docs/time.md has the method.
+// An estimate of the time in calls that were not timed, from a sample. docs/diagnosis.md has the
+// method.
 //
 // The sampled calls cut the run into blocks, whose lengths are exact. There are two ways to split a
 // block. Scaling up the sampled call varies little, but timing a call of 100 ns changes it by a

@@ -1,4 +1,4 @@
-// One thread's time in MPI, from few readings of the clock. docs/time.md explains the method.
+// One thread's time in MPI, from few readings of the clock. docs/diagnosis.md explains the method.
 //
 // A call has two parts. The first lasts until the call shows that it is long, by polling many times
 // or by moving a large message; most calls have no more. The second part is always timed. The first

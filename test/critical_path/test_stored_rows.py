@@ -1,4 +1,4 @@
-"""Records packed here as docs/critical-path.md lays them out, which pins the format."""
+"""Records packed here as docs/waits.md lays them out, which pins the format."""
 
 import struct
 from pathlib import Path

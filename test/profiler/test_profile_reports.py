@@ -1,4 +1,4 @@
-"""Reports and diffs of profiles written without MPI, from docs/profiler-format.md."""
+"""Reports and diffs of profiles written without MPI, from docs/formats.md."""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""Where each rank's time went, and the efficiencies that follow. docs/time.md defines them."""
+"""Where each rank's time went, and the efficiencies that follow. docs/diagnosis.md defines them."""
 
 from dataclasses import dataclass
 from functools import lru_cache

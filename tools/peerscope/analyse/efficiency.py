@@ -1,4 +1,4 @@
-"""The efficiency factors. docs/critical-path.md defines them."""
+"""The efficiency factors. docs/waits.md defines them."""
 
 from dataclasses import astuple, dataclass
 

@@ -1,4 +1,4 @@
-"""What a job cost, and lost. docs/site-reference.md defines the figures."""
+"""What a job cost, and lost. docs/formats.md defines the figures."""
 
 import numpy as np
 

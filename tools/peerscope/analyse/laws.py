@@ -1,4 +1,4 @@
-"""How a count grows with the number of ranks, p. docs/scale.md gives the method."""
+"""How a count grows with the number of ranks, p. docs/comparing.md gives the method."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Speed-up and POP's efficiencies over runs of several sizes. docs/scale.md defines them."""
+"""Speed-up and POP's efficiencies over runs of several sizes. docs/comparing.md defines them."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Talks to a job's collector on this host, if there is one. docs/run-folder.md has the protocol."""
+"""Talks to a job's collector on this host, if there is one. docs/formats.md has the protocol."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Read the critical path's sections. docs/critical-path.md gives the format."""
+"""Read the critical path's sections. docs/waits.md gives the format."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields

@@ -1,4 +1,4 @@
-"""Join what each rank stored of its waits and its code into delays. See docs/critical-path.md."""
+"""Join what each rank stored of its waits and its code into delays. See docs/waits.md."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

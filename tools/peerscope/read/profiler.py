@@ -1,4 +1,4 @@
-"""Read the profiler's snapshots. docs/profiler-format.md gives the format."""
+"""Read the profiler's snapshots. docs/formats.md gives the format."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

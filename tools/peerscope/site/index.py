@@ -1,4 +1,4 @@
-"""The index's tables, and how rows get into them. docs/site-reference.md describes each."""
+"""The index's tables, and how rows get into them. docs/formats.md describes each."""
 
 import os
 import sqlite3

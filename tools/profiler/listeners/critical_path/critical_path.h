@@ -1,4 +1,4 @@
-// The critical path, the efficiencies and who waits for whom. See docs/critical-path.md.
+// The critical path, the efficiencies and who waits for whom. See docs/waits.md.
 #pragma once
 
 #include "tools/profiler/listeners/listener.h"
