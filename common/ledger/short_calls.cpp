@@ -6,6 +6,8 @@ namespace peerscope {
 namespace {
 
 constexpr Nanoseconds densest = 250;
+// Empty gaps are negative, to cancel the cache misses in measuring others, but never real work.
+constexpr Nanoseconds longest_miss = 250;
 constexpr double error_of_calls = 0.25;
 // The gaps overrule the calls beyond so many of their standard errors. It is high, because a sample
 // that has missed the long gaps also understates its error.
@@ -25,12 +27,12 @@ void ShortCalls::add(const Block& block) {
     const Nanoseconds in_calls = std::min(block.in_calls, block.length);
     Nanoseconds limit = densest * block.calls;
     for (Sums& sums : by_density_) {
-        if (block.first_gap >= 0 && block.length < limit) {
+        if (block.first_gap != unmeasured && block.length < limit) {
             const auto length = static_cast<double>(block.length);
             const double in_gaps = static_cast<double>(block.first_gap) * block.calls;
             sums.length += length;
             sums.in_calls += static_cast<double>(in_calls);
-            sums.in_gaps += in_gaps;
+            (block.first_gap < longest_miss ? sums.in_tiny_gaps : sums.in_gaps) += in_gaps;
             sums.gap_squares += in_gaps * in_gaps;
             sums.heaviest = std::max(sums.heaviest, length * block.calls);
             return;
@@ -44,7 +46,7 @@ Nanoseconds ShortCalls::total() const {
     double sum = 0;
     for (const Sums& sums : by_density_) {
         if (sums.length == 0) continue;
-        const double by_gaps = sums.length - sums.in_gaps;
+        const double by_gaps = sums.length - sums.in_gaps - std::max(sums.in_tiny_gaps, 0.0);
         const double gaps_variance = sums.gap_squares + sums.heaviest * sums.heaviest;
         const double calls_variance =
             error_of_calls * error_of_calls * sums.in_calls * sums.in_calls;

@@ -15,10 +15,12 @@ namespace peerscope {
 
 class ShortCalls {
 public:
+    static constexpr Nanoseconds unmeasured = INT64_MIN;
+
     struct Block {
         Nanoseconds length;     // without what was timed
         std::int32_t calls;     // each with the gap after it
-        Nanoseconds first_gap;  // the application's part of it; negative if it was not measured
+        Nanoseconds first_gap;  // the application's part of it, or `unmeasured`
         Nanoseconds in_calls;   // by scaling up the sampled call
     };
 
@@ -30,6 +32,7 @@ private:
         double length;
         double in_calls;
         double in_gaps;
+        double in_tiny_gaps;
         double gap_squares;
         double heaviest;  // the most that one sampled gap could have added
     };

@@ -26,6 +26,11 @@ constexpr Nanoseconds longest_first_part = 100'000;
 // What a call spends in Open MPI's binding, outside the wrapper, and the most that is taken for it.
 constexpr Nanoseconds binding = 15;
 constexpr Nanoseconds longest_binding = 50;
+// What a collective's slow path adds before it reads the clock.
+constexpr Nanoseconds detour = 20;
+// Measuring a gap takes a rare path, and one time in ten that misses a cache. If empty gaps counted
+// as 0, those misses would add up to several percent of a flood of calls.
+constexpr Nanoseconds least_gap = -12;
 
 // After a large message is posted, so many calls are timed.
 constexpr std::int32_t streak_per_message = 3;
@@ -44,7 +49,7 @@ void Stopwatch::reset(Timer& timer) {
     polling_ = {};
     polling_.stride = 1;
     last_weighted_ = sampling_.began = read_clock();
-    sampling_.first_gap = -1;
+    sampling_.first_gap = ShortCalls::unmeasured;
     // A program of few calls has nothing worth estimating.
     sampling_.stride = sparse_stride;
     set_countdown(timer, sparse_stride - 1);
@@ -104,9 +109,9 @@ void Stopwatch::start(Timer& timer, Turn turn) {
     read_clock();
     if (kind_of(timer.activity()) == TimeKind::poll) return open(timer, Role::exact);
     if (std::exchange(sampling_.in_gap, false)) {
-        const Nanoseconds gap = uncredited_since(sampling_.began);
-        sampling_.first_gap =
-            std::max<Nanoseconds>(gap - settings_.clock_cost - longest_binding, 0);
+        const bool collective = kind_of(timer.activity()) == TimeKind::collective;
+        const Nanoseconds ours = settings_.clock_cost + longest_binding + (collective ? detour : 0);
+        sampling_.first_gap = std::max(uncredited_since(sampling_.began) - ours, least_gap);
     }
     const bool forced = turn == Turn::out_of_turn || sampling_.streak > 0;
     sampling_.streak = std::max(sampling_.streak - 1, 0);
@@ -176,7 +181,8 @@ void Stopwatch::end_block(std::int32_t calls, Nanoseconds first_part) {
     const Nanoseconds length = uncredited_since(now.began);
     const Nanoseconds in_calls =
         std::min(first_part * std::max(calls - std::exchange(now.timed, 0), 0), length);
-    now.estimate.add({length, calls, std::exchange(now.first_gap, -1), in_calls});
+    now.estimate.add(
+        {length, calls, std::exchange(now.first_gap, ShortCalls::unmeasured), in_calls});
     now.shares[now.activity] += in_calls;
     now.recent_length += now_ - now.began.at;
     now.recent_in_calls += in_calls;
@@ -222,7 +228,7 @@ void Stopwatch::publish_estimate(bool final) {
 void Stopwatch::settle(const Timer& timer) {
     read_clock();
     const std::int32_t left = std::max(timer.countdown, 0) + sampling_.deferred;
-    sampling_.first_gap = -1;
+    sampling_.first_gap = ShortCalls::unmeasured;
     end_block(std::max(sampling_.stride - 1 - left, 0), sampling_.typical);
     publish_estimate(true);
 }

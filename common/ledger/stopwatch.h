@@ -100,10 +100,10 @@ private:
     Mark last_weighted_{};
 
     struct Sampling {
-        Mark began;             // the block, at the end of the last sample
-        std::int32_t stride;    // its calls, the sample that ends it included
-        std::int32_t timed;     // those of them that were
-        Nanoseconds first_gap;  // negative until it has been measured
+        Mark began;           // the block, at the end of the last sample
+        std::int32_t stride;  // its calls, the sample that ends it included
+        std::int32_t timed;   // those of them that were
+        Nanoseconds first_gap;
         bool in_gap;
         std::int32_t deferred;  // the countdown's rest, while calls are timed out of turn
         std::int32_t streak;    // so many more are
