@@ -17,6 +17,8 @@ _NOT_IN_A_LINE = re.compile(r"""[\x00-\x1f#"']|\s$""")
 
 def site_lines(installation: Installation, spool: Path) -> str:
     """Never pml_monitoring_enable: wherever ours is absent, it starts Open MPI's monitoring."""
+    if installation.no_components:
+        raise PeerscopeError(f"site mode needs the components. {installation.no_components}")
     file = installation.openmpi_sysconfdir / "openmpi-mca-params.conf"
     collector = installation.library(_COLLECTOR)
     if installation.in_tree:
