@@ -196,10 +196,10 @@ def test_csv_has_a_row_for_each_size(cli, runs):
 
 
 def test_pictures_and_the_page_keep_names_as_text(cli):
-    runs = [job(ranks, "<b>$\\x$").write(f"n{ranks}") for ranks in (2, 4, 8)]
+    runs = [job(ranks, "<u>$\\x$").write(f"n{ranks}") for ranks in (2, 4, 8)]
     assert "Strong scaling" in cli("scale", *runs, "-o", "curves.png").out
     assert Path("curves.png").read_bytes().startswith(b"\x89PNG")
     page = cli("scale", *runs, "--format", "html").out
     assert "data:image/svg+xml;base64," in page
-    assert "&lt;b&gt;" in page
-    assert "<b>" not in page
+    assert "&lt;u&gt;" in page
+    assert "<u>" not in page

@@ -30,7 +30,8 @@ static void check_caller(const char* what) {
         const char* file = dladdr(frames[at], &object) ? strrchr(object.dli_fname, '/') : NULL;
         if (file == NULL) continue;
         if (strstr(file, "peerscope")) dprintf(STDERR_FILENO, "caught: %s\n", what);
-        if (strstr(file, "peerscope") || strstr(file, "libmpi")) break;
+        /* Open MPI's own call of PMIx's abort passes through a frame of ours. */
+        if (strstr(file, "peerscope") || strstr(file, "libmpi") || strstr(file, "pmix")) break;
     }
     is_watching = 1;
 }
