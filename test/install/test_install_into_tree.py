@@ -51,7 +51,7 @@ def test_the_built_in_gives_way_to_the_same_files_as_on_top(install, tree, sourc
         for folder in ("common", "ompi", "pml_monitoring", "coll_monitoring", "osc_monitoring")
         for path in (source / folder).rglob("*")
         if re.fullmatch(r"\.(cpp|h|def|inc)", path.suffix)
-    }
+    } - {"ompi/load_check.cpp"}  # a library of its own, which only a loaded component needs
     for name in names:
         assert (tree / COMPONENT / name).read_bytes() == (source / name).read_bytes()
 
@@ -61,6 +61,17 @@ def test_a_second_run_changes_nothing(install, tree):
     before = contents(tree)
     assert install().returncode == 0
     assert contents(tree) == before
+
+
+def test_an_upgrade_removes_the_files_that_peerscope_no_longer_has(install, tree):
+    install()
+    gone, generated = (tree / COMPONENT / "package" / name for name in ("gone.py", "configure"))
+    gone.touch()
+    generated.touch()
+    with (tree / COMPONENT / "Makefile.am").open("a") as listing:
+        listing.write("package += \\\n\tpackage/gone.py\n")
+    assert install().returncode == 0
+    assert (gone.exists(), generated.exists()) == (False, True)
 
 
 def test_undo_restores_the_tree(install, tree):
