@@ -4,23 +4,15 @@ import json
 import re
 import shutil
 import subprocess
-import time
+from functools import partial
 from pathlib import Path
 
-import pytest
-
+from support import patience
 from support.launch import MPIRUN, execute
 
+# Slurm is slower to answer, and dearer to ask, than a job is.
 PATIENCE = 120
-
-
-def eventually(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            pytest.fail(f"waited in vain for {what}")
-        time.sleep(0.1)
-    return result
+eventually = partial(patience.eventually, patience=PATIENCE, pause=0.1)
 
 
 def openmpi_folder(name):

@@ -4,18 +4,15 @@ import contextlib
 import os
 import signal
 import struct
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import pytest
-
 import peerscope
 from peerscope.errors import PeerscopeError
 from support.job import Job
+from support.patience import eventually
 
-PATIENCE = 90
 # By default mpirun sleeps for a second or two before it ends the ranks of a failed job.
 QUICK_END = {"OMPI_MCA_odls_base_sigkill_timeout": 0}
 
@@ -30,15 +27,6 @@ def progress(folder, rank):
     with contextlib.suppress(OSError, struct.error):
         return Progress(*struct.unpack("3q", (folder / f"progress.{rank}").read_bytes()))
     return Progress(0, 0, 0)
-
-
-def eventually(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            pytest.fail(f"waited in vain for {what}")
-        time.sleep(0.02)
-    return result
 
 
 def collectors(folder):
