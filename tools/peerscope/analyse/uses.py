@@ -13,7 +13,6 @@ from peerscope.analyse.times import Floats, rank_times, stopped_seconds
 from peerscope.model import Job
 from peerscope.model.arrays import Ints
 from peerscope.model.set_up import processors_in
-from peerscope.model.timing import TimeKind
 
 Use = Literal["computing", "mpi", "mpi_io", "processor_wait", "finished", "unused"]
 
@@ -59,8 +58,7 @@ def rank_uses(job: Job) -> RankUses | None:
     waiting_in_mpi = np.clip(balance.queued - waiting_outside, 0, mpi)
     running_in_mpi, file_share = mpi - waiting_in_mpi, np.zeros(len(mpi))
     if job.timing is not None:
-        spent = job.timing.spent
-        file = job.timing.seconds_by_rank((spent.kind == TimeKind.FILE) & (spent.thread == 0))
+        file = job.timing.file_seconds()
         file_share = np.where(file > 0, _ratio(file, mpi), 0)
     uses: dict[Use, Floats] = {
         "computing": computing,

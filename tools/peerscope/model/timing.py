@@ -91,6 +91,10 @@ class Timing:
         at = np.searchsorted(self.usage.rank, self.spent.rank[rows])
         return np.bincount(at, values[rows], len(self.usage)) / 1e9
 
+    def file_seconds(self) -> NDArray[np.float64]:
+        """The first thread's time in MPI-IO, for each row of `usage`."""
+        return self.seconds_by_rank((self.spent.kind == TimeKind.FILE) & (self.spent.thread == 0))
+
     def threaded_ranks(self) -> Ints:
         """Those whose other threads spent enough time in MPI to make the first's misleading."""
         others = self.seconds_by_rank(self.spent.thread > 0)

@@ -11,7 +11,6 @@ import numpy as np
 from peerscope.analyse.balance import Balance
 from peerscope.analyse.times import Floats
 from peerscope.model import Job
-from peerscope.model.timing import TimeKind
 
 # Less than this share of a job is not worth a change, and less than these seconds are noise.
 NOTABLE_SHARE = 0.1
@@ -33,9 +32,7 @@ class Budget:
     def of(cls, job: Job, balance: Balance) -> "Budget":
         file_calls = np.zeros(len(balance.ranks))
         if job.timing is not None:
-            spent = job.timing.spent
-            rows = (spent.kind == TimeKind.FILE) & (spent.thread == 0)
-            file_calls = np.minimum(job.timing.seconds_by_rank(rows), balance.mpi)
+            file_calls = np.minimum(job.timing.file_seconds(), balance.mpi)
         # A rank that was left waiting for a dead one says nothing of how the job ran before.
         last_waits = [
             seen.call.seconds if seen and seen.call and seen.call.inside else 0.0
