@@ -35,9 +35,8 @@ def _first_to_end(job: Job) -> list[int]:
     ended = {rank: age for rank, age in ages.items() if job.unfinished[rank].ended}
     if not ended or max(ages.values()) - min(ended.values()) < _EARLIER_SECONDS:
         return []
-    first = [
-        rank for rank, age in ended.items() if age < min(ended.values()) + _EARLIER_SECONDS / 2
-    ]
+    early = min(ended.values()) + _EARLIER_SECONDS / 2
+    first = [rank for rank, age in ended.items() if age < early]
     # A launcher that ends a hung job may also take its time between the ranks.
     calls = (job.unfinished[rank].call for rank in first)
     return [] if all(c and c.inside and c.seconds >= STUCK_SECONDS for c in calls) else first
