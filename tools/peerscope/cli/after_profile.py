@@ -46,7 +46,7 @@ def first_diagnosis(folder: RunFolder) -> Iterator[str]:
         from peerscope.analyse.diagnosis import findings
         from peerscope.read import load
 
-        yield from map(printable, findings(load(folder.path, job=len(folder.earlier_jobs) + 1))[:1])
+        yield from map(printable, findings(load(folder.path, job=folder.first_job()))[:1])
 
 
 def _store_sites(job: "Job") -> None:
