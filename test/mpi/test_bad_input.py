@@ -10,6 +10,7 @@ import pytest
 
 from support.launch import MPIRUN, execute
 from support.nodes import in_namespaces, on_nodes
+from support.programs import unless_emulated
 
 NO_SHARED_MEMORY = {"btl": "self,tcp"}
 
@@ -126,7 +127,10 @@ def test_full_shared_memory_costs_no_counts(run):
     assert job.traffic() == {(0, 2): (100, 1)}
 
 
-@pytest.mark.parametrize("limit", [0, 100])
+@pytest.mark.parametrize(
+    "limit",
+    [pytest.param(0, marks=unless_emulated("qemu writes its /proc/self/stat to a file")), 100],
+)
 def test_a_file_size_limit_does_not_kill_the_job(run, limit):
     """A write past the limit raises SIGXFSZ."""
     job = troubled(run, args=[limit])

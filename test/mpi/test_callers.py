@@ -1,12 +1,12 @@
 """Finding out who called reads the library's stack frames, and never the application's."""
 
-import platform
 from pathlib import Path
 
 import pytest
 
 from support.claims import between
 from support.launch import execute
+from support.programs import ARCH
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUTINES = [
@@ -83,7 +83,7 @@ def test_a_jump_out_of_a_reduction_costs_a_caveat_on_any_thread(run, thread, opt
     assert job.traffic("user") == {(0, 1): (7, 1)}
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has frame rules")
+@pytest.mark.skipif(ARCH != "x86_64", reason="only x86-64 has frame rules")
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-omit-frame-pointer"])
 def test_frame_rules_agree_with_the_c_librarys_backtrace(run, flags):
     command = run.command(

@@ -1,5 +1,6 @@
 """The shim without `peerscope run`, and in places where it does not belong."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ from profiles import counts, report_of_bare_job, said
 
 from support.launch import MPIRUN, execute
 from support.nodes import on_nodes
+from support.programs import preloads_into_own_tools
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -189,11 +191,12 @@ def test_bad_options_are_refused_before_the_job_starts(prefix, tmp_path, options
 
 
 def test_it_needs_neither_mpi_nor_a_cxx_runtime(shim):
-    needed = subprocess.check_output(["ldd", shim], text=True)
+    needed = str(re.findall("NEEDED.*", subprocess.check_output(["readelf", "-d", shim], text=True)))
     assert "libc.so" in needed
     assert not any(name in needed for name in ("libmpi", "pmix", "c++"))
 
 
+@preloads_into_own_tools
 def test_in_a_shell_and_in_mpirun_it_does_nothing(shim, tmp_path):
     env = {"LD_PRELOAD": shim, "PEERSCOPE_TIMING": 1, "PEERSCOPE_CHECKPOINT_FILES": "*"}
     shell = ["sh", "-c", "echo hi >file; cat file; grep -c libmpi /proc/$$/maps; rm file"]

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from profiles import SLACK, line_of, said
 
+from support.programs import STRIP
+
 PROGRAMS = Path(__file__).parent / "programs"
 
 
@@ -35,7 +37,7 @@ def test_sites_name_function_file_and_line(profiled, programs, flags):
 def test_no_site_is_guessed_in_a_stripped_or_rebuilt_library(run, programs):
     folder = run.new_folder()
     library = folder / "library.so"
-    subprocess.check_call(["strip", "-o", library, programs.library(PROGRAMS / "site_library.c")])
+    subprocess.check_call([STRIP, "-o", library, programs.library(PROGRAMS / "site_library.c")])
     job = run("sites", args=[library], options=["--call-sites"], folder=folder)
 
     def functions():

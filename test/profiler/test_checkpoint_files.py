@@ -9,6 +9,7 @@ import pytest
 from profiles import report_of_bare_job, said
 
 from support.launch import execute
+from support.programs import preloads_into_own_tools
 
 PROGRAMS = Path(__file__).with_name("programs")
 FORTIFIED = ["-O2", "-D_FORTIFY_SOURCE=2"]
@@ -44,6 +45,7 @@ def test_the_shim_exports_none_of_the_functions(shim, run):
     assert not dynamic_symbols(shim, "--defined-only") & FUNCTIONS
 
 
+@preloads_into_own_tools
 @pytest.mark.parametrize(("pattern", "redirected"), [("", False), ("*.ckpt", True)])
 def test_only_the_setting_redirects_them_and_no_page_is_left_writable(
     shim, tmp_path, pattern, redirected

@@ -9,6 +9,7 @@ import pytest
 from profiles import SLACK, said
 
 from support.launch import MPIRUN, execute
+from support.programs import unless_emulated
 
 LINE = re.compile(
     r"peerscope: (?P<clock>\S+ \S+) rank (?P<rank>\d+) (?P<event>\w+) at (?P<elapsed>-?[\d.]+) ms "
@@ -98,6 +99,7 @@ def test_files_are_timed_through_libc_and_mpi_io(script, tmp_path):
     assert (folder / "dumps" / "b").stat().st_mode & 0o700 == 0o600
 
 
+@unless_emulated("qemu refuses a clone without SIGCHLD, so the collector is the rank's thread")
 def test_a_killed_job_keeps_its_checkpoints(script):
     job = script("checkpoint checkpointed kill", ranks=1, options=["--timing"], check=False)
     assert [one["event"] for one in events(job.report())] == ["init", "checkpoint"]

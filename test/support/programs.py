@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -12,8 +13,10 @@ SHARED_SOURCES = Path(__file__).resolve().parents[1] / "mpi" / "programs"
 # The build folder has the generated headers.
 BUILD = Path(os.environ.get("PEERSCOPE_BUILD", "build")).resolve()
 INCLUDES = [f"-I{folder}" for folder in (SHARED_SOURCES, Path(__file__).resolve().parent, BUILD)]
-# Set by `./dev test --arch`.
-EMULATOR = [word] if (word := os.environ.get("PEERSCOPE_TEST_EMULATOR")) else []
+# The processor of the programs and of peerscope. `./dev test --arch` chooses another than this one.
+ARCH = os.environ.get("PEERSCOPE_TEST_ARCH", platform.machine())
+EMULATED = platform.machine() != ARCH
+STRIP = f"{ARCH}-linux-gnu-strip" if EMULATED else "strip"
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 COMPILERS = {
     ".c": ["mpicc", "-std=gnu11", "-pthread", *WARNINGS],
@@ -21,6 +24,13 @@ COMPILERS = {
     ".f90": ["mpifort"],
     ".F90": ["mpifort"],
 }
+
+
+def unless_emulated(reason):
+    return pytest.mark.skipif(EMULATED, reason=reason)
+
+
+preloads_into_own_tools = unless_emulated("this machine's programs cannot load the emulated shim")
 
 
 class Programs:
@@ -68,4 +78,4 @@ class Programs:
         if source.suffix == ".py":
             self._openmpi.need_debian_package("mpi4py")
             return [sys.executable, "-m", "mpi4py", source]
-        return [*EMULATOR, self.build(source, flags)]
+        return [self.build(source, flags)]

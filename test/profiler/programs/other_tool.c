@@ -11,7 +11,9 @@
 #ifdef FORBID
 int mprotect(void* page, size_t size, int protection) {
     Dl_info object;
-    if ((protection & PROT_WRITE) && dladdr(page, &object)) return errno = EACCES, -1;
+    /* A page may start before the object's data. */
+    const char* last = (char*)page + size - 1;
+    if ((protection & PROT_WRITE) && dladdr(last, &object)) return errno = EACCES, -1;
     return (int)syscall(SYS_mprotect, page, size, protection);
 }
 #else
