@@ -29,6 +29,16 @@ def test_a_call_in_a_table_leads_to_the_same_time_on_the_timeline(show, relay):
     assert picture.tip.startswith(f"{longest['name']}: {duration(longest['max_seconds'])}\n")
 
 
+def test_a_wait_leads_to_the_call_in_which_the_rank_waited(show, relay):
+    """Rank 2 sits in its one MPI_Recv while the two others sleep for 0.1 s each."""
+    page = show(relay[0])
+    page.click("#section-who-waits-for-whom a[title*='rank 2\\'s longest MPI_Recv']")
+    calls = relay[1]["call_log"]["calls"]
+    (seconds,) = (one["seconds"] for one in calls if one["rank"] == 2)
+    assert seconds > 0.15
+    assert page.picture("timeline").tip.startswith(f"MPI_Recv: {duration(seconds)}\nrank 2 at ")
+
+
 def test_the_keyboard_finds_comments_and_mpi_init_as_the_tables_have_them(show, relay):
     page, report = show(relay[0]), relay[1]
     picture = page.picture("timeline")

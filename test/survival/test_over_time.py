@@ -52,7 +52,7 @@ def test_the_timeline_adds_up_to_the_totals(staged):
     internal = sum(one["traffic"]["internal"]["messages"] for one in report["over_time"])
     assert internal == report["traffic"]["internal"]["messages"]
     assert "peaks at" in job.cli("report", "--full")
-    assert "<rect" in job.cli("report", "--format", "html")
+    assert 'class="chart"' in job.cli("report", "--format", "html")
 
 
 def test_the_phases_of_a_killed_job_survive_and_count_once(staged):

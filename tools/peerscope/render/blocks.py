@@ -15,7 +15,7 @@ class OnTimeline:
     rank: int
     name: str
     start: int | None  # since the rank's MPI_Init returned; if None, the length must tell
-    length: int = 0
+    length: int = 0  # with no start either, the rank's longest call of that name is meant
     thread: int = 0
 
 
@@ -27,6 +27,17 @@ class Number:
     exact: str = ""
     share: float | None = None
     call: OnTimeline | None = None  # it becomes a link, if the page's timeline has this
+
+
+class Routine(str):
+    """A table cell with a routine's name, which leads to one rank's longest call of it."""
+
+    call: OnTimeline
+
+    def __new__(cls, name: str, rank: int) -> "Routine":
+        cell = super().__new__(cls, name)
+        cell.call = OnTimeline(rank, name, None)
+        return cell
 
 
 Cell = str | Number

@@ -23,32 +23,20 @@ def chart(
 ) -> Widget:
     """`edges` bound the intervals, in seconds from 0. `words` gives a value with its unit."""
     data = {
-        "series": stacked,
-        "bars": list(_bars(edges, stacked, top, words)),
-        "top": words(top),
-        "end": duration(edges[-1]),
+        "edges": [round(edge * 1e9) for edge in edges],
+        "series": [
+            {"name": name, "colour": colour, "shares": [round(one / top, 4) for one in values]}
+            for name, colour, values in stacked
+        ],
+        "scale": ["0", words(top / 2), words(top)],
+        "tips": [
+            f"{duration(start)} to {duration(stop)}"
+            + "".join(f"\n{one.name}: {words(one.values[step])}" for one in stacked)
+            for step, (start, stop) in enumerate(pairwise(edges))
+        ],
     }
     shares = np.sum([one.values for one in stacked], axis=0) / top
     return Widget("chart.html", data, list(_curve(edges, shares.tolist(), words(top))))
-
-
-def _bars(
-    edges: Sequence[float], stacked: Sequence[Series], top: float, words: Callable[[float], str]
-) -> Iterator[dict[str, object]]:
-    """In percent of the chart."""
-    for step, (start, stop) in enumerate(pairwise(edges)):
-        floor = 100.0
-        for name, colour, values in stacked:
-            if value := values[step]:
-                floor -= 100 * value / top
-                yield {
-                    "colour": colour,
-                    "x": round(100 * start / edges[-1], 3),
-                    "y": round(floor, 3),
-                    "width": round(100 * (stop - start) / edges[-1], 3),
-                    "height": round(100 * value / top, 3),
-                    "tip": f"{duration(start)} to {duration(stop)}: {name}, {words(value)}",
-                }
 
 
 def _curve(edges: Sequence[float], shares: Sequence[float], top: str) -> Iterator[str]:

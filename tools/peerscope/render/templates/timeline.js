@@ -1,7 +1,7 @@
 // Draws what render/sections/timeline.py gives. Times are in nanoseconds.
 (() => {
   "use strict";
-  const { INK, FAINT, BLANK, MARK, Axis, clamp, label, outline, roundStep } = peerscope;
+  const { INK, FAINT, BLANK, MARK, Axis, clamp, label, outline, timeTicks } = peerscope;
   const root = document.getElementById("timeline");
   const data = JSON.parse(root.querySelector("script").textContent);
   const box = (name) => root.querySelector(`[name=${name}]`);
@@ -37,19 +37,6 @@
     pen.beginPath();
     for (const [x, y] of points) pen.lineTo(x, y);
     pen.stroke();
-  }
-
-  function drawAxis(pen) {
-    const step = roundStep(axis.span / Math.max(axis.pixels / 110, 2));
-    const reach = Math.max(-axis.start, axis.end);
-    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([one]) => reach >= one) ?? [1, "ns"];
-    const digits = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
-    pen.strokeStyle = FAINT;
-    for (let tick = Math.ceil(axis.start / step); tick * step <= axis.end; tick++) {
-      const x = axis.toPixel(tick * step), text = `${((tick * step) / size).toFixed(digits)} ${unit}`;
-      line(pen, [x, AXIS - 16], [x, AXIS]);
-      if (axis.holds(x + pen.measureText(text).width - 6)) label(pen, text, x + 4, AXIS - 10, "left", FAINT);
-    }
   }
 
   // Left and width of the visible part.
@@ -122,7 +109,7 @@
     }
     pen.rect(left - 1, 0, axis.pixels + RIGHT, height);
     pen.clip();
-    drawAxis(pen);
+    timeTicks(pen, axis, AXIS - 16);
     if (box("path")?.checked) drawPath(pen); // first, so that it crosses behind the lanes
     for (const lane of data.lanes) drawLane(pen, lane);
     if (box("messages").checked) drawMessages(pen);
@@ -192,10 +179,11 @@
       const text = () => `${name}${length ? `: ${duration(length)}` : ""}\n${when(data.lanes[at], time)}`;
       return { lane: at, start: time, length, text };
     }
-    let best = null, error = 2 + length / 500; // clocks are corrected for drift
+    // Clocks are corrected for drift, so the length may differ a little.
+    let best = null, error = length ? 2 + length / 500 : 0;
     data.lanes.forEach((lane, at) => {
       for (const bar of lane.rank === rank && data.whole ? lane.bars : []) {
-        const miss = Math.abs((bar[5] ?? bar[1]) - length);
+        const longest = bar[5] ?? bar[1], miss = length ? Math.abs(longest - length) : -longest;
         if (data.regions[bar[2]][0] !== name || miss >= error) continue;
         [best, error] = [{ lane: at, start: bar[0], length: bar[1], text: () => aboutBar(lane, bar) }, miss];
       }
@@ -205,9 +193,10 @@
 
   function linkCells() {
     for (const cell of document.querySelectorAll("[data-call]")) {
-      const call = find(JSON.parse(cell.dataset.call));
+      const meant = JSON.parse(cell.dataset.call), call = find(meant);
       if (!call) continue;
-      const link = Object.assign(document.createElement("a"), { href: "#timeline", title: "Show it on the timeline" });
+      const which = meant.start === null && !meant.length ? `rank ${meant.rank}'s longest ${meant.name}` : "it";
+      const link = Object.assign(document.createElement("a"), { href: "#timeline", title: `Show ${which} on the timeline` });
       link.append(cell.firstChild);
       cell.prepend(link);
       link.onclick = (event) => {

@@ -40,6 +40,20 @@ const peerscope = (() => {
     pen.lineWidth = 1;
   }
 
+  // Marks round times on an axis of nanoseconds, in the 16 pixels below `top`.
+  function timeTicks(pen, axis, top) {
+    const step = roundStep(axis.span / Math.max(axis.pixels / 110, 2));
+    const reach = Math.max(-axis.start, axis.end);
+    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([one]) => reach >= one) ?? [1, "ns"];
+    const digits = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
+    for (let tick = Math.ceil(axis.start / step); tick * step <= axis.end; tick++) {
+      const x = axis.toPixel(tick * step), text = `${((tick * step) / size).toFixed(digits)} ${unit}`;
+      pen.fillStyle = FAINT;
+      pen.fillRect(x - 0.5, top, 1, 16);
+      if (axis.holds(x + pen.measureText(text).width - 6)) label(pen, text, x + 4, top + 9, "left", FAINT);
+    }
+  }
+
   // The visible part of an axis. It is never rounded, since zooming would then drift.
   class Axis {
     constructor(least, most, shortest, home = [least, most]) {
@@ -256,5 +270,5 @@ const peerscope = (() => {
     return { refresh, step };
   }
 
-  return { INK, FAINT, BLANK, MARK, Axis, clamp, duration, label, outline, roundStep, size, viewer };
+  return { INK, FAINT, BLANK, MARK, Axis, clamp, duration, label, outline, roundStep, size, timeTicks, viewer };
 })();
