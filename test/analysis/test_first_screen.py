@@ -9,15 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up import MadeUp
+from made_up_large import all_waiting_for
 
 import peerscope
 from peerscope.model import SENT_KINDS, Amount
+from peerscope.model.critical_path import CallPlace, Delay
 from peerscope.model.profile import LifecycleEvent
 from peerscope.model.progress import Sample
 from peerscope.model.set_up import Allocation, Node, SetUp
 from peerscope.render.report import as_full_text, as_text
 from peerscope.render.sections import SECTIONS
-from synthetic import INTERNAL
+from synthetic import INTERNAL, USAGE, times
 
 DATA = Path(__file__).with_name("data") / "diagnosis"
 STORED = {path.name.partition(".")[0]: path for path in sorted(DATA.iterdir())}
@@ -83,6 +85,52 @@ def test_the_core_hours_add_up_by_use(cli, report):
     bar, *rest = sections_in(cli("report", "run").out)["Where the core-hours went"]
     assert bar == "  [" + "#" * 54 + "=" * 24 + "~" * 6 + "." * 12 + "]"
     assert "4 core-hours: 4 cores for 3,600 s." in words(rest)
+
+
+def test_the_table_of_times_agrees_with_the_bar(cli):
+    """Each rank is outside MPI for 30 s of 100, and has no processor for a fifth of the time."""
+    job = MadeUp(2).timed(100, [30, 30], queued=20)
+    shown = sections_in(cli("report", job.write(seconds=101), "--full").out)
+    shares = dict(re.findall(r"  (\w[\w ]*?) +(\d+)\.0%", "\n".join(shown["Time"])))
+    assert shares == {
+        "elapsed": "100",
+        "MPI": "56",
+        "compute": "24",
+        "waiting for a processor": "20",
+    }
+    legend = "# computing 24% = in MPI 56% ~ waiting for a processor 20%"
+    assert legend in words(shown["Where the core-hours went"])
+
+
+def test_delays_that_cost_next_to_nothing_are_not_listed(tmp_path, monkeypatch):
+    """The run lasts 2 s."""
+    monkeypatch.chdir(tmp_path)
+    job, place = all_waiting_for(0, 3), CallPlace("MPI_Barrier")
+
+    def listed(*seconds):
+        delays = [Delay(0, place, place, one, (1, 2)) for one in seconds]
+        changed = replace(job, critical_path=replace(job.critical_path, delays=delays))
+        return words(sections_in(as_full_text(changed, SECTIONS))["Where the waiting begins"])
+
+    assert re.findall("Rank 0 made ranks 1-2 wait for (.*?) in all", listed(1, 0.009)) == ["1.00 s"]
+    assert listed(0.009).endswith("No piece of code causes as much as 0.5% of the run.")
+
+
+def test_a_histogram_is_never_folded(cli):
+    """Its last rows are the large messages."""
+    run = MadeUp(2).add(0, 1, 1).add(0, 1, 2**30).write()
+    assert "1 GiB to under 2 GiB" in cli("report", run, "--full").out
+    assert 'class="folded"' not in cli("report", run, "--format", "html").out
+
+
+def test_no_rank_ever_has_more_memory_than_at_its_peak(report):
+    """It has 100 MB throughout, and the kernel's high-water mark lags behind."""
+    job, sections = MadeUp(1), times(10, 1)
+    sections[USAGE] = (
+        sections[USAGE][:64] + (99_000_000).to_bytes(8, "little") + sections[USAGE][72:]
+    )
+    job.sections[0, None] = list(sections.items())
+    assert report(job.write())["set_up"]["ranks"][0]["peak_resident_bytes"] == 100_000_000
 
 
 def test_cores_are_those_of_the_allocation_and_shared_ones_count_once(tmp_path):

@@ -66,8 +66,8 @@ def test_the_report_and_its_json_show_them(job, delays):
     assert set(report["delays"][0]["after"]) == {"routine", "function", "file", "line"}
     after, before = lines_of("chain")
     assert (
-        f"Rank 0, between MPI_Barrier in chain (culprits.c:{after}) and MPI_Send in chain "
-        f"(culprits.c:{before}):"
+        f"by its work between MPI_Barrier in chain (culprits.c:{after}) and MPI_Send in chain "
+        f"(culprits.c:{before})."
     ) in " ".join(job.cli("waits").split())
 
 

@@ -191,7 +191,9 @@ def test_bad_options_are_refused_before_the_job_starts(prefix, tmp_path, options
 
 
 def test_it_needs_neither_mpi_nor_a_cxx_runtime(shim):
-    needed = str(re.findall("NEEDED.*", subprocess.check_output(["readelf", "-d", shim], text=True)))
+    needed = str(
+        re.findall("NEEDED.*", subprocess.check_output(["readelf", "-d", shim], text=True))
+    )
     assert "libc.so" in needed
     assert not any(name in needed for name in ("libmpi", "pmix", "c++"))
 

@@ -47,7 +47,7 @@ def test_each_arrow_joins_the_calls_that_mpi_matched(trace):
         (9, "MPI_Recv", [9]),
     ]
     assert trace.notes == [
-        "After correcting the clocks, 0 of 11 receives had to be moved behind their sends."
+        "After correcting the clocks, none of 11 receives had to be moved behind their sends."
     ]
 
 

@@ -109,7 +109,8 @@ class Replay:
 
     def notes(self) -> list[str]:
         """What was changed, and what is missing or inexact."""
-        moved = f"{self._moved:,} of {counted(self._received, 'receive')} had to be moved"
+        moved = f"{self._moved:,}" if self._moved else "none"
+        moved += f" of {counted(self._received, 'receive')} had to be moved"
         longest = f", by at most {duration(self._longest_move / 1e9)}" if self._moved else ""
         notes = [f"After correcting the clocks, {moved} behind their sends{longest}."]
         if cut_off := sorted(self._stored.cut_off):

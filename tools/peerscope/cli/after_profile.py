@@ -78,13 +78,15 @@ def _draw_elsewhere(folder: RunFolder, error: ImportError) -> str:
 
 def _figures(job: "Job") -> Iterator[str]:
     from peerscope.analyse import times
+    from peerscope.render.sections.time import shown_times
 
-    if job.profile:
-        each, routines = times.rank_times(job.profile), times.routines(job.profile)
-        yield (
-            f"{duration(each.elapsed.mean())} elapsed: {percent(each.mpi_share, 1)} in MPI, "
-            f"{percent(1 - each.mpi_share, 1)} computing."
-        )
+    if job.profile and (parts := shown_times(job)):
+        means = {name: float(seconds.mean()) for name, seconds in parts[1].items()}
+        elapsed = means.pop("elapsed")
+        words = {"MPI": "in MPI", "compute": "computing"}
+        uses = (f"{percent(one, elapsed)} {words.get(name, name)}" for name, one in means.items())
+        yield f"{duration(elapsed)} elapsed: {', '.join(uses)}."
+        routines = times.routines(job.profile)
         in_mpi = sum(one.seconds for one in routines)
         if most := routines[:_LISTED_ROUTINES]:
             shares = (f"{one.routine} {percent(one.seconds, in_mpi)}" for one in most)

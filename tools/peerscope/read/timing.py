@@ -29,6 +29,10 @@ def read_timing(totals: Sequence[Snapshot]) -> tuple[Timing | None, list[str]]:
     uses = Usage(usage.ranks(), *usage.ints(*(one.name for one in fields(Usage)[1:])))
     points = Course(course.ranks(), *course.ints(*(one.name for one in fields(Course)[1:])))
     damaged = _damaged(rows, uses, points)
+    # The kernel keeps its high-water mark only roughly, so a look may have found more.
+    row = np.searchsorted(uses.rank, points.rank)
+    seen = np.where(uses.peak_resident[row] == HIDDEN, HIDDEN, points.resident)
+    np.maximum.at(uses.peak_resident, row, seen)
     timing = Timing(
         rows.take(~np.isin(rows.rank, damaged)),
         uses.take(~np.isin(uses.rank, damaged)),

@@ -51,6 +51,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     text_rows: int = 5
     complete: bool = True  # if not, counting the rows left out would mislead
+    folds: bool = True  # False if the last rows matter as much as the first
 
 
 @dataclass(frozen=True)

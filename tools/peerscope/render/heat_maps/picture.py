@@ -98,7 +98,7 @@ def _label_cells(ax: Axes, cells: Grid, colours: Grid, heat_map: HeatMap) -> Non
         ax.text(
             column,
             row,
-            heat_map.short(cells[row, column]).replace(" ", "\n"),
+            heat_map.short(cells[row, column]).replace(" ", " " if len(cells) < 6 else "\n"),
             ha="center",
             va="center",
             fontsize=min(11, 66 / len(cells)),

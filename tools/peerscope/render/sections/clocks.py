@@ -38,9 +38,10 @@ def _blocks(job: Job) -> Iterator[Block]:
     for rank, clock in trace.clocks.items():
         ranks_of.setdefault(clock, []).append(rank)
     lengths = [one.duration for one in trace.rounds if one.rank == 0]
-    cost = f"{counted(len(lengths), 'round')} took {duration(sum(lengths) / 1e9)} on rank 0."
+    rounds = counted(len(lengths), "round")
+    cost = f"Comparing clocks took rank 0 {duration(sum(lengths) / 1e9)}, in {rounds}."
     if len(ranks_of) == 1:
-        yield Note(f"One clock serves {rank_list(*ranks_of.values())}. {cost}")
+        yield Note(f"The times of {rank_list(*ranks_of.values())} come from one clock. {cost}")
         return
     yield Note(f"The trace corrects {len(ranks_of) - 1:,} of {len(ranks_of):,} clocks. {cost}")
     rows: list[list[Cell]] = []

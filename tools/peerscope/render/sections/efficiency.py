@@ -70,17 +70,18 @@ def _blocks(job: Job) -> Iterator[Block]:
     yield Table(headings, rows, 9 if path.has_openmp else _TEXT_ROWS)
     yield Widget("hint.html", {"text": f"{_MEANING} {_MEANING_WITH_PATH}"})
     yield Note(
-        f"Useful time: mean {duration(whole.mean_useful_seconds)}, most "
-        f"{duration(whole.max_useful_seconds)}, critical path "
-        f"{duration(whole.critical_path_seconds)}. "
-        f"Peak memory of a rank: {size(max(path.peak_bytes.values()))}."
+        f"Useful time is {duration(whole.mean_useful_seconds)} on average, "
+        f"{duration(whole.max_useful_seconds)} at most, and "
+        f"{duration(whole.critical_path_seconds)} along the critical path."
     )
+    if job.timing is None:  # or else the set-up has it
+        yield Note(f"The largest rank's memory peaked at {size(max(path.peak_bytes.values()))}.")
     if (waited := processor_wait_seconds(path)) is None:
         yield Note("Waiting for a processor was not measured, and may count as useful time.")
     elif waited[0] >= _NOTABLE_SHARE * whole.elapsed_seconds:
         yield Note(
-            f"Waiting for a processor: mean {duration(waited[0])}, of which "
-            f"{duration(waited[1])} at work. That is no useful time, and lowers transfer."
+            f"A thread waited for a processor for {duration(waited[0])} on average. The "
+            f"{duration(waited[1])} of it outside MPI is not useful time, and lowers transfer."
         )
     if calls := [f"{count:,} {sort}" for sort, count in path.calls.items() if count]:
         yield Note(f"Calls: {', '.join(calls)}.")

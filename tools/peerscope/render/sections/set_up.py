@@ -60,11 +60,11 @@ def _machine(job: Job, usage: Usage) -> Iterator[str]:
         share = percent(balance.queued.mean(), balance.seconds)
         yield f"Waiting for a processor took {share} of the time."
     if (usage.peak_resident != HIDDEN).all():
-        yield f"Peak memory of a rank: {size(usage.peak_resident.max())}."
+        yield f"The largest rank's memory peaked at {size(usage.peak_resident.max())}."
     if (usage.reads != HIDDEN).all():
         volume = (usage.bytes_read + usage.bytes_written).sum(dtype=float)
         calls = counted(int((usage.reads + usage.writes).sum()), "call")
-        yield f"I/O, pipes and sockets included: {size(volume)} in {calls}."
+        yield f"The ranks read and wrote {size(volume)} in {calls}, pipes and sockets included."
 
 
 def _knows_threads(usage: Usage) -> bool:
@@ -75,11 +75,11 @@ def _blocks(job: Job) -> Iterator[Block]:
     set_up = job.set_up
     sentences = list(_machine(job, job.timing.usage)) if job.timing else []
     if set_up.transport:
-        sentences.append(f"Transport: {set_up.transport}.")
+        sentences.append(f"The transport is {set_up.transport}.")
     if settings := [f"{k}={v}" for k, v in set_up.settings.items()]:
         rest = len(settings) - _LISTED_SETTINGS
         more = f" and {rest} more" * (rest > 0)
-        sentences.append(f"Set: {' '.join(settings[:_LISTED_SETTINGS])}{more}.")
+        sentences.append(f"The job sets {' '.join(settings[:_LISTED_SETTINGS])}{more}.")
     if sentences:
         yield Note(" ".join(sentences))
 

@@ -32,6 +32,7 @@ def _blocks(job: Job) -> Iterator[Block]:
                 for bucket in range(used[0], used[-1] + 1)
             ],
             text_rows=BUCKETS,
+            folds=False,
         )
 
 

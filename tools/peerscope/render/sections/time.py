@@ -1,13 +1,13 @@
 """Elapsed, MPI and compute time, and their spread over ranks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from peerscope.analyse.balance import Balance, balance_of, kinds_of_call
 from peerscope.analyse.course import steps_of
-from peerscope.analyse.times import OverRanks, RankTimes, rank_times, stopped_seconds
-from peerscope.analyse.uses import rank_uses
+from peerscope.analyse.times import Floats, OverRanks, RankTimes, rank_times, stopped_seconds
+from peerscope.analyse.uses import RankUses, rank_uses
 from peerscope.model import Job
-from peerscope.model.arrays import rows_of
+from peerscope.model.arrays import Ints, rows_of
 from peerscope.model.timing import Timing
 from peerscope.render.blocks import Block, Cell, Note, Section, Table, known
 from peerscope.render.time_cells import (
@@ -17,7 +17,7 @@ from peerscope.render.time_cells import (
     time_cell,
     times_json,
 )
-from peerscope.render.uses import LEAST_SHARE
+from peerscope.render.uses import LEAST_SHARE, LOOKS
 from peerscope.wording import duration, percent
 
 _LISTED_KINDS = 4
@@ -46,10 +46,35 @@ def _summaries(times: RankTimes) -> dict[str, OverRanks]:
     return {name: OverRanks.of(seconds, times.ranks) for name, seconds in times.parts().items()}
 
 
-def _blocks(job: Job) -> Iterator[Block]:
+def _as_in_the_bar(job: Job) -> RankUses | None:
+    """If waiting for a processor shows in the bar of core-hours, and the table covers as much."""
+    if job.profile and (job.profile.only_rank is not None or stopped_seconds(job.profile)):
+        return None
+    each = rank_uses(job)
+    shows = each and each.uses["processor_wait"].mean() >= LEAST_SHARE * each.seconds
+    return each if shows else None
+
+
+def shown_times(job: Job) -> tuple[Ints, Mapping[str, Floats]] | None:
+    """The ranks, and the seconds of each for the rows of the table."""
     if (times := _times(job)) is None:
+        return None
+    if (each := _as_in_the_bar(job)) is None:
+        return times.ranks, times.parts()
+    return each.ranks, {
+        "elapsed": each.seconds - each.uses["finished"],
+        "MPI": each.uses["mpi"] + each.uses["mpi_io"],
+        "compute": each.uses["computing"],
+        LOOKS["processor_wait"].name: each.uses["processor_wait"],
+    }
+
+
+def _blocks(job: Job) -> Iterator[Block]:
+    if (shown := shown_times(job)) is None:
         return
-    summaries, several = _summaries(times), len(times.ranks) > 1
+    ranks, parts = shown
+    summaries = {name: OverRanks.of(seconds, ranks) for name, seconds in parts.items()}
+    several = len(ranks) > 1
     rows: list[list[Cell]] = [
         [
             name,
@@ -76,12 +101,11 @@ def _remarks(job: Job, balance: Balance) -> Iterator[str]:
             yield f"MPI time: {', '.join(shares)}."
         if estimated := float(balance.estimated.sum()):
             yield f"{percent(estimated, balance.mpi.sum())} of it is estimated from a sample."
-    if (each := rank_uses(job)) and balance.queued.mean() >= LEAST_SHARE * balance.seconds:
+    if each := _as_in_the_bar(job):
         inside = float(each.processor_wait_in_mpi.mean())
-        outside = float(each.uses["processor_wait"].mean()) - inside
         yield (
-            f"The means include waiting for a processor, which the core-hours show apart: "
-            f"{duration(inside)} in MPI and {duration(outside)} in compute."
+            f"Of the waiting for a processor, {duration(inside)} fell within MPI calls, and is "
+            "part of their times elsewhere."
         )
     if job.profile is not None and (stopped := stopped_seconds(job.profile)):
         yield f"Recording was stopped for {duration(stopped)}, which this table leaves out."

@@ -8,7 +8,17 @@ from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import Site
-from peerscope.render.blocks import Block, Cell, Note, Number, Routine, Section, Table, count_cell, known
+from peerscope.render.blocks import (
+    Block,
+    Cell,
+    Note,
+    Number,
+    Routine,
+    Section,
+    Table,
+    count_cell,
+    known,
+)
 from peerscope.render.heat_maps import page, subjects
 from peerscope.render.time_cells import share_cell, time_cell
 from peerscope.wording import duration, without_parameters

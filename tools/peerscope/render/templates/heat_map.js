@@ -73,7 +73,7 @@
   function layout(width) {
     const longest = by() === "node" ? data.nodes.reduce((a, b) => Math.max(a, b.length), 0) : name(matrix.size).length;
     const left = 28 + 8 * Math.min(longest, LONGEST_NAME);
-    const side = Math.min(width - left - KEY, LONGEST_SIDE);
+    const side = Math.min(width - left - KEY, LONGEST_SIDE, 240 + 40 * matrix.size);
     Object.assign(axes[0], { pixel: left, pixels: side });
     Object.assign(axes[1], { pixel: TOP, pixels: side });
     const fitting = (axes[0].span * LEAST_PITCH) / side / matrix.width;
