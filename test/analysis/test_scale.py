@@ -97,6 +97,14 @@ def test_nothing_is_sure_to_dominate_beside_much_traffic_without_a_law(cli):
     assert "No law fits the bytes of MPI_Bcast (internal)" in verdict
 
 
+def test_no_law_is_said_to_dominate_beside_far_more_traffic_without_one(cli):
+    for ranks, size in ((2, 1000), (4, 9000), (8, 2000), (16, 7000)):
+        job(ranks).ring(1000 * size, kind=INTERNAL, cause="MPI_Bcast").write(f"n{ranks}")
+    verdict = cli("scale", "n2", "n4", "n8", "n16", "--format", "json").json["growth"]["verdict"]
+    assert verdict.startswith("No law fits the bytes of MPI_Bcast (internal)")
+    assert "dominate the bytes" not in verdict
+
+
 def test_stored_times_give_the_factors_and_shared_cores_are_marked(cli):
     job(1).timed(10, [10]).write("n1")
     job(2).timed(8, [7, 5]).write("n2")

@@ -103,7 +103,9 @@ def _verdict_on(growth: Growth, value: Value) -> Iterator[str]:
     # What has no law could grow as fast as the ranks do.
     bar = top.expected * min(largest / growth.target, 1) if top else 0
     lawless = [one for one in sources if not one.fit and one.last >= bar]
-    if top and top.fit and top.prediction:
+    # It could also fall as fast, and if it is still the most then, no law has anything to say.
+    least_lawless = max((one.last for one in lawless), default=0) * min(largest / growth.target, 1)
+    if top and top.fit and top.prediction and top.prediction.high >= least_lawless:
         close = [
             one.title
             for one in sources

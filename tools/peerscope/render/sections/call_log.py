@@ -20,7 +20,7 @@ def _blocks(job: Job) -> Iterator[Block]:
     calls = log.calls.take(order if whole else order[:_LONGEST_CALLS])
     sentence = f"{counted(len(log.calls), 'call')} logged, {sum(log.left_out.values()):,} left out."
     if len(calls) and not whole:
-        sentence += " These are the longest; --rank N lists all of one rank."
+        sentence += " These are the longest; `--rank N` lists all of one rank."
     yield Note(sentence)
     rows: list[list[Cell]] = [
         [

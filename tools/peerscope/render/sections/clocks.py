@@ -39,7 +39,7 @@ def _blocks(job: Job) -> Iterator[Block]:
         ranks_of.setdefault(clock, []).append(rank)
     lengths = [one.duration for one in trace.rounds if one.rank == 0]
     rounds = counted(len(lengths), "round")
-    cost = f"Comparing clocks took rank 0 {duration(sum(lengths) / 1e9)}, in {rounds}."
+    cost = f"Comparing clocks took {duration(sum(lengths) / 1e9)} on rank 0, in {rounds}."
     if len(ranks_of) == 1:
         yield Note(f"The times of {rank_list(*ranks_of.values())} come from one clock. {cost}")
         return

@@ -6,6 +6,7 @@ from peerscope.analyse.course import steps_of
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section
 from peerscope.render.charts import Series, chart
+from peerscope.render.sections.time import with_processor_wait
 from peerscope.render.uses import LOOKS
 from peerscope.wording import percent, size
 
@@ -15,7 +16,14 @@ def _mpi_blocks(job: Job) -> Iterator[Block]:
         shares = steps.mpi_share.tolist()
         series = Series("in MPI, the mean over ranks", LOOKS["mpi"].colour, shares)
         yield chart([0, *steps.ends.tolist()], [series], 1, lambda share: percent(share, 1))
-        yield Note(f"It lies between {percent(min(shares), 1)} and {percent(max(shares), 1)}.")
+        low, high = percent(min(shares), 1), percent(max(shares), 1)
+        course = f"stays at {low}" if low == high else f"lies between {low} and {high}"
+        waits = (
+            ", with the waiting for a processor within MPI calls"
+            if with_processor_wait(job)
+            else ""
+        )
+        yield Note(f"It {course}{waits}.")
 
 
 def _memory_blocks(job: Job) -> Iterator[Block]:

@@ -46,8 +46,8 @@ def _summaries(times: RankTimes) -> dict[str, OverRanks]:
     return {name: OverRanks.of(seconds, times.ranks) for name, seconds in times.parts().items()}
 
 
-def _as_in_the_bar(job: Job) -> RankUses | None:
-    """If waiting for a processor shows in the bar of core-hours, and the table covers as much."""
+def with_processor_wait(job: Job) -> RankUses | None:
+    """The ranks' uses, if that one shows in the bar of core-hours and the table covers as much."""
     if job.profile and (job.profile.only_rank is not None or stopped_seconds(job.profile)):
         return None
     each = rank_uses(job)
@@ -59,7 +59,7 @@ def shown_times(job: Job) -> tuple[Ints, Mapping[str, Floats]] | None:
     """The ranks, and the seconds of each for the rows of the table."""
     if (times := _times(job)) is None:
         return None
-    if (each := _as_in_the_bar(job)) is None:
+    if (each := with_processor_wait(job)) is None:
         return times.ranks, times.parts()
     return each.ranks, {
         "elapsed": each.seconds - each.uses["finished"],
@@ -101,7 +101,7 @@ def _remarks(job: Job, balance: Balance) -> Iterator[str]:
             yield f"MPI time: {', '.join(shares)}."
         if estimated := float(balance.estimated.sum()):
             yield f"{percent(estimated, balance.mpi.sum())} of it is estimated from a sample."
-    if each := _as_in_the_bar(job):
+    if each := with_processor_wait(job):
         inside = float(each.processor_wait_in_mpi.mean())
         yield (
             f"Of the waiting for a processor, {duration(inside)} fell within MPI calls, and is "
