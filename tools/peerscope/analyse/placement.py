@@ -82,7 +82,7 @@ def most_saving(pairs: Pairs, nodes: Nodes) -> int:
     """A quick upper bound on what any placement saves: a rank has only so many neighbours."""
     matrix = pairs.matrix(len(nodes.present))
     neighbours = np.minimum(np.diff(matrix.indptr), nodes.slots.max())
-    local = np.minimum(matrix.max(axis=1).toarray()[:, 0] * 1.0 * neighbours, matrix.sum(axis=1))
+    local = np.minimum(matrix.max(axis=1).toarray().ravel() * 1.0 * neighbours, matrix.sum(axis=1))
     return int(local.sum()) - int(pairs.bytes.sum()) + bytes_between_nodes(pairs, nodes.present)
 
 

@@ -65,7 +65,9 @@ def open_index(spool: Path) -> Iterator[sqlite3.Connection]:
     require_owner(spool)
     path = _private_file(spool)
     try:
-        with closing(sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None)) as index:
+        with closing(
+            sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
+        ) as index:
             index.execute("PRAGMA foreign_keys = ON")
             if not _version_of(index):
                 _make_tables(index)

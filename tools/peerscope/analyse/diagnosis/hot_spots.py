@@ -69,7 +69,7 @@ def hot_spots(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
 
 def _busiest_link(pairs: Pairs, ranks: int) -> Ints:
     matrix = pairs.matrix(ranks)
-    links: Ints = np.maximum(matrix.max(axis=1).toarray()[:, 0], matrix.max(axis=0).toarray()[0])
+    links: Ints = np.maximum(*(matrix.max(axis=axis).toarray().ravel() for axis in (0, 1)))
     return links
 
 
