@@ -20,7 +20,7 @@ TROUBLE = 2
 COMMANDS = {
     "run": "run an MPI job and record its communication",
     "env": "print the settings that monitor the jobs of a batch script",
-    "report": "summarise a run: findings, traffic, communicators and phases",
+    "report": "say why a job is slow, and where its time and traffic went",
     "matrix": "print who sent how much to whom, as CSV",
     "plot": "draw the traffic as a heat map",
     "waits": "show who waits for whom, and each rank's share of the critical path",
