@@ -72,10 +72,10 @@ def test_the_report_sums_and_spreads_over_ranks(sleeps, of_rank):
 
 
 # With --call-sites calls take other paths. ROMIO calls MPI_* names itself.
-@pytest.mark.parametrize(
-    ("options", "mca"), [([], {}), (["--call-sites"], {"io": "^ompio"})], ids=["fast", "general"]
-)
-def test_calls_and_bytes_are_exact(profiled, options, mca):
+@pytest.mark.parametrize("options", [[], ["--call-sites"]], ids=["fast", "general"])
+def test_calls_and_bytes_are_exact(profiled, openmpi, options):
+    has_romio = any(name.startswith("io/romio") for name in openmpi.components)
+    mca = {"io": "^ompio"} if options and has_romio else {}
     report = profiled("volumes", ranks=3, options=options, mca=mca).report()
     ints_in_a_round = {
         "MPI_Send": (4, 2 * 3),
