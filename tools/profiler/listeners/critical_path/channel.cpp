@@ -187,11 +187,14 @@ void Channel::reap_sends() {
 Channel::Arrival Channel::front_by_mpi() {
     if (incoming_source_ < 0) {
         int has_arrived = 0;
-        MPI_Status status;
-        // Over TCP, Open MPI 5.0 reports only in the next test what this one has taken in.
-        for (int tests = 0; has_arrived == 0; ++tests) {
-            if (tests == 2 || PMPI_Test(&receive_, &has_arrived, &status) != MPI_SUCCESS) return {};
+        // Over TCP, Open MPI 5.0 reports only in the next look what this one has taken in. The
+        // components would time an MPI_Test as one of the application's.
+        for (int looks = 0; has_arrived == 0; ++looks) {
+            if (looks == 2) return {};
+            PMPI_Request_get_status(receive_, &has_arrived, MPI_STATUS_IGNORE);
         }
+        MPI_Status status;
+        if (PMPI_Wait(&receive_, &status) != MPI_SUCCESS) return {};
         incoming_source_ = status.MPI_SOURCE;
     }
     if (incoming_source_ < 0) return {};  // the receive could not be started
