@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,7 +24,7 @@ def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
 
         if not (jobs := [one for one in folder.jobs() if any(one.glob("*.snap"))]):
             return
-        first = load(folder.path, job=folder.first_job())
+        first = _loaded(folder.path, folder.first_job())
         others = (load(one) for one in jobs if one != first.folder)
         missing = [sentence for job in chain([first], others) for sentence in job.missing]
         yield from map(printable, dict.fromkeys(missing))
@@ -44,9 +45,16 @@ def first_diagnosis(folder: RunFolder) -> Iterator[str]:
     """A line for stderr, if the job has a diagnosis and this machine can work it out."""
     with contextlib.suppress(Exception):  # the report will say what is wrong
         from peerscope.analyse.diagnosis import findings
-        from peerscope.read import load
 
-        yield from map(printable, findings(load(folder.path, job=folder.first_job()))[:1])
+        yield from map(printable, findings(_loaded(folder.path, folder.first_job()))[:1])
+
+
+@cache
+def _loaded(run: Path, number: int) -> "Job":
+    """The summary and the diagnosis are of one job."""
+    from peerscope.read import load
+
+    return load(run, job=number)
 
 
 def _store_sites(job: "Job") -> None:
