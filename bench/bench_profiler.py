@@ -1,7 +1,8 @@
 """What the profiler adds to single calls of one rank, beside Debian's eztrace.
 
 Each tool is compared with the same job without it: the profiler with plain `peerscope run`, and
-eztrace with an unmonitored job.
+eztrace with an unmonitored job. The components only count: the calls that their timing samples at
+random would hide a difference of a few instructions.
 """
 
 import re
@@ -26,6 +27,7 @@ from variants import (
 )
 
 CALLS = 1000
+UNTIMED = {"OMPI_MCA_pml_monitoring_time": "0"}
 BASELINES = {PROFILE: PEERSCOPE, CALL_SITES: PEERSCOPE, EZTRACE: UNMONITORED}
 # The most that --profile may add on x86-64, its two reads of the clock included.
 MOST_INSTRUCTIONS = {
@@ -52,7 +54,7 @@ MOST_INSTRUCTIONS = {
 def instructions(tools: Sequence[Variant], program: Path) -> None:
     folder, counts = program.with_name("job"), {}
     for tool in (UNMONITORED, PEERSCOPE, *tools):
-        run_job(tool, folder, ["-n", 1], [*CALLGRIND, program, "count"])
+        run_job(tool, folder, ["-n", 1], [*CALLGRIND, program, "count"], UNTIMED)
         counts[tool] = {name: row[0] / CALLS for name, row in callgrind_counts(folder).items()}
     print("Instructions added to a call")
     print(
@@ -71,7 +73,7 @@ def nanoseconds(tools: Sequence[Variant], program: Path) -> None:
     print("\nNanoseconds added to a call, in the fastest of 101 batches")
     print(f"  {'':14}{'empty Testany':>16}{'Send or Recv':>16}{'bytes stored':>16}")
     for tool in (UNMONITORED, PEERSCOPE, *tools):
-        output = run_job(tool, folder, ["-n", 1], [program, "time"]).output
+        output = run_job(tool, folder, ["-n", 1], [program, "time"], UNTIMED).output
         times[tool] = [float(t) for t in re.findall(r"^(?:poll|message) (\S+)", output, re.M)]
         if tool in BASELINES:
             poll, message = (
