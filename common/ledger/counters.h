@@ -90,14 +90,7 @@ struct Amount {
 
 // 0 for an empty message, k+1 for 2^k <= bytes < 2^(k+1). No message has 2^63 bytes.
 inline std::uint64_t bucket_of(Bytes bytes) {
-#if defined(__x86_64__) && !defined(__LZCNT__)
-    // The other branch again, without the two steps that GCC adds to widen the result.
-    std::uint64_t highest_bit = 2 * bytes + 1;
-    asm("bsrq %0, %0" : "+r"(highest_bit));
-    return highest_bit;
-#else
     return 63U - static_cast<unsigned>(__builtin_clzll(2 * bytes + 1));
-#endif
 }
 
 struct Sizes {
