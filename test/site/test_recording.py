@@ -38,6 +38,14 @@ def test_the_lines_never_start_open_mpis_own_monitoring(site):
     assert name == "pml_monitoring_collector" or value.startswith("SYSTEM_DEFAULT:")
 
 
+@pytest.mark.usefixtures("library")
+def test_the_lines_keep_the_sites_own_components(site):
+    site.conf.write_text(f"mca_base_component_path = SYSTEM_DEFAULT:{site.work}\n")
+    lines = site.peerscope("site", "init", site.spool).stdout
+    ours = site.command.parents[1] / "lib/peerscope"
+    assert f"mca_base_component_path = SYSTEM_DEFAULT:{site.work}:{ours}\n" in lines
+
+
 @pytest.mark.parametrize("home", [False, True], ids=["", "OMPIHOME"])
 def test_jobs_run_as_before_when_peerscope_is_gone(site, home):
     # OMPIHOME also takes from the ranks the file's wish for silence about absent GPU libraries.

@@ -31,6 +31,11 @@ def read(file: Path) -> dict[str, str]:
     }
 
 
+def site_folder(environment: Mapping[str, str], sysconfdir: Path) -> Path:
+    """Where the site's files are, which need not be where Open MPI was built to find them."""
+    return Path(environment.get("OPAL_SYSCONFDIR", sysconfdir))
+
+
 def in_use(
     given: Callable[[str], str | None],
     environment: Mapping[str, str],
@@ -41,7 +46,7 @@ def in_use(
 
     `given` has the parameters from the command line and the environment.
     """
-    site = Path(environment.get("OPAL_SYSCONFDIR", sysconfdir))
+    site = site_folder(environment, sysconfdir)
     named = given("mca_base_param_files")
     if named is None:
         named = given("mca_param_files")

@@ -19,7 +19,8 @@ def site_lines(installation: Installation, spool: Path) -> str:
     """Never pml_monitoring_enable: wherever ours is absent, it starts Open MPI's monitoring."""
     if installation.no_components:
         raise PeerscopeError(f"site mode needs the components. {installation.no_components}")
-    file = installation.openmpi_sysconfdir / "openmpi-mca-params.conf"
+    folder = mca_files.site_folder(os.environ, installation.openmpi_sysconfdir)
+    file = folder / "openmpi-mca-params.conf"
     collector = installation.library(_COLLECTOR)
     if installation.in_tree:
         settings = {"pml_monitoring_collector": str(collector)}
