@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.openmpi import PMLS
+from support.programs import EMULATED
 
 PVARS = "clock elapsed in_mpi point_to_point waiting collective one_sided file other".split()  # noqa: SIM905
 KINDS = {
@@ -87,5 +88,6 @@ def test_the_set_up_has_each_ranks_use_of_the_machine(set_up):
     # Three threads on one processor: at least two wait at any moment.
     assert busy["queued_seconds"] > 1.5 * busy["processor_seconds"]
     assert busy["peak_resident_bytes"] - idle["peak_resident_bytes"] == pytest.approx(64e6, rel=0.1)
-    assert 5000 <= busy["writes"] < 5100
+    # qemu writes a file each time that /proc/self/stat is read.
+    assert 5000 <= busy["writes"] < (6000 if EMULATED else 5100)
     assert 500_000 <= busy["written_bytes"] < 600_000
