@@ -280,3 +280,13 @@ def test_a_time_tolerance_names_the_times_that_it_cannot_trust(cli):
     said = cli("diff", *runs, "--time-tolerance", 5).out
     assert "The first run has no times" in said
     assert "The ranks of the second run shared cores" in said
+
+
+def test_a_caveat_of_both_runs_is_said_once(cli):
+    jobs = MadeUp(2).ring(9), MadeUp(2).ring(9)
+    jobs[0].facts[0], jobs[1].facts[0] = ["caveat=Alike."], ["caveat=Alike.", "caveat=Apart."]
+    done = cli("diff", jobs[0].write("a"), jobs[1].write("b"), "--format", "json")
+    assert done.json["caveats"] == [
+        "In both runs: Alike. (rank 0)",
+        "In the second run: Apart. (rank 0)",
+    ]

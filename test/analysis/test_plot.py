@@ -1,5 +1,6 @@
 """Heat maps as pictures, checked by their pixels."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -84,3 +85,10 @@ def test_an_empty_map_says_so_and_has_no_colour_key(tmp_path):
     )
     assert (len(full.child_axes), len(empty.child_axes)) == (1, 0)
     assert [one.get_text() for one in empty.texts] == ["no traffic"]
+
+
+def test_a_kind_that_was_not_recorded_is_not_said_to_have_no_traffic(tmp_path):
+    job = replace(peerscope.load(MadeUp(2).ring(8).write(tmp_path)), kinds=("user", "rma"))
+    figure = picture.draw(subjects.of_job(job, ["internal", "rma"]))
+    said = [[text.get_text() for text in ax.texts] for ax in figure.axes[:2]]
+    assert said == [["not recorded"], ["no traffic"]]

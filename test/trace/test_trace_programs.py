@@ -28,7 +28,7 @@ def test_a_random_program_is_traced_exactly_with_rounds_in_between(run, seed, ra
         ]
         assert sizes[0] & sizes[1]
     assert len(trace.notes) == 1
-    assert ", 0 of " in trace.notes[0]
+    assert ", none of " in trace.notes[0]
 
     assert len(archive.events("RMA_OP_COMPLETE_NON_BLOCKING")) == len(
         archive.events("RMA_PUT|RMA_GET|RMA_ATOMIC")

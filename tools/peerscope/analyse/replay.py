@@ -112,7 +112,9 @@ class Replay:
         moved = f"{self._moved:,}" if self._moved else "none"
         moved += f" of {counted(self._received, 'receive')} had to be moved"
         longest = f", by at most {duration(self._longest_move / 1e9)}" if self._moved else ""
-        notes = [f"After correcting the clocks, {moved} behind their sends{longest}."]
+        notes = []
+        if self._received:
+            notes.append(f"After correcting the clocks, {moved} behind their sends{longest}.")
         if cut_off := sorted(self._stored.cut_off):
             notes.append(f"The trace is cut off on {rank_list(cut_off)}: later events are missing.")
         if unplaced := sorted({track.rank for track in self._stored.batches} - set(self._clocks)):

@@ -27,6 +27,7 @@ class Panel:
     averaged: bool = False  # the entries are lower bounds
     title: str = ""
     subtitle: str = ""
+    blank: str = ""  # what it says if it is empty, where the heat map's own word would be untrue
 
     @classmethod
     def of(cls, binned: Binned, title: str = "", subtitle: str = "") -> "Panel":

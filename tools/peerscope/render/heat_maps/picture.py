@@ -87,7 +87,14 @@ def _draw_panel(ax: Axes, panel: Panel, heat_map: HeatMap, scale: ScalarMappable
             for rule in (ax.axhline, ax.axvline):
                 rule(boundary, color="white", linewidth=min(1.5, 16 / side))
     if not len(panel.rows):
-        ax.text(0.5, 0.5, heat_map.blank, ha="center", va="center", transform=ax.transAxes)
+        ax.text(
+            0.5,
+            0.5,
+            panel.blank or heat_map.blank,
+            ha="center",
+            va="center",
+            transform=ax.transAxes,
+        )
     elif side <= _LABELLED_CELLS:
         _label_cells(ax, cells, colours, heat_map)
 

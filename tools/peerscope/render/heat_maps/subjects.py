@@ -40,8 +40,9 @@ def of_job(
         binned = to_side(job.traffic(kind, phase=phase, comm=comm, by=by), _SIDE)
         total = job.total(kind, phase=phase, comm=comm)
         amount = f"{size(total.bytes)} in {counted(total.messages, 'message')}"
-        subtitle = amount if kind in job.kinds else "not recorded"
-        panels.append(Panel.of(binned, _heading(kind), subtitle))
+        panel = Panel.of(binned, _heading(kind), amount)
+        is_recorded = kind in job.kinds
+        panels.append(panel if is_recorded else replace(panel, subtitle="", blank="not recorded"))
 
     notes = [_binning_note(panels[0].width, by)]
     if any(panel.averaged for panel in panels):
