@@ -203,7 +203,7 @@
         // Following the link would take the focus away again. Back still returns to the table.
         event.preventDefault();
         history.pushState(null, "", link.href);
-        root.scrollIntoView();
+        root.closest("section").scrollIntoView();
         const around = call.length || data.run / 100;
         axis.show(call.start - around, call.start + call.length + around);
         root.querySelector("canvas").focus({ preventScroll: true });
