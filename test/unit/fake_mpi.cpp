@@ -138,15 +138,18 @@ void fake_messages() {
         own().is_receiving = true;
         return succeed();
     })
-    PEERSCOPE_FAKE(Test, [](MPI_Request*, int* flag, MPI_Status* status) {
+    PEERSCOPE_FAKE(Request_get_status, [](MPI_Request, int* flag, MPI_Status*) {
         const bool is_due = hash_word(++state.polls) % (state.mean_polls + 1) == 0;
-        if (!own().is_receiving || own().in_flight.empty() || !is_due) return answer(flag, 0);
-        const Message& message = own().in_flight.front();
+        return answer(flag, own().is_receiving && !own().in_flight.empty() && is_due ? 1 : 0);
+    })
+    // The channel must never wait for a message that has not come.
+    PEERSCOPE_FAKE(Wait, [](MPI_Request*, MPI_Status* status) {
+        const Message& message = own().in_flight.at(0);
         std::memcpy(own().buffer, message.bytes.data(), message.bytes.size());
         status->MPI_SOURCE = message.source;
         own().in_flight.pop_front();
         own().is_receiving = false;
-        return answer(flag, 1);
+        return succeed();
     })
 }
 
