@@ -65,10 +65,12 @@ def test_the_report_and_its_json_show_them(job, delays):
     assert sum(seconds) <= sum(wait["seconds"] for wait in report["waits"]) + 1e-6
     assert set(report["delays"][0]["after"]) == {"routine", "function", "file", "line"}
     after, before = lines_of("chain")
-    assert (
-        f"by its work between MPI_Barrier in chain (culprits.c:{after}) and MPI_Send in chain "
-        f"(culprits.c:{before})."
-    ) in " ".join(job.cli("waits").split())
+    assert re.search(
+        rf"Rank 0 made [^.]*? wait for \S+ m?s(?: in all)?, by its work between "
+        rf"MPI_Barrier in chain \(culprits\.c:{after}\) and MPI_Send in chain "
+        rf"\(culprits\.c:{before}\)\.",
+        " ".join(job.cli("waits").split()),
+    )
 
 
 @pytest.mark.parametrize(("flag", "function"), [("-g0", " in chain"), ("-s", "")])

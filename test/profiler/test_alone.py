@@ -1,6 +1,5 @@
 """The shim without `peerscope run`, and in places where it does not belong."""
 
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +9,7 @@ from profiles import counts, report_of_bare_job, said
 
 from support.launch import MPIRUN, execute
 from support.nodes import on_nodes
-from support.programs import preloads_into_own_tools
+from support.programs import EMULATED, preloads_into_own_tools
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -191,8 +190,9 @@ def test_bad_options_are_refused_before_the_job_starts(prefix, tmp_path, options
 
 
 def test_it_needs_neither_mpi_nor_a_cxx_runtime(shim):
-    needed = str(
-        re.findall("NEEDED.*", subprocess.check_output(["readelf", "-d", shim], text=True))
+    # ldd also lists what those libraries need, but cannot load another processor's.
+    needed = subprocess.check_output(
+        [*(["readelf", "-d"] if EMULATED else ["ldd"]), shim], text=True
     )
     assert "libc.so" in needed
     assert not any(name in needed for name in ("libmpi", "pmix", "c++"))
