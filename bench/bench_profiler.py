@@ -16,6 +16,7 @@ from variants import (
     EZTRACE,
     PEERSCOPE,
     PROFILE,
+    TIME_VARIABLE,
     UNMONITORED,
     Variant,
     ask_ompi_info,
@@ -27,7 +28,7 @@ from variants import (
 )
 
 CALLS = 1000
-UNTIMED = {"OMPI_MCA_pml_monitoring_time": "0"}
+ENVIRONMENT = {TIME_VARIABLE: "0"}
 BASELINES = {PROFILE: PEERSCOPE, CALL_SITES: PEERSCOPE, EZTRACE: UNMONITORED}
 # The most that --profile may add on x86-64, its two reads of the clock included.
 MOST_INSTRUCTIONS = {
@@ -54,7 +55,7 @@ MOST_INSTRUCTIONS = {
 def instructions(tools: Sequence[Variant], program: Path) -> None:
     folder, counts = program.with_name("job"), {}
     for tool in (UNMONITORED, PEERSCOPE, *tools):
-        run_job(tool, folder, ["-n", 1], [*CALLGRIND, program, "count"], UNTIMED)
+        run_job(tool, folder, ["-n", 1], [*CALLGRIND, program, "count"], ENVIRONMENT)
         counts[tool] = {name: row[0] / CALLS for name, row in callgrind_counts(folder).items()}
     print("Instructions added to a call")
     print(
@@ -73,7 +74,7 @@ def nanoseconds(tools: Sequence[Variant], program: Path) -> None:
     print("\nNanoseconds added to a call, in the fastest of 101 batches")
     print(f"  {'':14}{'empty Testany':>16}{'Send or Recv':>16}{'bytes stored':>16}")
     for tool in (UNMONITORED, PEERSCOPE, *tools):
-        output = run_job(tool, folder, ["-n", 1], [program, "time"], UNTIMED).output
+        output = run_job(tool, folder, ["-n", 1], [program, "time"], ENVIRONMENT).output
         times[tool] = [float(t) for t in re.findall(r"^(?:poll|message) (\S+)", output, re.M)]
         if tool in BASELINES:
             poll, message = (

@@ -74,7 +74,8 @@ def _feature(option: str, report_key: str) -> Variant:
 UNMONITORED = Variant("unmonitored", monitored=False)
 BUILT_IN = Variant("built-in")
 PEERSCOPE = Variant("peerscope", run_options=())
-UNTIMED = Variant("timing off", run_options=(), prefix=("env", "OMPI_MCA_pml_monitoring_time=0"))
+TIME_VARIABLE = "OMPI_MCA_pml_monitoring_time"
+UNTIMED = Variant("timing off", run_options=(), prefix=("env", f"{TIME_VARIABLE}=0"))
 PROFILE = _feature("--profile", "routines")
 CALL_SITES = _feature("--call-sites", "call_sites")
 TRACE = _feature("--trace", "clocks")

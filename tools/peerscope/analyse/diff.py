@@ -244,18 +244,16 @@ def caveats(runs: Runs) -> Iterator[str]:
         yield "At this size, uniform collectives are compared for each rank and not for each pair."
     if runs.same_ranks and runs.has_folded:
         yield f"Freed communicators are too many to match, and are compared as {identity.FOLDED}."
-    shared = [
-        c for c in runs.before.caveats_on(SENT_KINDS) if c in runs.after.caveats_on(SENT_KINDS)
-    ]
+    of_first, of_second = (job.caveats_on(SENT_KINDS) for job in (runs.before, runs.after))
+    shared = [caveat for caveat in of_first if caveat in of_second]
     yield from (f"In both runs: {caveat}" for caveat in shared)
-    for name, job, other in (
-        ("first", runs.before, runs.after),
-        ("second", runs.after, runs.before),
+    for name, job, other, own in (
+        ("first", runs.before, runs.after, of_first),
+        ("second", runs.after, runs.before, of_second),
     ):
         for kind in job.kinds:
             if kind not in other.kinds:
                 yield f"Only the {name} run records {kind} traffic, so it is not compared."
         if job.phases and not other.folder:
             yield f"Only the {name} run can hold phases, so they are not compared."
-        own = (caveat for caveat in job.caveats_on(SENT_KINDS) if caveat not in shared)
-        yield from (f"In the {name} run: {caveat}" for caveat in own)
+        yield from (f"In the {name} run: {caveat}" for caveat in own if caveat not in shared)

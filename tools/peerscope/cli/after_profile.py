@@ -86,7 +86,7 @@ def _draw_elsewhere(folder: RunFolder, error: ImportError) -> str:
 
 def _figures(job: "Job") -> Iterator[str]:
     from peerscope.analyse import times
-    from peerscope.render.sections.time import shown_times
+    from peerscope.render.shown_times import shown_times
 
     if job.profile and (parts := shown_times(job)):
         means = {name: float(seconds.mean()) for name, seconds in parts[1].items()}

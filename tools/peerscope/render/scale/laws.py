@@ -101,10 +101,11 @@ def _verdict_on(growth: Growth, value: Value) -> Iterator[str]:
     sources, largest = growth.sources(value), growth.sizes[-1]
     top = next((one for one in sources if one.fit), None)
     # What has no law could grow as fast as the ranks do.
-    bar = top.expected * min(largest / growth.target, 1) if top else 0
+    ratio = min(largest / growth.target, 1)
+    bar = top.expected * ratio if top else 0
     lawless = [one for one in sources if not one.fit and one.last >= bar]
     # It could also fall as fast, and if it is still the most then, no law has anything to say.
-    least_lawless = max((one.last for one in lawless), default=0) * min(largest / growth.target, 1)
+    least_lawless = max((one.last for one in lawless), default=0) * ratio
     if top and top.fit and top.prediction and top.prediction.high >= least_lawless:
         close = [
             one.title

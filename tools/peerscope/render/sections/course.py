@@ -6,7 +6,7 @@ from peerscope.analyse.course import steps_of
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section
 from peerscope.render.charts import Series, chart
-from peerscope.render.sections.time import with_processor_wait
+from peerscope.render.shown_times import with_processor_wait
 from peerscope.render.uses import LOOKS
 from peerscope.wording import percent, size
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from peerscope.analyse.balance import Balance, balance_of, kinds_of_call
 from peerscope.analyse.course import steps_of
-from peerscope.analyse.times import Floats, OverRanks, RankTimes, rank_times, stopped_seconds
-from peerscope.analyse.uses import RankUses, rank_uses
+from peerscope.analyse.times import Floats, OverRanks, stopped_seconds
 from peerscope.model import Job
 from peerscope.model.arrays import Ints, rows_of
 from peerscope.model.timing import Timing
 from peerscope.render.blocks import Block, Cell, Note, Section, Table, known
+from peerscope.render.shown_times import measured_times, shown_times, with_processor_wait
 from peerscope.render.time_cells import (
     OVER_RANKS_COLUMNS,
     over_ranks_cells,
@@ -17,7 +17,6 @@ from peerscope.render.time_cells import (
     time_cell,
     times_json,
 )
-from peerscope.render.uses import LEAST_SHARE, LOOKS
 from peerscope.wording import duration, percent
 
 _LISTED_KINDS = 4
@@ -35,46 +34,15 @@ _PLURALS = {
 }
 
 
-def _times(job: Job) -> RankTimes | None:
-    """The profiler's, which are exact, if it ran."""
-    if job.profile is not None:
-        return rank_times(job.profile)
-    return balance.times if (balance := balance_of(job)) else None
-
-
-def _summaries(times: RankTimes) -> dict[str, OverRanks]:
-    return {name: OverRanks.of(seconds, times.ranks) for name, seconds in times.parts().items()}
-
-
-def with_processor_wait(job: Job) -> RankUses | None:
-    """The ranks' uses, if that one shows in the bar of core-hours and the table covers as much."""
-    if job.profile and (job.profile.only_rank is not None or stopped_seconds(job.profile)):
-        return None
-    each = rank_uses(job)
-    shows = each and each.uses["processor_wait"].mean() >= LEAST_SHARE * each.seconds
-    return each if shows else None
-
-
-def shown_times(job: Job) -> tuple[Ints, Mapping[str, Floats]] | None:
-    """The ranks, and the seconds of each for the rows of the table."""
-    if (times := _times(job)) is None:
-        return None
-    if (each := with_processor_wait(job)) is None:
-        return times.ranks, times.parts()
-    return each.ranks, {
-        "elapsed": each.seconds - each.uses["finished"],
-        "MPI": each.uses["mpi"] + each.uses["mpi_io"],
-        "compute": each.uses["computing"],
-        LOOKS["processor_wait"].name: each.uses["processor_wait"],
-    }
+def _summaries(ranks: Ints, parts: Mapping[str, Floats]) -> dict[str, OverRanks]:
+    return {name: OverRanks.of(seconds, ranks) for name, seconds in parts.items()}
 
 
 def _blocks(job: Job) -> Iterator[Block]:
     if (shown := shown_times(job)) is None:
         return
     ranks, parts = shown
-    summaries = {name: OverRanks.of(seconds, ranks) for name, seconds in parts.items()}
-    several = len(ranks) > 1
+    summaries, several = _summaries(ranks, parts), len(ranks) > 1
     rows: list[list[Cell]] = [
         [
             name,
@@ -114,12 +82,13 @@ def _remarks(job: Job, balance: Balance) -> Iterator[str]:
 
 
 def _json(job: Job) -> dict[str, object]:
-    if (times := _times(job)) is None:
+    if (times := measured_times(job)) is None:
         return {}
     keys = ("rank", "elapsed_seconds", "mpi_seconds", "compute_seconds")
     columns = (times.ranks, times.elapsed, times.mpi, times.compute)
+    summaries = _summaries(times.ranks, times.parts())
     details = {
-        "over_ranks": {name.lower(): vars(one) for name, one in _summaries(times).items()},
+        "over_ranks": {name.lower(): vars(one) for name, one in summaries.items()},
         "ranks": [dict(zip(keys, row, strict=True)) for row in rows_of(*columns)],
     }
     document = times_json(times) | details
