@@ -39,7 +39,7 @@ ADVICE = {
     "too-many-threads.openmp.01": ("8 busy threads", "OMP_NUM_THREADS=1"),
     "slow-transport.sendrecv.01": ("TCP within a node", "--mca btl self,vader,tcp"),
     "slow-transport.ucx.01": ("UCX_TLS is self,tcp", "Unset UCX_TLS"),
-    "collective-algorithm.bcast.0": ("through rank 0", "coll_tuned_bcast_algorithm 3"),
+    "collective-algorithm.bcast.0": ("through rank 0", "coll_tuned_bcast_algorithm 5"),
     "file-io.small-writes.0": ("planted.dat", "8 B each"),
     "small-messages.allreduce.01": ("2,000,001 collective calls", "several values"),
     "hang.waitall-wrong-tag-ucx.01": ("a receive from rank 1 with tag 7", "postmortem"),

@@ -6,6 +6,9 @@ from collections.abc import Iterable
 _UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
 _LISTED_RANGES = 8
 
+# For each cure that adds the same numbers up in another order.
+ROUNDING = "That can change the rounding of reductions."
+
 
 def size(count: float) -> str:
     """Bytes in decimal units: 512 B, 1.2 MB."""

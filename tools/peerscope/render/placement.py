@@ -8,7 +8,7 @@ from peerscope.analyse.placement import Nodes, Placement, slot_of_rank
 from peerscope.render.blocks import Note, Number, Table, count_cell, size_cell
 from peerscope.render.report import dump_json
 from peerscope.render.text import render_text
-from peerscope.wording import counted, percent
+from peerscope.wording import ROUNDING, counted, percent
 
 
 def as_rankfile(found: Placement, hosts: Sequence[str], cores: Sequence[int | None]) -> str:
@@ -57,7 +57,7 @@ def as_text(
     saved = found.before_bytes - found.after_bytes
     verdict = "No better placement was found."
     if saved:
-        verdict = f"This saves {percent(saved, found.before_bytes)}."
+        verdict = f"This saves {percent(saved, found.before_bytes)}. {ROUNDING}"
     if rankfile and for_srun:
         verdict += (
             f" Start it with: SLURM_HOSTFILE={shlex.quote(str(rankfile))} srun "

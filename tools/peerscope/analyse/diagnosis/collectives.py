@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.analyse import summary
+from peerscope.analyse.diagnosis.algorithms import LEAN, advice
 from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.analyse.diagnosis.cost import NOTABLE_BYTES, priced
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
@@ -21,22 +22,6 @@ _FUNNEL_RATIO = 2.9
 # Below this, fewer steps are worth more bytes.
 _LARGE_MESSAGE = 16384
 
-# coll_tuned's algorithms that send least through any one rank, numbered alike in 4.1 and 5.0, and
-# how many times what was asked for they send.
-_LEAN = {
-    "MPI_Allreduce": ({4: "ring", 6: "rabenseifner"}, 2),
-    "MPI_Bcast": ({3: "pipeline", 8: "scatter_allgather", 5: "binary_tree"}, 1),
-    "MPI_Reduce": ({3: "pipeline", 7: "rabenseifner"}, 1),
-    "MPI_Allgather": ({4: "ring", 5: "neighbor"}, 1),
-    "MPI_Allgatherv": ({3: "ring", 4: "neighbor"}, 1),
-    "MPI_Alltoall": ({2: "pairwise", 4: "linear_sync"}, 1),
-    "MPI_Reduce_scatter": ({3: "ring", 2: "recursive_halving"}, 1),
-    "MPI_Reduce_scatter_block": ({3: "recursive_halving", 4: "butterfly"}, 1),
-    "MPI_Gather": ({1: "basic_linear", 3: "linear_sync"}, 1),
-    "MPI_Scatter": ({1: "basic_linear", 3: "linear_nb"}, 1),
-    "MPI_Scan": ({1: "linear"}, 1),
-    "MPI_Exscan": ({1: "linear"}, 1),
-}
 # The root of these must handle all the data, whatever the algorithm.
 _FUNNELS = ("MPI_Gather", "MPI_Scatter")
 
@@ -45,14 +30,14 @@ def collective_algorithms(job: Job, budget: Budget | None) -> Iterator[Diagnosis
     total = summary.sent_bytes(summary.traffic(job))
     for cause in summary.causes(job):
         sent, asked = cause.sent.bytes, cause.asked_bytes
-        if not asked or cause.name not in _LEAN or sent < max(NOTABLE_BYTES, _LEAST_SHARE * total):
+        if not asked or cause.name not in LEAN or sent < max(NOTABLE_BYTES, _LEAST_SHARE * total):
             continue
         pairs = _sent_for(job, cause.name)
         out = sum_by(pairs.source, pairs.bytes, job.ranks)
         into = sum_by(pairs.destination, pairs.bytes, job.ranks)
         load = np.maximum(out, into)
         ranks, rank = listed(np.flatnonzero(load)), int(load.argmax())
-        lean = _LEAN[cause.name][1] * asked
+        lean = LEAN[cause.name].times_asked * asked
         if sent >= _AMPLIFIED_RATIO * asked:
             evidence = (
                 f"{size(asked)} asked for, {size(sent)} sent ({sent / asked:.1f} times as much, "
@@ -73,9 +58,8 @@ def collective_algorithms(job: Job, budget: Budget | None) -> Iterator[Diagnosis
             continue
         if budget and sent < _LARGE_MESSAGE * cause.sent.messages:
             continue
-        found = Diagnosis(
-            "collective-algorithm", cause.name, ranks, evidence, _advice(job, cause.name)
-        )
+        cure = advice(cause.name, job.set_up.parameters)
+        found = Diagnosis("collective-algorithm", cause.name, ranks, evidence, cure)
         network = Network.of(job)
         seconds, whole = network.seconds(job, pairs).max(), network.seconds(job).max()
         yield from priced(found, budget, float(seconds * (1 - kept)), in_proportion_to=float(whole))
@@ -87,16 +71,3 @@ def _sent_for(job: Job, routine: str) -> Pairs:
     rows = named[counters.cause] & (counters.flow == Flow.INTERNAL) & (counters.peer >= 0)
     one = counters.take(rows)
     return Pairs(one.rank, one.peer, one.bytes, one.messages)
-
-
-def _advice(job: Job, routine: str) -> str:
-    parameter = f"coll_tuned_{routine.removeprefix('MPI_').lower()}_algorithm"
-    present = job.set_up.parameters.get(parameter)
-    lean = [(n, name) for n, name in _LEAN[routine][0].items() if present not in (str(n), name)]
-    (number, name), *others = lean or _LEAN[routine][0].items()
-    further = "".join(f", or {n} ({other})" for n, other in others)
-    instead = f" in place of {present}" if present else ""
-    return (
-        f"Try --mca coll_tuned_use_dynamic_rules 1 --mca {parameter} {number} ({name})"
-        f"{further}{instead}."
-    )

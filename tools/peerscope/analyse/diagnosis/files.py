@@ -90,5 +90,8 @@ def _advice(bytes_a_call: float, through_mpi: bool, is_by_few: bool) -> str:
         how = "one MPI_File_write_all or read_all" if through_mpi else "a buffer, as fwrite has"
         return f"The calls move {size(bytes_a_call)} each: gather them with {how}, and flush less."
     if is_by_few:
-        return "Write or read less often, or let all ranks share it, as with MPI_File_write_all."
-    return "Write or read less often, leave out any fsync, or use a faster file system."
+        return "Write or read only what is needed, or let all ranks share it with MPI-IO."
+    return (
+        "Write or read only what is needed, fsync only what must outlast a crash, or use a faster "
+        "file system."
+    )

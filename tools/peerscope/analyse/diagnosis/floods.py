@@ -11,7 +11,7 @@ from peerscope.analyse.diagnosis.network import SHARED_MEMORY, Network
 from peerscope.model import SENT_KINDS, Job
 from peerscope.model.arrays import Ints, Mask, sum_by
 from peerscope.model.tables import COLLECTIVE_FLOWS, USER_AND_INTERNAL, Flow
-from peerscope.wording import counted, percent, size
+from peerscope.wording import ROUNDING, counted, percent, size
 
 # Powers of two, as the histogram's buckets are. Only times can show that the second is too small.
 _TINY_BYTES, _SMALL_BYTES = 256, 2048
@@ -44,10 +44,10 @@ def _flood(job: Job, budget: Budget | None, limit: int) -> Iterator[Diagnosis]:
             f"Rank {rank} makes {collectives[rank]:,} collective calls of under "
             f"{size(limit)}, most of them {commonest}."
         )
-        advice = "Each pays the full latency: put several values into one call, or call less often."
+        advice = f"Each pays the full latency: put several values into one call. {ROUNDING}"
     elif accesses[rank] > sends[rank]:
         evidence = f"Rank {rank} makes {accesses[rank]:,} one-sided calls of under {size(limit)}."
-        advice = "Each pays the full latency: move more with each, and flush less often."
+        advice = "Each pays the full latency: move more with each, and flush only where needed."
     else:
         count, total = int(sends.sum()), job.total("user").messages
         if 2 * count < total:

@@ -10,7 +10,7 @@ from peerscope.analyse.diagnosis.entry import Diagnosis, listed
 from peerscope.analyse.diagnosis.network import Network
 from peerscope.model import Job, Pairs
 from peerscope.model.arrays import Ints, sum_by
-from peerscope.wording import percent, size
+from peerscope.wording import ROUNDING, percent, size
 
 FEWEST_RANKS = 4
 _HOT_RANK_RATIO = 3
@@ -41,9 +41,9 @@ def hot_spots(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
             f"Rank {ends[0]} sends {size(most)} to rank {ends[1]}, {percent(most, total)} of the "
             "application's own bytes; most other ranks' busiest link carries at most "
             f"{size(usual)}.",
-            "Keep the two on one node, or spread that exchange."
+            f"Keep the two on one node, or spread that exchange. {ROUNDING}"
             if apart or not job.nodes
-            else "Spread that exchange over more ranks, or send less.",
+            else "Spread that exchange over more ranks, or send only what is needed.",
         )
         seconds = float(network.seconds(job, pairs.take(np.array([top]))).max())
         yield from priced(found, budget, seconds * (1 - usual / most), in_proportion_to=whole)
@@ -61,7 +61,8 @@ def hot_spots(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
             [rank],
             f"Rank {rank} sends {size(sent[rank])} and receives {size(received[rank])}; "
             f"most other ranks move at most {size(usual)}.",
-            "Spread its share, or use a collective where it serves the others one by one.",
+            "Spread its share, or use a collective where it serves the others one by one. "
+            + ROUNDING,
         )
         seconds = float(network.seconds(job, pairs)[rank]) * (unexplained - usual) / load
         yield from priced(found, budget, seconds, in_proportion_to=whole)

@@ -22,6 +22,9 @@ _TIME_SLICE = 0.003
 _THREADS_QUEUED = 0.25
 _IDLE_SHARE = 0.25
 
+# A program may also seed its random numbers, or cut its domain, by that number.
+_OTHER_NUMBER = "Another number of {} can change rounding, and whatever depends on that number."
+
 
 def _sharers(job: Job, ranks: Ints) -> Ints:
     """How many ranks have the very processors of each, itself included."""
@@ -61,7 +64,7 @@ def too_many_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         f"{usage.queued[row] / usage.observed[row]:.1f} of them wait for a processor."
         + (f" It is the same for {counted(others, 'other rank')}." if others else ""),
         f"Set OMP_NUM_THREADS={each[row]}, or give each rank {threads} cores with "
-        f"--map-by slot:PE={threads}.",
+        f"--map-by slot:PE={threads}. {_OTHER_NUMBER.format('threads')}",
     )
 
 
@@ -99,7 +102,7 @@ def _crowd(job: Job, rank: int) -> tuple[str, str]:
         return (
             "More threads were ready than there were processors",
             "Run no more ranks and threads than cores, bind them (--bind-to core, OMP_PROC_BIND), "
-            "and look for other busy processes with top.",
+            f"and look for other busy processes with top. {_OTHER_NUMBER.format('them')}",
         )
     lists, node = job.set_up.processors, job.nodes[job.node_of_rank[rank]]
     own = processors_in(lists.get(rank, ""))
@@ -111,7 +114,8 @@ def _crowd(job: Job, rank: int) -> tuple[str, str]:
     if len(on_node) > has:
         return (
             f"{len(on_node):,} ranks run on the {counted(has, 'processor')} of {node}",
-            f"Run at most {counted(has, 'rank')} on that node, or ask for more cores.",
+            f"Ask for more cores, or run at most {counted(has, 'rank')} on that node. "
+            + _OTHER_NUMBER.format("ranks"),
         )
     if len(rivals) > len(theirs):
         quantity = "both" if len(rivals) == 2 else "all"
@@ -162,7 +166,7 @@ def idle_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         f"The batch job has {counted(cores, 'core')}, and its {counted(job.ranks, 'rank')} "
         f"{agreeing(ranks, 'uses', 'use')} {used:,}.",
         f"Start {counted(cores * job.ranks // used, 'rank')} (-n), or ask for only "
-        f"{counted(used, 'core')}.",
+        f"{counted(used, 'core')}. {_OTHER_NUMBER.format('ranks')}",
         float(part[0]),
         modelled=True,
     )

@@ -10,7 +10,7 @@ from peerscope.analyse.diagnosis.cost import NOTABLE_BYTES, priced
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
 from peerscope.analyse.diagnosis.network import FABRIC, SHARED_MEMORY, Network, uses_tcp
 from peerscope.model import SENT_KINDS, Job
-from peerscope.wording import counted, percent, size
+from peerscope.wording import ROUNDING, counted, percent, size
 
 _TRANSPORT_SHARE = 0.05
 _PLACEMENT_SAVING = 0.2
@@ -74,7 +74,7 @@ def poor_placement(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
         listed(np.unique(crossing.source)),
         f"{size(before)} crosses between the {len(job.nodes):,} nodes; placing the ranks otherwise "
         f"would leave {size(after)}, {percent(before - after, before)} less.",
-        "`peerscope place RUN -o RANKFILE` writes a rankfile.",
+        f"`peerscope place RUN -o RANKFILE` writes a rankfile. {ROUNDING}",
     )
     network = Network.of(job)
     now, whole = (float(network.seconds(job, one).max()) for one in (crossing, pairs))

@@ -10,7 +10,7 @@ from peerscope.analyse.diagnosis.network import Network, uses_tcp
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import SENT_KINDS, Job
 from peerscope.model.critical_path import Delay
-from peerscope.wording import duration, percent, rank_list
+from peerscope.wording import ROUNDING, duration, percent, rank_list
 
 _IMBALANCE_SHARE = 0.12
 # Without the critical path it is found by elimination, which must leave no doubt.
@@ -43,7 +43,7 @@ def imbalance(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         advice = f"Spread the work that rank {delay.rank} does {delay.place}."
     else:
         advice = f"Give {them} less of the work{_how_to_find(job)}."
-    yield Diagnosis("imbalance", "Imbalance", guilty, evidence, advice, most - mean)
+    yield Diagnosis("imbalance", "Imbalance", guilty, evidence, f"{advice} {ROUNDING}", most - mean)
 
 
 def uneven_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
@@ -59,7 +59,9 @@ def uneven_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     if budget.is_notable(uneven, _THREADS_SHARE):
         budget.take_work(np.full(len(ranks), uneven))
         evidence = f"The OpenMP threads' load balance is {factors.load_balance:.2f}."
-        advice = "Parallelise the serial part, or try schedule(dynamic) on the uneven loops."
+        advice = (
+            f"Parallelise the serial part, or try schedule(dynamic) on the uneven loops. {ROUNDING}"
+        )
         yield Diagnosis("imbalance", "Uneven threads", ranks, evidence, advice, uneven)
     if budget.is_notable(in_turn, _THREADS_SHARE):
         budget.take_work(np.full(len(ranks), in_turn))
@@ -94,7 +96,7 @@ def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     if not budget.is_notable(in_turn, share):
         return
     ranks = listed(balance.ranks[budget.balance.useful >= budget.balance.useful.max() / 2])
-    advice = "Let each rank work before it receives, or pass on partial results sooner"
+    advice = "Let each rank do its independent work before it receives, or send results sooner"
     if delay := _worst_delay(job, ranks, in_turn):
         advice += f"; most waiting goes back to what rank {delay.rank} does {delay.place}."
     else:
