@@ -78,3 +78,10 @@ def test_aggregate_names_what_is_missing(aggregate):
     write_prof("a_1", 3)
     Path("a_1.1.prof").unlink()
     assert "rank 1" in aggregate("a").err
+
+
+def test_a_pair_that_talked_never_shows_as_none(convert):
+    Path("a.prof").write_text("E\t0\t1\t1 bytes\t1 msgs sent\nE\t0\t2\t0 bytes\t1 msgs sent\n")
+    convert("a.prof")
+    first_rows = [Path(f"a_{one}_all.mat").read_text()[:6] for one in ("msg", "size", "avg")]
+    assert first_rows == ["0 1 1 ", "0 1 0 ", "0 1 0 "]

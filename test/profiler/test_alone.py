@@ -28,11 +28,12 @@ def mat(*cells):
     return f"0 {a} {b} \n{a} 0 {c} \n{b} {c} 0 \n"
 
 
-# The sum of both directions, halved and rounded down. A get is a message each way.
+# The sum of both directions, halved and rounded down, but not to nothing. A get is a message each
+# way.
 TRIANGLE = {
-    "pml_msg": mat(2, 0, 0),
+    "pml_msg": mat(2, 1, 0),
     "pml_size": mat(170, 3, 0),
-    "pml_avg": mat(85, 0, 0),
+    "pml_avg": mat(85, 3, 0),
     "coll_msg": mat(0, 1, 1),
     "coll_size": mat(0, 1000, 1000),
     "coll_avg": mat(0, 1000, 1000),

@@ -39,6 +39,9 @@ def symmetric_matrices(job: Job) -> Iterator[Symmetric]:
                 "msg": _divide(both.messages, np.array(2)),
                 "avg": _divide(both.bytes * (both.messages != 0), np.maximum(both.messages, 1)),
             }
+            # Rounding must not hide a pair that talked.
+            for name, whole in (("size", both.bytes), ("msg", both.messages), ("avg", both.bytes)):
+                values[name] = np.maximum(values[name], (whole != 0) & (both.messages != 0))
             yield Symmetric(suffix, int(both.source[-1]) + 1, both.source, both.destination, values)
 
 

@@ -61,22 +61,22 @@ private:
             const Muted muted;
             PMPI_Alltoall(sent_.data(), words_in<PeerTraffic>, MPI_UINT64_T, received.data(),
                           words_in<PeerTraffic>, MPI_UINT64_T, comm);
-            halve(sent_, received, row);
+            add_up(sent_, received, row);
             job().rank == 0 ? write_rows(row, comm) : send_row(row, comm);
         } else if (job().rank == 0 && usable_) {
             say("no .mat files: the traffic of some ranks is missing.");
         }
     }
 
-    static void halve(const Vector<PeerTraffic>& sent, const Vector<PeerTraffic>& received,
-                      Vector<Cell>& row) {
+    static void add_up(const Vector<PeerTraffic>& sent, const Vector<PeerTraffic>& received,
+                       Vector<Cell>& row) {
         for (std::size_t peer = 0; peer < ranks(); ++peer) {
             Cell cell{peer, {}};
             bool any = false;
             for (std::size_t kind = 0; kind < cell.amounts.size(); ++kind) {
                 const Amount& out = sent[peer][kind];
                 const Amount& in = received[peer][kind];
-                cell.amounts[kind] = {(out.messages + in.messages) / 2, (out.bytes + in.bytes) / 2};
+                cell.amounts[kind] = {out.messages + in.messages, out.bytes + in.bytes};
                 any = any || cell.amounts[kind].messages > 0 || cell.amounts[kind].bytes > 0;
             }
             if (any) row.push_back(cell);

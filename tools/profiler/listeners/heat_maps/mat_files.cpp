@@ -32,19 +32,27 @@ bool MatFiles::finish() {
 
 void MatFiles::add_cell(const PeerTraffic& amounts) {
     File* file = files_.data();
-    const auto add = [&file](const Amount& amount) {
-        const std::uint64_t average = amount.messages == 0 ? 0 : amount.bytes / amount.messages;
-        for (const std::uint64_t value : {amount.messages, amount.bytes, average}) {
+    // Where the rounding would leave nothing of a pair's traffic, it leaves 1.
+    const auto add = [&file](const Amount& half, const Amount& whole) {
+        const std::uint64_t messages =
+            std::max<std::uint64_t>(half.messages, whole.messages > 0 ? 1 : 0);
+        const Bytes least = whole.bytes > 0 ? 1 : 0;
+        const Bytes bytes = std::max(half.bytes, least);
+        const Bytes average = messages == 0 ? 0 : std::max(bytes / messages, least);
+        for (const std::uint64_t value : {messages, bytes, average}) {
             Text& text = (file++)->pending;
             value == 0 ? text.append("0 ") : text.format("%" PRIu64 " ", value);
         }
     };
+    Amount halves{};
     Amount all{};
     for (const Amount& amount : amounts) {
-        add(amount);
-        all = {all.messages + amount.messages, all.bytes + amount.bytes};
+        const Amount half{amount.messages / 2, amount.bytes / 2};
+        add(half, amount);
+        halves.add(half);
+        all.add(amount);
     }
-    add(all);
+    add(halves, all);
 }
 
 void MatFiles::flush(std::size_t index) {

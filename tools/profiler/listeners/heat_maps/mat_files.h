@@ -11,7 +11,7 @@ namespace peerscope::shim {
 
 struct Cell {
     std::uint64_t column;
-    PeerTraffic amounts;
+    PeerTraffic amounts;  // of both directions together
 };
 
 class MatFiles {
