@@ -4,9 +4,11 @@ import json
 import os
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
+from peerscope.launch import preload
 from support.launch import MPIRUN, execute
 from support.nodes import on_nodes
 
@@ -117,3 +119,52 @@ def test_a_program_with_address_sanitizer_runs_with_its_own_options(
 def test_address_sanitizers_options_may_be_replaced_after_env(run):
     program = ["env", "ASAN_OPTIONS=detect_leaks=0", *run.command("bypass", ["-fsanitize=address"])]
     assert "routines" in run(program, via="env", options=["--profile"]).report()
+
+
+AWKWARD_VARIABLES = {
+    "SHELLOPTS": "braceexpand:errexit:hashall",
+    "BASHOPTS": "extglob:nullglob",
+    "IFS": "x",
+    "PS1": "$ ",
+    "OPTIND": "5",
+    "OPTERR": "1",
+    "RANDOM": "4",
+    "SECONDS": "0",
+    "PPID": "1",
+    "OLDPWD": "/absent",
+    "BASH": "mine",
+    "BASH_FUNC_module%%": "() {  echo\n}",
+    "LC_ALL": "C.UTF-8",
+    "peerscope_file": "mine",
+    "not_text": "\udce2",
+    "two_lines": "a\nb\\",
+    "_": "mine",
+}
+
+
+@pytest.mark.parametrize("variables", [{}, AWKWARD_VARIABLES], ids=["plain", "awkward"])
+@pytest.mark.parametrize("has_peerscope", [True, False], ids=["", "host without peerscope"])
+def test_the_agent_changes_only_our_own_variables(prefix, tmp_path, variables, has_peerscope):
+    shim = (prefix if has_peerscope else tmp_path) / "lib/peerscope/libpeerscope_profiler.so"
+    additions = preload.additions_for(shim)
+    shutil.copy(shutil.which("cat"), tmp_path / "a=b")
+    given = {"PATH": f"{tmp_path}:/usr/bin", "LD_PRELOAD": THEIRS, **variables}
+    command = [
+        *preload.agent(additions).split(" "),
+        "a=b",
+        "/proc/self/environ",
+        "/proc/self/cmdline",
+    ]
+    shown = os.fsdecode(subprocess.check_output(command, env=given)).split("\0")
+    ours = preload.joined(additions, given) if has_peerscope else {}
+    assert dict(one.split("=", 1) for one in shown[:-4]) == given | ours
+    assert shown[-4:-1] == command[-3:]
+
+
+def test_a_script_keeps_the_options_that_its_batch_script_exported(prefix, tmp_path):
+    (tmp_path / "in.1").touch()
+    (tmp_path / "rank").write_text("#!/bin/bash\necho in.*\nfalse\necho went on\n")
+    (tmp_path / "rank").chmod(0o755)
+    script = f'set -e; export SHELLOPTS; eval "$($0 env --profile)"; {shlex.join(MPIRUN)} -n 1 rank'
+    done = execute(["bash", "-c", script, prefix / "bin/peerscope"], tmp_path)
+    assert (done.returncode, done.stdout) == (1, "in.1\n")

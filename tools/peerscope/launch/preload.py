@@ -18,11 +18,26 @@ _BASH = "/bin/bash --norc -pc"
 # it needs no dollar sign.
 _AGENT = "{shopt,-s,expand_aliases};{printf,-v,'BASH_ALIASES[rank]','CODE'};{eval,rank}"
 # Looks for the program where mpirun does.
-_START = (
-    "IFS=:;set -f;[[ $1 == */* ]]||for peerscope in $OMPI_exec_path $PATH .;do "
-    '[[ -f $peerscope/$1 && -x $peerscope/$1 ]]&&exec -a "$1" -- "$peerscope/$1" "${@:2}";done;'
-    'exec -- "$@"'
+_FIND = (
+    "LC_ALL=C;IFS=:;set -f;@file=$1;[[ $1 == */* ]]||for @folder in $OMPI_exec_path $PATH .;do "
+    "[[ -f $@folder/$1 && -x $@folder/$1 ]]&&@file=$@folder/$1&&break;done;"
 )
+# Bash has changed, added or dropped variables such as SHELLOPTS, and cannot undo all of that. So
+# this lists what the next program must set. Only those go into its arguments, which all can read.
+_RESTORE = (
+    "@set=(-u_ -uPWD -uOLDPWD -uSHLVL);while IFS= read -rd '' @entry;do @name=${@entry%%=*};"
+    "case $@name in ''|[0-9]*|*[^A-Za-z0-9_]*);;"
+    '_|PWD|OLDPWD|SHLVL|SECONDS|LINENO)@set+=("$@entry");;'
+    '*)[[ ${!@name+set} && $@name=${!@name} == "$@entry" ]]&&export "$@name"||@set+=("$@entry");'
+    "esac;done</proc/self/environ;"
+)
+# On a host without peerscope, the program keeps its name only if it is a path or on PATH. env would
+# take a name with an equals sign for a variable, hence nice.
+_START_ALONE = (
+    '[[ $1 != */* ]]&&hash -- "$1" 2>&-&&[[ $@file -ef ${BASH_CMDS[$1]} ]]&&@file=$1;'
+    'exec /usr/bin/env "${@set[@]}" /usr/bin/nice -n0 -- "$@file" "${@:2}"'
+)
+_LAST_STEP = "peerscope-agent"
 
 
 def additions_for(shim: Path) -> dict[str, str]:
@@ -88,7 +103,7 @@ def through_agent(
 
     None if this host's bash cannot run the agent.
     """
-    ours = _agent(additions)
+    ours = agent(additions)
     if additions["ASAN_OPTIONS"] not in answer_of(*ours.split(" "), "printenv", "ASAN_OPTIONS"):
         return None
     if mpirun_is_5:
@@ -102,13 +117,27 @@ def through_agent(
     return command, {variable: f"{ours} {theirs.removeprefix(ours).strip()}".rstrip()}
 
 
-def _agent(additions: Mapping[str, str]) -> str:
+def agent(additions: Mapping[str, str]) -> str:
     """It is code and not a file of ours, because a host may lack those."""
-    quoted = {name: re.sub(r"([^\w/.=-])", r"\\\1", ours) for name, ours in additions.items()}
-    exports = "".join(
-        f"[[ ${name}: == {ours}:* ]]||export {name}={ours}${{{name}:+:${name}}};"
+    quoted = {name: _quoted(ours) for name, ours in additions.items()}
+    last_step = _quoted(str(Path(additions["LD_PRELOAD"]).with_name(_LAST_STEP)))
+    settings = "".join(
+        f'[[ ${name}: == {ours}:* ]]||{_own("@set")}+=({name}={ours}"${{{name}:+:${name}}}");'
         for name, ours in quoted.items()
     )
-    code = f"if [[ -r {quoted['LD_PRELOAD']} ]];then {exports}fi;{_START}"
+    start = f"exec {last_step} " + _own('"${@set[@]}" -- "$@file" "$@"')
+    code = (
+        f"{_own(_FIND + _RESTORE)}if [[ -x {last_step} && -r {quoted['LD_PRELOAD']} ]];then "
+        f"{settings}{start};fi;{_own(_START_ALONE)}"
+    )
     escaped = re.sub(r"""[$"'`\\!%]""", lambda found: f"\\{ord(found[0]):03o}", code)
     return " ".join([_BASH, _AGENT.replace("CODE", escaped.replace(" ", r"\t")), "peerscope"])
+
+
+def _quoted(text: str) -> str:
+    return re.sub(r"([^\w/.=-])", r"\\\1", text)
+
+
+def _own(code: str) -> str:
+    """Gives the variables that are written @NAME names that the user's will not have."""
+    return re.sub(r"@(?=[a-z])", "peerscope_", code)
