@@ -23,7 +23,8 @@ copied_documentation = docs
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md CONTRIBUTING.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy \
+EXTRA_DIST = README.md CHANGELOG.md \
+	CONTRIBUTING.md dev debian-packages.txt pyproject.toml .clang-format .clang-tidy \
 	m4/compare_headers.c m4/configure-openmpi
 bin_SCRIPTS =
 check_LTLIBRARIES =
@@ -40,6 +41,7 @@ include pml_monitoring/local.mk
 include coll_monitoring/local.mk
 include osc_monitoring/local.mk
 include test/unit/local.mk
+include tools/agent/local.mk
 include tools/collector/local.mk
 include tools/profiler/local.mk
 include examples/local.mk
@@ -71,11 +73,11 @@ mca_hook_peerscope_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,-z,no
 	-Wl,--version-script=$(srcdir)/packaging/component.map
 mca_hook_peerscope_la_LINK = $(link_as_c) -rpath $(pkglibdir) $(mca_hook_peerscope_la_LDFLAGS)
 
-mca_hook_peerscope_check_la_SOURCES = ompi/load_check.cpp
+mca_hook_peerscope_check_la_SOURCES = ompi/load_check.cpp ompi/site_setting.cpp
 mca_hook_peerscope_check_la_CPPFLAGS = $(libcomponents_la_CPPFLAGS)
 mca_hook_peerscope_check_la_CXXFLAGS = $(loadable_cxxflags)
 mca_hook_peerscope_check_la_LIBADD = libcommon.la
-mca_hook_peerscope_check_la_LDFLAGS = -module -avoid-version -Wl,--gc-sections \
+mca_hook_peerscope_check_la_LDFLAGS = -module -avoid-version -Wl,--gc-sections -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/packaging/component.map
 mca_hook_peerscope_check_la_LINK = $(link_as_c) -rpath $(pkglibdir) \
 	$(mca_hook_peerscope_check_la_LDFLAGS)

@@ -43,13 +43,19 @@ private:
 // The work of a persistent collective, for Persistent<>.
 class Plan {
 public:
-    explicit Plan(TagLog::Pin* tags) : tags_(tags) {}
+    Plan(TagLog& log, Cause cause, TagRange tags) : log_(&log), tags_(tags) {
+        log.pin(cause, tags);
+    }
     Plan(Plan&& other) noexcept
-        : steps_(std::move(other.steps_)), tags_(std::exchange(other.tags_, nullptr)) {}
+        : steps_(std::move(other.steps_)),
+          log_(std::exchange(other.log_, nullptr)),
+          tags_(other.tags_) {}
     Plan(const Plan&) = delete;
     Plan& operator=(const Plan&) = delete;
     Plan& operator=(Plan&&) = delete;
-    ~Plan() { TagLog::unpin(tags_); }
+    ~Plan() {
+        if (log_ != nullptr) log_->unpin(tags_);
+    }
 
     void add(Subject subject, Amount amount) { steps_.push_back({subject, amount}); }
 
@@ -64,7 +70,8 @@ private:
     };
 
     Vector<Step> steps_;
-    TagLog::Pin* tags_;
+    TagLog* log_;
+    TagRange tags_;
 };
 
 class CountLater : public Sink {

@@ -154,8 +154,7 @@ private:
             const int first_tag = comm->c_nbc_tag;
             const int status = next(arguments...);
             if (status != OMPI_SUCCESS) return status;
-            Plan plan(
-                hooks.monitored->tags.pin(attribution.cause, {first_tag, comm->c_nbc_tag + 1}));
+            Plan plan(hooks.monitored->tags, attribution.cause, {first_tag, comm->c_nbc_tag + 1});
             CountLater sink(hooks, subject, plan);
             if (attribution.application) Rule::count(sink, arguments...);
             Persistent<Plan>::wrap(*argument<Request*>(arguments...), *hooks.monitored,

@@ -1,23 +1,27 @@
 common_sources += \
 	common/base/ending.cpp \
+	common/base/helper.cpp \
 	common/base/kernel_file.cpp \
 	common/base/output.cpp \
 	common/base/rebinding.cpp \
 	common/base/text.cpp \
 	common/collector/collector.cpp \
 	common/collector/collector_link.cpp \
+	common/collector/detached.cpp \
 	common/collector/last_calls.cpp \
 	common/collector/open_files.cpp \
 	common/collector/process_watch.cpp \
 	common/collector/spool_writer.cpp \
 	common/collector/time_profile.cpp \
 	common/collector/time_sections.cpp \
+	common/collector/unrecorded.cpp \
 	common/collector/usage_watch.cpp \
 	common/collector/watched_rank.cpp \
 	common/format/frame.cpp \
 	common/format/history.cpp \
 	common/format/matrices.cpp \
 	common/format/mca_files.cpp \
+	common/format/own_list.cpp \
 	common/format/prof_writer.cpp \
 	common/format/run_folder.cpp \
 	common/format/snapshot_writer.cpp \

@@ -4,16 +4,10 @@
 
 #include "common/base/output.h"
 #include "ompi/openmpi.h"
-#include "ompi/site.h"
+#include "ompi/site_setting.h"
 
 namespace peerscope {
 namespace {
-
-// Nothing of Open MPI's own can be trusted yet, so the rank comes from the launcher.
-bool speaks_for_job() {
-    const char* rank = std::getenv("PMIX_RANK");
-    return rank == nullptr || same_text(rank, "0");
-}
 
 // Options such as --enable-debug change the layouts without changing the version.
 bool same_layouts() {
@@ -41,6 +35,10 @@ bool check_compatibility() {
     const bool same_version =
         starts_with(running.data(), built.c_str()) && (after_version < '0' || after_version > '9');
     if (same_version && same_layouts()) return true;
+    const char* number = running.data() + std::strcspn(running.data(), "0123456789");
+    Text reason(same_version ? "configured-differently" : "openmpi-");
+    if (!same_version) reason.append(number, std::strspn(number, "0123456789."));
+    say_why_unrecorded(reason.c_str());
     if (speaks_for_job() && !is_only_the_sites_wish()) {
         say("this library was built for %s, but the job uses %s%s, so it refuses to load. The job "
             "continues without peerscope; build peerscope against the job's Open MPI.",

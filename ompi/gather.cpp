@@ -8,6 +8,7 @@
 #include "common/format/run_folder.h"
 #include "ompi/modex.h"
 #include "ompi/monitored_comm.h"
+#include "ompi/survival.h"
 #include "ompi/thread.h"
 
 namespace peerscope {
@@ -66,11 +67,12 @@ void send_records(const char* suffix) {
 }
 
 void send_history() {
-    const int file = open_own("history");
+    const Text suffix = collectors_suffix("history");
+    const int file = open_own(suffix.c_str());
     if (file < 0) return;
     const auto size = static_cast<std::size_t>(std::max<off_t>(lseek(file, 0, SEEK_END), 0));
     for (std::size_t done = 0; done < size; done += piece_size) {
-        send("history",
+        send(suffix.c_str(),
              read_part(file, static_cast<off_t>(done), std::min(piece_size, size - done)));
     }
     close(file);
@@ -127,7 +129,7 @@ int on_finalize(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/
     send_records<stored::SnapshotHeader>("snap");
     send_records<stored::ChunkHeader>("trace");
     send("snap", frames_to_come());
-    if (opal_process_info.my_local_rank == 0) send_history();
+    if (has_started_collector()) send_history();
     return MPI_SUCCESS;
 }
 

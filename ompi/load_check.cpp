@@ -7,6 +7,7 @@
 #include "common/base/output.h"
 #include "common/format/run_folder.h"
 #include "ompi/components.h"
+#include "ompi/site_setting.h"
 
 namespace peerscope {
 namespace {
@@ -38,9 +39,14 @@ void store(const char* run_folder, const char* reason) {
 
 int check() {
     const char* run_folder = std::getenv("OMPI_MCA_pml_monitoring_run_folder");
-    const char* reason = run_folder == nullptr || run_folder[0] == '\0' ? nullptr : refusal();
-    if (reason != nullptr) store(run_folder, Text(reason).c_str());
-    // Open MPI then unloads this library.
+    const bool has_folder = run_folder != nullptr && run_folder[0] != '\0';
+    const char* reason = has_folder || speaks_for_job() ? refusal() : nullptr;
+    if (reason != nullptr && has_folder) {
+        store(run_folder, Text(reason).c_str());
+    } else if (reason != nullptr) {
+        say_why_unrecorded(std::strstr(reason, "static TLS") != nullptr ? "static-tls"
+                                                                        : "not-loaded");
+    }
     return OMPI_ERR_NOT_AVAILABLE;
 }
 

@@ -21,6 +21,7 @@ component_sources += \
 	ompi/service_pvar.cpp \
 	ompi/set_up.cpp \
 	ompi/site.cpp \
+	ompi/site_setting.cpp \
 	ompi/survival.cpp \
 	ompi/thread.cpp \
 	ompi/time_pvars.cpp \

@@ -27,7 +27,12 @@ Mutex phases_mutex;  // the ledger and the results must number the batches alike
 
 Text store_phases() {
     const Lock lock(phases_mutex);
-    return results->store_phases(ledger().take_phases());
+    bool is_lost = false;
+    Text frames = results->store_phases(ledger().take_phases(), is_lost);
+    if (is_lost) {
+        ledger().add_caveat("Some phases could not be stored. Their traffic is in the totals.");
+    }
+    return frames;
 }
 
 void store_phases_if_due() {
@@ -98,10 +103,11 @@ void finish_monitor() {
     stop_gathering();
     note_abandoned_calls();
     stop_monitoring_all();
-    const Snapshot totals = ledger().totals();
     store_phases();
-    leave_collector(results->is_spooled() ||
-                    results->store_totals(totals, SnapshotType::final, time_of_rank(totals)));
+    const Snapshot totals = ledger().totals();
+    const bool stored = results->store_totals(totals, SnapshotType::final, time_of_rank(totals));
+    if (!stored) results->mark_finished();
+    leave_collector(stored);
     if (!final_prof_cancelled) results->write_final_prof(totals);
     running = false;
 }

@@ -29,18 +29,15 @@ Awaited awaited_by(const ompi_request_t& request) {
     return {comm, note.peer, note.tag, has_envelope | note.flags};
 }
 
-void list_pending(const Request* requests, std::int32_t count, ThreadTime& shared) {
-    std::uint32_t pending = 0;
-    for (std::int32_t index = 0; index < count; ++index) {
-        const ompi_request_t* request = requests[index];
-        if (request == nullptr || REQUEST_COMPLETE(request) ||
-            request->req_state == OMPI_REQUEST_INACTIVE) {
-            continue;
-        }
-        if (pending < shared.pending.size()) shared.pending[pending] = awaited_by(*request);
-        ++pending;
+void list_pending(const Request* requests, std::uint32_t count, ThreadTime& shared) {
+    shared.search.step(count, [&](std::uint32_t place) {
+        const ompi_request_t* request = requests[place];
+        return request != nullptr && !REQUEST_COMPLETE(request) &&
+               request->req_state != OMPI_REQUEST_INACTIVE;
+    });
+    for (const std::uint32_t place : shared.search) {
+        shared.pending[shared.pending_listed++] = awaited_by(*requests[place]);
     }
-    shared.pending_count = pending;
 }
 
 Awaited awaited_by(const Timer& timer) {
@@ -83,10 +80,13 @@ void find_request_layout() {
 
 void describe_wait(Timer timer, ThreadTime& shared) {
     const Caller caller = walk_stack(PEERSCOPE_SITE(), Reach::nearest_routine);
-    if (shared.routine == no_cause) shared.routine = caller.routine;
+    if (shared.routine == no_cause) {
+        shared.routine = caller.routine;
+        shared.search = {};
+    }
     if (!is_under_way(timer, caller)) timer.call &= ~(call_bit::route | call_bit::requests);
     shared.awaited = awaited_by(timer);
-    shared.pending_count = 0;
+    shared.pending_listed = 0;
     if ((timer.call & call_bit::requests) != 0) {
         list_pending(static_cast<const Request*>(timer.object), timer.peer, shared);
     }

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/base/helper.h"
 #include "common/collector/process_watch.h"
 #include "ompi/monitor.h"
 #include "ompi/parameters.h"
@@ -16,6 +17,7 @@ namespace {
 struct Loan {
     Stopwatch* stopwatch;
     Timer* borrower;  // null while it is spare
+    Loan* next_spare;
 };
 
 // Never destroyed, like the ledger.
@@ -24,7 +26,9 @@ struct Timing {
     ProcessWatch process{};
     Text set_up{};
     Mutex mutex{};
-    Vector<Loan> loans{};
+    Vector<Loan*> loans{};
+    Loan* first_spare = nullptr;
+    int next_peer = 0;  // whose transport is to be looked at
     pthread_key_t exit_key{};
 };
 Timing* timing = nullptr;
@@ -47,18 +51,18 @@ bool note_if_left_open(const Timer& timer) {
 // Not at the start of MPI_Finalize, whose callbacks may yet end the calls of other threads.
 void note_calls_left_open() {
     const Lock lock(timing->mutex);
-    for (const Loan& loan : timing->loans) {
-        if (loan.borrower != nullptr) note_if_left_open(*loan.borrower);
+    for (const Loan* loan : timing->loans) {
+        if (loan->borrower != nullptr) note_if_left_open(*loan->borrower);
     }
 }
 
 // The next new thread takes over the stopwatch, and adds to its times.
-void on_thread_exit(void* stopwatch) {
+void on_thread_exit(void* own_loan) {
     if (note_if_left_open(this_thread.timer)) abandon_call();
     const Lock lock(timing->mutex);
-    for (Loan& loan : timing->loans) {
-        if (loan.stopwatch == stopwatch) loan.borrower = nullptr;
-    }
+    auto* loan = static_cast<Loan*>(own_loan);
+    loan->borrower = nullptr;
+    loan->next_spare = std::exchange(timing->first_spare, loan);
     this_thread.timer = {};
 }
 
@@ -117,6 +121,22 @@ bool create_timing() {
     return true;
 }
 
+// Needs the lock.
+Loan* loan_for_thread() {
+    if (void* own = pthread_getspecific(timing->exit_key)) return static_cast<Loan*>(own);
+    if (Loan* spare = timing->first_spare)
+        return std::exchange(timing->first_spare, spare->next_spare);
+    auto* shared = add_block<ThreadTime>(StateKind::thread_time);
+    if (shared == nullptr) return nullptr;
+    auto* stopwatch = create<Stopwatch>(*shared, rank_time::settings,
+                                        static_cast<std::uint64_t>(monotonic_clock()));
+    auto* loan = create<Loan>(stopwatch, nullptr, nullptr);
+    if (stopwatch != nullptr && loan != nullptr && timing->loans.push_back(loan)) return loan;
+    destroy(stopwatch);
+    destroy(loan);
+    return nullptr;
+}
+
 }  // namespace
 
 void start_timing() {
@@ -156,9 +176,13 @@ void stop_timing() {
     if (note_if_left_open(timer)) abandon_call();
     if (timer.stopwatch != nullptr) timer.stopwatch->settle(timer);
     timer.stopwatch = nullptr;
-    if (rank_time::next_look_for_transports.exchange(INT64_MAX) != INT64_MAX) note_transports(rank);
-    rank.at_end = timing->process.read(rank.process, rank.main_thread);
-    rank.node_busy[1] = node_busy_if_first();
+    if (rank_time::next_look_for_transports.exchange(INT64_MAX) != INT64_MAX) {
+        note_transports(rank, 0, INT_MAX);
+    }
+    with_descriptors([&] {
+        rank.at_end = timing->process.read(rank.process, rank.main_thread);
+        rank.node_busy[1] = node_busy_if_first();
+    });
     rank.ended = now;
 }
 
@@ -174,40 +198,28 @@ Stopwatch* lend_stopwatch() {
     if (!is_timing() || timing->rank.ended != 0) return nullptr;
     Timer& timer = this_thread.timer;
     const Lock lock(timing->mutex);
-    Vector<Loan>& loans = timing->loans;
-    Loan* loan = std::find_if(loans.begin(), loans.end(), [&](const Loan& one) {
-        return one.borrower == nullptr || one.borrower == &timer;
-    });
-    if (loan == loans.end()) {
-        auto* shared = loans.reserve(loans.size() + 1)
-                           ? add_block<ThreadTime>(StateKind::thread_time)
-                           : nullptr;
-        auto* stopwatch = shared == nullptr
-                              ? nullptr
-                              : create<Stopwatch>(*shared, rank_time::settings,
-                                                  static_cast<std::uint64_t>(monotonic_clock()));
-        if (stopwatch == nullptr) return nullptr;
-        loans.push_back({stopwatch, nullptr});
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): its room was reserved
-        loan = &loans.back();
-    }
+    Loan* loan = loan_for_thread();
+    if (loan == nullptr) return nullptr;
+    const Vector<Loan*>& loans = timing->loans;
     const bool is_new = loan->stopwatch->now() == 0;
     if (loans.size() > 1 && !std::exchange(rank_time::settings.several_threads, true)) {
         // A store that the first thread overwrites only leaves it sampling a little longer.
-        Timer* first = loans[0].borrower;
+        Timer* first = loans[0]->borrower;
         if (first != nullptr) __atomic_store_n(&first->countdown, 0, __ATOMIC_RELAXED);
     }
     if (is_new) loan->stopwatch->reset(timer);
     loan->borrower = &timer;
-    pthread_setspecific(timing->exit_key, loan->stopwatch);
+    pthread_setspecific(timing->exit_key, loan);
     return timer.stopwatch = loan->stopwatch;
 }
 
 void rank_time::look_for_transports(Nanoseconds now) {
     constexpr Nanoseconds soonest = 10'000'000;
+    constexpr int most_peers = 4096;
     const Lock lock(timing->mutex);
-    next_look_for_transports = now + std::max(now - timing->rank.began, soonest);
-    note_transports(timing->rank);
+    timing->next_peer = note_transports(timing->rank, timing->next_peer, most_peers);
+    const Nanoseconds age = timing->next_peer == 0 ? now - timing->rank.began : 0;
+    next_look_for_transports = now + std::max(age, soonest);
 }
 
 TimeState time_state() {
@@ -215,7 +227,7 @@ TimeState time_state() {
     if (timing == nullptr) return state;
     const Lock lock(timing->mutex);
     state.rank = &timing->rank;
-    for (const Loan& loan : timing->loans) state.threads.push_back(&loan.stopwatch->shared());
+    for (const Loan* loan : timing->loans) state.threads.push_back(&loan->stopwatch->shared());
     state.set_up.append(timing->set_up.c_str(), timing->set_up.size());
     return state;
 }

@@ -56,6 +56,7 @@ Results::Results()
     if (is_set(parameters.asked)) add_profiler_facts(facts_);
     if (origin_.rank == 0) {
         add_command_line(facts_);
+        add_fact(facts_, "program", executable_path().c_str());
         // Not from the password database, which may be a server that does not answer.
         for (const char* variable : {"LOGNAME", "USER"}) {
             if (is_set(std::getenv(variable))) add_fact(facts_, "user", std::getenv(variable));
@@ -80,11 +81,16 @@ bool Results::store_totals(const Snapshot& totals, SnapshotType type, const Extr
     return !job_folder_.empty() && store(encode_totals(totals, type, origin_, facts_, extras));
 }
 
-Text Results::store_phases(const Snapshot& phases) {
+Text Results::store_phases(const Snapshot& phases, bool& is_lost) {
     if (job_folder_.empty()) return {};
     Text frames = encode_phases(phases, origin_, with_phase_batch(facts_, phase_batch_++));
-    if (!frames.empty()) store(frames);
+    is_lost = !frames.empty() && !store(frames);
     return frames;
+}
+
+void Results::mark_finished() const {
+    if (job_folder_.empty()) return;
+    make_empty_file(Text().format("%s/rank-%d.finished", job_folder(), origin_.rank).c_str(), 0666);
 }
 
 void Results::write_prof(const Snapshot& snapshot, const char* prefix) const {

@@ -17,7 +17,10 @@ public:
     bool store_totals(const Snapshot& totals, SnapshotType type, const Extras& extras = {}) const;
 
     // For each result of Ledger::take_phases(), in order. Returns the frames.
-    Text store_phases(const Snapshot& phases);
+    Text store_phases(const Snapshot& phases, bool& is_lost);
+
+    // For a rank that could not store its final totals. It takes no room on a full disk.
+    void mark_finished() const;
 
     void write_prof(const Snapshot& snapshot, const char* prefix) const;
     void write_final_prof(const Snapshot& totals) const;

@@ -99,7 +99,8 @@ void add_environment(Text& facts) {
     }
 }
 
-// The files in Open MPI's own folder are the site's choice.
+// The files in Open MPI's own folder are the site's choice, and left out. But whether a cure for
+// a collective is safe depends on all of coll/tuned's parameters.
 void add_parameters_from_files(Text& facts) {
     const char* site_folder = opal_install_dirs.sysconfdir;
     for (int index = 0; index < mca_base_var_get_count(); ++index) {
@@ -111,7 +112,9 @@ void add_parameters_from_files(Text& facts) {
         }
         const char* file = nullptr;
         mca_base_var_get_value(index, nullptr, nullptr, &file);
-        if (file == nullptr || (site_folder != nullptr && starts_with(file, site_folder))) continue;
+        const bool is_sites =
+            file == nullptr || (site_folder != nullptr && starts_with(file, site_folder));
+        if (is_sites && !starts_with(variable->mbv_full_name, "coll_tuned_")) continue;
         add_fact(
             facts, "parameter",
             Text().format("%s=%s", variable->mbv_full_name, value_of(*variable).c_str()).c_str());
@@ -161,10 +164,11 @@ Text set_up_facts() {
     return facts;
 }
 
-void note_transports(RankTime& rank) {
-    if (!pml_shows_requests()) return;
+int note_transports(RankTime& rank, int first, int most) {
+    if (!pml_shows_requests()) return 0;
     const ompi_group_t& world = *ompi_mpi_comm_world.comm.c_local_group;
-    for (int position = 0; position < world.grp_proc_count; ++position) {
+    const int end = first + std::min(most, world.grp_proc_count - first);
+    for (int position = first; position < end; ++position) {
         ompi_proc_t* peer = world.grp_proc_pointers[position];
         if (peer == nullptr || ompi_proc_is_sentinel(peer) || peer == ompi_proc_local()) continue;
         const auto* endpoint = static_cast<const mca_bml_base_endpoint_t*>(
@@ -177,6 +181,7 @@ void note_transports(RankTime& rank) {
         add_name(is_local ? rank.within_node : rank.between_nodes,
                  btl->btl_component->btl_version.mca_component_name);
     }
+    return end < world.grp_proc_count ? end : 0;
 }
 
 }  // namespace peerscope

@@ -10,7 +10,8 @@ namespace peerscope {
 Text set_up_facts();
 
 // Names the BTLs that reach the members of MPI_COMM_WORLD, which must exist, as far as they are
-// connected. Other PMLs than ob1 do not show theirs.
-void note_transports(RankTime& rank);
+// connected. Other PMLs than ob1 do not show theirs. It looks at `most` members from `first` on,
+// and returns where to go on, which is 0 after the last.
+int note_transports(RankTime& rank, int first, int most);
 
 }  // namespace peerscope

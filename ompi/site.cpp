@@ -1,12 +1,8 @@
 #include "ompi/site.h"
 
 #include <fnmatch.h>
-#include <unistd.h>
-
-#include <array>
 
 #include "common/format/frame.h"
-#include "common/format/mca_files.h"
 #include "common/format/spool.h"
 #include "ompi/modex.h"
 #include "ompi/parameters.h"
@@ -38,12 +34,9 @@ bool is_excluded(const char* path) {
 // By the executable, by the name that it was called by, or by Python's script.
 bool is_program_excluded() {
     if (!is_set(parameters.spool_exclude)) return false;
-    std::array<char, PATH_MAX> executable{};
-    if (readlink("/proc/self/exe", executable.data(), executable.size() - 1) > 0 &&
-        is_excluded(executable.data())) {
-        return true;
-    }
-    const bool is_python = std::strstr(executable.data(), "/python") != nullptr;
+    const Text executable = executable_path();
+    if (!executable.empty() && is_excluded(executable.c_str())) return true;
+    const bool is_python = std::strstr(executable.c_str(), "/python") != nullptr;
     Text facts;
     add_command_line(facts);
     for (const char* fact = facts.c_str(); *fact != '\0'; fact += std::strlen(fact) + 1) {
@@ -61,18 +54,6 @@ bool goes_to_spool() {
            !is_set(parameters.run_folder) && snapshot_interval() != 0 && !is_program_excluded();
 }
 
-bool is_only_the_sites_wish() {
-    const auto settings = read_mca_files({opal_install_dirs.sysconfdir, ""}, "pml_monitoring_");
-    const auto has = [&](const char* name) {
-        return std::getenv(Text("OMPI_MCA_").append(name).c_str()) != nullptr ||
-               std::any_of(settings.begin(), settings.end(), [&](const FileSetting* one) {
-                   return same_text(one->name.c_str(), name);
-               });
-    };
-    return has("pml_monitoring_spool") && !has("pml_monitoring_run_folder") &&
-           !has("pml_monitoring_enable");
-}
-
 void propose_spool_name() {
     // Only some ranks would get the name, and the job would fall apart into two.
     if (ompi_proc_local()->super.proc_name.vpid != 0 || !exchange_reaches_all()) return;
@@ -85,6 +66,7 @@ void propose_spool_name() {
 Text spool_job_file() {
     Text name = own_name != nullptr ? Text(own_name->c_str()) : published_by_rank_0(key);
     if (name.empty()) name = derived_spool_name();
+    if (name.empty()) return name;
     return std::move(Text().format("%s/%s", parameters.spool, name.c_str()));
 }
 

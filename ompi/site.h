@@ -8,14 +8,10 @@ namespace peerscope {
 
 bool goes_to_spool();
 
-// Whether there is a spool, and nobody has asked for peerscope otherwise. This works in any version
-// of Open MPI.
-bool is_only_the_sites_wish();
-
 // Before Open MPI's exchange: rank 0 draws the job's name, and tells the others.
 void propose_spool_name();
 
-// After it. The absolute path of the job's file.
+// After it. The absolute path of the job's file; empty without randomness.
 Text spool_job_file();
 
 }  // namespace peerscope

@@ -1,7 +1,5 @@
 #include "ompi/survival.h"
 
-#include <dlfcn.h>
-
 #include "common/collector/collector_link.h"
 #include "common/collector/usage_watch.h"
 #include "common/format/run_folder.h"
@@ -9,6 +7,7 @@
 #include "ompi/openmpi.h"
 #include "ompi/parameters.h"
 #include "ompi/site.h"
+#include "ompi/site_setting.h"
 
 namespace peerscope {
 namespace {
@@ -26,21 +25,6 @@ void on_abort(bool aborting) {
     memory->header().aborting = aborting;
     // srun answers with SIGKILL for the whole step, collector and all.
     if (aborting && was_launched_by_srun()) collector->leave();
-}
-
-Text collector_program() {
-    if (is_set(parameters.collector)) return Text(parameters.collector);
-#ifdef PEERSCOPE_IN_TREE
-    return std::move(Text(opal_install_dirs.libdir).append("/peerscope/peerscope-collector"));
-#else
-    Dl_info library{};
-    dladdr(&memory, &library);
-    const char* slash = is_set(library.dli_fname) ? std::strrchr(library.dli_fname, '/') : nullptr;
-    Text path;
-    if (slash == nullptr) return path;
-    path.append(library.dli_fname, static_cast<std::size_t>(slash - library.dli_fname));
-    return std::move(path.append("/peerscope-collector"));
-#endif
 }
 
 }  // namespace
@@ -62,14 +46,21 @@ Ledger* create_ledger(const Results& results) {
 }
 
 void join_collector(const Results& results) {
+    if (memory == nullptr && results.is_spooled()) {
+        say_why_unrecorded(parameters.spool, parameters.collector, "no-shared-memory");
+    }
     if (memory == nullptr || snapshot_interval() == 0) return;
-    memory->header().finished = false;
+    memory->header().finished = memory->header().stored = false;
     const Text place = results.is_spooled() ? spool_job_file() : Text(results.job_folder());
-    const bool joined = collector->join(
-        {place.c_str(), snapshot_interval(), collector_program().c_str(), results.is_spooled()},
-        *memory);
+    if (place.empty()) return;
+    const bool joined =
+        collector->join({place.c_str(), snapshot_interval(),
+                         collector_program(parameters.collector).c_str(), results.is_spooled()},
+                        *memory);
     if (joined) watch_for_abort(on_abort);
 }
+
+bool has_started_collector() { return collector != nullptr && collector->has_started_it(); }
 
 UsageLog usage_seen_by_collector() {
     return memory == nullptr ? UsageLog{} : read_usage_log(memory->file());
@@ -77,7 +68,8 @@ UsageLog usage_seen_by_collector() {
 
 void leave_collector(bool stored) {
     if (memory == nullptr) return;
-    memory->header().finished = stored;
+    memory->header().stored = stored;
+    memory->header().finished = true;
     collector->leave();
 }
 

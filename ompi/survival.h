@@ -12,9 +12,10 @@ Ledger* create_ledger(const Results& results);
 
 void join_collector(const Results& results);
 
-// Unless the final snapshot was `stored`, the collector tries to store the counts itself. In
-// site mode it always does, and `stored` says that they are final.
+// Unless the final snapshot was `stored`, the collector stores it.
 void leave_collector(bool stored);
+
+bool has_started_collector();
 
 // All zeros if there is no collector.
 UsageLog usage_seen_by_collector();

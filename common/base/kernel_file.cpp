@@ -38,6 +38,17 @@ std::int64_t KernelFile::number_after(const char* key) const {
     return found == nullptr ? hidden : numbers_in<1>(found + std::strlen(key))[0];
 }
 
+ProcessStat::ProcessStat(const KernelFile& stat) {
+    // The name may hold anything, so the fields are counted from its end.
+    const char* after_name = std::strrchr(stat.text(), ')');
+    if (after_name == nullptr || std::strlen(after_name) < 4) return;
+    const auto fields = numbers_in<19>(after_name + 3);
+    state = after_name[2];
+    user = fields[10];
+    system = fields[11];
+    started = fields[18];
+}
+
 Scheduling scheduling_in(const KernelFile& schedstat) {
     const auto [ran, queued, turns] = numbers_in<3>(schedstat.text());
     // A kernel that keeps no such account shows zeros.

@@ -43,6 +43,16 @@ std::array<std::int64_t, Count> numbers_in(const char* text) {
     return numbers;
 }
 
+// From /proc/PID/stat, in clock ticks. Each number may be `hidden`.
+struct ProcessStat {
+    explicit ProcessStat(const KernelFile& stat);
+
+    char state = '\0';
+    std::int64_t user = hidden;
+    std::int64_t system = hidden;
+    std::int64_t started = hidden;  // since the machine did
+};
+
 // How long a thread has run, and how long it has waited for a processor; or `hidden` for both.
 struct Scheduling {
     Nanoseconds ran;

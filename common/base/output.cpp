@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "common/base/hash.h"
+#include "common/base/helper.h"
 
 namespace peerscope {
 namespace {
@@ -58,27 +59,30 @@ int write_and_close(int file, const Text& bytes) {
     return close(file) != 0 && error == 0 ? errno : error;
 }
 
-int open_for_writing(const char* path, int mode) {
-    // O_NONBLOCK, because opening a pipe that nobody reads would hang the job.
-    return open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | mode, 0666);
+int write_to(const char* path, int mode, const Text& bytes) {
+    if (!bytes.whole()) return ENOMEM;
+    int error = 0;
+    with_descriptors([&] {
+        // O_NONBLOCK, because opening a pipe that nobody reads would hang the job.
+        const int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | mode, 0666);
+        error = file < 0 ? errno : write_and_close(file, bytes);
+        struct stat status {};
+        if (file >= 0 && error != 0 && mode == O_TRUNC && lstat(path, &status) == 0 &&
+            S_ISREG(status.st_mode)) {
+            unlink(path);
+        }
+    });
+    return error;
 }
 
 }  // namespace
 
-int append_file(const char* path, const Text& bytes) {
-    if (!bytes.whole()) return ENOMEM;
-    const int file = open_for_writing(path, O_APPEND);
-    return file < 0 ? errno : write_and_close(file, bytes);
-}
+int append_file(const char* path, const Text& bytes) { return write_to(path, O_APPEND, bytes); }
 
-int write_file(const char* path, const Text& bytes) {
-    if (!bytes.whole()) return ENOMEM;
-    const int file = open_for_writing(path, O_TRUNC);
-    if (file < 0) return errno;
-    const int error = write_and_close(file, bytes);
-    struct stat status {};
-    if (error != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode)) unlink(path);
-    return error;
+int write_file(const char* path, const Text& bytes) { return write_to(path, O_TRUNC, bytes); }
+
+bool make_empty_file(const char* path, mode_t mode) {
+    return mknod(path, S_IFREG | mode, 0) == 0 || errno == EEXIST;
 }
 
 Text read_part(int file, off_t offset, std::size_t size) {

@@ -14,6 +14,9 @@ int append_file(const char* path, const Text& bytes);
 // Creates or overwrites a file. A file that could not be written whole is removed.
 int write_file(const char* path, const Text& bytes);
 
+// True if it is there now. It needs neither a descriptor nor room for data.
+bool make_empty_file(const char* path, mode_t mode = 0600);
+
 // Exactly `size` bytes of an open file, or none.
 Text read_part(int file, off_t offset, std::size_t size);
 

@@ -53,7 +53,7 @@ Text frames_of(Reading& reading, const WatchedRank& rank, bool ended) {
     return std::move(frames.append(totals.c_str(), totals.size()));
 }
 
-// What a rank stores itself, unless the job goes to the spool.
+// What a rank stores itself, unless it cannot or the job goes to the spool.
 Text final_frame_of(const Reading& reading, const WatchedRank& rank) {
     Extras extras;
     add_time(extras, reading.time, rank.usage(), reading.counts);
@@ -81,8 +81,8 @@ public:
           warnings_(spool == nullptr ? -1 : watch_for_warnings()),
           job_folder_(job_folder),
           interval_(interval),
-          live_path_(node_path(job_folder, host_name().c_str(), "live")),
-          history_(node_path(job_folder, host_name().c_str(), "history")) {}
+          live_path_(own_path("live")),
+          history_(own_path("history")) {}
     Collector(const Collector&) = delete;
     Collector& operator=(const Collector&) = delete;
 
@@ -92,16 +92,23 @@ public:
         for (const Connection& connection : connections_) hang_up(connection.socket);
     }
 
-    void run() {
+    void run(Life life) {
+        constexpr Nanoseconds shortest_pause = 100'000'000;
         const Nanoseconds began = monotonic_clock();
+        // Until the interval takes over, the pauses double: a rank loses half its life at most.
+        Nanoseconds early = life == Life::as_long_as_a_rank ? began : INT64_MAX;
         std::uint64_t tick = 0;
         do {
             const Nanoseconds next = began + static_cast<Nanoseconds>(tick + 1) * interval_;
-            wait(std::min(next, next_look_) - monotonic_clock());
+            wait(std::min({next, early, next_look_}) - monotonic_clock());
             hear_all();
             if (alive_ > 0 && monotonic_clock() >= next_look_) look_at_all(began);
-            const auto now = static_cast<std::uint64_t>((monotonic_clock() - began) / interval_);
-            if (now > tick && alive_ > 0) store_all(now);
+            const Nanoseconds age = monotonic_clock() - began;
+            const auto now = static_cast<std::uint64_t>(age / interval_);
+            if (alive_ > 0 && (now > tick || began + age >= early)) store_all(now > tick ? now : 0);
+            if (began + age >= early) {
+                early = now > 0 ? INT64_MAX : began + age + std::max(age, shortest_pause);
+            }
             tick = now;
         } while (alive_ > 0);
     }
@@ -129,6 +136,10 @@ private:
         WatchedRank* rank;  // null for a reader, or until the rank has handed over
         bool over;
     };
+
+    [[nodiscard]] Text own_path(const char* suffix) const {
+        return node_path(job_folder_, host_name().c_str(), collectors_suffix(suffix).c_str());
+    }
 
     void wait(Nanoseconds longest) {
         if (alive_ == 0) return;
@@ -210,8 +221,8 @@ private:
         member.alive = false;
         --alive_;
         WatchedRank& rank = *member.rank;
-        member.stored = rank.finished();
-        if (member.stored && spool_ == nullptr) return;
+        member.stored = rank.stored();
+        if (member.stored) return;
         Reading reading = rank.read(rank.aborting());
         const Text frames =
             rank.finished() ? final_frame_of(reading, rank) : frames_of(reading, rank, true);
@@ -300,14 +311,15 @@ private:
 
 }  // namespace
 
-void collect(int listener, const char* job_folder, Nanoseconds interval) {
-    Collector(listener, job_folder, interval).run();
+void collect(int listener, const char* job_folder, Nanoseconds interval, Life life) {
+    Collector(listener, job_folder, interval).run(life);
 }
 
 void collect_for_spool(int listener, const char* job_file, Nanoseconds interval) {
     // The looks at /proc cost the spool nothing, and stay as frequent as for a run folder.
     constexpr Nanoseconds between_looks = 10'000'000'000;
     constexpr Nanoseconds patience_after_job = 60'000'000'000;
+    umask(S_IRWXG | S_IRWXO);
     SpoolWriter spool(job_file, interval);
     if (spool.start()) {
         Collector(listener, "", std::min(interval, between_looks), &spool).run_for_spool();

@@ -1,33 +1,22 @@
 #include "common/collector/collector_link.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
-#include <spawn.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 #include <cerrno>
 #include <cinttypes>
-#include <csignal>
 
+#include "common/base/helper.h"
 #include "common/base/output.h"
 #include "common/collector/collector.h"
+#include "common/collector/detached.h"
 #include "common/collector/spool_writer.h"
 #include "common/format/run_folder.h"
 
 namespace peerscope {
-
-// The C library's clone() under its other name, which no sanitizer intercepts. ThreadSanitizer
-// takes any clone for a fork, and resets its state in the memory that the child shares with the
-// rank.
-int unwatched_clone(int (*function)(void*), void* stack, int flags, void* argument,
-                    ...) asm("__clone");
-
 namespace {
 
 constexpr Nanoseconds patience = 3'000'000'000;
@@ -43,60 +32,20 @@ Text socket_name(const CollectorSettings& settings) {
                (make_folders(folder) == 0 && stat(folder, &status) == 0)) {
         name.format("peerscope/%jx%s", std::uintmax_t{status.st_ino}, std::strrchr(folder, '/'));
     }
-    return std::move(name.empty() ? name : name.format("/%s", host_name().c_str()));
+    return std::move(
+        name.empty() ? name : name.format("%s/%s", container_mark().c_str(), host_name().c_str()));
 }
 
-struct Spawn {
-    std::array<char*, 4> arguments;
-    std::array<char*, 2> environment;  // the rank's would bring preloaded libraries
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-};
-
-int spawn_and_exit(void* description) {
-    const Spawn& spawn = *static_cast<Spawn*>(description);
-    pid_t process = 0;
-    // Not _exit(), in which a sanitizer would wind up.
-    return posix_spawn(&process, spawn.arguments[0], &spawn.actions, &spawn.attributes,
-                       spawn.arguments.data(), spawn.environment.data());
-}
-
-// The collector must not be the application's child, which wait() would find, so a go-between
-// starts it and exits. That one raises no SIGCHLD, runs no fork handler and copies no memory.
 bool start_process(const CollectorSettings& settings, int listener) {
-    int adopts_orphans = 0;
-    prctl(PR_GET_CHILD_SUBREAPER, &adopts_orphans);
-    if (adopts_orphans != 0 || getpid() == 1 || access(settings.program, X_OK) != 0) return false;
-    Vector<char> stack;
-    if (!stack.resize(std::size_t{64} << 10U)) return false;
-
     Text interval;
     interval.format("%" PRId64, settings.interval);
     Text job_file;
     if (settings.is_spooled) job_file.format("%s=%s", SpoolWriter::variable, settings.job_folder);
-    Spawn spawn{{const_cast<char*>(settings.program),
-                 const_cast<char*>(settings.is_spooled ? "spool" : settings.job_folder),
-                 interval.data(), nullptr},
-                {job_file.data(), nullptr},
-                {},
-                {}};
-    posix_spawn_file_actions_init(&spawn.actions);
-    posix_spawn_file_actions_adddup2(&spawn.actions, listener, STDIN_FILENO);
-    // mpirun takes a rank for dead only when its output has closed.
-    posix_spawn_file_actions_addopen(&spawn.actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_adddup2(&spawn.actions, STDOUT_FILENO, STDERR_FILENO);
-    posix_spawnattr_init(&spawn.attributes);
-    // It kills a rank's whole process group.
-    posix_spawnattr_setflags(&spawn.attributes, POSIX_SPAWN_SETSID);
-
-    const pid_t go_between =
-        unwatched_clone(spawn_and_exit, stack.end(), CLONE_VM | CLONE_VFORK, &spawn);
-    int status = 1;
-    if (go_between > 0) waitpid(go_between, &status, __WCLONE);
-    posix_spawn_file_actions_destroy(&spawn.actions);
-    posix_spawnattr_destroy(&spawn.attributes);
-    if (status == 0) close(listener);
-    return status == 0;
+    const char* place = settings.is_spooled ? "spool" : settings.job_folder;
+    const bool started = start_detached(
+        {{settings.program, place, interval.c_str(), nullptr}, job_file.data(), listener});
+    if (started) close(listener);
+    return started;
 }
 
 struct ThreadWork {
@@ -107,13 +56,14 @@ struct ThreadWork {
 
 void* collect_in_thread(void* description) {
     auto* work = static_cast<ThreadWork*>(description);
-    collect(work->listener, work->job_folder.c_str(), work->interval);
+    collect(work->listener, work->job_folder.c_str(), work->interval, Life::as_long_as_a_rank);
     destroy(work);
     return nullptr;
 }
 
 bool start_thread(const CollectorSettings& settings, int listener) {
     auto* work = create<ThreadWork>(listener, Text(settings.job_folder), settings.interval);
+    const SignalsBlocked blocked;
     pthread_t thread{};
     if (work == nullptr || pthread_create(&thread, nullptr, collect_in_thread, work) != 0) {
         destroy(work);
@@ -123,16 +73,11 @@ bool start_thread(const CollectorSettings& settings, int listener) {
     return true;
 }
 
-// The collector inherits the blocked signals and keeps them so: it must outlive what ends the job.
+// The collector keeps its signals blocked: it must outlive what ends the job.
 bool start_collector(const CollectorSettings& settings, int listener) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = start_process(settings, listener) ||
-                         (!settings.is_spooled && start_thread(settings, listener));
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return started;
+    if (settings.is_spooled) return start_process(settings, listener);
+    return (!adopts_orphans() && start_process(settings, listener)) ||
+           start_thread(settings, listener);
 }
 
 }  // namespace
@@ -203,6 +148,7 @@ CollectorLink::Outcome CollectorLink::join_at(const Address& address,
     const bool is_ours = is_same_user(connection);
     if (is_ours && hand_over(connection, memory) &&
         (listener < 0 || start_collector(settings, listener))) {
+        has_started_it_ = listener >= 0;
         return Outcome::joined;
     }
     if (listener >= 0) close(listener);

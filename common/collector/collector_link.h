@@ -1,4 +1,5 @@
-// A rank's connection to its node's collector. The first rank to come starts the collector.
+// A rank's connection to its collector, which serves the job's ranks in one PID namespace of one
+// node. The first rank to come starts it.
 // Nothing here waits for long, and a failure only means that the rank is not collected.
 #pragma once
 
@@ -19,6 +20,8 @@ class CollectorLink {
 public:
     bool join(const CollectorSettings& settings, const SharedMemory& memory);
 
+    [[nodiscard]] bool has_started_it() const { return has_started_it_; }
+
     // Returns once the collector has tidied up after this rank, or after a few seconds.
     void leave();
 
@@ -32,6 +35,7 @@ private:
     Outcome join_at(const Address& address, const CollectorSettings& settings, int memory);
 
     Descriptor connection_;
+    bool has_started_it_ = false;
 };
 
 }  // namespace peerscope

@@ -115,11 +115,11 @@ void add_long_calls(Extras& extras, const Reading& reading) {
         if (since == 0) continue;
         add(routine_of(*thread, reading.counts), since, thread->awaited);
         const std::size_t count =
-            std::min<std::size_t>(thread->pending_count, thread->pending.size());
+            std::min<std::size_t>(thread->pending_listed, thread->pending.size());
         for (std::size_t index = 0; index < count; ++index) {
             const stored::LastCallRow row = row_of(reading.counts, "", 0, thread->pending[index]);
             extras.pending.push_back(
-                {call, row.flags, row.communicator, row.peer, row.tag, thread->pending_count});
+                {call, row.flags, row.communicator, row.peer, row.tag, thread->search.total()});
         }
         ++call;
     }

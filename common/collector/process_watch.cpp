@@ -14,16 +14,11 @@ Nanoseconds from_clock_ticks(std::int64_t ticks) {
 }
 
 void read_processor_time(int process, Usage& usage) {
-    const KernelFile stat(Text().format("/proc/%d/stat", process));
-    // The name may hold anything, so the fields are counted from its end.
-    const char* after_name = std::strrchr(stat.text(), ')');
-    usage.processor = usage.system = hidden;
-    if (after_name == nullptr || std::strlen(after_name) < 4) return;
-    usage.main_state = after_name[2];
-    const auto fields = numbers_in<12>(after_name + 3);
-    if (fields[11] < 0) return;
-    usage.processor = from_clock_ticks(fields[10] + fields[11]);
-    usage.system = from_clock_ticks(fields[11]);
+    const ProcessStat stat(KernelFile(Text().format("/proc/%d/stat", process)));
+    usage.main_state = stat.state;
+    usage.started = stat.started;
+    usage.processor = from_clock_ticks(stat.system < 0 ? hidden : stat.user + stat.system);
+    usage.system = from_clock_ticks(stat.system);
 }
 
 void read_memory(int process, Usage& usage) {
@@ -48,6 +43,22 @@ void read_io(int process, Usage& usage) {
         from_storage < 0 ? hidden : from_storage + io.number_after("\nwrite_bytes:");
 }
 
+// A thread's numbers: in the PID namespace of /proc, and then in each further one down to its own.
+auto numbers_of(const Text& status_path) {
+    constexpr std::size_t deepest = 33;
+    const KernelFile status(status_path, "\nNSpid:");
+    const char* line = std::strstr(status.text(), "\nNSpid:");
+    return numbers_in<deepest>(line == nullptr ? "" : std::strchr(line, ':') + 1);
+}
+
+int own_number_of(int process, int thread) {
+    const auto numbers = numbers_of(Text().format("/proc/%d/task/%d/status", process, thread));
+    const auto* last = std::find_if(numbers.rbegin(), numbers.rend(), [](auto one) {
+                           return one != hidden;
+                       }).base();
+    return last == numbers.begin() ? -1 : static_cast<int>(last[-1]);
+}
+
 void add_processors(int thread, Usage& usage) {
     decltype(usage.processors) mask{};
     if (sched_getaffinity(thread, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
@@ -59,6 +70,7 @@ void add_processors(int thread, Usage& usage) {
 }  // namespace
 
 Usage ProcessWatch::read(int process, int main_thread) {
+    if (last_ == 0) numbers_differ_ = numbers_of(Text("/proc/self/status"))[1] != hidden;
     Usage usage{};
     usage.taken = monotonic_clock();
     read_processor_time(process, usage);
@@ -71,6 +83,7 @@ Usage ProcessWatch::read(int process, int main_thread) {
 
 void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
     const auto by_id = [](const Thread& one, const Thread& other) { return one.id < other.id; };
+    const auto callable = [&](int id) { return numbers_differ_ ? own_number_of(process, id) : id; };
     Vector<Thread> now;
     for_each_entry(Text().format("/proc/%d/task", process), [&](const char* name) {
         const KernelFile file(Text().format("/proc/%d/task/%s/schedstat", process, name));
@@ -103,10 +116,10 @@ void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
         const bool is_helper = (thread.ran - before.ran) * busy_one_in < most_ran;
         if (last_ != 0 && !is_helper && wanted * busy_one_in >= usage.taken - last_) {
             ++usage.busy_threads;
-            add_processors(thread.id, usage);
+            add_processors(callable(thread.id), usage);
         }
     }
-    if (usage.busy_threads == 0) add_processors(main_thread, usage);
+    if (usage.busy_threads == 0) add_processors(callable(main_thread), usage);
     usage.queued_gone = queued_gone_;
     threads_ = std::move(now);
 }

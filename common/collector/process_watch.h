@@ -9,6 +9,7 @@ namespace peerscope {
 
 class ProcessWatch {
 public:
+    // As /proc numbers them. The process must be in the caller's PID namespace.
     Usage read(int process, int main_thread);
 
 private:
@@ -23,6 +24,8 @@ private:
     Vector<Thread> threads_;  // by id
     Nanoseconds queued_gone_ = 0;
     Nanoseconds last_ = 0;
+    // A container need not have a /proc of its own, and system calls then take other numbers.
+    bool numbers_differ_ = false;
 };
 
 // The time that all of the node's processors together have been busy, or `hidden`.

@@ -40,6 +40,7 @@ public:
 
     [[nodiscard]] const RankInfo& origin() const { return origin_; }
     [[nodiscard]] bool finished() const { return header().finished; }
+    [[nodiscard]] bool stored() const { return header().stored; }
     [[nodiscard]] bool aborting() const { return header().aborting; }
 
     // Never waits long for the rank. What may be inexact says so with a caveat among the facts.

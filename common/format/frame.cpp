@@ -1,6 +1,9 @@
 #include "common/format/frame.h"
 
+#include <unistd.h>
+
 #include <array>
+#include <climits>
 #include <cstdio>
 
 namespace peerscope {
@@ -83,6 +86,11 @@ void add_command_line(Text& facts) {
     while (getdelim(&word, &capacity, '\0', file) > 0) add_fact(facts, "argument", word);
     std::free(word);
     static_cast<void>(std::fclose(file));
+}
+
+Text executable_path() {
+    std::array<char, PATH_MAX> path{};
+    return Text(readlink("/proc/self/exe", path.data(), path.size() - 1) > 0 ? path.data() : "");
 }
 
 void add_fact(Text& facts, const char* key, const char* value) {

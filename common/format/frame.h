@@ -46,6 +46,9 @@ void add_fact(Text& facts, const char* key, const char* value);
 // The same for each word of this process's command line.
 void add_command_line(Text& facts);
 
+// Empty if /proc does not tell.
+Text executable_path();
+
 std::uint32_t crc32_of(const void* bytes, std::size_t size);
 
 }  // namespace peerscope

@@ -1,5 +1,6 @@
 #include "common/format/run_folder.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <climits>
 
 #include "common/base/hash.h"
+#include "common/base/kernel_file.h"
 #include "common/base/output.h"
 
 namespace peerscope {
@@ -37,14 +39,31 @@ std::uint64_t launch_identity() {
         identity = hash_text(restarts, identity);
     }
     if (identity != 0) return identity;
-    // Nobody launched this process, so it is a job of its own.
-    return hash_text(host_name().c_str(), static_cast<std::uint64_t>(getpid()));
+    // Nobody launched this process, so it is a job of its own. Containers repeat its number.
+    const ProcessStat own(KernelFile("/proc/self/stat"));
+    return hash_text(host_name().append(container_mark().c_str()).c_str(),
+                     hash_word(own.started, getpid()));
 }
 
 Text host_name() {
     std::array<char, HOST_NAME_MAX + 1> name{};
     gethostname(name.data(), name.size() - 1);
     return Text(name.data());
+}
+
+Text container_mark() {
+    constexpr ino_t of_the_whole_machine = 0xeffffffc;  // the kernel's PROC_PID_INIT_INO
+    struct stat space {};
+    Text mark;
+    if (stat("/proc/self/ns/pid", &space) == 0 && space.st_ino != of_the_whole_machine) {
+        mark.format("+%jx", std::uintmax_t{space.st_ino});
+    }
+    return mark;
+}
+
+Text collectors_suffix(const char* suffix) {
+    Text text = container_mark();
+    return std::move(text.append(text.empty() ? "" : ".").append(suffix));
 }
 
 bool was_launched() {

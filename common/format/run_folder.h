@@ -9,6 +9,13 @@ namespace peerscope {
 
 Text host_name();
 
+// Empty outside containers. Otherwise `+` and the number of this process's PID namespace: no other
+// can see into it, and all its processes die with its first.
+Text container_mark();
+
+// The end of the name of a file that belongs to one collector: MARK.SUFFIX, or SUFFIX.
+Text collectors_suffix(const char* suffix);
+
 // Whether a launcher started this process, or one that it descends from.
 bool was_launched();
 

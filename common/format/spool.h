@@ -4,18 +4,22 @@
 
 #include <sys/types.h>
 
-#include "common/base/text.h"
+#include "common/format/own_list.h"
 
 namespace peerscope {
 
 // YYYY/MM/DD/BATCH.LAUNCH.SECRET.run, with a random LAUNCH and SECRET. Empty without randomness.
 Text new_spool_name();
 
-// The same for ranks that cannot be told a name: each works it out from its launcher's variables.
+// The same for ranks that cannot be told a name: each works out LAUNCH from its launcher's
+// variables, and draws a SECRET of its own.
 Text derived_spool_name();
 
 // The LAUNCH in a job file's path, which is no secret.
 Text launch_in(const char* job_file);
+
+// Of an empty file that says why a job was not recorded.
+Text note_path(const char* spool, const char* reason);
 
 // One node's files. Any call may block for ever.
 class SpoolFiles {
@@ -37,9 +41,10 @@ public:
 private:
     bool create_part();
     void remove_part();
-    [[nodiscard]] bool append_to_job_file(const Text& frames, bool has_other_nodes) const;
+    [[nodiscard]] bool append_to_job_file(const Text& frames, bool has_other_nodes);
 
     Text job_file_;
+    OwnList own_list_;
     Text part_path_;
     int part_ = -1;
     // Where the latest whole set of snapshots lies in the part.

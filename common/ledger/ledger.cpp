@@ -8,6 +8,18 @@ Recorder::~Recorder() {
     histograms_.for_each([](Subject /*subject*/, WatchedSizes* sizes) { destroy(sizes); });
 }
 
+Account::~Account() {
+    live_.for_each([](const void* /*object*/, Live* live) {
+        while (live != nullptr) destroy(std::exchange(live, live->next));
+    });
+}
+
+Account::Live* Account::add_live(const void* object) {
+    Live** first = live_.find_or_add(object);
+    Live* added = first == nullptr ? nullptr : create<Live>(nullptr, nullptr, *first);
+    return added == nullptr ? nullptr : *first = added;
+}
+
 Ledger::~Ledger() {
     for (const Chunk& chunk : live_.chunks()) {
         for_each_block(chunk, [](BlockType type, const void* block) {
@@ -112,7 +124,8 @@ void Ledger::follow(Account& account, Identify identify, void* communicator) {
 
 void Ledger::close(Account* account, bool freed) {
     const Change change(*this);
-    for (const Account::Live& live : account->live_) settle(*account, live);
+    account->live_.for_each(
+        [&](const void* /*object*/, Account::Live* first) { settle(*account, first); });
     account->live_ = {};
     if (freed) retire(account);
 }
@@ -153,8 +166,8 @@ Route* Ledger::add_route(Recorder& recorder, Account& account, const RouteKey& k
         changes_.wake(*counter->watch);
         return resting;
     }
-    if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
-    Route* route = recorder.routes_.add(key);
+    Account::Live* live = account.add_live(key.object);
+    Route* route = live == nullptr ? nullptr : recorder.routes_.add(key);
     if (route == nullptr) return nullptr;
     route->wake(&recorder);
     route->amount = &recorder.discarded_;
@@ -162,7 +175,8 @@ Route* Ledger::add_route(Recorder& recorder, Account& account, const RouteKey& k
     Counter* counter = subject.kind == Kind::uncounted
                            ? nullptr
                            : allocate_live(account, subject, Watch::Writer::route);
-    account.live_.push_back({route, counter});
+    live->route = route;
+    live->counter = counter;
     if (counter == nullptr) return route;
     Watch& watch = *counter->watch;
     watch.route = route;
@@ -175,10 +189,9 @@ Route* Ledger::add_route(Recorder& recorder, Account& account, const RouteKey& k
 
 Counter* Ledger::add_counter(Account& account, Subject subject) {
     const Change change(*this);
-    if (!account.live_.reserve(account.live_.size() + 1)) return nullptr;
-    Counter* counter = allocate_live(account, subject, Watch::Writer::gate);
-    if (counter != nullptr) account.live_.push_back({nullptr, counter});
-    return counter;
+    Account::Live* live = account.add_live(nullptr);
+    if (live == nullptr) return nullptr;
+    return live->counter = allocate_live(account, subject, Watch::Writer::gate);
 }
 
 void Ledger::wake(Counter& counter) {
@@ -188,20 +201,17 @@ void Ledger::wake(Counter& counter) {
 
 void Ledger::drop_routes(Account& account, const void* object) {
     const Change change(*this);
-    account.live_.erase_if([&](const Account::Live& live) {
-        if (live.route == nullptr || live.route->object.load(std::memory_order_relaxed) != object) {
-            return false;
-        }
-        settle(account, live);
-        return true;
-    });
+    if (Account::Live** first = account.live_.find(object)) settle(account, *first);
+    account.live_.erase(object);
 }
 
-void Ledger::settle(Account& account, const Account::Live& live) {
-    if (live.route != nullptr) live.route->object.store(nullptr, std::memory_order_relaxed);
-    if (live.counter == nullptr) return;
-    const Subject subject = live.counter->subject;
-    add(account, totals_layer, subject, remove(live.counter));
+void Ledger::settle(Account& account, Account::Live* first) {
+    for (Account::Live* live = first; live != nullptr; destroy(std::exchange(live, live->next))) {
+        if (live->route != nullptr) live->route->object.store(nullptr, std::memory_order_relaxed);
+        if (live->counter == nullptr) continue;
+        const Subject subject = live->counter->subject;
+        add(account, totals_layer, subject, remove(live->counter));
+    }
 }
 
 Ledger::Removed Ledger::remove(Counter* counter) {

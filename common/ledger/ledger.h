@@ -41,6 +41,11 @@ using Identify = void (*)(void* communicator, CommunicatorInfo& info);
 // The ledger's record of one communicator, or of several freed ones.
 class Account {
 public:
+    Account() = default;
+    Account(const Account&) = delete;
+    Account& operator=(const Account&) = delete;
+    ~Account();
+
     [[nodiscard]] CommunicatorId id() const { return info_->id; }
 
     // The remote group of an intercommunicator, otherwise the local one.
@@ -52,18 +57,23 @@ private:
     struct Live {
         Route* route;      // null for a counter from add_counter()
         Counter* counter;  // null for a route that counts nothing
+        Live* next;
     };
     struct SettledKey {
         Layer layer;
         Subject subject;
     };
 
+    // An empty one, or null.
+    Live* add_live(const void* object);
+
     CommunicatorInfo* info_ = nullptr;
     Identify identify_ = nullptr;
     void* communicator_ = nullptr;
     Group local_;
     Group peers_;
-    Vector<Live> live_;
+    // By their routes' object, for one communicator may have thousands of windows.
+    HashMap<const void*, Live*> live_;
     HashMap<SettledKey, Counter*> settled_;  // written only under the ledger's lock
 };
 
@@ -177,7 +187,7 @@ private:
     Counter* allocate_live(const Account& account, Subject subject, Watch::Writer writer);
     WatchedSizes* sizes_for(Recorder& recorder, Subject subject);
     Counter* settled(Account& account, Layer layer, Subject subject);
-    void settle(Account& account, const Account::Live& live);
+    void settle(Account& account, Account::Live* first);
     Removed remove(Counter* counter);
     void add(Account& account, Layer layer, Subject subject, const Removed& removed);
 

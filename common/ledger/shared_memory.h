@@ -14,14 +14,15 @@ namespace peerscope {
 // The start of the file. The chunks of the arenas follow it, end to end.
 struct SharedHeader {
     // Rank and collector may come from two builds. Raise this when any block changes.
-    static constexpr std::uint32_t current_version = 2;
+    static constexpr std::uint32_t current_version = 3;
     static constexpr std::size_t room = std::size_t{64} << 10U;  // whole pages on any machine
 
     std::uint32_t version;
     std::atomic<std::uint32_t> generation;  // odd while the ledger changes its blocks
     RankInfo origin;
     std::atomic<std::uint32_t> phase_batch;  // how often the ledger has given up its phases
-    std::atomic<bool> finished;              // the rank has stored its final snapshot
+    std::atomic<bool> finished;              // the rank has left MPI in order
+    std::atomic<bool> stored;                // and has stored its final snapshot itself
     std::atomic<bool> partial;               // some chunks are in private memory
     std::atomic<bool> aborting;              // the rank is about to end the job
     std::atomic<std::uint32_t> chunk_count;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "common/base/kernel_file.h"
+#include "common/ledger/pending_search.h"
 #include "spec/generated/stored.h"
 
 namespace peerscope {
@@ -57,14 +58,16 @@ struct ThreadTime {
 
     // What either waits for. `routine` is a Cause, and 0 until the wait has become long.
     std::uint32_t routine;
-    std::uint32_t pending_count;
+    std::uint32_t pending_listed;
     Awaited awaited;
-    std::array<Awaited, 8> pending;
+    std::array<Awaited, PendingSearch::most_listed> pending;
+    PendingSearch search;
 };
 
 // What the kernel has counted of a process since its start. Any figure may be `hidden`.
 struct Usage {
     Nanoseconds taken;
+    std::int64_t started;  // in clock ticks: it tells the process from another with its number
     Nanoseconds processor;
     Nanoseconds system;
     Nanoseconds queued;       // of the threads alive

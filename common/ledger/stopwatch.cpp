@@ -90,7 +90,7 @@ void Stopwatch::open(Timer& timer, Role role) {
     shared_.activity = timer.activity();
     if (kind_of(timer.activity()) != TimeKind::poll) {
         shared_.polling_since = 0;
-        shared_.routine = shared_.pending_count = shared_.awaited.flags = 0;
+        shared_.routine = shared_.pending_listed = shared_.awaited.flags = 0;
     }
     shared_.since = now_;
 }

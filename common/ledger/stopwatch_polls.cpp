@@ -85,7 +85,7 @@ void Stopwatch::poll_in_call(Nanoseconds longest_idle) {
 }
 
 void Stopwatch::begin_loop(Nanoseconds since) {
-    shared_.routine = shared_.pending_count = 0;
+    shared_.routine = shared_.pending_listed = 0;
     shared_.polling_since = since;
     polling_.interrupted = 0;
 }

@@ -14,22 +14,13 @@ constexpr std::int32_t open_end = std::numeric_limits<std::int32_t>::min();
 
 }  // namespace
 
-class TagLog::Pin {
-public:
-    Entry entry;
-    Pin* next;
-};
-
 void TagLog::Entry::set(Cause new_cause, TagRange new_range) {
     range.store(no_tags, release);
     cause.store(new_cause, release);
     range.store(new_range, release);
 }
 
-TagLog::~TagLog() {
-    std::free(ring_.load(acquire));
-    for (Pin* pin = pins_.load(acquire); pin != nullptr;) destroy(std::exchange(pin, pin->next));
-}
+TagLog::~TagLog() { std::free(ring_.load(acquire)); }
 
 void TagLog::append(Cause cause, TagRange range) {
     if (ring_.load(acquire) == nullptr) {
@@ -70,28 +61,33 @@ void TagLog::end(int next_tag) {
     }
 }
 
-TagLog::Pin* TagLog::pin(Cause cause, TagRange range) {
-    if (range.low > range.high) return nullptr;
-    Pin* pin = pins_.load(acquire);
-    while (pin != nullptr && pin->entry.range.load(acquire).low != no_tags.low) pin = pin->next;
-    if (pin == nullptr) {
-        pin = create<Pin>();
-        if (pin == nullptr) return nullptr;
-        pin->next = pins_.load(acquire);
-        pins_.store(pin, release);
+void TagLog::pin(Cause cause, TagRange range) {
+    const Lock lock(pins_mutex_);
+    for (std::int64_t tag = range.low; tag <= range.high; ++tag) {
+        Pin* pin = pins_.find_or_add(static_cast<std::int32_t>(tag));
+        if (pin != nullptr) *pin = {cause, pin->holders + 1};
     }
-    pin->entry.set(cause, range);
-    return pin;
+    has_pins_ = pins_.size() != 0;
 }
 
-void TagLog::unpin(Pin* pin) {
-    if (pin != nullptr) pin->entry.range.store(no_tags, release);
+void TagLog::unpin(TagRange range) {
+    const Lock lock(pins_mutex_);
+    for (std::int64_t tag = range.low; tag <= range.high; ++tag) {
+        Pin* pin = pins_.find(static_cast<std::int32_t>(tag));
+        if (pin != nullptr && --pin->holders == 0) pins_.erase(static_cast<std::int32_t>(tag));
+    }
+    has_pins_ = pins_.size() != 0;
+}
+
+Cause TagLog::pinned_cause_of(int tag) const {
+    const Lock lock(pins_mutex_);
+    const Pin* pin = pins_.find(tag);
+    return pin == nullptr ? no_cause : pin->cause;
 }
 
 Cause TagLog::cause_of(int tag, Cause forgotten) const {
-    for (const Pin* pin = pins_.load(acquire); pin != nullptr; pin = pin->next) {
-        if (pin->entry.range.load(acquire).holds(tag)) return pin->entry.cause.load(acquire);
-    }
+    const Cause pinned = has_pins_.load(acquire) ? pinned_cause_of(tag) : no_cause;
+    if (pinned != no_cause) return pinned;
     const std::size_t appended = appended_.load(acquire);
     const Entry* ring = ring_.load(acquire);
     for (std::size_t age = 1; age <= appended; ++age) {

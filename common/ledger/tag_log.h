@@ -5,11 +5,13 @@
 // cause.
 //
 // Collectives on one communicator begin one at a time, so there is one writer. Any thread may look
-// up, without a lock.
+// up. Only the tags of persistent collectives need a lock.
 #pragma once
 
 #include <atomic>
 
+#include "common/base/hash_map.h"
+#include "common/base/mutex.h"
 #include "common/ledger/counters.h"
 
 namespace peerscope {
@@ -24,9 +26,6 @@ struct alignas(8) TagRange {
 
 class TagLog {
 public:
-    // The tags of a persistent collective, which it keeps until it is freed.
-    class Pin;
-
     TagLog() = default;
     TagLog(const TagLog&) = delete;
     TagLog& operator=(const TagLog&) = delete;
@@ -36,8 +35,9 @@ public:
     void begin(Cause cause, int next_tag);
     void end(int next_tag);
 
-    Pin* pin(Cause cause, TagRange range);
-    static void unpin(Pin* pin);
+    // A persistent collective keeps its tags until it is freed.
+    void pin(Cause cause, TagRange range);
+    void unpin(TagRange range);
 
     // no_cause for a tag that was drawn without us, `forgotten` for one older than the log.
     [[nodiscard]] Cause cause_of(int tag, Cause forgotten) const;
@@ -45,8 +45,7 @@ public:
     // A short cut to cause_of() for the tags of the newest entry. Otherwise no_cause.
     [[nodiscard]] Cause recent_cause_of(int tag) const {
         const Entry* entry = newest();
-        const bool holds =
-            entry != nullptr && pins_.load() == nullptr && entry->range.load().holds(tag);
+        const bool holds = entry != nullptr && !has_pins_.load() && entry->range.load().holds(tag);
         return holds ? entry->cause.load() : no_cause;
     }
 
@@ -62,13 +61,21 @@ private:
         void set(Cause new_cause, TagRange new_range);
     };
 
+    struct Pin {
+        Cause cause;
+        std::uint32_t holders;  // several, once the tags have run out and begun again
+    };
+
+    [[nodiscard, gnu::noinline]] Cause pinned_cause_of(int tag) const;
     void append(Cause cause, TagRange range);
     [[nodiscard]] Entry* newest() const { return newest_.load(std::memory_order_acquire); }
 
     std::atomic<Entry*> ring_{nullptr};
     std::atomic<Entry*> newest_{nullptr};
     std::atomic<std::size_t> appended_{0};
-    std::atomic<Pin*> pins_{nullptr};
+    std::atomic<bool> has_pins_{false};
+    mutable Mutex pins_mutex_;
+    mutable HashMap<std::int32_t, Pin> pins_;
 };
 
 }  // namespace peerscope

@@ -46,3 +46,18 @@ def on_nodes(*mpirun, **slots):
         "wrapper": [MAKE_HOSTS, ",".join(slots)],
         "mpirun": ["--host", hosts, *mpirun],
     }
+
+
+# Shared memory needs the ranks' process numbers, and PMIx's store their locks.
+BETWEEN_CONTAINERS = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_pml": "ob1", "PMIX_MCA_gds": "hash"}
+
+
+def in_container(own_proc=True, first=False):
+    """Words in front of a rank's program that give it its own PID namespace, as Apptainer does.
+
+    With `first` the program is process 1, and otherwise a shell is.
+    """
+    words = ["unshare", "--map-current-user", "--pid", "--fork", "--kill-child"]
+    words += ["--mount-proc"] * own_proc
+    _skip_if_refused(*words)
+    return words if first else [*words, "sh", "-c", '"$@"; exit $?', "sh"]

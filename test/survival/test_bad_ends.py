@@ -110,7 +110,10 @@ def test_sigkill_of_everything_leaves_the_last_snapshot(run, mca):
         job = running.result()
     assert job.matrix("user") == RING
     said = " ".join(job.report()["caveats"])
-    assert "traffic after the last snapshot is missing. Snapshots were taken every 0.1 s" in said
+    assert (
+        "traffic after the last snapshot is missing. Snapshots were taken every 0.1 s or sooner"
+        in said
+    )
 
 
 def test_fork_system_and_wait_see_nothing_of_the_collector(run):

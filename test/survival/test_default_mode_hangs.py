@@ -52,3 +52,20 @@ def test_top_shows_the_share_and_the_stalled_calls(killed):
     top = " ".join(killed[1].split())
     assert "at rank 3 to" in top
     assert "in MPI_Waitall" in top.split("Stalled")[1]
+
+
+def test_a_few_pending_requests_are_found_among_very_many(run):
+    def is_counted(job):
+        calls = [seen.call for seen in job.unfinished.values()]
+        return (
+            len(calls) == 2
+            and all(one and one.seconds > 1.2 for one in calls)
+            and calls[0].pending_count
+        )
+
+    with Background(run, "waits_for_many", 2, options=["--interval", 0.2]) as running:
+        running.await_snapshot(is_counted)
+        found = json.loads(running.so_far.cli("postmortem", "--format", "json"))
+    call = found["ranks"][0]["last_call"]
+    assert (call["pending_count"], [one["tag"] for one in call["pending"]]) == (3, [7, 7, 7])
+    assert found["deadlocks"] == [{"ranks": [0, 1], "certain": True}]

@@ -196,7 +196,7 @@ Library library;
 MPI_Comm own_communicator() { return MPI_COMM_WORLD; }
 bool holds_on_any_rank(bool condition) { return condition; }
 const ClockPartners& clock_partners() { return fake::partners; }
-void for_each_thread(void (* /*visit*/)(Thread&, void*), void* /*context*/) {}
+void forget_sizes() {}
 void critical::note(Gap /*gap*/) { ++fake::state.gaps; }
 
 void call_in_each_poll(int (* /*callback*/)()) {}

@@ -8,6 +8,7 @@ unit_sources += \
 	test/unit/ledger_test.cpp \
 	test/unit/mpi_model_test.cpp \
 	test/unit/path_test.cpp \
+	test/unit/pending_search_test.cpp \
 	test/unit/ring_test.cpp \
 	test/unit/stopwatch_test.cpp \
 	test/unit/support.h \

@@ -54,14 +54,25 @@ TEST(TagLog, RepeatsOfOneRoutinePushNothingOut) {
 
 TEST(TagLog, WhatIsPushedOutIsForgottenUnlessPinned) {
     Tags tags;
-    TagLog::Pin* pin = tags.log.pin(4, {tags.next, tags.next});
+    tags.log.pin(4, {tags.next, tags.next});
     const int pinned = tags.next--;
     const int oldest = tags.draw(5);
     for (std::size_t call = 0; call < TagLog::capacity; ++call) tags.draw(6 + call % 2);
     EXPECT_EQ(tags.log.cause_of(oldest, forgotten), forgotten);
     EXPECT_EQ(tags.log.cause_of(pinned, forgotten), 4);
-    TagLog::unpin(pin);
-    EXPECT_EQ(tags.log.pin(8, {tags.next, tags.next}), pin);
+    tags.log.unpin({pinned, pinned});
+    EXPECT_EQ(tags.log.cause_of(pinned, forgotten), forgotten);
+}
+
+TEST(TagLog, EachOfAMillionPinsKeepsItsCause) {
+    TagLog log;
+    constexpr int pins = 1'000'000;
+    const auto cause_for = [](int tag) { return static_cast<Cause>(1 - tag % 7); };
+    for (int tag = -1; tag >= -pins; --tag) log.pin(cause_for(tag), {tag, tag});
+    for (int tag = -1; tag >= -pins; tag -= 2) log.unpin({tag, tag});
+    for (int tag = -1; tag >= -pins; --tag) {
+        ASSERT_EQ(log.cause_of(tag, forgotten), tag % 2 == 0 ? cause_for(tag) : no_cause);
+    }
 }
 
 TEST(TagLog, TagsMayStartAgainFromTheTop) {

@@ -8,6 +8,8 @@
 #include "common/base/output.h"
 #include "common/collector/collector.h"
 #include "common/collector/spool_writer.h"
+#include "common/collector/unrecorded.h"
+#include "common/format/run_folder.h"
 
 namespace {
 
@@ -41,6 +43,11 @@ void set_limits() {
 }  // namespace
 
 int main(int count, char** arguments) {
+    if (const char* note = std::getenv(peerscope::unrecorded_variable)) {
+        close_inherited_files();
+        close(STDIN_FILENO);
+        peerscope::leave_note_and_exit(note);
+    }
     const peerscope::Nanoseconds interval =
         count == 3 ? std::strtoll(arguments[2], nullptr, 10) : 0;
     if (interval <= 0) {
@@ -53,5 +60,8 @@ int main(int count, char** arguments) {
     if (const char* job_file = std::getenv(peerscope::SpoolWriter::variable)) {
         peerscope::collect_for_spool(STDIN_FILENO, job_file, interval);
     }
-    peerscope::collect(STDIN_FILENO, arguments[1], interval);
+    using peerscope::Life;
+    peerscope::collect(
+        STDIN_FILENO, arguments[1], interval,
+        peerscope::container_mark().empty() ? Life::its_own : Life::as_long_as_a_rank);
 }

@@ -53,8 +53,7 @@ Watchers watchers_of(const RoutineInfo& routine) {
     const Communicator* communicator = call.communicator;
     if (needs_communicator(volume) && communicator != nullptr && !communicator->is_inter() &&
         !communicator->is_freed()) {
-        call.thread->comm_size = communicator->members->size();
-        call.thread->sized_comm.store(given.raw_handle(Role::comm), std::memory_order_relaxed);
+        learn_size(*call.thread, given.raw_handle(Role::comm), communicator->members->size());
     }
     auto& flag = gate_of(call.routine, call.language).*watchers[index_of(call.routine)].fast_flag;
     if (flag.load(std::memory_order_relaxed) != 0) return;

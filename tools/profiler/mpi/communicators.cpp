@@ -32,7 +32,7 @@ void forget(Communicator& communicator) {
 
 int on_free(MPI_Comm comm, int /*key*/, void* /*value*/, void* /*state*/) {
     if (!attribute_key) return MPI_SUCCESS;
-    for_each_thread([](Thread& thread) { thread.sized_comm = no_comm; });
+    forget_sizes();
     const ModelLock lock;
     if (Communicator** known = by_handle->find(comm)) forget(**known);
     return MPI_SUCCESS;

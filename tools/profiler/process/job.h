@@ -33,7 +33,7 @@ inline bool is_running() { return stage.load(std::memory_order_acquire) == Stage
 // Whether the calling thread is doing MPI's work, as far as the shim can tell.
 inline bool is_inside_mpi() {
     if (stage == Stage::starting || stage == Stage::finalizing) return true;
-    return this_thread->in_use && this_thread->current.inside;
+    return has_record() && this_thread->current.inside;
 }
 
 }  // namespace peerscope::shim

@@ -1,7 +1,6 @@
 #include "tools/profiler/process/threads.h"
 
-#include <csignal>
-
+#include "common/base/helper.h"
 #include "common/base/mutex.h"
 #include "tools/profiler/process/shared.h"
 
@@ -23,6 +22,8 @@ constexpr Thread inside_a_call() {
             0,
             false,
             {},
+            {},
+            {},
             {}};
 }
 
@@ -30,6 +31,8 @@ Thread no_record = inside_a_call();
 
 Mutex mutex;
 Thread* newest = nullptr;
+Thread* first_spare = nullptr;
+Thread* first_knowing_a_size = nullptr;
 PhaseId current = stopped_phase;
 pthread_key_t end_of_thread;
 
@@ -44,9 +47,10 @@ bool switch_to_current(Thread& thread) {
 
 void release(void* record) {
     const Lock lock(mutex);
-    static_cast<Thread*>(record)->in_use = false;
-    static_cast<Thread*>(record)->current.inside = false;
-    static_cast<Thread*>(record)->frame = nullptr;
+    auto* thread = static_cast<Thread*>(record);
+    thread->next_spare = std::exchange(first_spare, thread);
+    thread->current.inside = false;
+    thread->frame = nullptr;
     this_thread = &no_record;
 }
 
@@ -72,17 +76,34 @@ Thread* new_record() {
 
 PEERSCOPE_THREAD_LOCAL Thread* this_thread = &no_record;
 
+bool has_record() { return this_thread != &no_record; }
+
 Thread* own_thread() {
-    if (this_thread != &no_record) return this_thread;
+    if (has_record()) return this_thread;
     const Lock lock(mutex);
-    Thread* thread = newest;
-    while (thread != nullptr && thread->in_use) thread = thread->next;
-    if (thread == nullptr) thread = new_record();
+    Thread* thread =
+        first_spare != nullptr ? std::exchange(first_spare, first_spare->next_spare) : new_record();
     if (thread == nullptr) return nullptr;
-    thread->in_use = true;
     pthread_setspecific(end_of_thread, thread);
     this_thread = thread;
     return thread;
+}
+
+void learn_size(Thread& thread, std::uint64_t comm, int size) {
+    const Lock lock(mutex);
+    thread.comm_size = size;
+    thread.sized_comm.store(comm, std::memory_order_relaxed);
+    if (std::exchange(thread.knows_a_size, true)) return;
+    thread.next_knowing_a_size = std::exchange(first_knowing_a_size, &thread);
+}
+
+void forget_sizes() {
+    const Lock lock(mutex);
+    for (Thread* each = std::exchange(first_knowing_a_size, nullptr); each != nullptr;
+         each = each->next_knowing_a_size) {
+        each->sized_comm = no_comm;
+        each->knows_a_size = false;
+    }
 }
 
 void switch_threads_to(PhaseId phase) {
@@ -97,14 +118,9 @@ void for_each_thread(void (*visit)(Thread&, void*), void* context) {
 }
 
 int start_background_thread(void* (*run)(void*), void* argument) {
-    // The thread inherits this mask.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const SignalsBlocked blocked;
     pthread_t thread{};
     const int error = pthread_create(&thread, nullptr, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (error == 0) pthread_detach(thread);
     return error;
 }

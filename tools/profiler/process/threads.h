@@ -110,9 +110,11 @@ struct Thread {
 
     // From 0, which started MPI. A new thread takes over the record of one that has ended.
     std::uint32_t number;
-    bool in_use;
+    bool knows_a_size;
     Vector<Tallies*>* tallies_by_phase;  // null for a phase that ended before the thread began
     Thread* next;
+    Thread* next_spare;
+    Thread* next_knowing_a_size;
 };
 
 constexpr std::uint64_t no_comm = std::numeric_limits<std::uint64_t>::max();
@@ -121,11 +123,17 @@ constexpr std::uint64_t no_comm = std::numeric_limits<std::uint64_t>::max();
 // the general path without a test for null.
 extern PEERSCOPE_THREAD_LOCAL Thread* this_thread PEERSCOPE_HIDDEN;
 
+bool has_record();
+
 // The calling thread's record, made if need be; null if memory ran out.
 Thread* own_thread();
 
 // Whether a second thread has called MPI while the first was alive.
 inline std::atomic<bool> has_several_threads PEERSCOPE_HIDDEN{false};
+
+// Lets the thread's fast path use this size, until any communicator is freed.
+void learn_size(Thread& thread, std::uint64_t comm, int size);
+void forget_sizes();
 
 // Makes all threads count into this phase.
 void switch_threads_to(PhaseId phase);

@@ -10,18 +10,27 @@ bool has_wildcard(const Envelope& posted) {
 }  // namespace
 
 void ReceiveOrder::hold(PostedReceive& receive) {
+    Receives* alike = holding_.find_or_add(receive.clock->envelope());
+    if (alike == nullptr) return;
     receive.state = PostedReceive::State::holding;
-    holding_.push_back(receive);
+    alike->push_back(receive);
     ++inbox_.posted_receives;
+}
+
+void ReceiveOrder::remove_holding(PostedReceive& receive) {
+    const Envelope envelope = receive.clock->envelope();
+    Receives& alike = *holding_.find(envelope);
+    alike.remove(receive);
+    if (alike.first() == nullptr) holding_.erase(envelope);
 }
 
 void ReceiveOrder::take_back(const Envelope& envelope) {
     if (inbox_.find(envelope, Expected::maybe).message != nullptr) return;
-    for (PostedReceive* each = holding_.first(); each != nullptr; each = each->link.next) {
-        if (!(each->clock->envelope() == envelope)) continue;
-        remove(*each);
-        return inbox_.put_back(std::exchange(each->clock, nullptr));
-    }
+    const Receives* alike = holding_.find(envelope);
+    if (alike == nullptr) return;
+    PostedReceive& holder = *alike->first();
+    remove(holder);
+    inbox_.put_back(std::exchange(holder.clock, nullptr));
 }
 
 void ReceiveOrder::overtake_before(std::uint64_t number) {

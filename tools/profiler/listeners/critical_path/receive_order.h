@@ -54,7 +54,7 @@ public:
         if (state == PostedReceive::State::served) return;
         --inbox_.posted_receives;
         if (PEERSCOPE_LIKELY(state == PostedReceive::State::recent)) return recent_.remove(receive);
-        state == PostedReceive::State::holding ? holding_.remove(receive)
+        state == PostedReceive::State::holding ? remove_holding(receive)
                                                : remove_overtaken(receive);
     }
 
@@ -80,6 +80,7 @@ private:
     bool serve_others(std::uint64_t number, const Envelope& envelope, Expected expected,
                       Asker asker);
     void hold(PostedReceive& receive);
+    void remove_holding(PostedReceive& receive);
     void overtake_before(std::uint64_t number);
     void remove_overtaken(PostedReceive& receive);
     PostedReceive* oldest_accepting(const Envelope& envelope, std::uint64_t before);
@@ -87,7 +88,7 @@ private:
     Inbox& inbox_;
     std::uint64_t posted_ = 0;
     Receives recent_;
-    Receives holding_;
+    HashMap<Envelope, Receives> holding_;  // by the envelope of the clock that each holds
     HashMap<Envelope, Receives> overtaken_;
     std::size_t overtaken_wildcards_ = 0;
 };

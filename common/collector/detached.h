@@ -1,0 +1,21 @@
+// Starts the collector's program so that the application does not notice: wait() and SIGCHLD do not
+// show it, and it holds none of the job's pipes. It begins with all signals blocked.
+#pragma once
+
+#include <array>
+
+namespace peerscope {
+
+struct Detached {
+    std::array<const char*, 4> arguments;  // the last is null
+    const char* variable;  // its only one, or null: the rank's would bring preloaded libraries
+    int input;
+};
+
+// Whether the caller is process 1 or a subreaper. Starting then leaves a second process behind,
+// which shares the caller's memory until the program has ended.
+bool adopts_orphans();
+
+bool start_detached(const Detached& program);
+
+}  // namespace peerscope
