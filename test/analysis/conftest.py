@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from peerscope.cli.main import main
+from peerscope.site import folders
 
 sys.path.append(str(Path(__file__).parents[2] / "bench"))
 
@@ -46,3 +47,11 @@ def cli(capsys, tmp_path, monkeypatch):
 def report(cli):
     """The JSON report of a run."""
     return lambda *run: cli("report", *run, "--format", "json").json
+
+
+@pytest.fixture
+def site(cli, monkeypatch):
+    """Runs `peerscope site ACTION` on a new spool."""
+    monkeypatch.setattr(folders, "DAYS_AHEAD", 2)
+    folders.make_spool(Path("spool"))
+    return lambda action, *words: cli("site", action, "spool", *words)

@@ -10,6 +10,7 @@ import pytest
 from made_up import Comm, MadeUp, write_snapshots
 
 import peerscope
+import synthetic
 from synthetic import ALL_TO_ALL, GROUPS, OTHER_JOB, RUNNING, STARTED, snapshot
 
 
@@ -138,3 +139,17 @@ def test_the_ranks_caveats_are_said_once(report):
     for rank in range(3):
         job.facts[rank] = ["caveat=All."] + ["caveat=Some."] * (rank > 0)
     assert report(job.write())["caveats"] == ["All.", "Some. (ranks 1-2)"]
+
+
+@pytest.mark.parametrize("is_finalizing", [True, False])
+def test_a_rank_that_is_ended_on_its_way_out_of_mpi_has_finished(report, is_finalizing):
+    usage = bytearray(synthetic.times(2, 1)[synthetic.USAGE])
+    usage[148] = 2 * is_finalizing
+    late = {synthetic.FACTS: synthetic.strings(["ended=1"]), synthetic.USAGE: bytes(usage)}
+    Path("run/job-1").mkdir(parents=True)
+    Path("run/job-1/node-a.snap").write_bytes(
+        synthetic.snapshot(0, 2, []) + synthetic.snapshot(1, 2, late.items(), synthetic.RUNNING)
+    )
+    found = report("run")
+    assert found["job"]["completed"] == is_finalizing
+    assert [one["code"] for one in found["diagnosis"]] == ["incomplete"] * (not is_finalizing)

@@ -6,47 +6,24 @@ import os
 import random
 import shutil
 import signal
-import sqlite3
 import struct
 import subprocess
 import sys
 import time
 import zlib
-from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from spools import HEALTHY, INDEX, KILLED, SPOOL, TODAY, UNEVEN, ago, name, query
 
 import synthetic
 from peerscope.site import folders
-from synthetic_spool import MadeUpJob, mixed_jobs
+from synthetic_spool import mixed_jobs
 
-SPOOL = Path("spool")
-INDEX = SPOOL / "index/index.sqlite"
-TODAY = folders.today()
 SITE = [sys.executable, "-m", "peerscope", "site"]
 IN_SOURCE = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2] / "tools")}
-
-
-def ago(days):
-    return TODAY - timedelta(days=days)
-
-
-# An hour on 4 cores. Even work would take 2,250 s, which makes 1,350 s, or 1.5 core-hours, lost.
-UNEVEN = MadeUpJob("uneven", 3600, [3600, 1800, 1800, 1800], ago(10), batch_id=1)
-# Two hours on 8 cores, with 5% in MPI.
-HEALTHY = MadeUpJob("healthy", 7200, [6840] * 8, ago(3), account="biology", batch_id=2)
-# Half an hour on 128 cores of 2 nodes.
-KILLED = MadeUpJob("healthy", 1800, [1710] * 128, ago(3), batch_id=3, killed=True)
-
-
-@pytest.fixture
-def site(cli, monkeypatch):
-    monkeypatch.setattr(folders, "DAYS_AHEAD", 2)
-    folders.make_spool(SPOOL)
-    return lambda action, *words: cli("site", action, SPOOL, *words)
 
 
 @pytest.fixture
@@ -57,15 +34,6 @@ def report(site):
 @pytest.fixture
 def three(site):
     return [path for job in (UNEVEN, HEALTHY, KILLED) for path in job.write(SPOOL)]
-
-
-def query(statement):
-    with closing(sqlite3.connect(INDEX)) as index, index:
-        return index.execute(statement).fetchall()
-
-
-def name(number, suffix="run"):
-    return f"9.{number:016x}.{0:016x}.{suffix}"
 
 
 def test_groups_have_the_core_hours_of_their_jobs(three, report):
@@ -288,8 +256,8 @@ def test_an_index_that_cannot_be_used_gets_a_message(three, site):
     site("index")
     assert (INDEX.stat().st_mode & 0o777, INDEX.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     assert site("report", "-o", INDEX).refused("not overwritten")
-    query("PRAGMA user_version = 2")
-    assert site("report").refused("format version 2")
+    query("PRAGMA user_version = 3")
+    assert site("report").refused("format version 3")
     INDEX.write_bytes(b"damaged" * 1000)
     assert site("prune", "--older-than", 0).refused("backup")
     assert all(path.exists() for path in three)
@@ -311,27 +279,6 @@ def test_indexing_keeps_the_day_folders_ahead(site, monkeypatch):
     for days in (400, 402):
         folder = SPOOL / (TODAY + timedelta(days=days)).strftime("%Y/%m/%d")
         assert (folder.stat().st_mode & 0o7777, folder.parent.stat().st_mode & 0o7777) == (
-            0o1777,
+            0o1733,
             0o755,
         )
-
-
-def test_a_spool_and_an_index_of_format_version_1_still_open(cli):
-    """Its runs are of test/site/programs/ring.c, and its index has two more jobs, pruned."""
-    shutil.copytree(Path(__file__).with_name("data") / "spool-1", SPOOL)
-    SPOOL.chmod(0o755)
-    INDEX.parent.mkdir(0o700)
-    with closing(sqlite3.connect(INDEX)) as index:
-        index.executescript((SPOOL / "index.sql").read_text())
-    runs = [
-        cli("report", one, "--format=json").json for one in cli("site", "find", SPOOL).out.split()
-    ]
-    found = sorted((one["job"]["completed"], one["traffic"]["user"]["bytes"]) for one in runs)
-    assert found == [(False, 3000), (True, 3000)]
-    groups = cli("site", "report", SPOOL, "--format=json").json["groups"]
-    assert [(one["name"], one["jobs"]) for one in groups] == [
-        ("uneven", 1),
-        ("healthy", 1),
-        ("ring", 2),
-    ]
-    assert (groups[0]["lost_core_hours"], groups[0]["causes"][0]["code"]) == (1.5, "imbalance")

@@ -48,10 +48,10 @@ class Site:
     def peerscope(self, *words, wrapper=(), **options):
         return self.execute(*wrapper, self.command, *words, **options)
 
-    def launch(self, *arguments, ranks=2, wrapper=(), mpirun=(), **options):
-        """Plain mpirun."""
+    def launch(self, *arguments, ranks=2, wrapper=(), mpirun=(), before=(), **options):
+        """Plain mpirun. `wrapper` stands in front of it, and `before` in front of the program."""
         return self.execute(
-            *wrapper, *MPIRUN, *mpirun, "-n", ranks, self.ring, *arguments, **options
+            *wrapper, *MPIRUN, *mpirun, "-n", ranks, *before, self.ring, *arguments, **options
         )
 
     def files(self):

@@ -121,3 +121,81 @@ def test_another_users_file_does_not_join_a_job_by_its_name(site, users):
     site.execute(*second.words, "mv", other, f"{own[:-20]}{'0' * 16}.part")
     assert user_bytes(site.report_of(own)) == ring_bytes(2)
     assert [one["jobs"] for one in site.report("--by", "user")["groups"]] == [1, 1]
+
+
+def seen_by(site, user):
+    """Every entry of the spool that the user can reach, with its owner, size and time."""
+    command = ["find", site.spool, "-printf", r"%P %U %s %T@\n"]
+    return site.execute(*user.words, *command, check=False).stdout.splitlines()
+
+
+def test_another_user_learns_no_job_number_size_or_time(site, users):
+    first, second = users
+    site.launch(wrapper=first.words, env={"PBS_JOBID": 47110815})
+    site.launch("crash", wrapper=first.words, env={"PBS_JOBID": 47110816}, check=False)
+    site.report()
+    assert len(site.find(wrapper=first.words)) == 2
+    seen = seen_by(site, second)
+    assert not [line for line in seen if ".run" in line or ".part" in line or "/471108" in line]
+    [(name, _, _, time)] = [one.split() for one in seen if one.split(" ")[1] == str(first.uid)]
+    assert (name, float(time)) == (f"users/{first.uid}", 0)
+    assert site.peerscope("site", "find", site.spool, wrapper=second.words, check=False).returncode
+
+
+@pytest.mark.parametrize("taking", ["mkdir -m 777", "touch", "ln -s /tmp"])
+def test_taking_a_users_folder_first_keeps_nothing_from_them(site, users, taking):
+    first, second = users
+    for name in (first.uid, f"{first.uid}.{0:016x}"):
+        site.execute(*second.words, *taking.split(), site.spool / f"users/{name}")
+    for _ in range(2):
+        assert_unmonitored(site.launch(wrapper=first.words))
+    assert len(site.find(wrapper=first.words)) == 2
+    assert len(list(site.spool.glob("users/*"))) == 3
+    assert not list(site.spool.glob(f"users/{first.uid}/days"))
+
+
+def test_users_still_find_their_runs_after_an_upgrade_from_version_1(site, users):
+    first, second = users
+    shutil.rmtree(site.spool / "users")
+    (site.spool / "spool.json").write_text('{"format": 1}')
+    for day in site.spool.glob("[0-9]*/*/*"):
+        day.chmod(0o1777)
+    site.launch(wrapper=first.words)
+    [path] = site.find(wrapper=first.words)
+    assert any(".run" in line for line in seen_by(site, second))
+    site.peerscope("site", "prune", site.spool, "--older-than", 60)
+    assert site.find(wrapper=first.words) == [path]
+    assert not any(".run" in line for line in seen_by(site, second))
+
+
+# As NFS with root_squash treats root: it may read and change nothing of others'.
+SQUASHED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner,-chown"]
+
+
+def test_root_that_the_file_system_does_not_trust_keeps_the_spool(site, users):
+    owner, user = users
+    shutil.rmtree(site.spool)
+    shutil.chown(site.folder, owner.name)
+    done = site.peerscope("site", "init", site.spool, wrapper=SQUASHED, check=False)
+    assert (done.returncode, "root_squash" in done.stderr) == (2, True)
+    site.execute(*owner.words, "mkdir", site.spool)
+    site.peerscope("site", "init", site.spool, wrapper=SQUASHED)
+
+    site.launch(wrapper=user.words)
+    [path] = site.find(wrapper=SQUASHED)
+    assert site.execute(*SQUASHED, "cat", path, check=False).returncode
+    assert user_bytes(site.report_of(path, wrapper=SQUASHED)) == ring_bytes(2)
+    old_day = site.spool / "2001/02/03"
+    site.execute(*owner.words, "sh", "-c", 'mkdir -p "$0"; chmod 1733 "$0"', old_day)
+    listed = site.spool / f"users/{user.uid}/days/2001-02-03"
+    site.execute(*user.words, "mkdir", "-p", old_day / "junk/deeper", listed / "entry")
+    done = site.peerscope("site", "prune", site.spool, "--older-than", 0, wrapper=SQUASHED)
+    assert (done.stdout.startswith("Removed 1 job"), done.stderr) == (True, "")
+    assert (site.files(), old_day.exists(), listed.exists()) == ([], False, False)
+    site.peerscope("site", "report", site.spool, "--by=user", "-o", "by.csv", wrapper=SQUASHED)
+    assert f"{user.name},1," in (site.work / "by.csv").read_text()
+
+
+def test_an_ordinary_owner_is_told_that_root_must_index(site, users):
+    done = site.peerscope("site", "init", site.work / "own", wrapper=users[0].words)
+    assert "as root" in done.stderr

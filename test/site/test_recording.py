@@ -4,15 +4,28 @@ import getpass
 import os
 import re
 import shutil
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
+from itertools import combinations, permutations
 
 import pytest
 from sites import assert_unmonitored, eventually, ring_bytes, user_bytes
 
 from support.launch import MPIRUN
-from support.nodes import in_namespaces, on_nodes
+from support.nodes import BETWEEN_CONTAINERS, in_container, in_namespaces, on_nodes
+
+PATHS = [
+    f"{project}mca_{base}component_path" for base in ("base_", "") for project in ("", "opal_")
+]
+_AS_SUBREAPER = (
+    "import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1); os.execv(sys.argv[1], sys.argv[1:])"
+)
+RANKS_THAT_ADOPT = {
+    "process 1": lambda: in_container(first=True),
+    "subreaper": lambda: [sys.executable, "-c", _AS_SUBREAPER],
+}
 
 
 def test_a_finished_job_is_one_private_file_with_exact_counts(site):
@@ -39,11 +52,28 @@ def test_the_lines_never_start_open_mpis_own_monitoring(site):
 
 
 @pytest.mark.usefixtures("library")
-def test_the_lines_keep_the_sites_own_components(site):
-    site.conf.write_text(f"mca_base_component_path = SYSTEM_DEFAULT:{site.work}\n")
+@pytest.mark.parametrize(
+    "names", [*combinations(PATHS, 1), *permutations(PATHS[:2]), PATHS[2::-2]], ids="+".join
+)
+def test_every_name_of_the_component_path_keeps_its_folders_and_gains_ours(site, names):
+    with_theirs = "".join(f"{name} = SYSTEM_DEFAULT:{site.work}\n" for name in names)
+    site.conf.write_text(with_theirs)
+    site.peerscope("run", "-o", "run", "--", *MPIRUN, "-n", 2, site.ring)
+    assert user_bytes(site.report_of("run")) == ring_bytes(2)
     lines = site.peerscope("site", "init", site.spool).stdout
     ours = site.command.parents[1] / "lib/peerscope"
-    assert f"mca_base_component_path = SYSTEM_DEFAULT:{site.work}:{ours}\n" in lines
+    assert f"component_path = SYSTEM_DEFAULT:{site.work}:{ours}\n" in lines
+    site.configure(lines)
+    site.launch(ranks=1)
+    assert len(site.files()) == 1
+
+
+@pytest.mark.usefixtures("library")
+@pytest.mark.parametrize("name", PATHS[:2])
+def test_a_path_that_outranks_ours_is_named(site, name):
+    site.conf.with_name("openmpi-mca-params-override.conf").write_text(f"{name} = SYSTEM_DEFAULT\n")
+    for words in (["site", "init", site.spool], ["run", "--", *MPIRUN, "-n", 1, site.ring]):
+        assert f"{name} is set in" in site.peerscope(*words, check=False).stderr
 
 
 @pytest.mark.parametrize("home", [False, True], ids=["", "OMPIHOME"])
@@ -123,9 +153,10 @@ def test_other_batch_systems_are_known_by_their_variables(site, variables, asked
 @pytest.mark.parametrize(
     "exchange", [[], ["--mca", "pmix_base_collect_data", 0]], ids=["", "derived"]
 )
-def test_a_job_on_three_nodes_ends_as_one_file(site, exchange):
+def test_a_job_on_three_nodes_ends_as_one_file_if_they_can_agree_on_a_secret(site, exchange):
     site.launch(**on_nodes(*exchange, one=2, two=1, three=2))
-    [file] = site.files()
+    assert [file.suffix for file in site.files()] == [".run"] * (3 if exchange else 1)
+    [file] = site.find()
     report = site.report_of(file)
     assert (report["job"]["completed"], report["job"]["nodes"]) == (True, 3)
     assert user_bytes(report) == ring_bytes(5)
@@ -169,6 +200,7 @@ def test_a_running_job_is_indexed_and_later_replaced(site):
 def test_only_the_collector_touches_the_spool_and_seldom(site):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
+    site.launch(ranks=1)  # a user's first job of the day makes folders too
     log = site.folder / "calls"
     site.launch(
         "slow",
@@ -178,13 +210,10 @@ def test_only_the_collector_touches_the_spool_and_seldom(site):
     line = rf"^(\d+) +(?!execve)(\w+)\(.*{re.escape(str(site.spool))}"
     calls = re.findall(line, log.read_text(), re.M)
     assert len({thread for thread, _ in calls}) == 1
-    counts = Counter(
-        {"openat": "open", "newfstatat": "fstat", "unlinkat": "unlink"}.get(name, name)
-        for _, name in calls
-    )
+    counts = Counter("stat" if "stat" in name else name.removesuffix("at") for _, name in calls)
     # Snapshots after 0.2, 1.2 and 2.4 s, and the last; two more if the machine is slow.
     assert 3 <= counts.pop("pwrite64") <= 6
-    assert counts == {"open": 2, "fstat": 1, "close": 2, "unlink": 1}
+    assert counts == {"open": 2, "stat": 2, "close": 2, "mknod": 2, "unlink": 2}
 
 
 def test_a_missing_spool_costs_nothing(site):
@@ -208,11 +237,37 @@ def test_a_spool_that_cannot_be_written_costs_nothing(site, set_up):
     assert_unmonitored(site.launch(wrapper=wrapper, env={"DAY": day}))
 
 
-def test_a_spool_that_hangs_does_not_hold_the_job(site):
+@pytest.mark.parametrize("rank", RANKS_THAT_ADOPT | {"plain": list})
+def test_a_spool_that_hangs_does_not_hold_the_job(site, rank):
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         pytest.skip("a file system that hangs needs /dev/fuse")
     # Nobody answers for this file system. Whoever touches it waits until the shell has ended.
     options = "fd=9,rootmode=40000,user_id=0,group_id=0"
     set_up = f"exec 9<>/dev/fuse; mount -i -t fuse -o {options} none ../spool"
     then_prove = ["sh", "-c", '"$@" 9>&- && { timeout 0.3 ls ../spool; [ $? = 124 ]; }', "sh"]
-    assert_unmonitored(site.launch(wrapper=[*in_namespaces(["--mount"], set_up), *then_prove]))
+    wrapper = [*in_namespaces(["--mount"], set_up), *then_prove]
+    before = RANKS_THAT_ADOPT.get(rank, list)()
+    assert_unmonitored(
+        site.launch("childless", wrapper=wrapper, before=before, env=BETWEEN_CONTAINERS)
+    )
+
+
+@pytest.mark.parametrize("rank", RANKS_THAT_ADOPT)
+def test_a_rank_that_adopts_orphans_is_recorded_and_sees_no_child(site, rank):
+    before = RANKS_THAT_ADOPT[rank]()
+    assert_unmonitored(site.launch("childless", ranks=3, before=before, env=BETWEEN_CONTAINERS))
+    [file] = site.files()
+    report = site.report_of(file)
+    assert (report["job"]["completed"], user_bytes(report)) == (True, ring_bytes(3))
+
+
+def test_a_subreaper_that_is_killed_keeps_its_counts(site):
+    assert site.launch("crash", before=RANKS_THAT_ADOPT["subreaper"](), check=False).returncode
+    [path] = eventually(lambda: site.find(check=False), "the job")
+    eventually(lambda: user_bytes(site.report_of(path)) == ring_bytes(2), "the last counts")
+
+
+def test_ranks_in_containers_are_one_job(site):
+    assert_unmonitored(site.launch(ranks=3, before=in_container(), env=BETWEEN_CONTAINERS))
+    [file] = site.files()
+    assert user_bytes(site.report_of(file)) == ring_bytes(3)

@@ -1,4 +1,5 @@
-"""Why the loader refused the components, as ranks have stored it. It needs no NumPy."""
+"""What ranks leave in place of a record: why the loader refused the components, or that they could
+not write. It needs no NumPy."""
 
 import contextlib
 from collections.abc import Iterable
@@ -20,3 +21,9 @@ def refusal_in(jobs: Iterable[Path]) -> str | None:
                 where = f"{path.stem.removeprefix('node-')}{others}"
                 return printable(f"the loader refused the components on {where}: {reason}")
     return None
+
+
+def finished_unstored(job: Path) -> set[int]:
+    """The ranks that left MPI in order, and could not write their final snapshot."""
+    numbers = (path.stem.removeprefix("rank-") for path in job.glob("rank-*.finished"))
+    return {int(number) for number in numbers if number.isdecimal()}

@@ -8,10 +8,13 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+
+from peerscope.accounts import with_rights_of
+from peerscope.own_lists import own_lists, stems_in
 
 FILE_NAME = re.compile(
     r"(?P<batch>[\w+]{1,80})\.(?P<launch>[0-9a-f]{16})\.[0-9a-f]{16}\.(?P<kind>run|part)", re.ASCII
@@ -72,8 +75,8 @@ def days_of(spool: Path) -> Iterator[date]:
     """Those that have a folder, in order."""
     for month in sorted(spool.glob("[0-9][0-9][0-9][0-9]/[0-9][0-9]")):
         for name in sorted(os.listdir(month)):
-            with contextlib.suppress(ValueError):
-                yield date.fromisoformat(f"{month.parent.name}-{month.name}-{name}")
+            if day := _day_of(month / name):
+                yield day
 
 
 def fault_of(status: os.stat_result) -> str | None:
@@ -83,23 +86,48 @@ def fault_of(status: os.stat_result) -> str | None:
     return LINK if stat.S_ISLNK(status.st_mode) else NOT_A_FILE
 
 
-def entries_of(folder: Path, containing: str = "") -> Iterator[tuple[str, os.stat_result]]:
-    """Names are cheap and statuses dear on a parallel file system, hence the filter."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if containing in entry.name:
-                # A part goes when its job ends, and a user's own mount shuts out even root.
-                with contextlib.suppress(FileNotFoundError, PermissionError):
-                    yield entry.name, entry.stat(follow_symlinks=False)
+def entries_of(
+    folder: Path, containing: str = "", lists: Sequence[Path] | None = None
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Names are cheap and statuses dear on a parallel file system, hence the filter.
+
+    An ordinary user gets those in their own `lists`, which are looked up if they are not given.
+    """
+    for name in _names_in(folder, lists):
+        if containing in name:
+            # A part goes when its job ends, and a user's own mount shuts out even root.
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                yield name, os.lstat(f"{folder}/{name}")
 
 
-def list_jobs(folder: Path, containing: str = "") -> Listing:
+def _names_in(folder: Path, lists: Sequence[Path] | None) -> Iterator[str]:
+    try:
+        entries = with_rights_of(folder.stat().st_uid, lambda: os.scandir(folder))
+    except PermissionError:
+        day = _day_of(folder)
+        if day is None or os.getuid() == 0:
+            raise
+        stems = stems_in(own_lists(folder.parents[2]) if lists is None else lists, day)
+        yield from (f"{stem}.{kind}" for stem in stems for kind in ("run", "part"))
+        return
+    with entries:
+        yield from (entry.name for entry in entries)
+
+
+def _day_of(folder: Path) -> date | None:
+    try:
+        return date.fromisoformat("-".join(folder.parts[-3:]))
+    except ValueError:
+        return None
+
+
+def list_jobs(folder: Path, containing: str = "", lists: Sequence[Path] | None = None) -> Listing:
     """What a day's folder holds under names that contain this text."""
     jobs: dict[tuple[int, str], SpooledJob] = {}
     strays: Counter[tuple[int, str]] = Counter()
     examples: dict[tuple[int, str], str] = {}
     files: Counter[int] = Counter()
-    for name, status in entries_of(folder, containing):
+    for name, status in entries_of(folder, containing, lists):
         uid, match = status.st_uid, FILE_NAME.fullmatch(name)
         fault = fault_of(status) or (TOO_MANY if files[uid] >= MOST_FILES else None)
         if fault or not match:

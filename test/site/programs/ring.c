@@ -1,13 +1,25 @@
-/* ring [abort|crash|wait|slow]: sends 100 messages of 10 * (rank + 1) bytes round a ring. */
+/* ring [abort|crash|wait|slow|childless]: sends 100 messages of 10 * (rank + 1) bytes round a ring.
+ */
+#include <errno.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+static void on_child(int number) { _exit(number); }
+
+static void expect_no_child(void) {
+    if (waitpid(-1, NULL, WNOHANG) != -1 || errno != ECHILD) _exit(1);
+}
 
 int main(int count, char** words) {
     const char* end = count > 1 ? words[1] : "";
+    const int is_childless = strcmp(end, "childless") == 0;
+    if (is_childless) signal(SIGCHLD, on_child);
     MPI_Init(&count, &words);
+    if (is_childless) expect_no_child();
     int rank = 0;
     int ranks = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -29,5 +41,6 @@ int main(int count, char** words) {
     while (strcmp(end, "wait") == 0 && access("stop", F_OK) != 0) usleep(50000);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
+    if (is_childless) usleep(100000), expect_no_child();
     return 0;
 }

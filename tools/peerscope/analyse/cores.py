@@ -5,10 +5,11 @@ import numpy as np
 from peerscope.analyse.balance import processor_counts
 from peerscope.model import Job
 from peerscope.model.arrays import Ints
+from peerscope.model.outline import Outline
 from peerscope.model.timing import Usage
 
 
-def busy_threads(usage: Usage) -> Ints:
+def busy_threads(usage: Usage | Outline) -> Ints:
     """At least one for each rank. Threads that came and went show only in the processor time."""
     seen = np.rint(usage.processor / np.maximum(usage.observed, 1)).clip(1, 2**31)
     threads: Ints = np.maximum(usage.busy_threads, seen.astype(np.int64))
@@ -16,8 +17,12 @@ def busy_threads(usage: Usage) -> Ints:
 
 
 def cores_of_ranks(job: Job, usage: Usage) -> Ints:
+    return usable_cores(usage, processor_counts(job, usage.rank))
+
+
+def usable_cores(usage: Usage | Outline, allowed: Ints) -> Ints:
     """One for each busy thread that can have a processor."""
-    threads, allowed = busy_threads(usage), processor_counts(job, usage.rank)
+    threads = busy_threads(usage)
     return np.where(allowed > 0, np.minimum(threads, allowed), threads)
 
 

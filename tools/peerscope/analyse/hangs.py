@@ -79,7 +79,7 @@ def _awaited(rank: int, call: Call, inside: Mapping[int, Call]) -> list[int]:
         unmet = peer != ANY_SOURCE and not any(_meet(rank, end, other) for other in others)
         peers.append(peer if unmet else None)
     takes_any = CallFlag.ANY_ONE in call.flags or call.routine.endswith(("any", "some"))
-    if takes_any and (len(set(peers)) > 1 or call.pending_count > len(call.pending)):
+    if takes_any and (len(set(peers)) > 1 or call.pending_count != len(call.pending)):
         return []
     return sorted({peer for peer in peers if peer is not None})
 

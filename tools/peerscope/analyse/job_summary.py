@@ -1,12 +1,15 @@
 """What a job cost, and lost. docs/formats.md defines the figures."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from peerscope.analyse.balance import balance_of
-from peerscope.analyse.cores import allocated_cores, cores_of_ranks
+from peerscope.analyse.cores import allocated_cores, cores_of_ranks, usable_cores
 from peerscope.analyse.diagnosis import diagnose, findings
-from peerscope.model import Job
+from peerscope.model import Job, Launch
 from peerscope.model.arrays import Ints
+from peerscope.model.outline import Outline
 from peerscope.model.site import NO_ACCOUNT, UNKNOWN_APPLICATION, Cause, Ending, JobSummary
 from peerscope.wording import printable
 
@@ -16,6 +19,8 @@ _LONGEST_SENTENCE = 2000
 
 
 def summarise(job: Job) -> JobSummary:
+    # A file's name is often one of the command's arguments.
+    job = replace(job, set_up=replace(job.set_up, files={}))
     launch, balance, diagnosis = job.launch, balance_of(job), diagnose(job)
     seconds = launch.seconds or 0.0
     used = _used_cores(job)
@@ -31,6 +36,22 @@ def summarise(job: Job) -> JobSummary:
         lost = None if one.seconds_lost is None else min(cores * one.seconds_lost / _HOUR, left)
         left -= lost or 0
         causes.append(Cause(one.code, lost, printable(sentence)[:_LONGEST_SENTENCE]))
+    return replace(
+        _summary(launch, _ending(job), cores),
+        is_partial=balance is None or len(balance.ranks) < job.ranks,
+        mpi_core_hours=min(in_mpi, core_hours),
+        lost_core_hours=sum(one.lost_core_hours or 0.0 for one in causes),
+        causes=causes,
+    )
+
+
+def summarise_outline(job: Outline) -> JobSummary:
+    return _summary(job.launch, job.ending, int(usable_cores(job, job.processors).sum()))
+
+
+def _summary(launch: Launch, ending: Ending, cores: int) -> JobSummary:
+    """Without times or a diagnosis."""
+    seconds = launch.seconds or 0.0
     return JobSummary(
         user=launch.user or "",
         application=_name(launch.executable) or UNKNOWN_APPLICATION,
@@ -39,16 +60,16 @@ def summarise(job: Job) -> JobSummary:
         batch_id=_name(launch.batch_id),
         batch_step=_name(launch.batch_step),
         started=launch.started,
-        ending=_ending(job),
-        is_partial=balance is None or len(balance.ranks) < job.ranks,
-        ranks=job.ranks,
-        nodes=len(job.nodes),
+        ending=ending,
+        is_partial=True,
+        ranks=launch.ranks,
+        nodes=launch.nodes or 0,
         cores=cores,
         seconds=seconds,
-        core_hours=core_hours,
-        mpi_core_hours=min(in_mpi, core_hours),
-        lost_core_hours=sum(one.lost_core_hours or 0.0 for one in causes),
-        causes=causes,
+        core_hours=cores * seconds / _HOUR,
+        mpi_core_hours=0.0,
+        lost_core_hours=0.0,
+        causes=[],
     )
 
 

@@ -33,7 +33,8 @@ class Run:
     def of(cls, name: str, job: Job) -> "Run":
         if gap := comparable.why_incomplete(job):
             raise PeerscopeError(
-                f"{name} is incomplete: {gap}. Its times and counts would mislead: leave it out."
+                f"the record in {name} is incomplete: {gap}. Its times and counts would "
+                "mislead: leave it out."
             )
         facts = job.facts.get(0, {})
         settings = {"peerscope's options": ",".join(facts.get("asked", ())), **job.set_up.settings}

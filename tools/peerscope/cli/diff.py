@@ -100,4 +100,6 @@ def run(args: argparse.Namespace) -> int:
 def _require_whole(job: Job, path: Path) -> None:
     """A job that died early has sent less, and would pass."""
     if gap := why_incomplete(job):
-        raise PeerscopeError(f"{path} is incomplete: {gap}. It cannot show which run is worse.")
+        raise PeerscopeError(
+            f"the record in {path} is incomplete: {gap}. It cannot show which run is worse."
+        )

@@ -13,7 +13,7 @@ from peerscope.launch.folder import progress_of
 from peerscope.launch.options import add_options
 from peerscope.launch.prepare import Launch, prepare
 from peerscope.launch.process import end_like, supervise
-from peerscope.refusals import refusal_in
+from peerscope.refusals import finished_unstored, refusal_in
 
 # As in a shell.
 CANNOT_EXECUTE = 126
@@ -75,11 +75,16 @@ def _outcome(launch: Launch, status: int) -> str:
             f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user, refusal)}"
         )
     elif refusal:
-        return f"the record is incomplete: {refusal} {see}"
+        return f"the record has gaps: {refusal} {see}"
+    if finished < ranks and any(map(finished_unstored, launch.folder.jobs())):
+        return (
+            f"the job finished, but {ranks - finished} of {ranks} ranks could not write their last "
+            f"counts to {name}. Is the disk full? {see}"
+        )
     # No rank gets through MPI_Finalize before all have reached it.
     if finished < ranks and all(0 < job.finished == job.seen for job in jobs):
         return (
-            f"the record is incomplete: {ranks - finished} of {ranks} ranks left none. Their host "
+            f"the record has gaps: {ranks - finished} of {ranks} ranks left none. Their host "
             f"lacks {launch.installation.libraries}, monitoring was switched off for them, or they "
             f"could not write to the run folder. {see}"
         )

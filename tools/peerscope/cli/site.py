@@ -3,19 +3,23 @@
 import argparse
 import math
 import os
-import sqlite3
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from peerscope.errors import PeerscopeError
 from peerscope.launch.installation import find_installation
 from peerscope.site import folders
 from peerscope.site.find import find
 from peerscope.site.settings import site_lines
-from peerscope.spool import day_folder, days_of
+from peerscope.site.unrecorded import why_unrecorded
 from peerscope.wording import counted, size
+
+if TYPE_CHECKING:
+    from peerscope.site.keeper import Keeper
 
 _FORMATS = ("text", "json", "csv", "html", "prometheus")
 _FORMAT_OF_SUFFIX = {".json": "json", ".csv": "csv", ".html": "html", ".prom": "prometheus"}
@@ -33,7 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command.set_defaults(action=action)
         return command
 
-    add(_init, "make the spool, and print the lines for openmpi-mca-params.conf")
+    init = add(_init, "make the spool, and print the lines for openmpi-mca-params.conf")
+    init.add_argument(
+        "--index", metavar="FOLDER", type=Path, help="keep the index there, as on a local disk"
+    )
 
     index = add(_index, "summarise the jobs that are new or have changed")
     index.add_argument("--day", metavar="DATE", type=_day, help=f"only this day: {_DATE_HELP}")
@@ -113,9 +120,24 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
+def _say(message: str) -> None:
+    print(f"peerscope: {message}", file=sys.stderr)
+
+
 def _init(args: argparse.Namespace) -> int:
+    from peerscope.site.index import place_index, require_locks
+
     lines = site_lines(find_installation(), args.spool)
     folders.make_spool(args.spool)
+    if args.index:
+        place_index(args.spool, args.index)
+    with folders.as_owner(args.spool):
+        require_locks(args.spool)
+    if os.geteuid() != 0:
+        _say(
+            "runs are private, so this account can index only its own. For all users' jobs, run "
+            "`site prune`, `index` and `report` as root. That also works under NFS's root_squash."
+        )
     sys.stdout.buffer.write(os.fsencode(lines))
     return 0
 
@@ -127,43 +149,39 @@ def _find(args: argparse.Namespace) -> int:
         found = True
     if not found:
         whose = "" if os.geteuid() == 0 else " of yours"
-        print(
-            f"peerscope: {args.spool} holds no such job{whose}. A job is not there if it used no "
-            "Open MPI, had a run folder, opted out, or has been pruned.",
-            file=sys.stderr,
+        _say(
+            f"{args.spool} holds no such job{whose}. A job is not there if it used no Open MPI, "
+            "had a run folder, opted out, or has been pruned."
         )
     return 0 if found else _NOTHING_FOUND
 
 
-def _update(index: sqlite3.Connection, args: argparse.Namespace, days: Sequence[date]) -> str:
-    from peerscope.site.update import update
+@contextmanager
+def _keeper(args: argparse.Namespace) -> Iterator["Keeper"]:
+    from peerscope.site.keeper import Keeper
     from peerscope.site.workers import Limits, Workers
 
-    folders.extend(args.spool)
     count = int(args.workers or min(len(os.sched_getaffinity(0)), _MOST_WORKERS))
-    with Workers(count, Limits(int(args.memory_limit * 1e9), args.time_limit)) as workers:
-        tally = update(index, args.spool, days, workers, getattr(args, "again", False))
-    return (
-        f"Indexed {counted(tally.indexed_jobs, 'job')}, "
-        f"and skipped {counted(tally.skipped_files, 'file')}."
-    )
+    limits = Limits(int(args.memory_limit * 1e9), args.time_limit)
+    folders.require_owner(args.spool)
+    with folders.as_owner(args.spool), Workers(count, limits) as workers:
+        yield Keeper(args.spool.absolute(), workers)
 
 
 def _index(args: argparse.Namespace) -> int:
-    from peerscope.site.index import open_index
-
-    with open_index(args.spool) as index:
-        days = [args.day] if args.day else list(days_of(args.spool))
-        print(_update(index, args, [day for day in days if day_folder(args.spool, day).is_dir()]))
+    with _keeper(args) as keeper:
+        tally = keeper.index(args.day or date.min, args.day or date.max, args.again)
+    print(
+        f"Indexed {counted(tally.indexed_jobs, 'job')}, "
+        f"and skipped {counted(tally.skipped_files, 'file')}."
+    )
     return 0
 
 
 def _report(args: argparse.Namespace) -> int:
     from peerscope.cli import options
     from peerscope.render.site import DETAILED_GROUPS, FORMATS
-    from peerscope.site.index import index_path, open_index
-    from peerscope.site.queries import site_report
-    from peerscope.site.update import sum_days
+    from peerscope.site.index import index_path
 
     if args.since > args.until:
         raise PeerscopeError(f"--since {args.since} is after --until {args.until}")
@@ -171,28 +189,28 @@ def _report(args: argparse.Namespace) -> int:
         args.output and args.output.suffix.lower(), "text"
     )
     detailed = DETAILED_GROUPS if chosen == "html" else 0
-    spool = args.spool.absolute()
-    with open_index(spool) as index:
-        _update(index, args, [day for day in days_of(spool) if args.since <= day <= args.until])
-        sum_days(index)
-        report = site_report(index, spool, args.by, args.since, args.until, detailed)
+    with _keeper(args) as keeper:
+        report = keeper.report(args.by, args.since, args.until, detailed)
+    if args.output or chosen != "text":
+        for sentence in report.not_recorded:
+            _say(sentence)
     text = FORMATS[chosen](report)
-    with options.open_output(args.output, [index_path(spool)]) as stream:
+    with options.open_output(args.output, [index_path(args.spool)]) as stream:
         stream.write(text)
     return 0
 
 
 def _prune(args: argparse.Namespace) -> int:
-    from peerscope.site.index import open_index
-    from peerscope.site.prune import prune
-
-    with open_index(args.spool) as index:
-        _update(index, args, list(days_of(args.spool)))
-        done = prune(index, args.spool, args.older_than)
+    with _keeper(args) as keeper:
+        for sentence in why_unrecorded(args.spool):
+            _say(sentence)
+        done = keeper.prune(args.older_than)
     strays = f", and {counted(done.strays, 'other file')}" if done.strays else ""
     print(f"Removed {counted(done.jobs, 'job')} of {size(done.bytes)}{strays}.")
     if done.left:
         raise PeerscopeError(
-            f"{counted(done.left, 'old file')} could not be read or removed. Prune as root."
+            f"{counted(done.left, 'old file')} could not be read or removed, and "
+            f"{'stays' if done.left == 1 else 'stay'}. Prune as root, with the newest peerscope. A "
+            "run with a second hard link is not read until that has gone."
         )
     return 0

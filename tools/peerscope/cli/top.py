@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _state(job: Job) -> str:
-    if job.launch.completed:
+    if job.launch.completed or job.launch.has_only_gaps:
         return "finished"
     taken = [seen.taken for seen in job.unfinished.values() if not seen.ended]
     return f"as of {time.strftime('%X', time.localtime(min(taken)))}" if taken else "ended"

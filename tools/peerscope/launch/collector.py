@@ -1,12 +1,13 @@
-"""Talks to a job's collector on this host, if there is one. docs/formats.md has the protocol."""
+"""Talks to a job's collectors on this host, if it has any. docs/formats.md has the protocol."""
 
 import contextlib
 import os
+import re
 import socket
+import time
 from pathlib import Path
 
 _PATIENCE_SECONDS = 3
-_LONGEST_ADDRESS = 108
 
 
 def refresh(run: Path) -> None:
@@ -21,9 +22,28 @@ def await_end(job: Path) -> None:
 
 
 def _call(job: Path, request: bytes) -> None:
-    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as line:
-        address = f"\0peerscope/{job.stat().st_ino:x}/{job.resolve().name}/{socket.gethostname()}"
-        line.settimeout(_PATIENCE_SECONDS)
-        line.connect(os.fsencode(address)[:_LONGEST_ADDRESS])
-        line.sendall(request)
-        line.recv(1)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    with contextlib.ExitStack() as stack:
+        lines = []
+        for address in _addresses(job):
+            with contextlib.suppress(OSError):
+                line = stack.enter_context(socket.socket(socket.AF_UNIX))
+                line.setblocking(False)
+                line.connect(address)
+                line.sendall(request)
+                lines.append(line)
+        for line in lines:
+            with contextlib.suppress(OSError):
+                line.settimeout(max(deadline - time.monotonic(), 0))
+                line.recv(1)
+
+
+def _addresses(job: Path) -> set[bytes]:
+    """Each container has a collector of its own, whose name only the kernel's list tells."""
+    try:
+        start = os.fsencode(f"peerscope/{job.stat().st_ino:x}/{job.resolve().name}")
+        listed = Path("/proc/net/unix").read_bytes()
+    except OSError:
+        return set()
+    names = re.findall(rb" @(%s[+/].*)" % re.escape(start), listed)
+    return {b"\0" + name for name in names}

@@ -9,15 +9,19 @@ from dataclasses import replace
 from peerscope.launch.installation import COMPONENT, Installation
 from peerscope.launch.openmp import without_mpi
 from peerscope.launch.openmpi import Launcher, answer_of, is_mpirun
-from peerscope.launch.parameters import COMPONENT_PATH, ENABLE, PREFIX, UserParameters
+from peerscope.launch.parameters import COMPONENT_PATHS, ENABLE, PREFIX, UserParameters
 
 _FALSE = {"", "0", "f", "false", "n", "no", "disabled"}
 _TRY_LOADING = """
 import ctypes, sys
 try:
-    ctypes.CDLL(sys.argv[1])
+    ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
 except OSError as error:
     print("refused:", error)
+else:
+    version = ctypes.create_string_buffer(8192)
+    ctypes.CDLL(None).PMPI_Get_library_version(version, ctypes.byref(ctypes.c_int()))
+    print("loaded into:", version.value.decode())
 """
 
 
@@ -58,17 +62,29 @@ def component_faults(
     installation: Installation, user: UserParameters, refusal: str | None = None
 ) -> Iterator[str]:
     """What is sure to keep the components from running."""
-    yield from _setting_faults(installation, user)
+    yield from setting_faults(installation, user)
     mpirun = next(filter(is_mpirun, user.command), None)
     if mpirun and (fault := launcher_fault(installation, Launcher.ask(mpirun))):
         yield fault
     if refusal:
         yield refusal
-    if installation.has_plugin:
-        component = installation.libraries / COMPONENT
-        answer = answer_of(sys.executable, "-I", "-S", "-c", _TRY_LOADING, component)
-        if reason := re.search(r"^refused: (.*)", answer, re.MULTILINE):
-            yield f"the loader refuses {component}: {reason[1]}. Mend that or reinstall peerscope."
+    yield from loading_faults(installation)
+
+
+def loading_faults(installation: Installation) -> Iterator[str]:
+    """What keeps the components out of the Open MPI that the loader finds on this host."""
+    if not installation.has_plugin:
+        return
+    component = installation.libraries / COMPONENT
+    answer = answer_of(sys.executable, "-I", "-S", "-c", _TRY_LOADING, component)
+    if reason := re.search(r"^refused: (.*)", answer, re.MULTILINE):
+        yield f"the loader refuses {component}: {reason[1]}. Mend that or reinstall peerscope."
+    found = re.search(r"^loaded into: Open MPI v([^\s,]+)", answer, re.MULTILINE)
+    if found and found[1] != installation.openmpi_version:
+        yield (
+            f"Open MPI is {found[1]}, and peerscope was built for {installation.openmpi_version}. "
+            "Build and install peerscope again."
+        )
 
 
 def _causes(
@@ -102,7 +118,7 @@ def _causes(
     yield f"the command names no program linked with MPI. If it starts one itself, {otherwise}"
 
 
-def _setting_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
+def setting_faults(installation: Installation, user: UserParameters) -> Iterator[str]:
     # A parameter file cannot switch monitoring off: peerscope's variable outranks it.
     given = replace(user, environment={PREFIX + ENABLE: "2", **user.environment}).get(ENABLE)
     if given and given.value.strip() not in ("1", "2"):
@@ -122,15 +138,17 @@ def _setting_faults(installation: Installation, user: UserParameters) -> Iterato
     if dlopen and dlopen.value.lower() not in _FALSE and installation.has_plugin:
         yield f"{name} is set {dlopen.source}, so Open MPI cannot load peerscope. Remove that."
 
-    forced = replace(user, command=[]).above_environment(COMPONENT_PATH)
-    if forced and str(installation.libraries) not in forced.value and installation.has_plugin:
-        yield (
-            f"{COMPONENT_PATH} is set {forced.source}, which outranks peerscope's setting. Have "
-            f"{installation.libraries} added to it."
-        )
+    for name in COMPONENT_PATHS if installation.has_plugin else ():
+        forced = replace(user, command=[]).above_environment(name)
+        if forced and str(installation.libraries) not in forced.value:
+            yield (
+                f"{name} is set {forced.source}, which outranks peerscope's setting. Have "
+                f"{installation.libraries} added to it."
+            )
 
+    replacing = tuple(f"{PREFIX}{name}=" for name in COMPONENT_PATHS)
     for word in user.command:
-        if word.startswith(f"{PREFIX}mca_base_component_path=") and installation.has_plugin:
+        if word.startswith(replacing) and installation.has_plugin:
             yield (
                 f"the command replaces {word.partition('=')[0]}, by which Open MPI finds peerscope."
                 f" Add {installation.libraries} to it."

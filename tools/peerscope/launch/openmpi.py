@@ -7,6 +7,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from peerscope.launch.parameters import COMPONENT_PATHS, PREFIX
+
 # mpirun under all its names. Debian adds suffixes, as in mpirun.openmpi.
 _LAUNCHER = re.compile(r"(mpirun|mpiexec|orterun|oshrun)(\.\w+)?")
 
@@ -18,7 +20,8 @@ def is_mpirun(word: str) -> bool:
 def answer_of(*command: str | Path) -> str:
     """What a command that should answer at once prints, or nothing if it cannot be run."""
     # Under `peerscope env`, the component path would make any Open MPI seem to have peerscope.
-    environment = {k: v for k, v in os.environ.items() if k != "OMPI_MCA_mca_base_component_path"}
+    paths = [PREFIX + name for name in COMPONENT_PATHS]
+    environment = {name: value for name, value in os.environ.items() if name not in paths}
     try:
         return subprocess.run(
             command,

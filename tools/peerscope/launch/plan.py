@@ -14,8 +14,8 @@ from peerscope.launch.openmpi import Launcher, is_mpirun
 from peerscope.launch.options import exported
 from peerscope.launch.parameters import (
     COMPONENT_PATH,
+    COMPONENT_PATHS,
     ENABLE,
-    LONG_COMPONENT_PATH,
     PREFIX,
     RUN_FOLDER,
     UserParameters,
@@ -23,6 +23,7 @@ from peerscope.launch.parameters import (
 )
 from peerscope.spec.options import Option
 
+DEFAULT_PATH = "SYSTEM_DEFAULT:USER_DEFAULT"
 ASKED = PREFIX + "pml_monitoring_asked"
 PMIX_PATH = "PMIX_MCA_" + COMPONENT_PATH
 # PMIx complains of a missing folder too. Every Linux host has this one, with only folders in it.
@@ -60,17 +61,14 @@ def plan_job(
 
     if installation.has_plugin:
         ours = installation.library(COMPONENT).parent
-        sites = user.inherited(LONG_COMPONENT_PATH)
-        theirs = user.inherited(COMPONENT_PATH) or user.inherited("mca_component_path") or sites
-        variables[PREFIX + COMPONENT_PATH] = component_path(
-            ours, theirs.value if theirs else "SYSTEM_DEFAULT:USER_DEFAULT", user.environment
-        )
-        # mpirun then makes the site's line a variable, whose name outranks the short one.
-        if sites and "OMPIHOME" in user.environment:
-            variables[PREFIX + LONG_COMPONENT_PATH] = variables[PREFIX + COMPONENT_PATH]
-        # The command line outranks the environment.
-        for position in positions(command, COMPONENT_PATH):
-            command[position] = component_path(ours, command[position], user.environment)
+        winner = user.component_path()
+        path = component_path(ours, winner[1].value if winner else DEFAULT_PATH, user.environment)
+        for name in COMPONENT_PATHS:
+            if name == COMPONENT_PATH or user.inherited(name):
+                variables[PREFIX + name] = path
+            # The command line outranks the environment.
+            for position in positions(command, name):
+                command[position] = component_path(ours, command[position], user.environment)
         # Unless PMIx has a path of its own, 5.0's mpirun gives it ours, and every rank complains.
         # An empty value breaks the start of remote daemons, so this is a folder without files. The
         # PMIx of 4.1 may then look nowhere else, hence the question which mpirun will start.
@@ -109,8 +107,13 @@ def component_path(ours: Path, theirs: str, environment: Mapping[str, str]) -> s
     """
     if ":" in str(ours):
         raise PeerscopeError(f"a search path cannot name {ours}, for its colon. Move peerscope.")
+    folders = [one for one in theirs.split(":") if one and not os.path.exists(f"{one}/{COMPONENT}")]
+    searched = searched_folders(folders, environment)
+    return ":".join([*searched, str(ours), *folders[len(searched) :]])
+
+
+def searched_folders(folders: Sequence[str], environment: Mapping[str, str]) -> list[str]:
+    """Those of a component path that come before the first that is missing."""
     home = f"{environment.get('HOME', '')}/.openmpi/components"
     meaning = {"SYSTEM_DEFAULT": "/", "SYS_DEFAULT": "/", "USER_DEFAULT": home, "USR_DEFAULT": home}
-    folders = [one for one in theirs.split(":") if one and not os.path.exists(f"{one}/{COMPONENT}")]
-    searched = list(takewhile(lambda one: os.access(f"{meaning.get(one, one)}/", os.R_OK), folders))
-    return ":".join([*searched, str(ours), *folders[len(searched) :]])
+    return list(takewhile(lambda one: os.access(f"{meaning.get(one, one)}/", os.R_OK), folders))

@@ -54,6 +54,8 @@ class Launch:
     batch_step: str | None = None
     account: str | None = None
     partition: str | None = None
+    # No rank is known to have stopped short, though the record of some may be missing.
+    has_only_gaps: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -29,7 +29,7 @@ class Call:
     # For a wait whose requests are not known: the peer of the thread's last call that had one.
     earlier_peer: int | None = None
     pending: Sequence["Call"] = ()  # the first requests that it waits for, each like a call
-    pending_count: int = 0
+    pending_count: int = 0  # 0 if they were too many to count
 
     @property
     def inside(self) -> bool:

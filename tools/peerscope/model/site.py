@@ -33,7 +33,7 @@ class JobSummary:
     batch_step: str | None
     started: str | None
     ending: Ending
-    is_partial: bool  # it lacks ranks or times, so its figures are too low
+    is_partial: bool  # it lacks ranks, times or a diagnosis, so its figures are too low
     ranks: int
     nodes: int
     cores: int
@@ -91,3 +91,4 @@ class SiteReport:
     groups: Sequence[Group]  # by falling loss
     details: Sequence[Detail]  # of the first few groups
     skipped: Mapping[str, int]  # files, by the reason
+    not_recorded: Sequence[str] = ()  # why jobs do not reach the spool

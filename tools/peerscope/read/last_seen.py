@@ -8,7 +8,7 @@ import numpy as np
 from peerscope.model import Record
 from peerscope.model.progress import ANY_SOURCE, Call, CallFlag, LastSeen
 from peerscope.model.tables import UNKNOWN
-from peerscope.model.timing import Timing
+from peerscope.model.timing import Timing, UsageFlag
 from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
 from peerscope.wording import duration, rank_list
@@ -35,6 +35,12 @@ def last_seen(
     }
 
 
+def died_finalizing(snapshot: Snapshot) -> bool:
+    if not (snapshot.ended and snapshot.has("usage")):
+        return False
+    return bool((Rows([snapshot], "usage")["flags"] & UsageFlag.FINALIZING).any())
+
+
 def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
     if ended := [rank for rank, seen in unfinished.items() if seen.ended]:
         yield (
@@ -49,7 +55,7 @@ def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
         oldest = min(others.values(), key=lambda seen: seen.seconds)
         if oldest.interval:
             sentence += (
-                f" Snapshots were taken every {oldest.interval:g} s, "
+                f" Snapshots were taken every {oldest.interval:g} s or sooner, "
                 f"the last {duration(oldest.seconds)} into the job."
             )
         yield sentence

@@ -20,7 +20,7 @@ from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
 from peerscope.read import profiler
 from peerscope.read.critical_path import read_critical_path
 from peerscope.read.history import read_histories
-from peerscope.read.last_seen import last_seen, what_is_lost
+from peerscope.read.last_seen import died_finalizing, last_seen, what_is_lost
 from peerscope.read.missing_times import missed_calls, ranks_without_times
 from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
@@ -28,8 +28,10 @@ from peerscope.read.set_up import origin_of, read_set_up
 from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, split_snapshots
 from peerscope.read.timing import read_timing
 from peerscope.read.trace import read_trace, trace_caveats
-from peerscope.refusals import refusal_in
+from peerscope.refusals import finished_unstored, refusal_in
 from peerscope.wording import counted, rank_list, size
+
+_LATE_DEATH = "The process was ended inside MPI_Finalize, after other ranks had left it."
 
 
 @dataclass
@@ -45,6 +47,7 @@ class _Scan:
     damage: list[tuple[Path, int]] = field(default_factory=list)
     stale: list[Path] = field(default_factory=list)
     fault: str | None = None
+    unstored: set[int] = field(default_factory=set)  # they finished, and could not write
 
     @property
     def ranks(self) -> int:
@@ -88,14 +91,27 @@ class _Scan:
     def finished(self, rank: int) -> bool:
         return rank in self.totals and self.totals[rank].state == State.FINAL
 
+    def accept_late_deaths(self) -> None:
+        """Once one rank has left MPI, mpirun may end the others on their way out of it."""
+        late = [rank for rank in self.totals if not self.finished(rank)]
+        if 0 < len(late) < len(self.totals) and all(died_finalizing(self.totals[r]) for r in late):
+            for rank in late:
+                last = self.totals[rank]
+                caveats = [*last.facts.get("caveat", ()), _LATE_DEATH]
+                facts = dict(last.facts, caveat=caveats)
+                self.totals[rank] = replace(last, state=State.FINAL, facts=facts)
+
     def launch(self) -> Launch:
         latest = self.first | self.totals
         facts = latest[0].facts if 0 in latest else {}
         everything = [*latest.values(), *self.phases.values()]
+        completed = sum(map(self.finished, self.totals)) == self.ranks
+        stopped = any(not (self.finished(rank) or rank in self.unstored) for rank in self.totals)
         return Launch(
             number=0,
             ranks=self.ranks,
-            completed=sum(map(self.finished, self.totals)) == self.ranks,
+            completed=completed,
+            has_only_gaps=not (completed or stopped),
             nodes=len({snapshot.fact("node") for snapshot in latest.values()} - {None}) or None,
             command=shlex.join(facts.get("argument", ())) or None,
             # Each rank's own clock at both ends: the clocks of two hosts may differ.
@@ -162,6 +178,7 @@ def job_of_snapshots(
     scan = _Scan(Path(os.devnull), damage=damage)
     for snapshot in snapshots:
         scan.add(snapshot)
+    scan.accept_late_deaths()
     launch = replace(scan.launch(), number=1)
     return _job(scan, launch, [launch], [], inputs)
 
@@ -212,6 +229,8 @@ def _scan(folder: Path) -> _Scan:
         scan.has_traffic = False
         for snapshot in profiler.as_totals(scan.profiler):
             scan.add(snapshot)
+    scan.accept_late_deaths()
+    scan.unstored = {rank for rank in finished_unstored(folder) if not scan.finished(rank)}
     return scan
 
 
@@ -245,7 +264,7 @@ def _job(
     trace = read_trace(records, scan.folder, scan.ranks)
 
     timing, timing_caveats = read_timing(totals)
-    dead = {rank: snapshot for rank, snapshot in scan.totals.items() if not completed[rank]}
+    dead = {r: one for r, one in scan.totals.items() if not (completed[r] or r in scan.unstored)}
     unfinished = last_seen(dead, record, timing)
     history, history_caveats = read_histories(scan.folder)
     missing = list(ranks_without_times(latest, records, scan.ranks))
@@ -296,7 +315,11 @@ def _gaps(scan: _Scan, recorded: Mask, unfinished: Mapping[int, LastSeen]) -> li
         caveats.append(
             f"No totals were recorded for {rank_list(missing)}: that traffic is missing."
         )
-        if not refusal and not scan.damage and all(map(scan.finished, scan.first)):
+        if (
+            not refusal
+            and not (scan.damage or scan.unstored)
+            and all(map(scan.finished, scan.first))
+        ):
             caveats[-1] += (
                 " The job finished, so peerscope did not run there, or their node's file was not "
                 "written or not copied. Every host needs peerscope under the same path."
@@ -304,6 +327,11 @@ def _gaps(scan: _Scan, recorded: Mask, unfinished: Mapping[int, LastSeen]) -> li
     if refusal:
         caveats.append(f"Traffic is missing because {refusal}")
     caveats += what_is_lost(unfinished)
+    if scan.unstored:
+        caveats.append(
+            f"{rank_list(sorted(scan.unstored)).capitalize()} finished, but could not store the "
+            "last counts, as on a full disk: traffic after the last snapshot is missing."
+        )
     if scan.stale:
         caveats.append(
             f"{scan.stale[0].name} was replaced whenever it was read, so its node's latest counts "

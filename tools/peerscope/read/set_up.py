@@ -2,13 +2,14 @@
 
 import pwd
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime, timezone
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from peerscope.model.set_up import Allocation, Node, SetUp, processors_in
+from peerscope.read.application import application, is_interpreter
 from peerscope.read.snapshots import Snapshot
 
 # Each batch system's variable for a field of `Launch`.
@@ -19,10 +20,6 @@ _BATCH = {
     "partition": ("SLURM_JOB_PARTITION", "PBS_QUEUE", "LSB_QUEUE"),
 }
 _SETTINGS = ("UCX_", "FI_", "OMP_", "MKL_", "OPENBLAS_")
-_INTERPRETER = re.compile(r"(python|pypy|perl|ruby|julia|Rscript)[\d.]*")
-# Python's options that take a value, and the modules that only run another program.
-_WITH_VALUE = ("-W", "-X")
-_RUNNERS = ("mpi4py", "mpi4py.futures", "mpi4py.run")
 _PROCESSOR_LIST = re.compile(r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*")
 _LATEST_START = 2**33  # in seconds since 1970
 
@@ -57,6 +54,12 @@ def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
     )
 
 
+def processor_count(snapshot: Snapshot) -> int:
+    """How many processors the rank may use; 0 if unknown."""
+    text = snapshot.fact("processors") or ""
+    return len(processors_in(text)) if _PROCESSOR_LIST.fullmatch(text) else 0
+
+
 def origin_of(first: Snapshot | None) -> dict[str, Any]:
     """The fields of `Launch` that say who ran what, from rank 0's snapshot."""
     if first is None:
@@ -67,7 +70,7 @@ def origin_of(first: Snapshot | None) -> dict[str, Any]:
     return {
         "user": first.fact("user") or owner_of(first.path),
         "started": started and started.strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "executable": application(first.facts.get("argument", ())),
+        "executable": application(first.facts.get("argument", ()), first.fact("program")),
         **{
             key: next((environment[name] for name in names if environment.get(name)), None)
             for key, names in _BATCH.items()
@@ -90,27 +93,9 @@ def user_name(number: int) -> str:
         return str(number)
 
 
-def application(command: Sequence[str]) -> str | None:
-    """The executable's base name, or its script's under an interpreter."""
-    if not command:
-        return None
-    name = PurePath(command[0]).name
-    if not _INTERPRETER.fullmatch(name):
-        return name
-    words = iter(command[1:])
-    for word in words:
-        if word == "-c":
-            break
-        if word in _WITH_VALUE:
-            next(words, None)
-        elif not word.startswith("-") and word not in _RUNNERS:
-            return PurePath(word).name
-    return name
-
-
 def _is_interpreted(first: Snapshot | None) -> bool:
     command = first.facts.get("argument") if first else None
-    return bool(command and _INTERPRETER.fullmatch(PurePath(command[0]).name))
+    return bool(command and is_interpreter(command[0]))
 
 
 def _pairs(snapshot: Snapshot | None, key: str) -> dict[str, str]:

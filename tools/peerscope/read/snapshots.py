@@ -1,11 +1,14 @@
 """Split a node file into snapshots and their sections. docs/formats.md gives the format."""
 
+import errno
+import os
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from peerscope.errors import PeerscopeError
 from peerscope.model import MAX_RANKS
@@ -25,6 +28,16 @@ _RECORD_BYTES = {
     for name in ("facts", "names", "groups", "communicators", "traffic", "sizes")
 }
 _FACTS, _NAMES = SECTIONS["facts"].number, SECTIONS["names"].number
+_BLOCK_BYTES = 1 << 16
+_LONGEST_SNAPSHOT = 1 << 30
+
+
+class NewerFormatError(PeerscopeError):
+    pass
+
+
+class TooManyRanksError(PeerscopeError):
+    pass
 
 
 @dataclass(slots=True)
@@ -74,6 +87,10 @@ def split_snapshots(path: Path, data: bytes) -> tuple[list[Snapshot], int]:
         _, version, length, *_ = _HEADER.unpack_from(data, at)
         newest = max(newest, version)
         if version == FORMAT_VERSION and (snapshot := _parse(path, data, at)):
+            if snapshot.ranks > MAX_RANKS:
+                raise TooManyRanksError(
+                    f"{path}: the job has {snapshot.ranks:,} ranks; the limit is {MAX_RANKS:,}"
+                )
             snapshots.append(snapshot)
             whole += length
         else:
@@ -85,8 +102,41 @@ def split_snapshots(path: Path, data: bytes) -> tuple[list[Snapshot], int]:
     return snapshots, len(data) - whole
 
 
+def each_snapshot(path: Path, file: BinaryIO) -> Iterator[Snapshot]:
+    """The whole ones, in the memory of one, and in a time that follows the bytes stored."""
+    size = patience = os.fstat(file.fileno()).st_size
+    at = 0
+    while at + _HEADER.size <= size and patience >= 0:
+        header = os.pread(file.fileno(), _HEADER.size, at).ljust(_HEADER.size)
+        magic, version, length, *_ = _HEADER.unpack(header)
+        if (magic, version) == (_MAGIC, FORMAT_VERSION) and _HEADER.size <= length <= min(
+            size - at, _LONGEST_SNAPSHOT
+        ):
+            data = os.pread(file.fileno(), length, at).ljust(_HEADER.size)
+            if snapshot := _parse(path, data, 0):
+                yield snapshot
+                at += length
+                continue
+            patience -= length
+        at = _next_magic(file, at + 1, size)
+
+
+def _next_magic(file: BinaryIO, at: int, size: int) -> int:
+    while at < size:
+        try:
+            at = os.lseek(file.fileno(), at, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                break
+            raise
+        if (found := os.pread(file.fileno(), _BLOCK_BYTES, at).find(_MAGIC)) >= 0:
+            return at + found
+        at += _BLOCK_BYTES - len(_MAGIC)
+    return size
+
+
 def newer_format(path: Path, version: int) -> PeerscopeError:
-    return PeerscopeError(
+    return NewerFormatError(
         f"{path} has format version {version}, and this peerscope reads only version "
         f"{FORMAT_VERSION}. Read it with a newer peerscope."
     )
@@ -105,8 +155,6 @@ def _parse(path: Path, data: bytes, at: int) -> Snapshot | None:
         return None
     if zlib.crc32(memoryview(data)[at + _CHECKED_FROM : end]) != checksum:
         return None
-    if ranks > MAX_RANKS:
-        raise PeerscopeError(f"{path}: the job has {ranks:,} ranks; the limit is {MAX_RANKS:,}")
     sections: dict[int, bytes] = {}
     others = []
     at += _HEADER.size

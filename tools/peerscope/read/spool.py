@@ -3,10 +3,13 @@
 import contextlib
 import errno
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from peerscope import spool
+from peerscope.accounts import with_rights_of
 from peerscope.errors import PeerscopeError
 from peerscope.model import Job
 from peerscope.read.run_folder import job_of_snapshots
@@ -60,12 +63,22 @@ def read_spooled_job(found: SpooledJob, most_bytes: int = -1) -> tuple[Job, bool
     return job, bool(damage) and not job.recorded.all()
 
 
-def _bytes_of(path: Path, uid: int, most: int) -> bytes:
+@contextlib.contextmanager
+def open_spool_file(path: Path, uid: int) -> Iterator[BinaryIO]:
+    """Only if it is still a plain file of that user's."""
+
     def opener(name: str, flags: int) -> int:
-        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+        flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+        return with_rights_of(uid, lambda: os.open(name, flags))
 
     with open(path, "rb", opener=opener) as file:
         status = os.fstat(file.fileno())
         if fault := spool.fault_of(status) or ("another user's" if status.st_uid != uid else None):
             raise SwappedError(f"{path} is {fault}")
-        return file.read(status.st_size if most < 0 else min(status.st_size, most))
+        yield file
+
+
+def _bytes_of(path: Path, uid: int, most: int) -> bytes:
+    with open_spool_file(path, uid) as file:
+        size = os.fstat(file.fileno()).st_size
+        return file.read(size if most < 0 else min(size, most))

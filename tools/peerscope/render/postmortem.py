@@ -50,6 +50,9 @@ def _findings(job: Job, hangs: Hangs) -> Iterator[str]:
     if job.launch.completed:
         yield "Every rank finished."
         return
+    if job.launch.has_only_gaps:
+        yield "Every rank that left a record finished."
+        return
     calls = {rank: seen.call for rank, seen in job.unfinished.items() if seen.call is not None}
     if not calls and job.timing is None:
         yield (

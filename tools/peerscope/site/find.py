@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from peerscope.errors import PeerscopeError
+from peerscope.own_lists import own_lists
 from peerscope.site.folders import require_spool
 from peerscope.spool import day_folder, days_of, list_jobs
 
@@ -21,8 +22,9 @@ def find(spool: Path, batch_id: str | None, user: str | None) -> Iterator[Path]:
     uid = (os.geteuid() or None) if user is None else _uid_of(user)
     if os.geteuid() not in (0, uid):
         raise PeerscopeError(f"the runs of {user} are private. Leave out --user for your own.")
+    lists = own_lists(spool)
     for day in days_of(spool):
-        jobs = list_jobs(day_folder(spool, day), number).jobs
+        jobs = list_jobs(day_folder(spool, day), number, lists).jobs
         for job in sorted(jobs, key=lambda one: one.changed):
             if uid in (None, job.uid) and (not number or _is_of(job.path.name, number)):
                 yield job.path

@@ -1,8 +1,12 @@
 """The index's tables, and how rows get into them. docs/formats.md describes each."""
 
+import errno
+import fcntl
 import os
+import shlex
 import sqlite3
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import fields
@@ -10,17 +14,20 @@ from datetime import date
 from pathlib import Path
 from typing import get_args
 
+from peerscope.accounts import with_rights_of
 from peerscope.errors import PeerscopeError
-from peerscope.model.site import Grouping, JobSummary
-from peerscope.site.folders import require_owner
+from peerscope.model.site import UNKNOWN_APPLICATION, Grouping, JobSummary
+from peerscope.site.cleaning import clean_version_1
+from peerscope.site.folders import NO_ROOM, has_room, require_owner
 from peerscope.spool import SpooledJob
 from peerscope.wording import printable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUMMARY_COLUMNS = [one.name for one in fields(JobSummary) if one.name != "causes"]
 
 # The tasks of a Slurm array take turns to write.
 _PATIENCE_SECONDS = 600
+_MAKE_ROOM = "`peerscope site prune` makes room, also on a full file system."
 
 _TABLES = [
     """CREATE TABLE jobs (
@@ -55,26 +62,77 @@ _TABLES = [
 ]
 
 
+class NoRoomError(PeerscopeError):
+    """The index's file system is full."""
+
+
 def index_path(spool: Path) -> Path:
     return spool / "index" / "index.sqlite"
 
 
+def place_index(spool: Path, folder: Path) -> None:
+    """Keeps it in that folder, and not in the spool."""
+    link, owner = index_path(spool).parent, spool.stat().st_uid
+    if link.resolve() == folder.resolve():
+        return
+    if link.is_symlink() or link.exists():
+        raise PeerscopeError(
+            f"{link} exists. Move what it holds to {folder}, remove it, and run this again."
+        )
+    folder.mkdir(0o700, exist_ok=True)
+    os.chown(folder, owner, -1)
+    with_rights_of(owner, lambda: link.symlink_to(folder.absolute()))
+
+
+def require_locks(spool: Path) -> None:
+    """Without them, two commands at once would destroy the index."""
+    folder = index_path(spool).parent
+    try:
+        with tempfile.TemporaryFile(dir=folder if folder.is_dir() else spool) as file:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL):
+            raise PeerscopeError(
+                f"the file system of {folder} has no POSIX locks ({error.strerror}), which the "
+                "index needs. Keep the index on a local disk of this host: peerscope site init "
+                f"{shlex.quote(str(spool))} --index /var/lib/peerscope. Or on Lustre, mount with "
+                "`flock`."
+            ) from None
+
+
 @contextmanager
 def open_index(spool: Path) -> Iterator[sqlite3.Connection]:
-    """It is made if need be. Change it only within `transaction`."""
+    """It is made or upgraded if need be. Change it only within `transaction`."""
     require_owner(spool)
-    path = _private_file(spool)
+    require_locks(spool)
+    try:
+        path = _private_file(spool)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise NoRoomError(f"{error.filename}: {error.strerror}. {_MAKE_ROOM}") from error
+    with open_file(path) as index:
+        yield index
+
+
+@contextmanager
+def open_file(path: Path, as_it_is: bool = False) -> Iterator[sqlite3.Connection]:
+    """With `as_it_is`, nothing is written, and it may be of an older version or have no tables."""
     try:
         with closing(
             sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
         ) as index:
             index.execute("PRAGMA foreign_keys = ON")
-            if not _version_of(index):
-                _make_tables(index)
-            if (version := _version_of(index)) > FORMAT_VERSION:
+            # What is deleted must not linger in free pages.
+            index.execute("PRAGMA secure_delete = ON")
+            if (version := version_of(index)) > FORMAT_VERSION:
                 raise PeerscopeError(f"{path} has format version {version}. Use a newer peerscope.")
+            if version < FORMAT_VERSION and not as_it_is:
+                _bring_up_to_date(index)
             yield index
     except sqlite3.OperationalError as error:
+        if "is full" in str(error) or not has_room(path.parent):
+            raise NoRoomError(f"{path}: {error}. {_MAKE_ROOM}") from error
         raise PeerscopeError(f"{path}: {error}") from error
     except sqlite3.DatabaseError as error:
         raise PeerscopeError(
@@ -93,8 +151,19 @@ def transaction(index: sqlite3.Connection) -> Iterator[None]:
 def put_job(index: sqlite3.Connection, day: date, found: SpooledJob, summary: JobSummary) -> None:
     """The day is to be summed afterwards, and says so in case of a kill."""
     key = day.isoformat(), found.uid, found.launch
-    for table in ("jobs", "skipped"):
-        index.execute(f"DELETE FROM {table} WHERE (day, uid, launch) = (?, ?, ?)", key)
+    index.execute("DELETE FROM skipped WHERE (day, uid, launch) = (?, ?, ?)", key)
+    index.execute("REPLACE INTO days VALUES (?, NULL, 0)", key[:1])
+    # What is left of a job, as by a prune that was killed, must not replace the summary of it all.
+    if (
+        summary.is_partial
+        and index.execute(
+            "UPDATE jobs SET signature = ?, application = coalesce(nullif(?, ?), application) "
+            "WHERE (day, uid, launch) = (?, ?, ?) AND (core_hours, NOT is_partial) > (?, 0)",
+            (found.signature, summary.application, UNKNOWN_APPLICATION, *key, summary.core_hours),
+        ).rowcount
+    ):
+        return
+    index.execute("DELETE FROM jobs WHERE (day, uid, launch) = (?, ?, ?)", key)
     values = [*key, found.path.name, found.signature]
     values += [getattr(summary, name) for name in SUMMARY_COLUMNS]
     job = index.execute(
@@ -109,7 +178,6 @@ def put_job(index: sqlite3.Connection, day: date, found: SpooledJob, summary: Jo
             for position, one in enumerate(summary.causes)
         ],
     )
-    index.execute("REPLACE INTO days VALUES (?, NULL, 0)", key[:1])
 
 
 def put_skipped(
@@ -163,13 +231,20 @@ def _private_file(spool: Path) -> Path:
     return path
 
 
-def _version_of(index: sqlite3.Connection) -> int:
+def version_of(index: sqlite3.Connection) -> int:
+    """0 if it has no tables yet."""
     return int(index.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _make_tables(index: sqlite3.Connection) -> None:
+def _bring_up_to_date(index: sqlite3.Connection) -> None:
     with transaction(index):
-        if not _version_of(index):  # another process may have been first
+        version = version_of(index)  # another process may have been first
+        if version == 0:
             for statement in _TABLES:
                 index.execute(statement)
             index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        elif version == 1:
+            clean_version_1(index)
+    if version == 1:
+        index.execute("VACUUM")  # names that were replaced long ago are still in the file
+        index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -6,14 +6,15 @@ import shutil
 import sqlite3
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
-from peerscope import progress
+from peerscope import own_lists, progress
+from peerscope.accounts import with_rights_of
 from peerscope.site.folders import today
-from peerscope.site.index import transaction
 from peerscope.site.update import SILENT_NANOSECONDS
 from peerscope.site.workers import UNREADABLE
 from peerscope.spool import (
@@ -23,6 +24,7 @@ from peerscope.spool import (
     days_of,
     entries_of,
     fault_of,
+    is_part,
     list_jobs,
 )
 
@@ -37,86 +39,93 @@ class Pruned:
     left: int = 0  # entries that are old enough, and could not be read or removed
 
 
-def prune(index: sqlite3.Connection, spool: Path, days: float) -> Pruned:
-    """The index must be up to date."""
-    now = time.time_ns()
-    pruned, cutoff = Pruned(), now - int(days * _DAY_NANOSECONDS)
+@dataclass(frozen=True)
+class Cutoff:
+    nanoseconds: int  # since 1970
+
+    @classmethod
+    def days_ago(cls, days: float) -> "Cutoff":
+        return cls(time.time_ns() - int(days * _DAY_NANOSECONDS))
+
+    def has_passed(self, day: date) -> bool:
+        return _start_of(day) + _DAY_NANOSECONDS <= self.nanoseconds
+
+    def has_reached(self, day: date) -> bool:
+        return _start_of(day) <= self.nanoseconds
+
+    def is_after(self, day: date, changed: int) -> bool:
+        """Users can set their files' times, but not the day of the folder."""
+        return self.has_passed(day) or changed < self.nanoseconds
+
+
+def remove_old(index: sqlite3.Connection, spool: Path, cutoff: Cutoff, pruned: Pruned) -> None:
+    """Those jobs of which the index has all that it can get. It is only read."""
+    pruned.left = 0
     for day in progress.track(list(days_of(spool)), "pruning"):
         folder = day_folder(spool, day)
-        # Users can set their files' times, but not the day of the folder.
-        ended = ((day - date(1970, 1, 1)).days + 1) * _DAY_NANOSECONDS
-        before = cutoff if cutoff < ended else None
-        jobs = list_jobs(folder).jobs
-        old = _ready(index, day, [j for j in jobs if before is None or j.changed < before], pruned)
-        _mark(index, day, old)
-        pruned.jobs += len(old)
-        pruned.bytes += sum(job.size for job in old)
-        pruned.left += sum(not _remove(folder / name) for job in old for name in job.names)
-        _remove_strays(folder, before, pruned)
-        if before is None and day < today() - timedelta(days=1):
-            _remove_if_empty(index, day, folder)
-    return pruned
+        for job in _ready(index, day, cutoff, folder, pruned):
+            pruned.jobs += 1
+            pruned.bytes += job.size
+            # What a kill leaves must be the job's latest file.
+            names = sorted(job.names, key=is_part, reverse=True)
+            pruned.left += sum(not remove(folder / name, job.uid) for name in names)
+        _remove_strays(folder, day, cutoff, pruned)
 
 
-def _ready(
-    index: sqlite3.Connection, day: date, jobs: Iterable[SpooledJob], pruned: Pruned
-) -> list[SpooledJob]:
-    """Those that do not run any more, and of which the index has all that it can get."""
-    rows = index.execute(
-        "SELECT uid, launch, signature, file IS NULL, ending FROM jobs WHERE day = :day UNION ALL "
-        "SELECT uid, launch, signature, 0, reason FROM skipped WHERE day = :day",
-        {"day": day.isoformat()},
-    )
-    known = {(uid, launch): rest for uid, launch, *rest in rows}
-    ready = []
-    for job in jobs:
-        signature, is_pruned, state = known.get((job.uid, job.launch), (None, False, None))
-        is_silent = abs(time.time_ns() - job.changed) > SILENT_NANOSECONDS
-        if state == UNREADABLE:
-            pruned.left += len(job.names)
-        elif is_pruned or (signature == job.signature and (state != "unfinished" or is_silent)):
-            ready.append(job)
-    return ready
+def remove_empty_days(spool: Path, cutoff: Cutoff) -> None:
+    """The index must know that they are empty."""
+    for day in days_of(spool):
+        if cutoff.has_passed(day) and day < today() - timedelta(days=1):
+            folder = day_folder(spool, day)
+            with contextlib.suppress(OSError):
+                for one in (folder, folder.parent, folder.parent.parent):
+                    os.rmdir(one)
+    own_lists.forget_days(spool, {day.isoformat() for day in days_of(spool)})
 
 
-def _mark(index: sqlite3.Connection, day: date, jobs: list[SpooledJob]) -> None:
-    if jobs:
-        with transaction(index):
-            index.executemany(
-                "UPDATE jobs SET file = NULL WHERE (day, uid, launch) = (?, ?, ?)",
-                [(day.isoformat(), job.uid, job.launch) for job in jobs],
-            )
-
-
-def _remove_strays(folder: Path, before: int | None, pruned: Pruned) -> None:
-    for name, status in entries_of(folder):
-        is_stray = fault_of(status) or not FILE_NAME.fullmatch(name)
-        if is_stray and (before is None or status.st_mtime_ns < before):
-            removed = _remove(folder / name, stat.S_ISDIR(status.st_mode))
-            pruned.strays += removed
-            pruned.left += not removed
-
-
-def _remove(path: Path, is_folder: bool = False) -> bool:
+def remove(path: Path, uid: int, is_folder: bool = False) -> bool:
     """Neither way follows a link, even one that is put there meanwhile."""
+    action = partial(shutil.rmtree, path) if is_folder else partial(path.unlink, missing_ok=True)
     try:
-        if is_folder:
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        with_rights_of(uid, action)
     except (OSError, RecursionError):
         return False
     return True
 
 
-def _remove_if_empty(index: sqlite3.Connection, day: date, folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        os.rmdir(folder)
-        with transaction(index):
-            index.execute("DELETE FROM skipped WHERE day = ?", (day.isoformat(),))
-            # Their owners have removed these.
-            index.execute(
-                "UPDATE jobs SET file = NULL WHERE day = ? AND file IS NOT NULL", (day.isoformat(),)
-            )
-        os.rmdir(folder.parent)
-        os.rmdir(folder.parent.parent)
+def _start_of(day: date) -> int:
+    return (day - date(1970, 1, 1)).days * _DAY_NANOSECONDS
+
+
+def _ready(
+    index: sqlite3.Connection, day: date, cutoff: Cutoff, folder: Path, pruned: Pruned
+) -> Iterator[SpooledJob]:
+    # A reason for skipping outranks a summary of the same files.
+    rows = index.execute(
+        "SELECT uid, launch, signature, ending FROM jobs WHERE day = :day UNION ALL "
+        "SELECT uid, launch, signature, reason FROM skipped WHERE day = :day",
+        {"day": day.isoformat()},
+    )
+    states = {(uid, launch, signature): state for uid, launch, signature, state in rows}
+    for job in list_jobs(folder).jobs:
+        state = states.get((job.uid, job.launch, job.signature))
+        if state is None or not cutoff.is_after(day, job.changed):
+            continue
+        may_run = job.has_parts and state not in ("finished", "killed")
+        if state == UNREADABLE:
+            pruned.left += len(job.names)
+        elif not may_run or abs(time.time_ns() - job.changed) > SILENT_NANOSECONDS:
+            yield job
+
+
+def _remove_strays(folder: Path, day: date, cutoff: Cutoff, pruned: Pruned) -> None:
+    for name, status in entries_of(folder):
+        is_named = FILE_NAME.fullmatch(name)
+        if (is_named and not fault_of(status)) or not cutoff.is_after(day, status.st_mtime_ns):
+            continue
+        # A file with a second name is not read, and may yet be a job.
+        may_be_job = is_named and stat.S_ISREG(status.st_mode)
+        is_folder = stat.S_ISDIR(status.st_mode)
+        removed = not may_be_job and remove(folder / name, status.st_uid, is_folder)
+        pruned.strays += removed
+        pruned.left += not removed

@@ -64,18 +64,13 @@ def _news(index: sqlite3.Connection, day: date, listing: Listing, again: bool) -
     def rows(query: str) -> set[tuple[object, ...]]:
         return set(index.execute(query, {"day": day.isoformat(), "unreadable": UNREADABLE}))
 
-    # What a prune that was killed has left of a job must not replace its summary.
-    pruned = rows("SELECT uid, launch FROM jobs WHERE day = :day AND file IS NULL")
     # That a file is unreadable may be the fault of the file system, or of who reads.
     known = rows(
         "SELECT uid, launch, signature FROM jobs WHERE day = :day UNION ALL "
         "SELECT uid, launch, signature FROM skipped WHERE day = :day AND reason != :unreadable"
     )
     return [
-        job
-        for job in listing.jobs
-        if (job.uid, job.launch) not in pruned
-        and (again or (job.uid, job.launch, job.signature) not in known)
+        job for job in listing.jobs if again or (job.uid, job.launch, job.signature) not in known
     ]
 
 
@@ -86,14 +81,14 @@ def _read_jobs(
     failed = False
     for batch in _batches(workers.summarise(jobs)):
         with tables.transaction(index):
-            for job, outcome in batch:
-                if isinstance(outcome, str):
-                    tables.put_skipped_job(index, day, job, outcome)
-                    tally.skipped_files += len(job.names)
-                    failed |= outcome == UNREADABLE
-                elif outcome is not None:
-                    tables.put_job(index, day, job, outcome)
+            for job, (summary, skipped) in batch:
+                if summary:
+                    tables.put_job(index, day, job, summary)
                     tally.indexed_jobs += 1
+                if skipped:
+                    tables.put_skipped_job(index, day, job, skipped)
+                    tally.skipped_files += len(job.names)
+                    failed |= skipped == UNREADABLE
     return failed
 
 
@@ -113,11 +108,20 @@ def _batches(
 
 def _close_day(index: sqlite3.Connection, day: date, listing: Listing, changed: int | None) -> None:
     name = day.isoformat()
-    # Skipped entries are counted while they are there; a summary outlasts its files.
     present = {(job.uid, job.launch) for job in listing.jobs}
-    skipped = index.execute("SELECT rowid, uid, launch FROM skipped WHERE day = ?", (name,))
-    gone = [(row,) for row, uid, launch in skipped if (uid, launch) not in present]
-    index.executemany("DELETE FROM skipped WHERE rowid = ?", gone)
+
+    def gone(query: str, *more: str) -> list[tuple[int]]:
+        rows = index.execute(f"SELECT rowid, uid, launch FROM {query}", (name, *more)).fetchall()
+        return [(row,) for row, uid, launch in rows if (uid, launch) not in present]
+
+    # A job's summary, or the reason why it has none, outlasts its files.
+    index.executemany(
+        "UPDATE jobs SET file = NULL WHERE rowid = ?", gone("jobs WHERE day = ? AND file NOT NULL")
+    )
+    index.executemany(
+        "DELETE FROM skipped WHERE rowid = ?",
+        gone("skipped WHERE day = ? AND (launch IS NULL OR reason = ?)", UNREADABLE),
+    )
     for (uid, reason), files in listing.strays.items():
         tables.put_skipped(index, day, uid, listing.examples[uid, reason], reason, files)
     index.execute("INSERT OR IGNORE INTO days VALUES (?, NULL, 1)", (name,))

@@ -8,14 +8,17 @@ import os
 import resource
 import signal
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from typing import NamedTuple
 
 from peerscope import progress, spool
-from peerscope.analyse.job_summary import summarise
+from peerscope.analyse.job_summary import summarise, summarise_outline
 from peerscope.model.site import JobSummary
+from peerscope.read.outline import read_outline
+from peerscope.read.snapshots import NewerFormatError, TooManyRanksError
 from peerscope.read.spool import SwappedError, read_spooled_job
 from peerscope.spool import SpooledJob
 
@@ -23,15 +26,20 @@ TOO_LARGE = "too large"
 TOO_SLOW = "too slow to read"
 DAMAGED = "damaged"
 UNREADABLE = "unreadable"
-
-# A summary, the reason why there is none, or None if the files have gone.
-Outcome = JobSummary | str | None
+NOT_ANALYSED = "not analysed"
 
 _MEMORY_PER_BYTE = 8
 # A worker whose caches hold more of earlier jobs than this is replaced.
 _MOST_KEPT_BYTES = 200 * 10**6
 _LONGEST_JOB_SECONDS = 366 * 86400
 _MOST_CORES = 2**31
+
+
+class Outcome(NamedTuple):
+    """It has neither if the files have gone, and both if there is only an outline."""
+
+    summary: JobSummary | None = None
+    skipped: str | None = None  # the reason
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,9 @@ class Limits:
         return self.seconds * (1 + job.size / 10**7)
 
 
+_Read = Callable[[SpooledJob, Limits], Outcome]
+
+
 class Workers:
     """They start when they are first needed, and end when their pipe closes."""
 
@@ -70,6 +81,22 @@ class Workers:
 
     def summarise(self, jobs: Iterable[SpooledJob]) -> Iterator[tuple[SpooledJob, Outcome]]:
         """In any order."""
+        reasons = {}
+        to_outline = []
+        for job, outcome in self._each(jobs, _read_whole, self._limits):
+            if outcome.skipped in (TOO_LARGE, TOO_SLOW, NOT_ANALYSED):
+                to_outline.append(job)
+                reasons[job.uid, job.launch] = outcome.skipped
+            else:
+                yield job, outcome
+        for job, (summary, failure) in self._each(to_outline, _read_outline, Limits()):
+            # Whatever has kept a real job out of the index must also keep it from being pruned.
+            is_known = failure in (None, DAMAGED)
+            yield job, Outcome(summary, reasons[job.uid, job.launch] if is_known else UNREADABLE)
+
+    def _each(
+        self, jobs: Iterable[SpooledJob], read: _Read, limits: Limits
+    ) -> Iterator[tuple[SpooledJob, Outcome]]:
         idle = list(self._processes)
         busy: dict[Connection, SpooledJob] = {}
 
@@ -83,16 +110,14 @@ class Workers:
                     else:
                         idle.append(pipe)
                 except (EOFError, ConnectionError):
-                    outcome = TOO_SLOW if self._stop(pipe) == -signal.SIGPROF else TOO_LARGE
+                    is_slow = self._stop(pipe) == -signal.SIGPROF
+                    outcome = Outcome(skipped=TOO_SLOW if is_slow else TOO_LARGE)
                 yield busy.pop(pipe), outcome
 
         for job in jobs:
-            if job.size > self._limits.file_bytes:
-                yield job, TOO_LARGE
-                continue
             done = list(collect()) if len(busy) == self._count else []
             pipe = idle.pop() if idle else self._start()
-            pipe.send(job)
+            pipe.send((job, read, limits))
             busy[pipe] = job
             yield from done
         while busy:
@@ -101,7 +126,7 @@ class Workers:
     def _start(self) -> Connection:
         context = multiprocessing.get_context("fork")
         ours, theirs = context.Pipe()
-        arguments = theirs, [ours, *self._processes], self._limits
+        arguments = theirs, [ours, *self._processes]
         self._processes[ours] = context.Process(target=_serve, args=arguments)
         self._processes[ours].start()
         theirs.close()
@@ -115,7 +140,7 @@ class Workers:
         return process.exitcode
 
 
-def _serve(pipe: Connection, parents: Iterable[Connection], limits: Limits) -> None:
+def _serve(pipe: Connection, parents: Iterable[Connection]) -> None:
     for parent in parents:
         parent.close()
     gc.freeze()  # or each full collection would go through all of SciPy
@@ -131,10 +156,10 @@ def _serve(pipe: Connection, parents: Iterable[Connection], limits: Limits) -> N
 
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            job = pipe.recv()
+            job, read, limits = pipe.recv()
             allow(_reserved_bytes() + limits.memory_for(job))
             signal.setitimer(signal.ITIMER_PROF, limits.seconds_for(job))
-            outcome = _outcome_of(job, limits)
+            outcome = _outcome_of(job, read, limits)
             signal.setitimer(signal.ITIMER_PROF, 0)
             pipe.send((outcome, _reserved_bytes() > at_first + _MOST_KEPT_BYTES))
 
@@ -143,21 +168,45 @@ def _reserved_bytes() -> int:
     return int(Path("/proc/self/statm").read_bytes().split()[0]) * os.sysconf("SC_PAGESIZE")
 
 
-def _outcome_of(found: SpooledJob, limits: Limits) -> Outcome:
+def _outcome_of(found: SpooledJob, read: _Read, limits: Limits) -> Outcome:
     try:
-        job, is_damaged = read_spooled_job(found, limits.file_bytes)
-        summary = summarise(job)
+        outcome = read(found, limits)
     except FileNotFoundError:
-        return None
+        return Outcome()
     except OSError as error:
-        return spool.LINK if error.errno == errno.ELOOP else UNREADABLE
+        return Outcome(skipped=spool.LINK if error.errno == errno.ELOOP else UNREADABLE)
     except SwappedError:
-        return spool.NOT_A_FILE
-    except MemoryError:
-        return TOO_LARGE
+        return Outcome(skipped=spool.NOT_A_FILE)
+    except NewerFormatError:
+        return Outcome(skipped=UNREADABLE)
+    except (MemoryError, TooManyRanksError):
+        return Outcome(skipped=TOO_LARGE)
     except Exception:  # whatever a made-up file can provoke, the other jobs must be indexed
-        return DAMAGED
-    return summary if _is_possible(summary) and not is_damaged else DAMAGED
+        return Outcome(skipped=DAMAGED)
+    is_possible = outcome.summary is None or _is_possible(outcome.summary)
+    return outcome if is_possible else Outcome(skipped=DAMAGED)
+
+
+def _read_whole(found: SpooledJob, limits: Limits) -> Outcome:
+    if found.size > limits.file_bytes:
+        return Outcome(skipped=TOO_LARGE)
+    job, is_damaged = read_spooled_job(found, limits.file_bytes)
+    if is_damaged:
+        return Outcome(skipped=DAMAGED)
+    try:
+        return Outcome(summarise(job))
+    except MemoryError:
+        raise
+    except Exception:  # the fault may be ours, and must not cost the job its core-hours
+        return Outcome(skipped=NOT_ANALYSED)
+
+
+def _read_outline(found: SpooledJob, _: Limits) -> Outcome:
+    try:
+        outline = read_outline(found)
+        return Outcome(summarise_outline(outline)) if outline else Outcome(skipped=DAMAGED)
+    except Exception:  # it has found no damage, and the files must stay
+        return Outcome(skipped=UNREADABLE)
 
 
 def _is_possible(job: JobSummary) -> bool:

@@ -47,7 +47,9 @@ def of_job(
     notes = [_binning_note(panels[0].width, by)]
     if any(panel.averaged for panel in panels):
         notes.append("Collective cells are lower bounds.")
-    if not job.launch.completed:
+    if job.launch.has_only_gaps:
+        notes.append("The record has gaps.")
+    elif not job.launch.completed:
         notes.append("The job is incomplete.")
     if title is None:
         parts = [

@@ -21,6 +21,8 @@ def _describe(launch: Launch, seconds: float | None = None) -> str:
         facts.append(f"{duration(launch.seconds)} with MPI_Init")
     if launch.spawned:
         facts.append("spawned")
+    if launch.has_only_gaps:
+        return ", ".join([*facts, "with GAPS in its record"])
     return ", ".join([*facts, "completed" if launch.completed else "INCOMPLETE"])
 
 

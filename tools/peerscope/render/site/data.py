@@ -17,7 +17,7 @@ _FORMULA = ("=", "+", "-", "@")
 _METRICS = {
     "jobs": "Launches of Open MPI programs.",
     "unfinished_jobs": "Jobs that were killed or still run.",
-    "partial_jobs": "Jobs whose record lacks ranks or times.",
+    "partial_jobs": "Jobs whose record lacks ranks, times or the diagnosis.",
     "core_hours": "Core-hours of the jobs.",
     "mpi_core_hours": "Core-hours spent in MPI.",
     "lost_core_hours": "Core-hours that the diagnosis charges to a cause.",
@@ -40,6 +40,7 @@ def as_json(report: SiteReport) -> str:
             worst_jobs=list(map(_job, report.detail.worst_jobs)),
             skipped=sum(report.skipped.values()),
             skipped_by_reason=report.skipped,
+            not_recorded=report.not_recorded,
         )
     )
 
@@ -84,6 +85,8 @@ def as_prometheus(report: SiteReport) -> str:
     )
     skipped = [({"reason": reason}, files) for reason, files in report.skipped.items()]
     lines += _gauge("skipped_files", "Files in the spool that were not indexed.", skipped)
+    faults: list[tuple[dict[str, str], float]] = [({}, len(report.not_recorded))]
+    lines += _gauge("recording_faults", "Reasons why jobs are not recorded.", faults)
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -97,7 +100,7 @@ def _gauge(
     yield f"# TYPE {name} gauge"
     for labels, value in samples:
         pairs = ",".join(f'{label}="{_escaped(text)}"' for label, text in labels.items())
-        yield f"{name}{{{pairs}}} {value * scale}"
+        yield f"{name}{f'{{{pairs}}}' if pairs else ''} {value * scale}"
 
 
 def _escaped(text: str) -> str:

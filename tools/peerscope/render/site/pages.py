@@ -47,6 +47,8 @@ def _groups_title(report: SiteReport) -> str:
 
 def _summary(report: SiteReport) -> Iterator[Block]:
     sums = report.whole.totals
+    if report.not_recorded:
+        yield Sentences(report.not_recorded, "caveat")
     if report.days is None:
         yield Note("No job was recorded on these days.")
         return
@@ -71,14 +73,15 @@ def _caveats(report: SiteReport) -> Iterator[Block]:
         )
     if sums.partial_jobs:
         sentences.append(
-            f"Ranks or times are missing from {counted(sums.partial_jobs, 'job')}, whose figures "
-            "are too low."
+            f"Ranks, times or the diagnosis are missing from {counted(sums.partial_jobs, 'job')}, "
+            "whose figures are too low."
         )
     if report.skipped:
         reasons = ", ".join(f"{files:,} {reason}" for reason, files in report.skipped.items())
         sentences.append(
             f"Skipped {counted(sum(report.skipped.values()), 'file')} ({reasons}). The index's "
-            "table `skipped` names them."
+            "table `skipped` names them. A job that was too large or too slow to read still counts "
+            "with its core-hours."
         )
     if sentences:
         yield Sentences(sentences, "caveat")
@@ -228,6 +231,6 @@ def _describe(job: JobSummary) -> str:
         "still running, or killed" if job.ending == "unfinished" else job.ending,
         job.account != NO_ACCOUNT and f"account {job.account}",
         job.partition and f"partition {job.partition}",
-        job.is_partial and "ranks or times are missing",
+        job.is_partial and "ranks, times or the diagnosis are missing",
     ]
     return "; ".join(one for one in facts if one) + "."
