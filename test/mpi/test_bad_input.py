@@ -132,10 +132,10 @@ def test_full_shared_memory_costs_no_counts(run):
     [pytest.param(0, marks=unless_emulated("qemu writes its /proc/self/stat to a file")), 100],
 )
 def test_a_file_size_limit_does_not_kill_the_job(run, limit):
-    """A write past the limit raises SIGXFSZ."""
+    """A write past the limit raises SIGXFSZ. The collector, which has none, stores the counts."""
     job = troubled(run, args=[limit])
     assert_said_once(job, "File too large")
-    assert not job.report()["job"]["completed"]
+    assert job.report()["job"]["completed"]
 
 
 def test_a_file_size_limit_on_prof_files_does_not_kill_the_job(run):
