@@ -48,16 +48,15 @@ OPERATIONS = {
 }
 RECEIVES = ("Recv", "Irecv")
 THREAD_LEVELS = ("single", "multiple")
-COLLECTIVES = ("Bcast", "Allreduce", "Alltoall")
-# The most that a receive may add, and a collective as a part of what the built-in adds.
-MOST_WITH = {PEERSCOPE: (30, 0.30), UNTIMED: (0, 0.25)}
-TARGET_RATIO = 0.25
+# The most that a receive may add, and any other call as a part of what the built-in adds.
+MOST_WITH = {PEERSCOPE: (45, 0.35), UNTIMED: (0, 0.25)}
 # Two batches of one call differ by less than this for each call, unless polling got in.
 DRIFT = 5
 ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 FEATURE_CALLS = ("Send", "Recv", "Isend", "Irecv", "Allreduce")
-# The most that a feature may add to each of those on 2 ranks, the components' share included.
+# The most that a feature may add to each of those on 2 ranks, the components' counting included.
+# Their timing comes on top.
 MOST_ADDED = {
     CRITICAL_PATH: (550, 650, 900, 900, 2900),
     # OTF-CPT's counts with Open MPI 4.1.4. If it runs too, its own take their place.
@@ -128,7 +127,7 @@ def print_row(title: str, costs: Costs) -> None:
 
 
 def judge_components(added: Mapping[Variant, Costs]) -> None:
-    for variant, (most_for_receive, most_for_collective) in MOST_WITH.items():
+    for variant, (most_for_receive, most_ratio) in MOST_WITH.items():
         ours = added[variant]
         for name, cost in ours.items():
             title = f"  {variant.name}: {name}"
@@ -139,8 +138,7 @@ def judge_components(added: Mapping[Variant, Costs]) -> None:
                 print(f"{title} over Send: {at_most(ratio, 2, '.2f')}")
             elif name != "Start" and BUILT_IN in added:
                 ratio = cost.instructions / added[BUILT_IN][name].instructions
-                limit = most_for_collective if name in COLLECTIVES else TARGET_RATIO
-                print(f"{title} over the built-in's: {at_most(ratio, limit, '.3f')}")
+                print(f"{title} over the built-in's: {at_most(ratio, most_ratio, '.3f')}")
         unlocked = all(round(cost.locked) <= 0 for cost in ours.values())
         print(f"  {variant.name}: no locked instruction: {verdict(unlocked)}")
 
@@ -148,7 +146,8 @@ def judge_components(added: Mapping[Variant, Costs]) -> None:
 def judge_features(added: Mapping[Variant, Costs]) -> None:
     for variant, limits in MOST_ADDED.items():
         for name, cost in added.get(variant, {}).items():
-            limit = limits[FEATURE_CALLS.index(name)]
+            timing = added[PEERSCOPE][name] - added[UNTIMED][name]
+            limit = limits[FEATURE_CALLS.index(name)] + round(timing.instructions)
             if variant == BETWEEN_NODES and OTF_CPT in added:
                 limit = round(added[OTF_CPT][name].instructions)
             print(f"  {variant.name:16}{name:10}{at_most(round(cost.instructions), limit)}")
@@ -169,7 +168,9 @@ def main() -> None:
             judge_components(compare(variants, probe, level, names, options))
         names = [name for name in FEATURE_CALLS if name in names]
         if names and options.only != "components":
-            added = compare(available(*MOST_ADDED, OTF_CPT), probe, "single", names, options)
+            added = compare(
+                available(*MOST_WITH, *MOST_ADDED, OTF_CPT), probe, "single", names, options
+            )
             if options.ranks == 2:
                 judge_features(added)
 

@@ -1,109 +1,137 @@
-"""How far the default mode's share of time in MPI is from the truth, in percentage points.
+"""How far the breakdown is from a program's own clock, on programs that are drawn at random.
 
-programs/shares.c knows its own share. For an application, the truth is what --profile finds in the
-same run by timing every call. TALP's factors are of the same run as ours, too. This needs an idle
-machine.
+programs/lives.c draws a program from a seed. Each use of each rank is one comparison. For an
+application, the truth is the time in MPI that --profile finds in the same run by timing every call.
+This needs an idle machine.
 """
 
 import argparse
 import re
-import statistics
-import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from applications import applications
-from targets import at_most, judge
-from variants import PEERSCOPE, PROFILE, TALP, UCX, Variant, compiled, is_available, run_job
+from targets import judge, verdict
+from variants import PEERSCOPE, PROFILE, UCX, Variant, compiled, run_job
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
 
 import peerscope
-from peerscope.analyse.balance import balance_of, efficiencies
-from peerscope.analyse.times import Floats, rank_times
-from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of
+from peerscope.model.breakdown import Use
 
-PMLS = {"ob1": "--mca pml ob1", "ucx": UCX}
+# libfabric takes no loopback device, so the job gets a network of its own.
+LINK = (
+    "ip link add near type veth peer name far; ip address add 192.0.2.1/24 dev near; "
+    "for device in lo near far; do ip link set $device up; done"
+)
+PMLS = {
+    "ob1": "--mca pml ob1",
+    "ucx": UCX,
+    "cm": "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include tcp;ofi_rxm",
+}
 SETTINGS = {"OMP_NUM_THREADS": "1"}
-MOST_POINTS = 3
-TALP_FACTORS = ("Parallel efficiency", "Load Balance", "Communication efficiency")
+MOST_POINTS, MOST_POINTS_OF_KERNEL, LONG_SECONDS = 3, 6, 10
+SHORTEST_CALL = 2e-7
+WANTED_SHARE = 0.95
+# Comparing a use that neither side has would only flatter the score.
+LEAST_POINTS = 0.5
+USES: tuple[Use, ...] = ("computing", "files", "kernel", "asleep", "stopped", "mpi", "mpi_io")
 
 
-def run(variant: Variant, folder: Path, pml: str, program: Sequence[object]) -> tuple[Job, str]:
-    options = ["-n", 2, *PMLS[pml].split()]
-    variant = replace(variant, monitored=False)
-    output, _ = run_job(variant, folder, options, program, settings=SETTINGS)
+class Comparison(NamedTuple):
+    name: str
+    points: float  # ours, less the truth
+    allowed: float
+    stated: float
+
+
+def run(
+    variant: Variant, folder: Path, pml: str, program: Sequence[object]
+) -> tuple[peerscope.Job, str]:
+    output, _ = run_job(
+        replace(variant, monitored=False),
+        folder,
+        ["-n", 2, *PMLS[pml].split()],
+        program,
+        settings=SETTINGS,
+        wrapper=in_network(LINK) if pml == "cm" else (),
+    )
     return peerscope.load(folder / "run"), output
 
 
-def ours(job: Job) -> Floats:
-    balance = balance_of(job)
-    assert balance is not None
-    return 100 * balance.mpi / balance.elapsed
+def in_network(set_up: str) -> list[str]:
+    return ["unshare", "--map-root-user", "--net", "sh", "-ec", f'{set_up}; exec "$@"', "sh"]
 
 
-def known_share(folder: Path, pml: str, program: Sequence[object]) -> tuple[Floats, Floats]:
-    job, output = run(PEERSCOPE, folder, pml, program)
-    shares = dict(re.findall(r"share (\d) (\S+)", output))
-    return np.array([float(shares[rank]) for rank in "01"]), ours(job)
+def compare(job: peerscope.Job, output: str, seconds: float) -> list[Comparison]:
+    breakdown = job.breakdown
+    assert breakdown is not None
+    assert breakdown.error_seconds is not None
+    groups: list[tuple[Use, ...]] = [(use,) for use in USES]
+    if seconds < LONG_SECONDS:
+        groups[1:3] = [("files", "kernel")]
+    found = []
+    for rank, line in re.findall(r"truth (\d) (.*)", output):
+        truth = {use: float(value) for use, value in re.findall(r"(\w+)=(\S+)", line)}
+        point = sum(truth.values()) / 100
+        for group in groups:
+            ours, true = breakdown.of(*group)[int(rank)], sum(truth[use] for use in group)
+            allowed = MOST_POINTS_OF_KERNEL if len(group) > 1 else MOST_POINTS
+            if max(ours, true) >= LEAST_POINTS * point:
+                name, stated = f"{'+'.join(group)} of {rank}", breakdown.error_seconds / point
+                found.append(Comparison(name, (ours - true) / point, allowed, stated))
+    return found
 
 
-def profiled_share(folder: Path, pml: str, program: Sequence[object]) -> tuple[Floats, Floats]:
-    job, _ = run(PROFILE, folder, pml, program)
-    assert job.profile is not None
-    times = rank_times(job.profile)
-    return 100 * (1 - times.compute / times.elapsed), ours(job)
+def judge_drawn(lives: Path, pml: str, seeds: range, seconds: float) -> None:
+    close, held, stated = [], [], []
+    for seed in seeds:
+        job, output = run(PEERSCOPE, lives.with_name("job"), pml, [lives, seed, seconds])
+        program = re.findall(r"program (.*)", output)[0]
+        found = compare(job, output, seconds)
+        if float(program.split()[0]) >= SHORTEST_CALL:
+            close += [abs(one.points) <= one.allowed for one in found]
+        held += [abs(one.points) <= one.stated for one in found]
+        stated.append(found[0].stated)
+        worst = max(found, key=lambda one: abs(one.points) / one.allowed)
+        figures = f"{worst.points:+5.1f} of {worst.stated:4.1f} stated, {worst.name}"
+        print(f"{pml} {seed:5} {program:72} {figures}", flush=True)
+    for what, hits in (("within the target", close), ("within the stated error", held)):
+        met = verdict(sum(hits) >= WANTED_SHARE * len(hits))
+        print(f"{pml}: {sum(hits)} of {len(hits)} uses {what}, 19 in 20 wanted: {met}")
+    print(f"{pml}: the median stated error is {np.median(stated):.1f} points\n")
 
 
-def judge_share(title: str, measure: Callable[[], tuple[Floats, Floats]], runs: int) -> None:
-    truth, found = np.array([measure() for _ in range(runs)]).transpose(1, 0, 2)
-    errors = np.median(found - truth, axis=0)
-    shares = " ".join(f"{share:5.1f}" for share in np.median(truth, axis=0))
-    worst = at_most(float(abs(errors).max()), MOST_POINTS, ".1f")
-    print(f"{title:26}{shares}   {errors[0]:+5.1f} {errors[1]:+5.1f}   {worst}", flush=True)
-
-
-def beside_talp(name: str, folder: Path, program: Sequence[object], runs: int) -> None:
-    rows = []
-    for _ in range(runs):
-        job, output = run(replace(PEERSCOPE, prefix=TALP.prefix), folder, "ob1", program)
-        factors = efficiencies(job)
-        assert factors is not None
-        theirs = (re.findall(rf"{one}:\s+(\S+)", output)[0] for one in TALP_FACTORS)
-        rows.append(
-            [factors.parallel, factors.load_balance, factors.communication, *map(float, theirs)]
-        )
-    cells = [f"{statistics.median(column):6.2f}" for column in zip(*rows, strict=True)]
-    print(f"{name:20}{''.join(cells[:3])}    {''.join(cells[3:])}", flush=True)
+def judge_application(name: str, folder: Path, program: Sequence[object]) -> None:
+    job, _ = run(PROFILE, folder, "ob1", program)
+    exact, sampled = job.times, breakdown_of(replace(job, profile=None))
+    assert exact is not None
+    assert sampled is not None
+    points = 100 * (sampled.in_mpi - exact.mpi) / exact.elapsed
+    met = verdict(bool(abs(points).max() <= MOST_POINTS))
+    print(f"{name}: {exact.mpi_share:.1%} in MPI; off by {points.round(1)} points: {met}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--case", action="append", help="of shares.c, or an application's name")
-    parser.add_argument("--pml", action="append", choices=PMLS, help="default: both")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--pml", action="append", choices=PMLS, help="default: all")
+    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--programs", type=int, default=30, help="for each PML")
+    parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--no-applications", action="store_true")
     options = parser.parse_args()
-    with compiled("shares") as shares:
-        folder = shares.with_name("job")
-        cases = subprocess.check_output(shares, text=True).split()
-        programs = {name: [str(shares), name] for name in cases}
-        programs |= dict(applications(shares.parent))
-        chosen = {name: programs[name] for name in options.case or programs}
-        print(f"\n{'':26}{'share, %':>11}   {'error':>11}   of ranks 0 and 1")
-        for pml in options.pml or PMLS:
-            for name, program in chosen.items():
-                measure = known_share if name in cases else profiled_share
-                judge_share(f"{pml} {name}", partial(measure, folder, pml, program), options.runs)
-        if is_available(TALP):
-            print("\nParallel efficiency, load balance and communication: ours, then TALP's")
-            for name, program in chosen.items():
-                if name not in cases or name in ("late_waitall", "large_and_work", "test_loop"):
-                    beside_talp(name, folder, program, options.runs)
+    with compiled("lives", "-lm", "-pthread") as lives:
+        for place, pml in enumerate(options.pml or PMLS):
+            first = options.first_seed + place * options.programs
+            judge_drawn(lives, pml, range(first, first + options.programs), options.seconds)
+        for name, program in () if options.no_applications else applications(lives.parent):
+            judge_application(name, lives.with_name("job"), program)
 
 
 if __name__ == "__main__":

@@ -157,6 +157,7 @@ def run_job(
     *,
     settings: Mapping[str, str] = SETTINGS,
     may_fail: bool = False,
+    wrapper: Sequence[str] = (),
 ) -> Finished:
     """Runs the job in an emptied folder."""
     shutil.rmtree(folder, ignore_errors=True)
@@ -167,7 +168,7 @@ def run_job(
     monitoring = MONITORING if variant.monitored else {}
     start = time.perf_counter()
     job = subprocess.run(
-        ["timeout", "-k", "10", str(JOB_SECONDS), *command],
+        ["timeout", "-k", "10", str(JOB_SECONDS), *wrapper, *command],
         cwd=folder,
         env={**os.environ, **settings, **monitoring, **(environment or {})},
         stdin=subprocess.DEVNULL,

@@ -37,17 +37,6 @@ bool admit_application(Hooks& hooks, Site site, Subject subject, bool on_top);
     return {cause_of(caller, monitored), false};
 }
 
-// Left to itself, GCC moves an argument out of the way and back again.
-[[gnu::always_inline]] inline Site in_spare_register(Site value) {
-#if defined(__x86_64__)
-    register Site spare asm("r10") = value;
-    asm("" : "+r"(spare));
-    return spare;
-#else
-    return value;
-#endif
-}
-
 template <typename Rule, Form TheForm, std::size_t Routine, auto Member, typename Function>
 class Wrapper;
 
@@ -62,6 +51,7 @@ public:
 
 private:
     static constexpr Subject subject{Rule::kind, cause_of_routine(Routine), Rule::peers};
+    static constexpr CallWord word{CallWord::communicator, subject.cause, subject.cause};
 
     template <typename Wanted>
     static Wanted argument(Arguments... arguments) {
@@ -73,7 +63,7 @@ private:
     template <bool Times>
     static int hot(Arguments... arguments) {
         Hooks& hooks = hooks_of(argument<Comm>(arguments...));
-        const Site call = in_spare_register(PEERSCOPE_SITE() + this_thread.context);
+        const Site call = PEERSCOPE_SITE() + this_thread.context;
         if (unlikely(call != hooks.slots[Routine].operations->gate)) {
             // Communicators are set up with these, and a jump would save every register twice.
             if constexpr (TheForm == Form::nonblocking)
@@ -81,20 +71,20 @@ private:
             this_thread.site = call;  // keeping the site apart would take another register
             return cold(arguments...);
         }
-        Timer& timer = this_thread.timer;
+        Timer& timer = *this_thread.timer;
         if constexpr (Times) {
-            if (unlikely(timer.call != 0 || timer.is_due(TimeKind::collective))) {
+            if (unlikely(timer.call.state != CallWord::outside)) {
                 this_thread.site = call;
                 return cold(arguments...);
             }
-            timer.open(subject.cause);
             timer.object = argument<Comm>(arguments...);
+            timer.open(word);
         }
         count(hooks, arguments...);
         this_thread.context = context_of(subject.cause);
-        int status = forward(hooks, {subject.cause, true}, arguments...);
+        const int status = forward(hooks, {subject.cause, true}, arguments...);
         this_thread.context = 0;
-        if (Times && unlikely(!timer.close(subject.cause))) status = stop_call(status);
+        if constexpr (Times) timer.close();
         return unlikely(hooks.table.*Member != hot<Times>) ? return_to_top(hooks, status) : status;
     }
 
@@ -108,19 +98,14 @@ private:
         const Attribution attribution = attribute_call(hooks, site, subject, TheForm, was_on_top);
         if (attribution.application) count(hooks, arguments...);
         // What the library starts for itself is part of a call that waits by polling.
-        const bool timed = attribution.application || TheForm == Form::blocking;
-        const TimedScope scope(timed ? word_of(attribution, argument<Comm>(arguments...)) : 0,
-                               Turn::due);
+        const CallWord of_library =
+            TheForm == Form::blocking ? word_of(TimeKind::other) : CallWord{};
+        const TimedScope scope(attribution.application ? word : of_library,
+                               argument<Comm>(arguments...));
         const Context outer = std::exchange(this_thread.context, context_of(attribution.cause));
         const int status = forward(hooks, attribution, arguments...);
         this_thread.context = outer;
         return was_on_top && !on_top(hooks) ? return_to_top(hooks, status) : status;
-    }
-
-    static CallWord word_of(Attribution attribution, Comm comm) {
-        if (!attribution.application) return activity_of(TimeKind::other);
-        if (this_thread.timer.call == 0) this_thread.timer.object = comm;
-        return subject.cause;
     }
 
     static bool on_top(const Hooks& hooks) { return hooks.table.*Member == ours(); }

@@ -35,8 +35,9 @@ common_sources += \
 	common/ledger/ledger_snapshots.cpp \
 	common/ledger/routes.cpp \
 	common/ledger/shared_memory.cpp \
-	common/ledger/short_calls.cpp \
 	common/ledger/snapshot.cpp \
-	common/ledger/stopwatch.cpp \
-	common/ledger/stopwatch_polls.cpp \
-	common/ledger/tag_log.cpp
+	common/ledger/tag_log.cpp \
+	common/sampler/call_account.cpp \
+	common/sampler/sampler.cpp \
+	common/sampler/thread_probe.cpp \
+	common/sampler/use_account.cpp

@@ -47,7 +47,7 @@ struct FileCall {
     template <typename... Arguments>
     static int call(Arguments... arguments) {
         const Inside inside(routine.cause());
-        const TimedScope timed(activity_of(TimeKind::file), Turn::out_of_turn);
+        const TimedScope timed(word_of(TimeKind::file, CallWord::plain, routine.cause()));
         const Module& module = module_of(std::get<ompi_file_t*>(std::tuple{arguments...}));
         return (module.*Member)(arguments...);
     }

@@ -26,7 +26,7 @@
 
 // For unwinders: the stack has grown by so many bytes.
 #ifdef __GCC_HAVE_DWARF2_CFI_ASM
-#define PEERSCOPE_STACK_MOVED(bytes) ".cfi_adjust_cfa_offset " #bytes "\n"
+#define PEERSCOPE_STACK_MOVED(bytes) ".cfi_adjust_cfa_offset " bytes "\n"
 #else
 #define PEERSCOPE_STACK_MOVED(bytes)
 #endif
@@ -54,6 +54,36 @@
     "movq %c[amount](%%rax), %%r11\n" \
     "addq $1, %c[messages](%%r11)\n"  \
     "addq %%r10, %c[bytes](%%r11)\n"
+
+// Leaves the thread's timer in r11. A thread that has a route has been lent one.
+#define PEERSCOPE_UNLESS_OUTERMOST(label) \
+    PEERSCOPE_FIND_THREAD                 \
+    "movq %%fs:%c[timer](%%r11), %%r11\n" \
+    "cmpb $0, (%%r11)\n"                  \
+    "jne " label "\n"
+
+// The rest of Timer::open() after the word, the call, and Timer::close(). If the stack needs a word
+// to align it, that holds the timer.
+// clang-format off
+#define PEERSCOPE_TIMED_CALL(function)                                                         \
+    "addq $1, %c[serial](%%r11)\n"                                                             \
+    ".if %c[saved]\n pushq %%r11\n" PEERSCOPE_STACK_MOVED("8") ".endif\n"                      \
+    ".rept %c[copied]\n"                                                                       \
+    "pushq 8*(%c[saved]+%c[copied])(%%rsp)\n" PEERSCOPE_STACK_MOVED("8")                       \
+    ".endr\n"                                                                                  \
+    "call *" function "\n"                                                                     \
+    "addq $8*%c[copied], %%rsp\n" PEERSCOPE_STACK_MOVED("-8*%c[copied]")                       \
+    ".if %c[saved]\n popq %%r11\n" PEERSCOPE_STACK_MOVED("-8")                                 \
+    ".else\n" PEERSCOPE_FIND_THREAD "movq %%fs:%c[timer](%%r11), %%r11\n"                      \
+    ".endif\n"                                                                                 \
+    "movb $0, (%%r11)\n"                                                                       \
+    "ret\n"
+// clang-format on
+
+#define PEERSCOPE_TIMER_OPERANDS(call_word, on_stack)                                       \
+    [timer] "i"(offsetof(ThreadState, timer)), [serial] "i"(offsetof(Timer, serial)),       \
+        [word] "i"((call_word).state | (call_word).activity << 8U), [copied] "i"(on_stack), \
+        [saved] "i"(1 - (on_stack) % 2)
 
 // The operands that these need, and a few that their users do.
 #define PEERSCOPE_PROBE_OPERANDS                                                             \

@@ -3,6 +3,7 @@ component_sources += \
 	ompi/code.cpp \
 	ompi/compatibility.cpp \
 	ompi/comm_name.cpp \
+	ompi/constructors.cpp \
 	ompi/count_pvars.cpp \
 	ompi/file_calls.cpp \
 	ompi/flush_pvar.cpp \

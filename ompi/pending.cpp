@@ -1,12 +1,12 @@
 #include "ompi/pending.h"
 
+#include "common/ledger/awaited.h"
 #include "ompi/caller.h"
 
 namespace peerscope {
 namespace {
 
 using Flag = RoutineMeaning::Flag;
-constexpr std::uint32_t has_envelope = Flag::has_peer | Flag::has_tag | Flag::has_communicator;
 
 std::uint64_t address_of(const void* object) { return reinterpret_cast<std::uintptr_t>(object); }
 
@@ -29,7 +29,7 @@ Awaited awaited_by(const ompi_request_t& request) {
     return {comm, note.peer, note.tag, has_envelope | note.flags};
 }
 
-void list_pending(const Request* requests, std::uint32_t count, ThreadTime& shared) {
+void list_pending(const Request* requests, std::uint32_t count, ThreadTime::Told& shared) {
     shared.search.step(count, [&](std::uint32_t place) {
         const ompi_request_t* request = requests[place];
         return request != nullptr && !REQUEST_COMPLETE(request) &&
@@ -40,32 +40,10 @@ void list_pending(const Request* requests, std::uint32_t count, ThreadTime& shar
     }
 }
 
-Awaited awaited_by(const Timer& timer) {
-    const TimeKind kind = kind_of(timer.activity());
-    const std::uint32_t loop =
-        kind == TimeKind::poll ? static_cast<std::uint32_t>(stored::CallFlag::polls) : 0;
-    if ((timer.call & call_bit::route) != 0) {
-        const auto& route = *static_cast<const Route*>(timer.object);
-        return {address_of(route.object), route.peer, timer.tag, has_envelope | Flag::sends};
-    }
-    if ((timer.call & call_bit::envelope) != 0) {
-        const Flag direction = kind == TimeKind::send ? Flag::sends : Flag::receives;
-        return {address_of(timer.object), timer.peer, timer.tag, has_envelope | direction | loop};
-    }
-    if ((timer.call & call_bit::requests) != 0) {
-        const auto any = static_cast<std::uint32_t>(stored::CallFlag::any_one);
-        return {0, 0, 0, Flag::waits | loop | ((timer.call & call_bit::any_one) != 0 ? any : 0)};
-    }
-    if (timer.call != 0 && kind == TimeKind::collective) {
-        return {address_of(timer.object), 0, 0, Flag::collective | Flag::has_communicator};
-    }
-    return {0, 0, 0, loop};
-}
-
 // The notes of a call that a long jump or an exception has left may point at anything. Later calls
 // look as if they were inside it, and their wrappers leave no frame. A poll has only just returned.
 bool is_under_way(const Timer& timer, const Caller& caller) {
-    return kind_of(timer.activity()) == TimeKind::poll ||
+    return kind_of(timer.call.activity) == TimeKind::poll ||
            (caller.wrapped && (caller.purpose == Purpose::wait || caller.purpose == Purpose::send));
 }
 
@@ -78,17 +56,18 @@ void find_request_layout() {
     if (same_text(name, "ucx") || same_text(name, "cm")) request_layout = RequestLayout::noted;
 }
 
-void describe_wait(Timer timer, ThreadTime& shared) {
+void describe_wait(ThreadTime& time) {
+    const Timer& timer = time.timer;
+    ThreadTime::Told& told = time.told;
     const Caller caller = walk_stack(PEERSCOPE_SITE(), Reach::nearest_routine);
-    if (shared.routine == no_cause) {
-        shared.routine = caller.routine;
-        shared.search = {};
+    if (std::exchange(told.described, timer.wait()) != timer.wait()) {
+        told.routine = caller.routine;
+        told.search = {};
     }
-    if (!is_under_way(timer, caller)) timer.call &= ~(call_bit::route | call_bit::requests);
-    shared.awaited = awaited_by(timer);
-    shared.pending_listed = 0;
-    if ((timer.call & call_bit::requests) != 0) {
-        list_pending(static_cast<const Request*>(timer.object), timer.peer, shared);
+    told.awaited = awaited_in(timer);
+    told.pending_listed = 0;
+    if (timer.call.state >= CallWord::requests && is_under_way(timer, caller)) {
+        list_pending(static_cast<const Request*>(timer.object), timer.peer, told);
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "common/ledger/timer.h"
+#include "common/ledger/shared_time.h"
 #include "ompi/openmpi.h"
 
 namespace peerscope {
@@ -33,7 +33,7 @@ inline void note_request(Request request, const RequestNote& note) {
     std::memcpy(static_cast<void*>(&request->super.registration), &note, sizeof note);
 }
 
-// Must be called by the waiting thread, from within the call that `timer` has notes on.
-void describe_wait(Timer timer, ThreadTime& shared);
+// Must be called by the waiting thread, from within the call that its timer has notes on.
+void describe_wait(ThreadTime& time);
 
 }  // namespace peerscope

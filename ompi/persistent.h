@@ -12,7 +12,7 @@ namespace peerscope {
 template <typename Work>
 class Persistent {
 public:
-    static void wrap(Request request, MonitoredComm& monitored, Work work, Bytes bytes = 0) {
+    static void wrap(Request request, MonitoredComm& monitored, Work work) {
         auto* state = create<Persistent>(monitored, std::move(work));
         if (state == nullptr) return;
         if (request->req_type == OMPI_REQUEST_NOOP) {
@@ -20,7 +20,7 @@ public:
             request->req_type = OMPI_REQUEST_COLL;
             request->req_start = start_nothing;
         }
-        if (is_timing()) state->start_ = bytes >= large_message ? start_large : start_sampled;
+        if (is_timing()) state->start_ = Timed<Start, ompi_request_start_fn_t>::hot;
         state->own_start_ = request->req_start;
         state->own_free_ = request->req_free;
         state->attach(request);
@@ -61,26 +61,14 @@ private:
         return status;
     }
 
+    // MPI_Startall hands over neighbours with the same function together.
     static int start(std::size_t count, Request* requests) {
         return unlikely(count != 1) ? start_many(count, requests) : start_one(requests);
     }
 
-    // MPI_Startall hands over neighbours with the same function together.
-    static int start_sampled(std::size_t count, Request* requests) {
-        if (unlikely(this_thread.timer.is_due(TimeKind::post))) return start_due(count, requests);
-        return start(count, requests);
-    }
-
-    [[gnu::noinline]] static int start_due(std::size_t count, Request* requests) {
-        const TimedScope timed(activity_of(TimeKind::post), Turn::due);
-        return start_many(count, requests);
-    }
-
-    static int start_large(std::size_t count, Request* requests) {
-        for (std::size_t index = 0; index < count; ++index) note_large_message();
-        const TimedScope timed(activity_of(TimeKind::post), Turn::out_of_turn);
-        return start_many(count, requests);
-    }
+    struct Start : TimingRule<TimeKind::post> {
+        static constexpr auto next = start;
+    };
 
     [[gnu::noinline]] static int start_many(std::size_t count, Request* requests) {
         int status = OMPI_SUCCESS;

@@ -1,10 +1,10 @@
 #include "ompi/rank_time.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/helper.h"
 #include "common/collector/process_watch.h"
+#include "common/sampler/sampler.h"
 #include "ompi/monitor.h"
 #include "ompi/parameters.h"
 #include "ompi/pending.h"
@@ -14,22 +14,22 @@
 namespace peerscope {
 namespace {
 
-struct Loan {
-    Stopwatch* stopwatch;
-    Timer* borrower;  // null while it is spare
-    Loan* next_spare;
-};
+int ranks_per_processor() {
+    const long processors = std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L);
+    return static_cast<int>(opal_process_info.num_local_peers / processors + 1);
+}
 
 // Never destroyed, like the ledger.
 struct Timing {
     RankTime& rank;
+    SampledThread& first;
+    pthread_key_t exit_key;
+    Sampler sampler{rank, first, ranks_per_processor()};
     ProcessWatch process{};
     Text set_up{};
     Mutex mutex{};
-    Vector<Loan*> loans{};
-    Loan* first_spare = nullptr;
+    Vector<SampledThread*> spare{};
     int next_peer = 0;  // whose transport is to be looked at
-    pthread_key_t exit_key{};
 };
 Timing* timing = nullptr;
 
@@ -39,57 +39,33 @@ Block* add_block(StateKind kind) {
     return static_cast<Block*>(ledger().add_state(kind, &zeros, sizeof zeros));
 }
 
+SampledThread* add_thread() {
+    auto* time = add_block<ThreadTime>(StateKind::thread_time);
+    if (time == nullptr) return nullptr;
+    time->timer.serial = 1;
+    return create<SampledThread>(*time, CallAccount(time->seen, time->timer));
+}
+
 // For a thread that cannot be inside MPI any more.
-bool note_if_left_open(const Timer& timer) {
-    if (timer.call == 0) return false;
+void close_if_left_open(ThreadTime& time) {
+    if (!time.timer.is_inside()) return;
     ledger().add_caveat(
-        "The application left an MPI call by an exception or a long jump, so the time in MPI is "
-        "too low.");
-    return true;
-}
-
-// Not at the start of MPI_Finalize, whose callbacks may yet end the calls of other threads.
-void note_calls_left_open() {
-    const Lock lock(timing->mutex);
-    for (const Loan* loan : timing->loans) {
-        if (loan->borrower != nullptr) note_if_left_open(*loan->borrower);
+        "The application left an MPI call by an exception or a long jump, so that thread's time "
+        "from then on counts as MPI's.");
+    time.timer.close();
+    if (&time == &timing->first.time && time.seen.wait.number != 0) {
+        timing->rank.sampled.error += monotonic_clock() - time.seen.wait.since;
     }
 }
 
-// The next new thread takes over the stopwatch, and adds to its times.
-void on_thread_exit(void* own_loan) {
-    if (note_if_left_open(this_thread.timer)) abandon_call();
+// The next new thread takes over the timer, and adds to its times.
+void on_thread_exit(void* own) {
+    auto* thread = static_cast<SampledThread*>(own);
+    close_if_left_open(thread->time);
+    this_thread.timer = &never_outside;
+    thread->number = 0;
     const Lock lock(timing->mutex);
-    auto* loan = static_cast<Loan*>(own_loan);
-    loan->borrower = nullptr;
-    loan->next_spare = std::exchange(timing->first_spare, loan);
-    this_thread.timer = {};
-}
-
-Nanoseconds cost_of_clock() {
-    std::array<Nanoseconds, 32> readings{};
-    for (Nanoseconds& reading : readings) reading = monotonic_clock();
-    Nanoseconds least = INT64_MAX;
-    constexpr std::size_t run = 8;  // for a clock that is coarser than it is slow
-    for (std::size_t index = run; index < readings.size(); ++index) {
-        least = std::min(least, readings[index] - readings[index - run]);
-    }
-    return least / Nanoseconds{run};
-}
-
-ThreadUsage thread_usage() {
-    rusage usage{};
-    getrusage(RUSAGE_THREAD, &usage);
-    return {read_clock(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
-}
-
-// /proc may number processes otherwise than getpid() does.
-void find_own_numbers(RankTime& rank) {
-    std::array<char, 64> link{};
-    if (readlink("/proc/thread-self", link.data(), link.size() - 1) <= 0) return;
-    const char* last = std::strrchr(link.data(), '/');
-    rank.process = static_cast<std::int32_t>(std::strtol(link.data(), nullptr, 10));
-    if (last != nullptr) rank.main_thread = static_cast<int>(std::strtol(last + 1, nullptr, 10));
+    timing->spare.push_back(thread);
 }
 
 Nanoseconds node_busy_if_first() {
@@ -99,42 +75,63 @@ Nanoseconds node_busy_if_first() {
 void begin() {
     RankTime& rank = timing->rank;
     rank.yields = opal_progress_yield_when_idle ? 1 : 0;
-    rank_time::settings.yields = opal_progress_yield_when_idle;
+    rank.node_busy[0] = node_busy_if_first();
+    rank.at_start = timing->process.read(rank);
+    rank.own.processor = 0;
+    rank.sampled = {};
+    for (SampledThread* thread = &timing->first; thread != nullptr; thread = thread->next) {
+        thread->time.seen = {};
+        thread->time.told.idle = 0;
+    }
+    const Nanoseconds started = from_clock_ticks(rank.at_start.started);
+    const Nanoseconds age = read_clock(CLOCK_BOOTTIME) - started;
+    rank.sampled.start_up = started < 0 || age < 0 ? hidden : age;
+    rank.began = rank.sampled.sampled_at = rank.sampled.due = monotonic_clock();
+}
+
+// Between two sessions nothing is sampled.
+void go_on() {
+    Sampled& sampled = timing->rank.sampled;
+    sampled.due = monotonic_clock();
+    const Nanoseconds gap = sampled.due - std::exchange(sampled.sampled_at, sampled.due);
+    for (Nanoseconds* sum : {&sampled.uses.elapsed, &sampled.uses.computing, &sampled.error})
+        *sum += gap;
+}
+
+void start_sampling() {
     // A poll that yields is slow anyway, and a wait may then have few of them.
     (opal_progress_yield_when_idle ? opal_progress_register
                                    : opal_progress_register_lp)(on_progress);
-    rank.node_busy[0] = node_busy_if_first();
-    rank.at_start = timing->process.read(rank.process, rank.main_thread);
-    rank.began = monotonic_clock();
+    if (timing->sampler.start()) return;
+    timing->rank.began = 0;
+    ledger().add_caveat("No thread could be started to measure the times, so they are missing.");
 }
 
 bool create_timing() {
     auto* rank = add_block<RankTime>(StateKind::rank_time);
-    timing = rank == nullptr ? nullptr : create<Timing>(*rank);
-    if (timing == nullptr || pthread_key_create(&timing->exit_key, on_thread_exit) != 0) {
-        destroy(std::exchange(timing, nullptr));
-        return false;
-    }
-    find_own_numbers(*rank);
-    rank->clock_cost = cost_of_clock();
-    rank_time::settings = {monotonic_clock, thread_usage, rank->clock_cost, false, false};
+    SampledThread* first = rank == nullptr ? nullptr : add_thread();
+    pthread_key_t exit_key{};
+    if (first == nullptr || pthread_key_create(&exit_key, on_thread_exit) != 0) return false;
+    timing = create<Timing>(*rank, *first, exit_key);
+    if (timing == nullptr) return false;
+    const ProcNumbers own = own_proc_numbers();
+    rank->process = own.process;
+    first->number = rank->main_thread = own.thread;
+    this_thread.timer = &first->time.timer;
     return true;
 }
 
 // Needs the lock.
-Loan* loan_for_thread() {
-    if (void* own = pthread_getspecific(timing->exit_key)) return static_cast<Loan*>(own);
-    if (Loan* spare = timing->first_spare)
-        return std::exchange(timing->first_spare, spare->next_spare);
-    auto* shared = add_block<ThreadTime>(StateKind::thread_time);
-    if (shared == nullptr) return nullptr;
-    auto* stopwatch = create<Stopwatch>(*shared, rank_time::settings,
-                                        static_cast<std::uint64_t>(monotonic_clock()));
-    auto* loan = create<Loan>(stopwatch, nullptr, nullptr);
-    if (stopwatch != nullptr && loan != nullptr && timing->loans.push_back(loan)) return loan;
-    destroy(stopwatch);
-    destroy(loan);
-    return nullptr;
+SampledThread* free_thread() {
+    Vector<SampledThread*>& spare = timing->spare;
+    SampledThread* thread = spare.empty() ? add_thread() : spare[spare.size() - 1];
+    if (!spare.empty()) {
+        spare.resize(spare.size() - 1);
+    } else if (thread != nullptr) {
+        thread->next = timing->first.next.load();
+        timing->first.next = thread;
+    }
+    return thread;
 }
 
 }  // namespace
@@ -144,14 +141,10 @@ void start_timing() {
     if (!is_timing()) return;
     find_request_layout();
     timing->rank.ended = 0;
-    if (timing->rank.began == 0) {
-        begin();
-    } else {
-        opal_progress_register_lp(on_progress);
-    }
-    this_thread.timer = {};
-    lend_stopwatch();
+    timing->rank.began == 0 ? begin() : go_on();
+    start_sampling();
     wrap_waits();
+    wrap_constructors();
 }
 
 void note_set_up() {
@@ -163,24 +156,23 @@ void note_set_up() {
 void restart_timing() {
     if (!is_timing()) return;
     opal_progress_unregister(on_progress);
+    timing->sampler.stop();
+    rank_time::look_for_transports(monotonic_clock());
     begin();
-    rank_time::look_for_transports(timing->rank.began);
-    if (Stopwatch* stopwatch = this_thread.timer.stopwatch) stopwatch->reset(this_thread.timer);
+    start_sampling();
 }
 
 void stop_timing() {
     if (!is_timing() || timing->rank.ended != 0) return;
     RankTime& rank = timing->rank;
     const Nanoseconds now = monotonic_clock();
-    Timer& timer = this_thread.timer;
-    if (note_if_left_open(timer)) abandon_call();
-    if (timer.stopwatch != nullptr) timer.stopwatch->settle(timer);
-    timer.stopwatch = nullptr;
+    timing->sampler.stop();
+    if (this_thread.timer == &timing->first.time.timer) close_if_left_open(timing->first.time);
     if (rank_time::next_look_for_transports.exchange(INT64_MAX) != INT64_MAX) {
         note_transports(rank, 0, INT_MAX);
     }
     with_descriptors([&] {
-        rank.at_end = timing->process.read(rank.process, rank.main_thread);
+        rank.at_end = timing->process.read(rank);
         rank.node_busy[1] = node_busy_if_first();
     });
     rank.ended = now;
@@ -189,28 +181,35 @@ void stop_timing() {
 void finish_timing() {
     if (!is_timing()) return;
     stop_timing();
-    note_calls_left_open();
+    // Not at the start of MPI_Finalize, whose callbacks may yet end the calls of other threads.
+    for (SampledThread* other = timing->first.next; other != nullptr; other = other->next) {
+        close_if_left_open(other->time);
+    }
     opal_progress_unregister(on_progress);
     unwrap_waits();
 }
 
-Stopwatch* lend_stopwatch() {
-    if (!is_timing() || timing->rank.ended != 0) return nullptr;
-    Timer& timer = this_thread.timer;
+void time_finely() {
+    if (is_timing()) timing->sampler.hurry();
+}
+
+void write_own(std::size_t bytes, void (*write)(void*), void* context) {
+    const bool is_timed = this_thread.timer->call.state == CallWord::outside;
+    const TimedScope scope(is_timed ? word_of(TimeKind::other) : CallWord{});
+    write(context);
+    if (timing == nullptr) return;
+    ++timing->rank.own.writes;
+    timing->rank.own.bytes_written += static_cast<std::int64_t>(bytes);
+}
+
+void lend_timer() {
+    this_thread.timer = &never_outside;
+    if (!is_timing()) return;
     const Lock lock(timing->mutex);
-    Loan* loan = loan_for_thread();
-    if (loan == nullptr) return nullptr;
-    const Vector<Loan*>& loans = timing->loans;
-    const bool is_new = loan->stopwatch->now() == 0;
-    if (loans.size() > 1 && !std::exchange(rank_time::settings.several_threads, true)) {
-        // A store that the first thread overwrites only leaves it sampling a little longer.
-        Timer* first = loans[0]->borrower;
-        if (first != nullptr) __atomic_store_n(&first->countdown, 0, __ATOMIC_RELAXED);
-    }
-    if (is_new) loan->stopwatch->reset(timer);
-    loan->borrower = &timer;
-    pthread_setspecific(timing->exit_key, loan);
-    return timer.stopwatch = loan->stopwatch;
+    SampledThread* thread = free_thread();
+    if (thread == nullptr || pthread_setspecific(timing->exit_key, thread) != 0) return;
+    thread->number = own_proc_numbers().thread;
+    this_thread.timer = &thread->time.timer;
 }
 
 void rank_time::look_for_transports(Nanoseconds now) {
@@ -227,7 +226,9 @@ TimeState time_state() {
     if (timing == nullptr) return state;
     const Lock lock(timing->mutex);
     state.rank = &timing->rank;
-    for (const Loan* loan : timing->loans) state.threads.push_back(&loan->stopwatch->shared());
+    for (const SampledThread* thread = &timing->first; thread != nullptr; thread = thread->next) {
+        state.threads.push_back(&thread->time);
+    }
     state.set_up.append(timing->set_up.c_str(), timing->set_up.size());
     return state;
 }

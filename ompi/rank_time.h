@@ -3,20 +3,17 @@
 #pragma once
 
 #include "common/collector/time_sections.h"
-#include "common/ledger/stopwatch.h"
 
 namespace peerscope {
 
 namespace rank_time {
 inline bool wraps = false;
-inline Stopwatch::Settings settings{};
 inline std::atomic<Nanoseconds> next_look_for_transports{INT64_MAX};
 void look_for_transports(Nanoseconds now);
 }  // namespace rank_time
 
 // Whether calls get the wrappers that time them. It does not change while MPI runs.
 inline bool is_timing() { return rank_time::wraps; }
-inline const Stopwatch::Settings& timing_settings() { return rank_time::settings; }
 
 void start_timing();
 void note_set_up();     // at the end of MPI_Init
@@ -24,9 +21,14 @@ void restart_timing();  // from then on, forgetting what was before
 void stop_timing();     // at MPI_Finalize
 void finish_timing();   // when the PML closes
 
-// Gives the calling thread a stopwatch until it exits. Null if timing has stopped or memory ran
-// out.
-Stopwatch* lend_stopwatch();
+// Somebody reads the times while the job runs, and may want them of a short stretch.
+void time_finely();
+
+// Runs a write that is not the application's.
+void write_own(std::size_t bytes, void (*write)(void*), void* context);
+
+// Gives the calling thread a timer until it exits; or if it is not to be timed, `never_outside`.
+void lend_timer();
 
 // Open MPI connects to a peer at its first message, so this looks again whenever the run has
 // doubled.

@@ -47,6 +47,7 @@ constexpr Service service{
     add_recorded,
     restart_timing,
     stop_timing,
+    write_own,
 };
 
 const Service* find_service() { return is_monitoring() ? &service : nullptr; }

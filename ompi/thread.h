@@ -24,12 +24,16 @@ using Context = std::uint64_t;
 constexpr unsigned cause_shift = 48;
 constexpr Context context_of(Cause cause) { return cause * ((Context{1} << cause_shift) + 4099); }
 
+// For threads without a timer of their own. Nothing writes to either.
+inline Timer stranger{{CallWord::stranger, no_activity, no_cause}, 0, nullptr, 0, 0, {}};
+inline Timer never_outside{{CallWord::plain, no_activity, no_cause}, 0, nullptr, 0, 0, {}};
+
 struct ThreadState {
     RouteIndex routes;
     Context context = 0;  // of the outermost call that a wrapper is waiting for, if any
     Site site = 0;        // handed from a hot path to its cold one, which can then be a tail call
     Recorder* recorder = nullptr;
-    Timer timer;
+    Timer* timer = &stranger;  // in shared memory, where it outlasts the process
 
     [[nodiscard]] Cause cause() const { return static_cast<Cause>(context >> cause_shift); }
 };

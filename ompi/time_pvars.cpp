@@ -26,7 +26,7 @@ constexpr std::array<Variable, 9> variables{{
     {"time_elapsed", 0, Part::elapsed, "Seconds that have passed while MPI calls were timed"},
     {"time_in_mpi", every_kind, Part::all, "Seconds in MPI, summed over the threads"},
     {"time_estimated", every_kind, Part::estimated,
-     "The part of pml_monitoring_time_in_mpi that is estimated from a sample of the short calls"},
+     "The part of pml_monitoring_time_in_mpi that is estimated from samples, and not known to lie within one call"},
     {"time_point_to_point", set_of(TimeKind::send, TimeKind::receive, TimeKind::probe, TimeKind::post), Part::all,
      "Seconds in sends, receives and blocking probes"},
     {"time_waiting", set_of(TimeKind::wait, TimeKind::poll), Part::all,
@@ -35,24 +35,28 @@ constexpr std::array<Variable, 9> variables{{
     {"time_one_sided", set_of(TimeKind::one_sided, TimeKind::synchronisation), Part::all,
      "Seconds in one-sided operations and their synchronisation"},
     {"time_file", set_of(TimeKind::file), Part::all, "Seconds in MPI-IO"},
-    {"time_other", set_of(TimeKind::other), Part::all, "Seconds of polling in any other routine"},
+    {"time_other", set_of(TimeKind::other), Part::all, "Seconds in any other routine that communicates"},
 }};
 // clang-format on
 
 Nanoseconds read(const Variable& variable) {
     const TimeState state = time_state();
-    if (state.rank == nullptr) return 0;
+    if (state.rank == nullptr || state.rank->began == 0) return 0;
     const Nanoseconds now = state.rank->ended != 0 ? state.rank->ended : monotonic_clock();
     if (variable.part == Part::elapsed) return now - state.rank->began;
+    time_finely();
     Nanoseconds sum = 0;
     for (const ThreadTime* thread : state.threads) {
         for (Activity activity = 0; activity < activity_count; ++activity) {
             if ((variable.kinds & set_of(kind_of(activity))) == 0) continue;
-            const auto [exact, estimated] = spent_on(*thread, activity, now);
+            const auto [exact, estimated] = spent_on(*thread, activity, state.rank->sampled, now);
             sum += estimated + (variable.part == Part::all ? exact : 0);
         }
     }
-    return sum;
+    // A reading that meets the sampler at work may count an interval twice, and none may fall.
+    static std::array<std::atomic<Nanoseconds>, variables.size()> highest;
+    std::atomic<Nanoseconds>& most = highest[&variable - variables.data()];
+    return most = std::max(sum, most.load());
 }
 
 int get(const mca_base_pvar_t* pvar, void* value, void* /*object*/) {

@@ -1,131 +1,98 @@
+// What only the waiting thread can find out: whether it polls in vain, and for what.
 #include "ompi/timer.h"
 
 #include "ompi/pending.h"
-#include "ompi/rank_time.h"
 
 namespace peerscope {
 namespace {
 
 // The progress engine calls us at every eighth poll, unless it yields.
-constexpr std::uint32_t polls_of_a_long_call = 6;
-// The most time between two of those calls if no poll finds anything, and the same inside UCX.
+constexpr std::uint32_t polls_per_round = 8;
+// Reading the clock sooner would delay calls that are short.
+constexpr std::uint32_t rounds_before_looking = 6;
+// The most time between two rounds if no poll finds anything, and the same inside UCX.
 constexpr Nanoseconds longest_idle = 12'000;
 constexpr Nanoseconds longest_idle_in_ucx = 100'000;
+// A loop that polls this often does no work between its polls.
+constexpr Nanoseconds tight_loop = 2500;
+constexpr std::uint64_t polls_per_look = 16;
 // A wait is described when it has lasted so long, and again as often.
 constexpr Nanoseconds description_period = 10'000'000;
 
-Stopwatch* own_stopwatch() {
-    Stopwatch* stopwatch = this_thread.timer.stopwatch;
-    return stopwatch != nullptr ? stopwatch : lend_stopwatch();
+ThreadTime& own_time() { return *reinterpret_cast<ThreadTime*>(this_thread.timer); }
+static_assert(offsetof(ThreadTime, timer) == 0);
+
+// Returns the time since the last look.
+Nanoseconds look_at_wait(ThreadTime& time) {
+    ThreadTime::Told& told = time.told;
+    const Nanoseconds now = monotonic_clock();
+    const Nanoseconds before = std::exchange(told.looked_at, now);
+    if (const std::uint64_t wait = time.timer.wait(); wait != told.wait.number) {
+        told.wait = {wait, now};
+    } else if (now - told.wait.since >= description_period) {
+        told.wait.since = now;
+        describe_wait(time);
+    }
+    look_for_transports(now);
+    return now - before;
 }
 
-// Whether a wait has entered a new period between two moments.
-bool is_description_due(Nanoseconds since, Nanoseconds before, Nanoseconds now) {
-    return since != 0 && now - since >= description_period &&
-           (now - since) / description_period != (before - since) / description_period;
+// `each` is how many polls each of the timer's stands for.
+void judge_loop(ThreadTime& time, Nanoseconds each) {
+    Timer::Polls& polls = time.timer.polls;
+    const Nanoseconds length = look_at_wait(time);
+    const std::uint64_t count = polls.in_vain - std::exchange(time.told.in_vain, polls.in_vain);
+    const std::uint64_t looped = polls.repeated - std::exchange(time.told.repeated, polls.repeated);
+    const bool is_quick = length <= static_cast<Nanoseconds>(count) * each * tight_loop;
+    polls.next_look = polls.in_vain + (is_quick ? polls_per_look : 1);
+    if (!is_quick || count < polls_per_look || 2 * looped < count) return;
+    polls.tight += count;
+    polls.tight_until = time.told.looked_at + 2 * length;
+}
+
+// As in MPI_Request_get_status, or MPI_Buffer_detach.
+[[gnu::noinline]] void poll_outside_wrappers(ThreadTime& time) {
+    time.timer.open(word_of(TimeKind::other));
+    if (time.timer.note_poll(false)) judge_loop(time, polls_per_round);
+    time.timer.close();
 }
 
 // UCX's own blocking calls poll a hundred times before they turn to the engine.
 bool polls_seldom(const Timer& timer) {
-    return !pml_shows_requests() && (timer.call & (call_bit::route | call_bit::envelope)) != 0;
+    return !pml_shows_requests() && timer.call.state == CallWord::envelope;
 }
 
-std::uint32_t polls_that_show_length(const Timer& timer) {
-    return timing_settings().yields || polls_seldom(timer) ? 1 : polls_of_a_long_call;
-}
-
-[[gnu::noinline]] void look_at_call(Timer& timer, bool becomes_long) {
-    Stopwatch* stopwatch = own_stopwatch();
-    if (stopwatch == nullptr) return;
-    if (becomes_long) {
-        stopwatch->catch_up(timer);
-    } else {
-        stopwatch->poll_in_call(polls_seldom(timer) ? longest_idle_in_ucx : longest_idle);
-    }
-    const Nanoseconds now = stopwatch->now();
-    ThreadTime& shared = stopwatch->shared();
-    if (is_description_due(shared.since, std::exchange(shared.looked_at, now), now)) {
-        describe_wait(timer, shared);
-    }
-}
-
-[[gnu::noinline]] void poll_elsewhere(const Timer& timer) {
-    ThreadTime& shared = timer.stopwatch->shared();
-    const Nanoseconds before = shared.polled_at;
-    timer.stopwatch->poll_elsewhere();
-    if (is_description_due(shared.polling_since, before, shared.polled_at)) {
-        describe_wait(timer, shared);
+[[gnu::noinline]] void look_at_call(ThreadTime& time) {
+    const bool is_same = time.told.wait.number == time.timer.serial;
+    const Nanoseconds length = look_at_wait(time);
+    if (is_same && length < (polls_seldom(time.timer) ? longest_idle_in_ucx : longest_idle)) {
+        time.told.idle += length;
     }
 }
 
 }  // namespace
 
-void start_call(CallWord word, Turn turn) {
-    Timer& timer = this_thread.timer;
-    Stopwatch* stopwatch = own_stopwatch();
-    timer.open(word);
-    if (stopwatch != nullptr) return stopwatch->start(timer, turn);
-    timer.countdown = timer.poll_countdown = INT32_MAX;
-}
-
-int stop_call(int status) {
-    Timer& timer = this_thread.timer;
-    if ((timer.call & call_bit::timed) != 0 && timer.stopwatch != nullptr) {
-        timer.stopwatch->stop(timer);
-        look_for_transports(timer.stopwatch->now());
-    }
-    timer.call = 0;
+int look_at_loop(int status) {
+    judge_loop(own_time(), 1);
+    this_thread.timer->close();
     return status;
-}
-
-int stop_poll(int status, bool found) {
-    Timer& timer = this_thread.timer;
-    if ((timer.call & call_bit::timed) != 0 && timer.stopwatch != nullptr) {
-        const Timer notes = timer;
-        ThreadTime& shared = timer.stopwatch->shared();
-        const Nanoseconds before = shared.polled_at;
-        timer.stopwatch->stop_poll(timer, found);
-        if (is_description_due(shared.polling_since, before, shared.polled_at)) {
-            describe_wait(notes, shared);
-        }
-    }
-    timer.call = 0;
-    return status;
-}
-
-void note_large_message() {
-    Timer& timer = this_thread.timer;
-    Stopwatch* stopwatch = own_stopwatch();
-    if (stopwatch == nullptr) return;
-    if (timer.call != 0) stopwatch->catch_up(timer);
-    stopwatch->expect_large(timer);
-}
-
-void abandon_call() {
-    Timer& timer = this_thread.timer;
-    if (timer.stopwatch != nullptr) timer.stopwatch->abandon();
-    timer.call = 0;
-}
-
-WeightedScope::WeightedScope(Activity activity, std::uint64_t weight)
-    : outermost_(this_thread.timer.call == 0) {
-    if (!outermost_) return;
-    Stopwatch* stopwatch = own_stopwatch();
-    this_thread.timer.open(activity);
-    if (stopwatch == nullptr) return;
-    stopwatch->start_weighted(this_thread.timer, static_cast<std::int32_t>(weight));
 }
 
 int on_progress() {
-    Timer& timer = this_thread.timer;
-    if (timer.call == 0) {
-        if (timer.stopwatch != nullptr) poll_elsewhere(timer);
-        return 0;
+    const Timer& timer = *this_thread.timer;
+    if (timer.serial == 0) return 0;  // it is not the thread's own
+    ThreadTime& time = own_time();
+    if (!timer.is_inside()) {
+        poll_outside_wrappers(time);
+    } else if (timer.call.activity != activity_of(TimeKind::poll)) {
+        ThreadTime::Told& told = time.told;
+        if (std::exchange(told.call, timer.serial) != timer.serial) told.rounds = 0;
+        if (told.rounds < rounds_before_looking) ++told.rounds;
+        if (told.rounds == rounds_before_looking || opal_progress_yield_when_idle ||
+            polls_seldom(timer)) {
+            look_at_call(time);
+        }
     }
-    if (timer.activity() == activity_of(TimeKind::poll)) return 0;
-    const std::uint32_t polls = ++timer.polls;
-    const std::uint32_t long_from = polls_that_show_length(timer);
-    if (polls >= long_from) look_at_call(timer, polls == long_from);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-// Timing a call into Open MPI: the wrapper that most calls get, and the steps of the slow path.
+// Opening the thread's timer for the length of a call into Open MPI.
 #pragma once
 
 #include "ompi/openmpi.h"
@@ -7,77 +7,46 @@
 
 namespace peerscope {
 
-// A message of this size takes long enough to copy that its call is worth timing.
-constexpr Bytes large_message = 16384;
+// The thread's timer, if a call that begins now is its outermost.
+inline Timer* timer_if_outermost() {
+    if (unlikely(this_thread.timer->call.state == CallWord::stranger)) lend_timer();
+    return this_thread.timer->call.state == CallWord::outside ? this_thread.timer : nullptr;
+}
 
-// Each of these takes the slow path.
-void start_call(CallWord word, Turn turn);
-int stop_call(int status);  // returns its argument, so that a wrapper can end with it
-int stop_poll(int status, bool found);
-void note_large_message();
-// The thread has left the open call by an exception or a long jump.
-void abandon_call();
+inline void note_envelope(Timer& timer, Comm comm, int peer, int tag) {
+    timer.object = comm;
+    timer.peer = peer;
+    timer.tag = tag;
+}
 
-// Times a scope, unless it is inside another call or its word is 0.
+// For paths that are not hot. A word that says `outside` opens nothing.
 class TimedScope {
 public:
-    TimedScope(CallWord word, Turn turn) {
-        Timer& timer = this_thread.timer;
-        if (word == 0 || timer.call != 0 || !is_timing()) return;
-        word_ = word;
-        timer.open(word);
-        if (turn == Turn::out_of_turn || timer.is_due(kind_of(timer.activity()))) {
-            start_call(word, turn);
-        }
+    explicit TimedScope(CallWord word, Comm comm = nullptr, int peer = 0, int tag = 0)
+        : timer_(word.state == CallWord::outside ? nullptr : timer_if_outermost()) {
+        if (timer_ == nullptr) return;
+        note_envelope(*timer_, comm, peer, tag);
+        timer_->open(word);
     }
     TimedScope(const TimedScope&) = delete;
     TimedScope& operator=(const TimedScope&) = delete;
     ~TimedScope() {
-        if (word_ != 0 && !this_thread.timer.close(word_)) stop_call(0);
+        if (timer_ != nullptr) timer_->close();
     }
 
 private:
-    CallWord word_ = 0;
+    Timer* timer_;
 };
 
-// Times a scope that stands for `weight` of its like, chosen by the caller.
-class WeightedScope {
-public:
-    WeightedScope(Activity activity, std::uint64_t weight);
-    WeightedScope(const WeightedScope&) = delete;
-    WeightedScope& operator=(const WeightedScope&) = delete;
-    ~WeightedScope() {
-        if (outermost_) stop_call(0);
-    }
-
-private:
-    bool outermost_;
-};
-
-// Makes `call()`, and adds its time if it is sampled or turns out to be long.
-template <CallWord Word, typename Call>
-[[gnu::always_inline]] inline int inside_call(Call call) {
-    Timer& timer = this_thread.timer;
-    timer.open(Word);
-    const int status = call();
-    return unlikely(!timer.close(Word)) ? stop_call(status) : status;
-}
+// Closes the timer of a test or a probe that Timer::note_poll() has picked. Returns `status`.
+int look_at_loop(int status);
 
 // What a rule of Timed need not say.
-template <TimeKind Kind, CallWord Bits = 0>
+template <TimeKind Kind, CallWord::State State = CallWord::plain>
 struct TimingRule {
     static constexpr TimeKind kind = Kind;
-    static constexpr CallWord word = activity_of(Kind) | Bits;
+    static constexpr CallWord word = word_of(Kind, State);
 
-    // It will return at once, having nothing to wait for.
-    template <typename... Arguments>
-    static bool is_instant(Arguments... /*arguments*/) {
-        return false;
-    }
-    template <typename... Arguments>
-    static bool is_large(Arguments... /*arguments*/) {
-        return false;
-    }
     // Leaves in the timer what the call waits for.
     template <typename... Arguments>
     static void note(Timer& /*timer*/, Arguments... /*arguments*/) {}
@@ -90,32 +59,23 @@ struct Timed;
 template <typename Rule, typename... Arguments>
 struct Timed<Rule, int (*)(Arguments...)> {
     static int hot(Arguments... arguments) {
-        if (Rule::is_instant(arguments...)) return Rule::next(arguments...);
-        if (unlikely(Rule::is_large(arguments...))) return large(arguments...);
-        Timer& timer = this_thread.timer;
-        if (timer.call != 0) return Rule::next(arguments...);
-        if (unlikely(timer.is_due(Rule::kind))) return timed<Turn::due>(arguments...);
-        if constexpr (Rule::kind == TimeKind::post) return Rule::next(arguments...);
-        if constexpr (Rule::kind != TimeKind::poll) Rule::note(timer, arguments...);
-        return inside_call<Rule::word>([&] { return Rule::next(arguments...); });
-    }
-
-    [[gnu::noinline]] static int large(Arguments... arguments) {
-        note_large_message();
-        if (this_thread.timer.call != 0) return Rule::next(arguments...);
-        return timed<Turn::out_of_turn>(arguments...);
-    }
-
-    template <Turn TheTurn>
-    [[gnu::noinline]] static int timed(Arguments... arguments) {
-        Rule::note(this_thread.timer, arguments...);
-        start_call(Rule::word, TheTurn);
+        Timer& timer = *this_thread.timer;
+        if (timer.call.state > CallWord::outside) return Rule::next(arguments...);
+        if (unlikely(timer.call.state < CallWord::outside)) return first(arguments...);
+        Rule::note(timer, arguments...);
+        timer.open(Rule::word);
         const int status = Rule::next(arguments...);
         if constexpr (Rule::kind == TimeKind::poll) {
-            return stop_poll(status, status != OMPI_SUCCESS || Rule::found(arguments...));
-        } else {
-            return stop_call(status);
+            const bool found = status != OMPI_SUCCESS || Rule::found(arguments...);
+            if (unlikely(timer.note_poll(found))) return look_at_loop(status);
         }
+        timer.close();
+        return status;
+    }
+
+    [[gnu::noinline]] static int first(Arguments... arguments) {
+        lend_timer();
+        return hot(arguments...);
     }
 };
 
@@ -131,5 +91,8 @@ int on_progress();
 // The waits and tests of requests. mca_pml is the PML component's to wrap.
 void wrap_waits();
 void unwrap_waits();
+
+// The routines that make and free communicators and windows, which pass through no component.
+void wrap_constructors();
 
 }  // namespace peerscope

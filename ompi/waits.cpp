@@ -8,8 +8,8 @@ using Table = ompi_request_fns_t;
 
 Table own_table{};
 
-template <TimeKind Kind, CallWord Bits, auto Member>
-struct OfRequests : TimingRule<Kind, call_bit::requests | Bits> {
+template <TimeKind Kind, CallWord::State State, auto Member>
+struct OfRequests : TimingRule<Kind, State> {
     static inline std::remove_reference_t<decltype(own_table.*Member)> next = nullptr;
 
     template <typename... Rest>
@@ -25,36 +25,33 @@ struct OfRequests : TimingRule<Kind, call_bit::requests | Bits> {
     static void install() { time_calls<OfRequests>(ompi_request_functions.*Member); }
 };
 
-struct Wait : OfRequests<TimeKind::wait, 0, &Table::req_wait> {
-    static bool is_instant(Request* request, ompi_status_public_t* /*status*/) {
-        return REQUEST_COMPLETE(*request);
-    }
-};
+constexpr CallWord::State all = CallWord::requests;
+constexpr CallWord::State any = CallWord::any_request;
 
-template <CallWord Bits, auto Member>
-using Polls = OfRequests<TimeKind::poll, Bits, Member>;
+template <CallWord::State State, auto Member>
+using Polls = OfRequests<TimeKind::poll, State, Member>;
 
-struct Test : Polls<0, &Table::req_test> {
+struct Test : Polls<all, &Table::req_test> {
     static bool found(Request* /*request*/, const int* done, ompi_status_public_t* /*status*/) {
         return *done != 0;
     }
 };
 
-struct TestAll : Polls<0, &Table::req_test_all> {
+struct TestAll : Polls<all, &Table::req_test_all> {
     static bool found(std::size_t /*count*/, Request* /*requests*/, const int* done,
                       ompi_status_public_t* /*statuses*/) {
         return *done != 0;
     }
 };
 
-struct TestAny : Polls<call_bit::any_one, &Table::req_test_any> {
+struct TestAny : Polls<any, &Table::req_test_any> {
     static bool found(std::size_t /*count*/, Request* /*requests*/, int* /*index*/, const int* done,
                       ompi_status_public_t* /*status*/) {
         return *done != 0;
     }
 };
 
-struct TestSome : Polls<call_bit::any_one, &Table::req_test_some> {
+struct TestSome : Polls<any, &Table::req_test_some> {
     static bool found(std::size_t /*count*/, Request* /*requests*/, const int* done,
                       int* /*indices*/, ompi_status_public_t* /*statuses*/) {
         return *done != 0;
@@ -66,10 +63,10 @@ struct TestSome : Polls<call_bit::any_one, &Table::req_test_some> {
 void wrap_waits() {
     Table& table = ompi_request_functions;
     own_table = table;
-    time_calls<Wait>(table.req_wait);
-    OfRequests<TimeKind::wait, 0, &Table::req_wait_all>::install();
-    OfRequests<TimeKind::wait, call_bit::any_one, &Table::req_wait_any>::install();
-    OfRequests<TimeKind::wait, call_bit::any_one, &Table::req_wait_some>::install();
+    OfRequests<TimeKind::wait, all, &Table::req_wait>::install();
+    OfRequests<TimeKind::wait, all, &Table::req_wait_all>::install();
+    OfRequests<TimeKind::wait, any, &Table::req_wait_any>::install();
+    OfRequests<TimeKind::wait, any, &Table::req_wait_some>::install();
     time_calls<Test>(table.req_test);
     time_calls<TestAll>(table.req_test_all);
     time_calls<TestAny>(table.req_test_any);

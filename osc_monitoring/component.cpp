@@ -38,8 +38,7 @@ int free_window(ompi_win_t* win) {
 // Only a short cut: the stack would give the same cause, but fences are frequent.
 int fence(int assertions, ompi_win_t* win) {
     const Inside inside(fence_cause);
-    // With shared memory it may block without polling, so each is timed.
-    const TimedScope timed(activity_of(TimeKind::synchronisation), Turn::out_of_turn);
+    const TimedScope timed(word_of(TimeKind::synchronisation, CallWord::plain, fence_cause));
     return window_of(win).next.osc_fence(assertions, win);
 }
 

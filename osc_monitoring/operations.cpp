@@ -81,6 +81,7 @@ template <typename Rule, auto Member, int Number, typename... Arguments>
 struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
     using Function = int (*)(Arguments...);
     static constexpr std::uint64_t call = Number * std::uint64_t{4099};
+    static constexpr CallWord word = word_of(TimeKind::one_sided);
 
     template <bool Times>
     static constexpr Function entry() {
@@ -100,21 +101,7 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
     }
 
     static int forward(Route& route, Arguments... arguments) {
-        if (is_timing()) {
-            const auto bytes =
-                static_cast<std::int32_t>(std::min(size_of(arguments...), large_message));
-            if (unlikely((route.untimed_bytes -= bytes) < 0)) return timed(arguments...);
-        }
-        return reinterpret_cast<Function>(route.payload)(arguments...);
-    }
-
-    // One call is timed for each `large_message` bytes, and stands for all that carried them.
-    [[gnu::noinline]] static int timed(Arguments... arguments) {
-        Route& route = *this_thread.routes.find(key_of(arguments...));
-        route.untimed_bytes = static_cast<std::int32_t>(large_message) - 1;
-        const Bytes bytes = std::max<Bytes>(size_of(arguments...), 1);
-        const WeightedScope scope(activity_of(TimeKind::one_sided),
-                                  (large_message - 1) / bytes + 1);
+        const TimedScope timed(word);
         return reinterpret_cast<Function>(route.payload)(arguments...);
     }
 
@@ -127,17 +114,13 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
             route = add_route(window.monitored.account, key, {Rule::kind, no_cause, key.peer});
         }
         if (route == nullptr) return next(arguments...);
-        if (route->payload != reinterpret_cast<void*>(next)) {
-            route->payload = reinterpret_cast<void*>(next);
-            route->untimed_bytes = static_cast<std::int32_t>(large_message) - 1;
-        }
+        route->payload = reinterpret_cast<void*>(next);
         count(*route, arguments...);
         return forward(*route, arguments...);
     }
 
 #if PEERSCOPE_SHORT_CUTS
     static inline const Function on_miss = hot;
-    static inline const Function on_due = timed;
 
     // The window is the last argument, or the last before a request; six go in registers.
     static constexpr std::size_t window_on_stack =
@@ -165,16 +148,16 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
             ".endif\n"
             PEERSCOPE_ADD_MESSAGE
             ".if %c[times]\n"
-            "subl %%r10d, %c[untimed](%%rax)\n"
-            "jb 2f\n"
+            PEERSCOPE_UNLESS_OUTERMOST("2f")
+            "movl %[word], (%%r11)\n"
+            PEERSCOPE_TIMED_CALL("%c[payload](%%rax)")
             ".endif\n"
-            "jmp *%c[payload](%%rax)\n"
-            "2: jmp *%[due]\n"
+            "2: jmp *%c[payload](%%rax)\n"
             "1: jmp *%[miss]\n"
             :
             : PEERSCOPE_PROBE_OPERANDS, [window] "i"(window_on_stack), [own_call] "i"(call),
-              [is_put] "i"(int{std::is_same_v<Rule, Put>}), [miss] "m"(on_miss), [due] "m"(on_due),
-              [times] "i"(int{Times}), [untimed] "i"(offsetof(Route, untimed_bytes)));
+              [is_put] "i"(int{std::is_same_v<Rule, Put>}), [miss] "m"(on_miss),
+              [times] "i"(int{Times}), PEERSCOPE_TIMER_OPERANDS(word, sizeof...(Arguments) - 6));
         // clang-format on
     }
 #endif
@@ -185,11 +168,6 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
 
     static RouteKey key_of(Arguments... arguments) {
         return {win_in(arguments...), call, Rule::of(arguments...).target};
-    }
-
-    static Bytes size_of(Arguments... arguments) {
-        const Transfer transfer = Rule::of(arguments...);
-        return std::max(transfer.carried, transfer.fetched);
     }
 
     static void count(const Route& route, Arguments... arguments) {

@@ -77,7 +77,7 @@ Origin origin_of(Site site, MonitoredComm& monitored, int tag) {
 // Flattened, because a set-up call's own messages all come this way.
 [[gnu::flatten]] void count_send(Site site, Comm comm, int peer, int tag, Bytes bytes) {
     const RouteKey key{comm, site + this_thread.context, peer};
-    const Route* route = this_thread.routes.find(key);
+    Route* route = this_thread.routes.find(key);
     if (route == nullptr) {
         MonitoredComm* monitored = find_monitored(comm);
         if (monitored == nullptr || !monitored->has_peer(peer)) return;
@@ -85,6 +85,7 @@ Origin origin_of(Site site, MonitoredComm& monitored, int tag) {
         const Subject subject{origin.kind, origin.cause, peer};
         route = origin.lasting ? add_route(monitored->account, key, subject)
                                : route_for(monitored->account, subject);
+        if (origin.lasting && route != nullptr) route->word = blocking_send(site);
     }
     if (route != nullptr) route->count_message(bytes);
 }

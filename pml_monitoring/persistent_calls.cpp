@@ -43,7 +43,7 @@ int irecv_init(void* buffer, std::size_t count, Type type, int peer, int tag, Co
     const int status = next_irecv_init(buffer, count, type, peer, tag, comm, request);
     if (status != OMPI_SUCCESS || !code_at(site).is(Code::binding)) return status;
     if (MonitoredComm* monitored = find_monitored(comm)) {
-        Persistent<Receive>::wrap(*request, *monitored, {}, bytes_of(count, type));
+        Persistent<Receive>::wrap(*request, *monitored, {});
     }
     return status;
 }
@@ -74,7 +74,7 @@ int isend_init(const void* buffer, std::size_t count, Type type, int peer, int t
 }  // namespace
 
 void count_at_each_start(Request request, MonitoredComm& monitored, int peer, Bytes bytes) {
-    Persistent<Message>::wrap(request, monitored, {peer, bytes}, bytes);
+    Persistent<Message>::wrap(request, monitored, {peer, bytes});
 }
 
 void wrap_persistent_calls() {

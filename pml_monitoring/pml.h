@@ -23,6 +23,11 @@ void wrap_sends();
 void wrap_persistent_calls();
 void wrap_partitioned_sends();
 
+// Under some PMLs a send blocks without polling, so it must leave the name of its routine.
+inline CallWord blocking_send(Site site) {
+    return word_of(TimeKind::send, CallWord::envelope, code_at(site).routine);
+}
+
 // Counts a message that the first probe of the thread's routes did not find.
 void count_send(Site site, Comm comm, int peer, int tag, Bytes bytes);
 

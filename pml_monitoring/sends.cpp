@@ -23,6 +23,8 @@ using Mode = mca_pml_base_send_mode_t;
 // `Rest` is nothing for send, and the request for isend.
 template <typename... Rest>
 struct Send {
+    static constexpr bool blocks = sizeof...(Rest) == 0;
+    static constexpr CallWord post = word_of(TimeKind::post);
     static inline int (*next)(const void*, std::size_t, Type, int, int, Mode, Comm,
                               Rest...) = nullptr;
 
@@ -38,13 +40,26 @@ struct Send {
             return cold(buffer, count, type, peer, tag, mode, comm, rest...);
         }
         route->count_message(bytes_of(count, type));
+        if (this_thread.timer->is_inside()) {
+            return next(buffer, count, type, peer, tag, mode, comm, rest...);
+        }
+        const TimedScope timed = open_timer(route->word, comm, peer, tag);
         return next(buffer, count, type, peer, tag, mode, comm, rest...);
+    }
+
+    static TimedScope open_timer(CallWord blocking, Comm comm, int peer, int tag) {
+        // What a nonblocking collective sends from a poll outside our wrappers has no word.
+        return TimedScope(blocks && blocking.state != CallWord::outside ? blocking : post, comm,
+                          peer, tag);
     }
 
     [[gnu::noinline]] static int cold(const void* buffer, std::size_t count, Type type, int peer,
                                       int tag, Mode mode, Comm comm, Rest... rest) {
         const Site site = this_thread.site;
         const Bytes bytes = bytes_of(count, type);
+        const bool needs_word = blocks && !this_thread.timer->is_inside();
+        const TimedScope timed =
+            open_timer(needs_word ? blocking_send(site) : post, comm, peer, tag);
         if (mode != MCA_PML_BASE_SEND_BUFFERED) {
             count_send(site, comm, peer, tag, bytes);
             return next(buffer, count, type, peer, tag, mode, comm, rest...);
@@ -60,11 +75,6 @@ struct Send {
     // A miss with a negative tag may be a nonblocking collective's.
     static inline auto* const on_negative_tag = hot;
     static inline auto* const on_miss = cold;
-
-    // The timing of a blocking send is part of its short cut, and passes over its wrapper in C++.
-    static inline decltype(next) untimed_next = nullptr;
-    static inline auto* const on_timed_return = stop_call;
-    static constexpr CallWord word = activity_of(TimeKind::send) | call_bit::route;
 
     // rsi is the count, rdx the type, ecx the peer, r8d the tag; the stack holds the site, then
     // the communicator.
@@ -91,26 +101,18 @@ struct Send {
             "movq %c[payload](%%rax), %%r11\n"
             "addq $1, (%%r11,%%r10,8)\n"
             ".if %c[times]\n"
-            PEERSCOPE_FIND_THREAD
-            "cmpl $0, %%fs:%c[open](%%r11)\n"
-            "jne 4f\n"
-            "subl $1, %%fs:%c[countdown](%%r11)\n"
-            "js 3f\n"
-            "movq %[word], %%fs:%c[open](%%r11)\n"
-            "movq %%rax, %%fs:%c[noted](%%r11)\n"
-            "movl %%r8d, %%fs:%c[tag](%%r11)\n"
-            "pushq 8(%%rsp)\n"
-            PEERSCOPE_STACK_MOVED(8)
-            "call *%[untimed]\n"
-            "popq %%rcx\n"
-            PEERSCOPE_STACK_MOVED(-8)
-            PEERSCOPE_FIND_THREAD
-            "subl %[word], %%fs:%c[open](%%r11)\n"
-            "jne 5f\n"
-            "ret\n"
-            "5: movl %%eax, %%edi\n"
-            "jmp *%[timed_return]\n"
-            "4: jmp *%[untimed]\n"
+            PEERSCOPE_UNLESS_OUTERMOST("3f")
+            ".if %c[blocks]\n"
+            "movq 8(%%rsp), %%r10\n"
+            "movq %%r10, %c[noted](%%r11)\n"
+            "movl %%ecx, %c[noted_peer](%%r11)\n"
+            "movl %%r8d, %c[tag](%%r11)\n"
+            "movl %c[route_word](%%rax), %%eax\n"
+            "movl %%eax, (%%r11)\n"
+            ".else\n"
+            "movl %[word], (%%r11)\n"
+            ".endif\n"
+            PEERSCOPE_TIMED_CALL("%[next]")
             ".endif\n"
             "3: jmp *%[next]\n"
             "1: testl %%r8d, %%r8d\n"
@@ -123,29 +125,29 @@ struct Send {
             :
             : PEERSCOPE_PROBE_OPERANDS, [context] "i"(offsetof(ThreadState, context)),
               [site] "i"(offsetof(ThreadState, site)), [next] "m"(next), [miss] "m"(on_miss),
-              [negative_tag] "m"(on_negative_tag), [times] "i"(int{Times}), 
-              [open] "i"(offsetof(ThreadState, timer.call)), [tag] "i"(offsetof(ThreadState, timer.tag)),
-              [noted] "i"(offsetof(ThreadState, timer.object)),
-              [countdown] "i"(offsetof(ThreadState, timer.countdown)),
-              [word] "i"(word), [untimed] "m"(untimed_next), [timed_return] "m"(on_timed_return));
+              [negative_tag] "m"(on_negative_tag), [times] "i"(int{Times}),
+              PEERSCOPE_TIMER_OPERANDS(post, 1 + sizeof...(Rest)), [blocks] "i"(int{blocks}),
+              [noted] "i"(offsetof(Timer, object)), [noted_peer] "i"(offsetof(Timer, peer)),
+              [tag] "i"(offsetof(Timer, tag)), [route_word] "i"(offsetof(Route, word)));
         // clang-format on
     }
-    static_assert(offsetof(Timer, polls) == offsetof(Timer, call) + sizeof(CallWord));
 #else
     template <bool Times>
     static constexpr auto entry = hot;
 #endif
 };
 
+template <typename Wrapper, typename Function>
+void wrap(Function& entry) {
+    Wrapper::next = std::exchange(
+        entry, is_timing() ? Wrapper::template entry<true> : Wrapper::template entry<false>);
+}
+
 }  // namespace
 
 void wrap_sends() {
-#if PEERSCOPE_SHORT_CUTS
-    Send<>::untimed_next = next_pml.pml_send;
-#endif
-    Send<>::next =
-        std::exchange(mca_pml.pml_send, is_timing() ? Send<>::entry<true> : Send<>::entry<false>);
-    Send<Request*>::next = std::exchange(mca_pml.pml_isend, Send<Request*>::entry<false>);
+    wrap<Send<>>(mca_pml.pml_send);
+    wrap<Send<Request*>>(mca_pml.pml_isend);
 }
 
 }  // namespace peerscope

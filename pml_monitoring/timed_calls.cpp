@@ -1,7 +1,6 @@
-// Timing the PML's calls. These wrappers lie beneath those that count, and know nothing of sites.
+// Timing the PML's receives and probes. Sends are timed where they are counted.
 #include <tuple>
 
-#include "ompi/first_probe.h"
 #include "ompi/pending.h"
 #include "ompi/timer.h"
 #include "pml_monitoring/pml.h"
@@ -10,37 +9,14 @@ namespace peerscope {
 namespace {
 
 using Pml = mca_pml_base_module_t;
-using Mode = mca_pml_base_send_mode_t;
 using Flag = RoutineMeaning::Flag;
 
-template <TimeKind Kind, CallWord Bits, auto Member>
-struct Call : TimingRule<Kind, Bits> {
+template <TimeKind Kind, auto Member, CallWord::State State = CallWord::plain>
+struct Call : TimingRule<Kind, State> {
     static inline std::remove_reference_t<decltype(mca_pml.*Member)> next = nullptr;
 };
 
-template <TimeKind Kind, CallWord Bits, auto Member>
-struct WithData : Call<Kind, Bits, Member> {
-    template <typename... Rest>
-    static bool is_large(const void* /*buffer*/, std::size_t count, Type type, Rest... /*rest*/) {
-        return bytes_of(count, type) >= large_message;
-    }
-};
-
-void note_envelope(Timer& timer, Comm comm, int peer, int tag) {
-    timer.object = comm;
-    timer.peer = peer;
-    timer.tag = tag;
-}
-
-// A large send polls until its receiver has the data, so it shows its length by itself.
-struct Send : Call<TimeKind::send, call_bit::envelope, &Pml::pml_send> {
-    static void note(Timer& timer, const void* /*buffer*/, std::size_t /*count*/, Type /*type*/,
-                     int peer, int tag, Mode /*mode*/, Comm comm) {
-        note_envelope(timer, comm, peer, tag);
-    }
-};
-
-struct Receive : WithData<TimeKind::receive, call_bit::envelope, &Pml::pml_recv> {
+struct Receive : Call<TimeKind::receive, &Pml::pml_recv, CallWord::envelope> {
     static void note(Timer& timer, void* /*buffer*/, std::size_t /*count*/, Type /*type*/, int peer,
                      int tag, Comm comm, ompi_status_public_t* /*status*/) {
         note_envelope(timer, comm, peer, tag);
@@ -48,7 +24,7 @@ struct Receive : WithData<TimeKind::receive, call_bit::envelope, &Pml::pml_recv>
 };
 
 template <TimeKind Kind, auto Member>
-struct Probe : Call<Kind, call_bit::envelope, Member> {
+struct Probe : Call<Kind, Member, CallWord::envelope> {
     template <typename... Rest>
     static void note(Timer& timer, int peer, int tag, Comm comm, Rest... /*rest*/) {
         note_envelope(timer, comm, peer, tag);
@@ -57,46 +33,6 @@ struct Probe : Call<Kind, call_bit::envelope, Member> {
     static bool found(int /*peer*/, int /*tag*/, Comm /*comm*/, const int* matched,
                       Rest... /*rest*/) {
         return *matched != 0;
-    }
-};
-
-// MPI_Isend and MPI_Irecv. As with sends, a compiler would spend a third of it on arguments.
-template <auto Member>
-struct Post : WithData<TimeKind::post, 0, Member> {
-    using Function = std::remove_reference_t<decltype(mca_pml.*Member)>;
-
-#if PEERSCOPE_SHORT_CUTS
-    static inline const Function on_slow = Timed<Post, Function>::hot;
-
-    // rsi is the count and rdx the type.
-    template <typename... Arguments>
-    PEERSCOPE_NAKED static int short_cut(Arguments... /*arguments*/) {
-        // clang-format off
-        asm("movq %c[type_size](%%rdx), %%rax\n"
-            "imulq %%rsi, %%rax\n"
-            "cmpq %[large], %%rax\n"
-            "jae 2f\n"
-            PEERSCOPE_FIND_THREAD
-            "cmpl $0, %%fs:%c[call](%%r11)\n"
-            "jne 1f\n"
-            "subl $1, %%fs:%c[countdown](%%r11)\n"
-            "js 2f\n"
-            "1: jmp *%[next]\n"
-            "2: jmp *%[slow]\n"
-            :
-            : [type_size] "i"(offsetof(ompi_datatype_t, super.size)), [large] "i"(large_message),
-              [call] "i"(offsetof(ThreadState, timer.call)),
-              [countdown] "i"(offsetof(ThreadState, timer.countdown)), [next] "m"(Post::next),
-              [slow] "m"(on_slow));
-        // clang-format on
-    }
-#endif
-
-    static void install() {
-        time_calls<Post>(mca_pml.*Member);
-#if PEERSCOPE_SHORT_CUTS
-        mca_pml.*Member = short_cut;
-#endif
     }
 };
 
@@ -140,12 +76,10 @@ void note_requests() {
 
 void wrap_timed_calls() {
     if (request_layout == RequestLayout::noted) note_requests();
-    time_calls<Send>(mca_pml.pml_send);
     time_calls<Receive>(mca_pml.pml_recv);
-    time_calls<WithData<TimeKind::receive, 0, &Pml::pml_mrecv>>(mca_pml.pml_mrecv);
-    Post<&Pml::pml_isend>::install();
-    Post<&Pml::pml_irecv>::install();
-    time_calls<WithData<TimeKind::post, 0, &Pml::pml_imrecv>>(mca_pml.pml_imrecv);
+    time_calls<Call<TimeKind::receive, &Pml::pml_mrecv>>(mca_pml.pml_mrecv);
+    time_calls<Call<TimeKind::post, &Pml::pml_irecv>>(mca_pml.pml_irecv);
+    time_calls<Call<TimeKind::post, &Pml::pml_imrecv>>(mca_pml.pml_imrecv);
     time_calls<Probe<TimeKind::probe, &Pml::pml_probe>>(mca_pml.pml_probe);
     time_calls<Probe<TimeKind::probe, &Pml::pml_mprobe>>(mca_pml.pml_mprobe);
     time_calls<Probe<TimeKind::poll, &Pml::pml_iprobe>>(mca_pml.pml_iprobe);

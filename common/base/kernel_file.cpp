@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,6 +34,11 @@ KernelFile::KernelFile(const char* path, const char* from) {
     errno = error;
 }
 
+// By the system call, since a tool may stand in for libc's function and count it.
+KernelFile::KernelFile(int file) {
+    syscall(SYS_pread64, file, bytes_.data(), bytes_.size() - 1, 0);
+}
+
 std::int64_t KernelFile::number_after(const char* key) const {
     const char* found = std::strstr(text(), key);
     return found == nullptr ? hidden : numbers_in<1>(found + std::strlen(key))[0];
@@ -42,11 +48,25 @@ ProcessStat::ProcessStat(const KernelFile& stat) {
     // The name may hold anything, so the fields are counted from its end.
     const char* after_name = std::strrchr(stat.text(), ')');
     if (after_name == nullptr || std::strlen(after_name) < 4) return;
-    const auto fields = numbers_in<19>(after_name + 3);
+    const auto fields = numbers_in<36>(after_name + 3);
     state = after_name[2];
     user = fields[10];
     system = fields[11];
     started = fields[18];
+    faults = fields[6];
+    processor = fields[35];
+}
+
+Nanoseconds from_clock_ticks(std::int64_t ticks) {
+    return ticks < 0 ? hidden : ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+}
+
+ProcNumbers own_proc_numbers() {
+    std::array<char, 64> link{};
+    if (readlink("/proc/thread-self", link.data(), link.size() - 1) <= 0) return {};
+    const char* last = std::strrchr(link.data(), '/');
+    return {static_cast<std::int32_t>(numbers_in<1>(link.data())[0]),
+            static_cast<std::int32_t>(last == nullptr ? 0 : numbers_in<1>(last + 1)[0])};
 }
 
 Scheduling scheduling_in(const KernelFile& schedstat) {

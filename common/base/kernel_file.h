@@ -20,6 +20,8 @@ public:
     // If it is too long, the part that begins with `from`.
     explicit KernelFile(const char* path, const char* from = "");
     explicit KernelFile(const Text& path, const char* from = "") : KernelFile(path.c_str(), from) {}
+    // One that is open already.
+    explicit KernelFile(int file);
 
     [[nodiscard]] const char* text() const { return bytes_.data(); }
 
@@ -51,7 +53,18 @@ struct ProcessStat {
     std::int64_t user = hidden;
     std::int64_t system = hidden;
     std::int64_t started = hidden;  // since the machine did
+    std::int64_t faults = hidden;   // these two are not ticks
+    std::int64_t processor = hidden;
 };
+
+Nanoseconds from_clock_ticks(std::int64_t ticks);
+
+// The calling thread, as /proc numbers it, which may be otherwise than getpid() does.
+struct ProcNumbers {
+    std::int32_t process;
+    std::int32_t thread;
+};
+ProcNumbers own_proc_numbers();
 
 // How long a thread has run, and how long it has waited for a processor; or `hidden` for both.
 struct Scheduling {

@@ -45,7 +45,7 @@ Text frames_of(Reading& reading, const WatchedRank& rank, bool ended) {
     Extras extras;
     extras.calls = last_calls(reading);
     if (rank.aborting()) add_abort(extras);
-    add_long_calls(extras, reading);
+    add_long_calls(extras, reading, rank.usage(), ended);
     add_time(extras, reading.time, rank.usage(), reading.counts);
     if (ended) add_fact(reading.facts, "ended", "1");
     const Text totals =

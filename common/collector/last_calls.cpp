@@ -81,45 +81,43 @@ stored::LastCallRow row_of(const Snapshot& counts, const char* routine, Nanoseco
     return row;
 }
 
-// When the thread's present wait began; 0 if it is not known to wait.
-Nanoseconds waiting_since(const ThreadTime& thread, Nanoseconds now) {
-    constexpr Nanoseconds longest_pause_in_loop = 200'000'000;
-    const bool polls = thread.polling_since > 0 && thread.polled_at > now - longest_pause_in_loop;
-    return std::clamp<Nanoseconds>(polls ? thread.polling_since : thread.since, 0, now);
-}
-
 // A call that has not polled for long has not been looked up on the stack.
-const char* routine_of(const ThreadTime& thread, const Snapshot& counts) {
-    const bool collective = thread.since > 0 && kind_of(thread.activity) == TimeKind::collective;
+const char* routine_of(const ThreadTime& thread, bool is_described, const Snapshot& counts) {
+    const Cause known = thread.timer.call.routine;
     const char* name = counts.label(
-        LabelType::cause, thread.routine == 0 && collective ? thread.activity : thread.routine);
+        LabelType::cause, is_described && known == no_cause ? thread.told.routine : known);
     return name[0] == '\0' || same_text(name, "unknown") ? "an MPI call" : name;
 }
 
 }  // namespace
 
-void add_long_calls(Extras& extras, const Reading& reading) {
-    const Nanoseconds now = monotonic_clock();
+void add_long_calls(Extras& extras, const Reading& reading, const UsageLog& seen, bool has_ended) {
+    if (reading.time.rank == nullptr) return;
+    const RankTime& rank = *reading.time.rank;
+    const Nanoseconds now = monotonic_clock() - present_stop(rank, seen, monotonic_clock());
     const bool has_calls = !extras.calls.empty();
     const auto add = [&](const char* routine, Nanoseconds since, const Awaited& awaited) {
-        const stored::LastCallRow row = row_of(reading.counts, routine, now - since, awaited);
+        const stored::LastCallRow row =
+            row_of(reading.counts, routine, now - std::clamp<Nanoseconds>(since, 0, now), awaited);
         if (!has_calls) extras.calls.append(&row, sizeof row);
     };
-    if (reading.time.rank == nullptr) return;
-    if (const Nanoseconds ended = reading.time.rank->ended; ended > 0 && ended <= now) {
-        return add("MPI_Finalize", ended, {});
-    }
+    if (rank.ended > 0 && rank.ended <= now) return add("MPI_Finalize", rank.ended, {});
     std::uint32_t call = 0;
     for (const ThreadTime* thread : reading.time.threads) {
-        const Nanoseconds since = waiting_since(*thread, now);
-        if (since == 0) continue;
-        add(routine_of(*thread, reading.counts), since, thread->awaited);
-        const std::size_t count =
-            std::min<std::size_t>(thread->pending_listed, thread->pending.size());
-        for (std::size_t index = 0; index < count; ++index) {
-            const stored::LastCallRow row = row_of(reading.counts, "", 0, thread->pending[index]);
+        const std::uint64_t wait = thread->timer.wait();
+        const bool is_seen = wait != 0 && wait == thread->seen.wait.number;
+        const bool is_described = wait != 0 && wait == thread->told.described;
+        // While a rank lives, the notes of a short call may change as they are read.
+        if (!is_seen && !(has_ended && thread->timer.is_inside())) continue;
+        add(routine_of(*thread, is_described, reading.counts),
+            is_seen ? thread->seen.wait.since : now,
+            is_described ? thread->told.awaited : awaited_in(thread->timer));
+        const ThreadTime::Told& told = thread->told;
+        const std::size_t count = std::min<std::size_t>(told.pending_listed, told.pending.size());
+        for (std::size_t index = 0; is_described && index < count; ++index) {
+            const stored::LastCallRow row = row_of(reading.counts, "", 0, told.pending[index]);
             extras.pending.push_back(
-                {call, row.flags, row.communicator, row.peer, row.tag, thread->search.total()});
+                {call, row.flags, row.communicator, row.peer, row.tag, told.search.total()});
         }
         ++call;
     }

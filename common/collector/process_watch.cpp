@@ -9,10 +9,6 @@ namespace {
 // A thread is busy if it ran, or wanted to, for this part of the time.
 constexpr Nanoseconds busy_one_in = 10;
 
-Nanoseconds from_clock_ticks(std::int64_t ticks) {
-    return ticks < 0 ? hidden : ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK));
-}
-
 void read_processor_time(int process, Usage& usage) {
     const ProcessStat stat(KernelFile(Text().format("/proc/%d/stat", process)));
     usage.main_state = stat.state;
@@ -32,15 +28,19 @@ void read_memory(int process, Usage& usage) {
     usage.peak_resident = bytes("\nVmHWM:");
 }
 
-void read_io(int process, Usage& usage) {
+void read_io(int process, const OwnUse& own, Usage& usage) {
     const KernelFile io(Text().format("/proc/%d/io", process));
-    usage.bytes_read = io.number_after("rchar:");
-    usage.bytes_written = io.number_after("wchar:");
-    usage.reads = io.number_after("syscr:");
-    usage.writes = io.number_after("syscw:");
+    const auto without = [&](const char* key, std::int64_t ours) {
+        const std::int64_t all = io.number_after(key);
+        return all < 0 ? hidden : all - std::clamp<std::int64_t>(ours, 0, all);
+    };
+    usage.bytes_read = without("rchar:", own.bytes_read);
+    usage.bytes_written = without("wchar:", own.bytes_written);
+    usage.reads = without("syscr:", own.reads);
+    usage.writes = without("syscw:", own.writes);
     const std::int64_t from_storage = io.number_after("\nread_bytes:");
     usage.storage_bytes =
-        from_storage < 0 ? hidden : from_storage + io.number_after("\nwrite_bytes:");
+        from_storage < 0 ? hidden : from_storage + without("\nwrite_bytes:", own.bytes_written);
 }
 
 // A thread's numbers: in the PID namespace of /proc, and then in each further one down to its own.
@@ -69,26 +69,31 @@ void add_processors(int thread, Usage& usage) {
 
 }  // namespace
 
-Usage ProcessWatch::read(int process, int main_thread) {
+Usage ProcessWatch::read(const RankTime& rank) {
+    const int process = rank.process;
     if (last_ == 0) numbers_differ_ = numbers_of(Text("/proc/self/status"))[1] != hidden;
     Usage usage{};
     usage.taken = monotonic_clock();
     read_processor_time(process, usage);
     read_memory(process, usage);
-    read_io(process, usage);
-    read_threads(process, main_thread, usage);
+    read_io(process, rank.own, usage);
+    read_threads(rank, usage);
     last_ = usage.taken;
     return usage;
 }
 
-void ProcessWatch::read_threads(int process, int main_thread, Usage& usage) {
+void ProcessWatch::read_threads(const RankTime& rank, Usage& usage) {
+    const int process = rank.process;
+    const int main_thread = rank.main_thread;
     const auto by_id = [](const Thread& one, const Thread& other) { return one.id < other.id; };
     const auto callable = [&](int id) { return numbers_differ_ ? own_number_of(process, id) : id; };
     Vector<Thread> now;
     for_each_entry(Text().format("/proc/%d/task", process), [&](const char* name) {
+        const auto id = static_cast<int>(numbers_in<1>(name)[0]);
+        if (id == rank.own.sampler) return true;
         const KernelFile file(Text().format("/proc/%d/task/%s/schedstat", process, name));
         const auto [ran, queued] = scheduling_in(file);
-        if (ran != hidden) now.push_back({static_cast<int>(numbers_in<1>(name)[0]), ran, queued});
+        if (ran != hidden) now.push_back({id, ran, queued});
         return true;
     });
     std::sort(now.begin(), now.end(), by_id);

@@ -9,8 +9,8 @@ namespace peerscope {
 
 class ProcessWatch {
 public:
-    // As /proc numbers them. The process must be in the caller's PID namespace.
-    Usage read(int process, int main_thread);
+    // Without peerscope's own part. The process must be in the caller's PID namespace.
+    Usage read(const RankTime& rank);
 
 private:
     struct Thread {
@@ -19,7 +19,7 @@ private:
         Nanoseconds queued;
     };
 
-    void read_threads(int process, int main_thread, Usage& usage);
+    void read_threads(const RankTime& rank, Usage& usage);
 
     Vector<Thread> threads_;  // by id
     Nanoseconds queued_gone_ = 0;

@@ -36,10 +36,10 @@ void add_fact_if_set(Text& facts, const char* key, const std::array<char, Size>&
         add_fact(facts, key, Text().format("%.*s", int{Size}, text.data()).c_str());
 }
 
-void add_rows(Extras& extras, const ThreadTime& thread, std::uint32_t number, Nanoseconds now,
-              const Snapshot& counts) {
+void add_rows(Extras& extras, const ThreadTime& thread, std::uint32_t number,
+              const Sampled& sampled, Nanoseconds now, const Snapshot& counts) {
     for (Activity activity = 0; activity < activity_count; ++activity) {
-        const auto [exact, estimated] = spent_on(thread, activity, now);
+        const auto [exact, estimated] = spent_on(thread, activity, sampled, now);
         if (exact <= 0 && estimated <= 0) continue;
         const TimeKind kind = kind_of(activity);
         stored::TimeRow row{{}, exact, estimated, static_cast<std::uint32_t>(kind), number};
@@ -79,11 +79,9 @@ stored::UsageRow usage_row(const TimeState& state, const Usage& usage, const Usa
         return holds ? static_cast<std::uint32_t>(flag) : 0U;
     };
     std::uint64_t calls = 0;
-    std::uint64_t readings = 0;
-    for (const ThreadTime* thread : state.threads) {
-        calls += thread->calls;
-        readings += thread->clock_readings;
-    }
+    for (const ThreadTime* thread : state.threads)
+        calls += thread->timer.serial - 1 - thread->timer.polls.in_vain;
+    const ThreadTime& first = *state.threads[0];
     return {now - rank.began,
             std::clamp<Nanoseconds>(usage.taken - rank.began, 0, now - rank.began),
             grown(&Usage::processor),
@@ -99,34 +97,76 @@ stored::UsageRow usage_row(const TimeState& state, const Usage& usage, const Usa
             grown(&Usage::writes),
             grown(&Usage::storage_bytes),
             log.io_system,
-            static_cast<Nanoseconds>(readings * rank.clock_cost) + log.collector_share,
-            (*state.threads.begin())->idle,
+            rank.own.processor + log.collector_share,
+            first.told.idle + first.seen.in_loops,
             calls,
             usage.busy_threads,
             flag_if(rank.yields != 0, stored::UsageFlag::yields) |
-                flag_if(rank.ended != 0, stored::UsageFlag::finalizing),
+                flag_if(rank.ended != 0, stored::UsageFlag::finalizing) |
+                flag_if(present_stop(rank, log, now) > 0, stored::UsageFlag::stopped),
             log.io_looks,
             log.file_looks,
             log.disk_sleeps,
             log.other_sleeps};
 }
 
+void add_life(Extras& extras, const RankTime& rank, const UsageLog& log, Nanoseconds now) {
+    const Sampled& sampled = rank.sampled;
+    const Nanoseconds elapsed = now - rank.began;
+    const Nanoseconds stop = present_stop(rank, log, now);
+    stored::UsesRow last = sampled.uses;
+    for (std::size_t index = 0; index < sampled.points.size() && index < sampled.point_count;
+         ++index) {
+        if (sampled.points[index].elapsed < std::min(last.elapsed, elapsed)) {
+            extras.uses.push_back(sampled.points[index]);
+        }
+    }
+    for (std::size_t index = 0; index < sampled.stops.size() && index < sampled.stop_count;
+         ++index) {
+        extras.stops.push_back(sampled.stops[index]);
+    }
+    if (stop > 0) {
+        if (last.elapsed < elapsed - stop) extras.uses.push_back(last);
+        extras.stops.push_back({elapsed - stop, stop});
+    }
+    const Nanoseconds unsampled = std::max<Nanoseconds>(elapsed - stop - last.elapsed, 0);
+    last.elapsed = elapsed;
+    last.stopped += stop;
+    extras.uses.push_back(last);
+    extras.life.push_back({sampled.start_up, rank.ended > 0 ? monotonic_clock() - rank.ended : 0,
+                           sampled.error + unsampled});
+}
+
 }  // namespace
 
-ThreadTime::Spent spent_on(const ThreadTime& thread, Activity activity, Nanoseconds now) {
-    ThreadTime::Spent spent = thread.spent[activity];
-    const Nanoseconds since = thread.since;
-    if (since > 0 && since < now && thread.activity == activity) spent.exact += now - since;
+ThreadTime::Spent spent_on(const ThreadTime& thread, Activity activity, const Sampled& sampled,
+                           Nanoseconds now) {
+    ThreadTime::Spent spent = thread.seen.spent[activity];
+    if (activity != no_activity && activity == thread.seen.activity) {
+        spent.estimated +=
+            std::max<Nanoseconds>(std::min(now, sampled.due) - sampled.sampled_at, 0);
+    }
     return spent;
 }
 
-Nanoseconds time_in_mpi(const ThreadTime& thread, Nanoseconds now) {
-    std::uint64_t sum = 0;  // unsigned, since damaged figures may overflow
+Nanoseconds time_in_mpi(const ThreadTime& thread, const Sampled& sampled, Nanoseconds now) {
+    std::uint64_t sum = 0;  // unsigned, since a dead rank's figures may be anything
     for (Activity activity = 0; activity < activity_count; ++activity) {
-        const auto [exact, estimated] = spent_on(thread, activity, now);
+        const auto [exact, estimated] = spent_on(thread, activity, sampled, now);
         sum += static_cast<std::uint64_t>(exact) + static_cast<std::uint64_t>(estimated);
     }
     return static_cast<Nanoseconds>(sum);
+}
+
+Nanoseconds present_stop(const RankTime& rank, const UsageLog& seen, Nanoseconds now) {
+    constexpr Nanoseconds overdue = 10'000'000;
+    const Nanoseconds due = std::max(rank.sampled.due, rank.began);
+    if (rank.began <= 0 || rank.ended != 0 || due > now - overdue) return 0;
+    const auto is_stop = [](char state) { return state == 'T' || state == 't'; };
+    const ProcessStat stat(KernelFile(Text().format("/proc/%d/stat", rank.process)));
+    const bool is_stopped = stat.started == rank.at_start.started && is_stop(stat.state);
+    return is_stopped || (seen.latest.taken > due && is_stop(seen.latest.main_state)) ? now - due
+                                                                                      : 0;
 }
 
 void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
@@ -138,7 +178,9 @@ void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
     if (now < rank.began) return;
     const UsageLog log = seen.latest.taken < rank.began ? UsageLog{} : seen;
     std::uint32_t number = 0;
-    for (const ThreadTime* thread : state.threads) add_rows(extras, *thread, number++, now, counts);
+    for (const ThreadTime* thread : state.threads)
+        add_rows(extras, *thread, number++, rank.sampled, now, counts);
+    add_life(extras, rank, log, now);
 
     const Usage usage = last_usage(rank, log);
     extras.usage.push_back(usage_row(state, usage, log, now));
@@ -148,7 +190,8 @@ void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
         if (log.points[index].elapsed < now - rank.began)
             extras.course.push_back(log.points[index]);
     }
-    if (extras.course.push_back(course_point(rank, usage, time_in_mpi(*state.threads[0], now)))) {
+    if (extras.course.push_back(
+            course_point(rank, usage, time_in_mpi(*state.threads[0], rank.sampled, now)))) {
         extras.course.back().elapsed = now - rank.began;
     }
 

@@ -26,7 +26,7 @@ std::int64_t io_bytes(const Usage& usage) {
 }  // namespace
 
 void UsageWatch::look(const RankTime& rank, Nanoseconds in_mpi, Nanoseconds collector_share) {
-    const Usage now = process_.read(rank.process, rank.main_thread);
+    const Usage now = process_.read(rank);
     // A process that has just died has no memory, and shows nothing else that can be trusted.
     if (now.resident < 0 || now.started != rank.at_start.started) return;
     // Times count afresh from the end of MPI_Init.

@@ -186,7 +186,7 @@ bool WatchedRank::look(Nanoseconds collector_share) {
     copy_words(static_cast<const char*>(bytes_) + rank_time_at_, &rank, sizeof rank);
     copy_words(static_cast<const char*>(bytes_) + thread_time_at_, &thread, sizeof thread);
     if (rank.began <= 0 || rank.ended != 0) return true;
-    usage_.look(rank, time_in_mpi(thread, monotonic_clock()), collector_share);
+    usage_.look(rank, time_in_mpi(thread, rank.sampled, monotonic_clock()), collector_share);
     static_assert(sizeof(SharedHeader) <= UsageLog::offset &&
                   UsageLog::offset + sizeof(UsageLog) <= SharedHeader::room);
     return pwrite(file_, &usage(), sizeof usage(), UsageLog::offset) >= 0;

@@ -50,6 +50,9 @@ public:
         frame.add(extras.usage);
         frame.add(extras.course);
         frame.add(extras.pending);
+        frame.add(extras.life);
+        frame.add(extras.uses);
+        frame.add(extras.stops);
         return frame.finish();
     }
 

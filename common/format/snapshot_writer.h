@@ -14,6 +14,9 @@ struct Extras {
     Vector<stored::TimeRow> time;
     Vector<stored::UsageRow> usage;
     Vector<stored::CourseRow> course;
+    Vector<stored::LifeRow> life;
+    Vector<stored::UsesRow> uses;
+    Vector<stored::StopRow> stops;
 };
 
 // `facts` is made with add_fact(); caveats and phase names are added from the snapshot.

@@ -6,6 +6,7 @@
 
 #include "common/base/vector.h"
 #include "common/ledger/blocks.h"
+#include "common/ledger/timer.h"
 
 namespace peerscope {
 
@@ -25,7 +26,7 @@ struct Route {
     std::atomic<const void*> object;
     std::uint64_t call;
     std::int32_t peer;
-    std::int32_t untimed_bytes;  // for one-sided calls: to carry before one is timed
+    CallWord word;  // for a blocking send: what it puts in the timer
     Route* next;
     Amount* amount;
     union {

@@ -20,7 +20,7 @@ using PeerTraffic = std::array<Amount, 3>;
 
 struct Service {
     static constexpr const char* finder_name = "pml_monitoring_service_finder";
-    static constexpr std::uint32_t current_version = 4;
+    static constexpr std::uint32_t current_version = 5;
     std::uint32_t version;
 
     // This launch's folder inside the run folder, or null if there is none. It already exists.
@@ -55,6 +55,9 @@ struct Service {
     // own work in MPI_Init is done, and before that in MPI_Finalize begins.
     void (*start_times)();
     void (*stop_times)();
+
+    // Runs a write of so many bytes that is not to count as the application's.
+    void (*write_own)(std::size_t bytes, void (*write)(void*), void* context);
 };
 
 }  // namespace peerscope

@@ -6,62 +6,72 @@
 #include <cstdint>
 
 #include "common/base/kernel_file.h"
+#include "common/ledger/awaited.h"
 #include "common/ledger/pending_search.h"
-#include "spec/generated/stored.h"
 
 namespace peerscope {
 
-using stored::TimeKind;
-
-// What a thread does in MPI: a collective, by the number of its cause, or a further TimeKind.
-using Activity = std::uint32_t;
-constexpr Activity no_activity = 0;
-constexpr Activity last_collective_activity = 68;
-constexpr std::size_t time_kind_count = static_cast<std::size_t>(TimeKind::other) + 1;
-constexpr std::size_t activity_count = last_collective_activity + time_kind_count;
-
-constexpr Activity activity_of(TimeKind kind) {
-    return last_collective_activity + static_cast<Activity>(kind);
-}
-constexpr TimeKind kind_of(Activity activity) {
-    return activity <= last_collective_activity
-               ? TimeKind::collective
-               : static_cast<TimeKind>(activity - last_collective_activity);
-}
-
-// What a call or a request waits for.
-struct Awaited {
-    std::uint64_t communicator;  // its address
-    std::int32_t peer;           // as the call names it
-    std::int32_t tag;
-    std::uint32_t flags;  // of stored::CallFlag
+// A call, or a loop of polls, that lasts.
+struct Wait {
+    std::uint64_t number;  // Timer::wait()
+    Nanoseconds since;
 };
 
-// Only its thread writes it.
 struct ThreadTime {
+    Timer timer;
+
+    // What the thread finds out about a wait in which it polls.
+    struct Told {
+        std::uint64_t call;  // the serial of the one that `rounds` counts in
+        std::uint32_t rounds;
+        Cause routine;  // from here on, all is of the wait `described`
+        std::uint64_t described;
+        Awaited awaited;
+        std::uint32_t pending_listed;
+        std::array<Awaited, PendingSearch::most_listed> pending;
+        PendingSearch search;
+
+        Wait wait;
+        Nanoseconds looked_at;
+        Nanoseconds idle;       // of all its calls: the time in which it polled in vain
+        std::uint64_t in_vain;  // these two as the timer had them then
+        std::uint64_t repeated;
+    } told;
+
+    // What the sampler has seen.
     struct Spent {
-        Nanoseconds exact;
-        Nanoseconds estimated;
+        Nanoseconds exact;      // between two samples in the same call or loop
+        Nanoseconds estimated;  // the rest
     };
-    std::array<Spent, activity_count> spent;
-    Nanoseconds idle;  // the part of that in which it polled in vain, and copied nothing
-    std::uint64_t calls;
-    std::uint64_t clock_readings;
+    struct Seen {
+        std::array<Spent, activity_count> spent;
+        Nanoseconds in_loops;  // the part of that in loops of polls
+        Activity activity;     // at the latest sample, which stands for the time up to the next
+        Wait wait;             // its start is moved on by the time in which the rank was stopped
+    } seen;
+};
 
-    // The call that is being timed, if `since` is not 0. Every long call is.
-    Nanoseconds since;
-    Activity activity;
-    Nanoseconds looked_at;  // by the thread itself, from within the call
-    // The latest run of tests or probes that found nothing.
-    Nanoseconds polling_since;
-    Nanoseconds polled_at;
+// What the sampler has seen of the thread that started MPI.
+struct Sampled {
+    Nanoseconds start_up;
+    Nanoseconds sampled_at;
+    Nanoseconds due;  // the next sample
+    Nanoseconds error;
+    stored::UsesRow uses;  // a few samples behind
+    std::uint32_t point_count;
+    std::uint32_t stop_count;
+    std::array<stored::UsesRow, 32> points;
+    std::array<stored::StopRow, 64> stops;  // the longest
+};
 
-    // What either waits for. `routine` is a Cause, and 0 until the wait has become long.
-    std::uint32_t routine;
-    std::uint32_t pending_listed;
-    Awaited awaited;
-    std::array<Awaited, PendingSearch::most_listed> pending;
-    PendingSearch search;
+// What the kernel counts as the process's, though peerscope did it.
+struct OwnUse {
+    std::int32_t sampler;  // its thread, as /proc numbers it
+    Nanoseconds processor;
+    std::int64_t reads;
+    std::int64_t bytes_read;
+    std::int64_t writes;
+    std::int64_t bytes_written;
 };
 
 // What the kernel has counted of a process since its start. Any figure may be `hidden`.
@@ -94,8 +104,9 @@ struct RankTime {
     std::int32_t main_thread;
     Nanoseconds began;  // MPI_Init returned; 0 before
     Nanoseconds ended;  // MPI_Finalize was called; 0 before
-    Nanoseconds clock_cost;
     std::uint32_t yields;
+    Sampled sampled;
+    OwnUse own;
     Usage at_start;
     Usage at_end;
     // The node's busy processor time at those two moments, if this is its first rank.

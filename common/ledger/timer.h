@@ -1,48 +1,104 @@
-// The part of a thread's timing that every call touches. No clock is read here: see stopwatch.h.
+// What a thread leaves for the sampler at every call. No clock is read here.
 #pragma once
 
-#include "common/ledger/shared_time.h"
+#include <atomic>
+#include <cstdint>
+
+#include "common/base/clock.h"
+#include "common/ledger/counters.h"
+#include "spec/generated/stored.h"
 
 namespace peerscope {
 
-class Stopwatch;
+using stored::TimeKind;
 
-// An Activity, with bits that say how to read the timer's notes on it.
-using CallWord = std::uint32_t;
-namespace call_bit {
-constexpr CallWord activity = 0xff;
-constexpr CallWord timed = 0x100;     // the stopwatch runs
-constexpr CallWord route = 0x200;     // `object` is a Route, which has communicator and peer
-constexpr CallWord envelope = 0x400;  // `object` is a communicator, with `peer` and `tag`
-constexpr CallWord requests = 0x800;  // `object` is an array of `peer` requests
-constexpr CallWord any_one = 0x1000;  // of those
-}  // namespace call_bit
+// What a thread does in MPI: a collective, by the number of its cause, or a further TimeKind.
+using Activity = std::uint8_t;
+constexpr Activity no_activity = 0;
+constexpr Activity last_collective_activity = 68;
+constexpr std::size_t time_kind_count = static_cast<std::size_t>(TimeKind::other) + 1;
+constexpr std::size_t activity_count = last_collective_activity + time_kind_count;
+
+constexpr Activity activity_of(TimeKind kind) {
+    return static_cast<Activity>(last_collective_activity + static_cast<unsigned>(kind));
+}
+constexpr TimeKind kind_of(Activity activity) {
+    return activity <= last_collective_activity
+               ? TimeKind::collective
+               : static_cast<TimeKind>(activity - last_collective_activity);
+}
+
+// The outermost call under way, or else the last. One store writes all of it.
+struct alignas(4) CallWord {
+    // Those above `outside` say how to read the timer's notes.
+    enum State : std::int8_t {
+        stranger = -1,  // the thread has no timer of its own yet
+        outside,
+        plain,
+        communicator,  // `object` is one
+        envelope,      // likewise, with `peer` and `tag`
+        requests,      // `object` is an array of `peer` requests
+        any_request,   // likewise, and one of them will do
+    };
+
+    State state;
+    Activity activity;
+    Cause routine;  // no_cause if only the stack can tell
+};
+
+constexpr CallWord word_of(TimeKind kind, CallWord::State state = CallWord::plain,
+                           Cause routine = no_cause) {
+    return {state, activity_of(kind), routine};
+}
 
 struct Timer {
-    // Side by side, so that one store sets both.
-    CallWord call = 0;        // the outermost call under way, or 0
-    std::uint32_t polls = 0;  // that the call has made
-    const void* object = nullptr;
-    std::int32_t peer = 0;
-    std::int32_t tag = 0;
-    // How many to pass over before one is timed: of tests and probes, and of all other calls.
-    std::int32_t poll_countdown = 0;
-    std::int32_t countdown = 0;
-    Stopwatch* stopwatch = nullptr;
+    CallWord call;
+    std::uint64_t serial;  // of that call; the first has 2, so that it follows no poll
+    const void* object;
+    std::int32_t peer;
+    std::int32_t tag;
 
-    [[nodiscard]] Activity activity() const { return call & call_bit::activity; }
-
-    bool is_due(TimeKind kind) {
-        return --(kind == TimeKind::poll ? poll_countdown : countdown) < 0;
-    }
+    // A loop is a run of tests or probes that find nothing, with no other call between.
+    struct Polls {
+        std::uint64_t failed;     // the serial of the latest that found nothing
+        std::uint64_t loop;       // and of the first in its loop
+        std::uint64_t in_vain;    // how many have found nothing
+        std::uint64_t repeated;   // how many have come next after such a one
+        std::uint64_t next_look;  // at the clock, when `in_vain` reaches this
+        std::uint64_t tight;      // how many were in loops whose gaps are waiting too
+        Nanoseconds tight_until;  // the latest such loop is taken to last so long
+    } polls;
 
     void open(CallWord word) {
         call = word;
-        polls = 0;
+        std::atomic_signal_fence(std::memory_order_release);
+        ++serial;
     }
 
-    // False if the stopwatch has been started meanwhile, and must now be stopped.
-    bool close(CallWord word) { return (call -= word) == 0; }
+    void close() {
+        std::atomic_signal_fence(std::memory_order_release);
+        call.state = CallWord::outside;
+    }
+
+    // Before a poll is closed. True if it is time to look at the clock.
+    bool note_poll(bool found) {
+        const bool follows = polls.failed + 1 == serial;
+        polls.repeated += follows ? 1 : 0;
+        if (found) return false;
+        if (!follows) polls.loop = serial;
+        polls.failed = serial;
+        return ++polls.in_vain >= polls.next_look;
+    }
+
+    [[nodiscard]] bool is_inside() const { return call.state > CallWord::outside; }
+    [[nodiscard]] bool is_polling() const {
+        const bool is_poll = is_inside() && call.activity == activity_of(TimeKind::poll);
+        return polls.failed == serial || (is_poll && polls.failed + 1 == serial);
+    }
+    // A number that stays the same throughout one call or one loop; 0 outside both.
+    [[nodiscard]] std::uint64_t wait() const {
+        return is_polling() ? polls.loop : is_inside() ? serial : 0;
+    }
 };
 
 }  // namespace peerscope

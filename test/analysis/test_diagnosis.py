@@ -15,8 +15,8 @@ from made_up import MadeUp
 import peerscope
 import synthetic
 from large_faults import large_faults
-from peerscope.analyse.balance import efficiencies
 from peerscope.analyse.diagnosis import diagnose
+from peerscope.analyse.losses import efficiencies
 
 STORED = sorted((Path(__file__).with_name("data") / "diagnosis").iterdir())
 LARGE = list(large_faults())

@@ -10,13 +10,16 @@ from peerscope.errors import PeerscopeError
 
 if TYPE_CHECKING:
     from peerscope.analyse.diagnosis import Diagnosis
-    from peerscope.analyse.times import CallSum, RankTimes
-    from peerscope.analyse.uses import CoreHours
+    from peerscope.analyse.losses import CoreHours
+    from peerscope.analyse.times import CallSum
     from peerscope.analyse.waits import Wait, WaitedFor
     from peerscope.api import Efficiency, Job, load
+    from peerscope.model.breakdown import Breakdown
     from peerscope.model.critical_path import Delay
+    from peerscope.model.rank_times import RankTimes
 
 __all__ = [
+    "Breakdown",
     "CallSum",
     "CoreHours",
     "Delay",

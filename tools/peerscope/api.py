@@ -6,13 +6,15 @@ from typing import Any
 
 from peerscope import model, read
 from peerscope.analyse import times, waits
-from peerscope.analyse.balance import balance_of, efficiencies
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
 from peerscope.analyse.efficiency import whole_run
-from peerscope.analyse.times import CallSum, RankTimes
-from peerscope.analyse.uses import CoreHours, core_hours, run_seconds
+from peerscope.analyse.losses import CoreHours, core_hours, efficiencies
+from peerscope.analyse.times import CallSum
 from peerscope.analyse.waits import Wait, WaitedFor
+from peerscope.model.accounting import breakdown_of, run_seconds, times_of
+from peerscope.model.breakdown import Breakdown
 from peerscope.model.critical_path import Delay
+from peerscope.model.rank_times import RankTimes
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,12 @@ class Job(model.Job):
     @property
     def times(self) -> RankTimes | None:
         """Each rank's elapsed, MPI and compute seconds."""
-        if self.profile is not None:
-            return times.rank_times(self.profile)
-        return balance.times if (balance := balance_of(self)) else None
+        return times_of(self)
+
+    @property
+    def breakdown(self) -> Breakdown | None:
+        """Each rank's whole life, by use."""
+        return breakdown_of(self)
 
     @property
     def routines(self) -> list[CallSum] | None:

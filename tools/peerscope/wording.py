@@ -7,6 +7,20 @@ _UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
 _LISTED_RANGES = 8
 
 # For each cure that adds the same numbers up in another order.
+USE_NAMES = {
+    "start_up": "starting up",
+    "computing": "computing",
+    "files": "on files",
+    "kernel": "in the kernel",
+    "asleep": "asleep",
+    "mpi": "in MPI",
+    "mpi_io": "in MPI-IO",
+    "processor_wait": "waiting for a processor",
+    "stopped": "stopped",
+    "finished": "ended before other ranks",
+    "shut_down": "shutting down",
+    "unused": "cores left unused",
+}
 ROUNDING = "That can change the rounding of reductions."
 
 

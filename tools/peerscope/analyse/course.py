@@ -1,12 +1,16 @@
 """The ranks' figures over time, at moments that are the same for all."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from peerscope.analyse.times import Floats
-from peerscope.model.arrays import Ints
+from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of, sampled_uses
+from peerscope.model.arrays import Floats, Ints, run_starts
+from peerscope.model.breakdown import Use
+from peerscope.model.samples import Uses
 from peerscope.model.timing import HIDDEN, Course, Timing
 
 _MOST_STEPS = 24
@@ -14,36 +18,61 @@ _MOST_STEPS = 24
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """Equal stretches of the run. What the kernel hides is None."""
+    """Equal stretches of the run. What was not recorded is None or empty."""
 
-    ends: Floats  # in seconds
-    mpi_share: Floats  # the mean over ranks
+    ends: Floats  # in seconds from the end of MPI_Init
+    mpi_share: Floats  # the mean over ranks, with the waiting for a processor within calls
+    shares: Mapping[Use, Floats]  # likewise; those of a step add up to 1
     most_resident: Floats | None  # of any rank, at the end
 
 
-def at_moments(course: Course, column: Ints, ranks: Ints, shares: Floats) -> Floats:
+def at_moments(rows: Course | Uses, column: Ints | Floats, ranks: Ints, shares: Floats) -> Floats:
     """A row for each rank, a column for each share of the time up to its last point."""
-    if not len(course):
+    if not len(rows):
         return np.zeros((len(ranks), len(shares)))
-    row = np.searchsorted(ranks, course.rank)
+    row = np.searchsorted(ranks, rows.rank)
     length = np.ones(len(ranks))
-    np.maximum.at(length, row, course.elapsed)
+    np.maximum.at(length, row, rows.elapsed)
     # Each rank gets a stretch of its own on one axis, so that one call interpolates them all.
-    axis = 2 * row + course.elapsed / length[row]
+    axis = 2 * row + rows.elapsed / length[row]
     values: Floats = np.interp(2 * np.arange(len(ranks))[:, None] + shares, axis, column)
     return values
 
 
 @lru_cache(maxsize=1)
-def steps_of(timing: Timing) -> Steps | None:
-    """None if the collector hardly saw the job."""
+def steps_of(job: Job) -> Steps | None:
+    """None if the job was hardly seen."""
+    if (timing := job.timing) is None or breakdown_of(job) is None:
+        return None
     usage, course = timing.usage, timing.course
-    count = min(len(course) // len(usage) - 1, _MOST_STEPS)
+    looks = len(course) // len(usage) - 1
+    count = min(len(timing.samples.uses) // len(usage) if timing.samples else looks, _MOST_STEPS)
     if count < 2:
         return None
-    shares = np.linspace(0, 1, count + 1)
-    in_mpi = np.diff(at_moments(course, course.in_mpi, usage.rank, shares))
-    mpi_share = (in_mpi * count / usage.elapsed[:, None]).clip(0, 1).mean(axis=0)
-    resident = at_moments(course, course.resident, usage.rank, shares[1:]).max(axis=0)
-    hidden = (course.resident == HIDDEN).any()
-    return Steps(shares[1:] * usage.elapsed.max() / 1e9, mpi_share, None if hidden else resident)
+    moments = np.linspace(0, 1, count + 1)
+    if timing.samples:
+        mpi_share, shares = _sampled(job, timing, timing.samples.uses, moments)
+    else:
+        in_mpi = np.diff(at_moments(course, course.in_mpi, usage.rank, moments))
+        mpi_share, shares = (in_mpi * count / usage.elapsed[:, None]).clip(0, 1).mean(axis=0), {}
+    resident = at_moments(course, course.resident, usage.rank, moments[1:]).max(axis=0)
+    hidden = looks < 2 or (course.resident == HIDDEN).any()
+    ends = moments[1:] * usage.elapsed.max() / 1e9
+    return Steps(ends, mpi_share, shares, None if hidden else resident)
+
+
+def _sampled(
+    job: Job, timing: Timing, rows: Uses, moments: Floats
+) -> tuple[Floats, dict[Use, Floats]]:
+    starts = run_starts(rows.rank)
+    rank, *times = rows.columns()
+    rows = Uses(np.insert(rank, starts, rank[starts]), *(np.insert(t, starts, 0) for t in times))
+
+    def by_step(seconds: Floats) -> Floats:
+        totals = at_moments(rows, seconds, timing.usage.rank, moments).sum(axis=0)
+        return np.diff(np.maximum.accumulate(totals))
+
+    seconds = {use: by_step(one) for use, one in sampled_uses(job, timing, rows).items()}
+    whole = np.maximum(sum(seconds.values(), np.zeros(len(moments) - 1)), 1e-12)
+    in_mpi = by_step((rows.mpi + rows.mpi_io + rows.queued_in_mpi) / 1e9)
+    return (in_mpi / whole).clip(0, 1), {use: one / whole for use, one in seconds.items()}

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import PurePath
 
 from peerscope.analyse import efficiency, lifecycle, times
-from peerscope.analyse.balance import balance_of
 from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, Budget
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
 from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of, times_of
 from peerscope.model.arrays import rows_of
 from peerscope.model.profile import Profile
 from peerscope.spec.routines import routine_named
@@ -22,6 +22,7 @@ _SHOWN_PERCENT = 10.0
 _SHOWN_PERCENT_OF_FACTOR = 3.0
 # A change of less than this share of the run is noise, however large a share of itself.
 _NOISE = 0.01
+_WHOLE_LIFE = "whole life"
 
 Seconds = Mapping[Labels, float]
 
@@ -62,12 +63,16 @@ def of_times(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
         decides = time_tolerance is not None
         return replace(found, changes=changes, changed=len(changes), decides=decides)
 
-    if all(map(balance_of, jobs)):
+    if all(map(breakdown_of, jobs)):
         measure = partial(_rank_seconds, profiled)
         least = noise if profiled else max(noise, NOTABLE_SECONDS)
         whole = timed("time", "Mean time of a rank", ["name"], measure, least)
         # When one rank gets faster, it waits longer.
         yield replace(whole, is_cost=lambda labels: labels == ("elapsed",))
+    if all(map(_use_seconds, jobs)):
+        least = max(noise, NOTABLE_SECONDS, *(_error_seconds(job) for job in jobs))
+        uses = timed("breakdown", "Mean time by use", ["name"], _use_seconds, least)
+        yield replace(uses, is_cost=lambda labels: labels == (_WHOLE_LIFE,))
     if profiled:
         yield timed("routine_times", "Mean time by routine", ["name"], _routine_seconds)
         yield timed("phase_times", "Mean time by phase", ["name"], _phase_seconds)
@@ -89,9 +94,9 @@ def caveats(runs: Runs, time_tolerance: float | None) -> Iterator[str]:
     for name, job in (("first", runs.before), ("second", runs.after)):
         if time_tolerance is None:
             continue
-        if (balance := balance_of(job)) is None:
+        if (breakdown := breakdown_of(job)) is None:
             yield f"The {name} run has no times, so --time-tolerance has no effect."
-        elif Budget.of(job, balance).is_crowded:
+        elif Budget.of(job, breakdown).is_crowded:
             yield f"The ranks of the {name} run shared cores, so its times tell of the machine."
 
 
@@ -124,10 +129,25 @@ def _counts(job: Job) -> dict[Labels, Measures]:
 
 
 def _rank_seconds(profiled: bool, job: Job) -> Seconds:
-    balance = balance_of(job)
-    assert balance is not None
-    parts = (times.rank_times(_profile(job)) if profiled else balance.times).parts()
+    breakdown, shown = breakdown_of(job), times_of(job)
+    assert breakdown is not None
+    assert shown is not None
+    parts = (shown if profiled else breakdown.times).parts()
     return {(name,): float(seconds.mean()) for name, seconds in parts.items()}
+
+
+def _use_seconds(job: Job) -> Seconds:
+    """Empty unless it was sampled. A stop of the whole job is no change in the application."""
+    if (breakdown := breakdown_of(job)) is None or breakdown.error_seconds is None:
+        return {}
+    seconds: dict[Labels, float] = {(_WHOLE_LIFE,): breakdown.seconds - breakdown.job_stopped}
+    seconds |= {(use,): mean for use, mean in breakdown.means.items()}
+    seconds[("stopped",)] -= breakdown.job_stopped
+    return seconds
+
+
+def _error_seconds(job: Job) -> float:
+    return (breakdown.error_seconds or 0) if (breakdown := breakdown_of(job)) else 0
 
 
 def _routine_seconds(job: Job) -> Seconds:

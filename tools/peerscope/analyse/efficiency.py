@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from peerscope.analyse.losses import factors_of
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.critical_path import CriticalPath
 
@@ -108,12 +109,9 @@ def _efficiency(
     ).tolist()
     if not path.has_mpi:
         outside_mpi[:] = ideal_mpi = elapsed
-    whole = Factors(_ratio(mean, most), _ratio(most, critical), _ratio(critical, elapsed))
-    most_outside = float(outside_mpi.max())
+    whole = Factors(*factors_of(mean, most, critical, elapsed))
     mpi = Factors(
-        _ratio(float(outside_mpi.mean()), most_outside),
-        _ratio(most_outside, ideal_mpi),
-        _ratio(ideal_mpi, elapsed),
+        *factors_of(float(outside_mpi.mean()), float(outside_mpi.max()), ideal_mpi, elapsed)
     )
     return Efficiency(
         whole,

@@ -1,13 +1,15 @@
 """Speed-up and POP's efficiencies over runs of several sizes. docs/comparing.md defines them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import median
 
-from peerscope.analyse.balance import balance_of
 from peerscope.analyse.diagnosis.budget import Budget
+from peerscope.analyse.losses import factors_of
 from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of
+from peerscope.model.breakdown import Use
 
 GOOD_EFFICIENCY = 0.7
 # Above this, a loss is too small to name its cause.
@@ -16,7 +18,7 @@ _UNLIMITED = 0.9
 
 @dataclass(frozen=True)
 class Times:
-    """One run. Useful time is as in `Balance`; None unless it is known for every rank."""
+    """One run. Useful time is as in `Breakdown`; None unless it is known for every rank."""
 
     ranks: int
     seconds: float
@@ -24,6 +26,7 @@ class Times:
     max_useful: float | None = None
     shared_cores: bool = False
     with_init: bool = False  # the seconds take in part of MPI_Init and MPI_Finalize
+    uses: Mapping[Use, float] = field(default_factory=dict)  # the mean seconds of a rank
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Size:
     ideal_speedup: float
     efficiency: float
     factors: Factors | None
+    uses: Mapping[Use, float]  # of the run whose length is nearest the median
 
     @property
     def seconds(self) -> float:
@@ -96,14 +100,15 @@ class Scaling:
 
 
 def times_of(job: Job) -> Times | None:
-    balance = balance_of(job)
-    if balance is None or balance.seconds <= 0:
+    breakdown = breakdown_of(job)
+    if breakdown is None:
         return Times(job.ranks, job.launch.seconds, with_init=True) if job.launch.seconds else None
-    shared = Budget.of(job, balance).is_crowded
-    if len(balance.ranks) < job.ranks or (job.timing and len(job.timing.threaded_ranks())):
-        return Times(job.ranks, balance.seconds, shared_cores=shared)
-    useful = balance.useful
-    return Times(job.ranks, balance.seconds, float(useful.mean()), float(useful.max()), shared)
+    shared = Budget.of(job, breakdown).is_crowded
+    times = Times(job.ranks, breakdown.run_seconds, shared_cores=shared, uses=breakdown.means)
+    if len(breakdown.ranks) < job.ranks or job.has_threads_in_mpi:
+        return times
+    useful = breakdown.useful
+    return replace(times, mean_useful=float(useful.mean()), max_useful=float(useful.max()))
 
 
 def of_runs(runs: Sequence[Times], weak: bool) -> Scaling:
@@ -124,17 +129,24 @@ def of_runs(runs: Sequence[Times], weak: bool) -> Scaling:
         problem = ideal if weak else 1  # in units of the base's
         factors = None
         if base.mean_useful and one.mean_useful and one.max_useful:
+            ideal_useful = problem * base.mean_useful / ideal
             factors = Factors(
-                computation_scaling=problem * base.mean_useful / (ideal * one.mean_useful),
-                load_balance=one.mean_useful / one.max_useful,
-                communication=one.max_useful / one.seconds,
+                *factors_of(ideal_useful, one.mean_useful, one.max_useful, one.seconds)
             )
         repeats = [run.seconds for run in counted[one.ranks]]
         left_out = len(by_ranks[one.ranks]) - len(repeats)
         speedup = problem * base.seconds / one.seconds
         efficiency = speedup / ideal * (base.mean_useful or base.seconds) / base.seconds
         return Size(
-            one.ranks, repeats, left_out, one.shared_cores, speedup, ideal, efficiency, factors
+            one.ranks,
+            repeats,
+            left_out,
+            one.shared_cores,
+            speedup,
+            ideal,
+            efficiency,
+            factors,
+            one.uses,
         )
 
     return Scaling(weak, list(map(size, typical)), base.ranks)
@@ -146,4 +158,5 @@ def _median(runs: Sequence[Times]) -> Times:
     maxima = [run.max_useful for run in runs if run.max_useful is not None]
     useful = (median(means), median(maxima)) if len(means) == len(runs) else (None, None)
     seconds = median(run.seconds for run in runs)
-    return Times(runs[0].ranks, seconds, *useful, runs[0].shared_cores)
+    nearest = min(runs, key=lambda run: abs(run.seconds - seconds))
+    return Times(runs[0].ranks, seconds, *useful, runs[0].shared_cores, uses=nearest.uses)

@@ -1,16 +1,15 @@
-"""Sums of the time profile. Times are in seconds."""
+"""Sums of the time in MPI by routine, site, phase and kind of call. Times are in seconds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from peerscope.model.arrays import Ints, exact_sum, run_starts, sum_by
-from peerscope.model.profile import STOPPED, Calls, Profile, Site, Spans
-
-Floats = NDArray[np.floating[Any]]
+from peerscope.model.arrays import Floats, Ints, exact_sum, run_starts
+from peerscope.model.breakdown import Breakdown
+from peerscope.model.profile import Calls, Profile, Site
+from peerscope.model.rank_times import RankTimes, profiled_ranks, seconds_by_rank, times_in
+from peerscope.model.timing import TimeKind, Timing
 
 
 @dataclass(frozen=True)
@@ -30,27 +29,6 @@ class OverRanks:
         return cls(
             float(seconds[low]), mean, float(seconds[high]), int(ranks[low]), int(ranks[high])
         )
-
-
-@dataclass(frozen=True, eq=False)
-class RankTimes:
-    """Seconds, with an entry for each rank in `ranks`."""
-
-    ranks: Ints
-    elapsed: Floats
-    mpi: Floats
-
-    @property
-    def compute(self) -> Floats:
-        # A call on another thread can straddle the start of a phase, and counts where it ends.
-        return np.maximum(self.elapsed - self.mpi, 0)
-
-    def parts(self) -> dict[str, Floats]:
-        return {"elapsed": self.elapsed, "MPI": self.mpi, "compute": self.compute}
-
-    @property
-    def mpi_share(self) -> float:
-        return min(float(self.mpi.sum() / self.elapsed.sum()), 1.0) if self.elapsed.any() else 0.0
 
 
 @dataclass(frozen=True)
@@ -75,25 +53,36 @@ class PhaseTimes:
     routines: Sequence[CallSum]
 
 
-def rank_times(profile: Profile) -> RankTimes:
-    """From MPI_Init to MPI_Finalize, without the time in which recording was stopped."""
-    spans = profile.spans
-    if STOPPED in profile.names:
-        spans = spans.take(spans.phase != profile.names.index(STOPPED))
-    return _times(spans, _ranks(profile))
+@dataclass(frozen=True)
+class KindOfCall:
+    """The means over ranks."""
+
+    name: str  # a collective's routine, or else the kind
+    kind: str
+    seconds: float
+    estimated_seconds: float
 
 
-def stopped_seconds(profile: Profile) -> float:
-    """For how long recording was stopped, as a mean over ranks."""
-    if STOPPED not in profile.names:
-        return 0.0
-    stopped = profile.spans.elapsed[profile.spans.phase == profile.names.index(STOPPED)]
-    return exact_sum(stopped) / 1e9 / max(len(_ranks(profile)), 1)
+def kinds_of_call(timing: Timing, breakdown: Breakdown) -> list[KindOfCall]:
+    """Most time first."""
+    spent = timing.spent.take(timing.spent.thread == 0)
+    keys, which = np.unique(spent.routine * len(TimeKind) + spent.kind, return_inverse=True)
+    exact, estimated = (np.bincount(which, one) for one in (spent.exact, spent.estimated))
+    scale = 1e-9 / len(timing.usage)
+    if timing.samples and len(keys):  # they divide the breakdown's time
+        scale = breakdown.in_mpi.mean() / max((exact + estimated).sum(), 1)
+    found = []
+    for key, measured, sampled in zip(keys.tolist(), exact * scale, estimated * scale, strict=True):
+        routine, kind = divmod(key, len(TimeKind))
+        name = TimeKind(kind).name.lower()
+        total = float(measured + sampled)
+        found.append(KindOfCall(timing.routines[routine] or name, name, total, float(sampled)))
+    return sorted(found, key=lambda one: -one.seconds)
 
 
 def routines(profile: Profile) -> list[CallSum]:
     """Most time first."""
-    return _by_routine(profile.routines, profile.names, _ranks(profile))
+    return _by_routine(profile.routines, profile.names, profiled_ranks(profile))
 
 
 def sites(profile: Profile) -> list[tuple[Site, CallSum]]:
@@ -103,7 +92,7 @@ def sites(profile: Profile) -> list[tuple[Site, CallSum]]:
         first.setdefault((one.function, one.file, one.line) if one.line else one, position)
         for position, one in enumerate(profile.sites)
     ]
-    calls, ranks = profile.site_calls, _ranks(profile)
+    calls, ranks = profile.site_calls, profiled_ranks(profile)
     site = np.array(merged, np.int64)[calls.where]
     found = [
         (profile.sites[site[rows[0]]], total)
@@ -115,9 +104,9 @@ def sites(profile: Profile) -> list[tuple[Site, CallSum]]:
 
 def phases(profile: Profile) -> list[PhaseTimes]:
     """In the order they began, with the time outside all phases under the empty name."""
-    spans, calls, ranks = profile.spans, profile.routines, _ranks(profile)
+    spans, calls, ranks = profile.spans, profile.routines, profiled_ranks(profile)
     groups = sorted(_groups(spans.phase), key=lambda rows: int(rows[0]))
-    own = {int(spans.phase[rows[0]]): _times(spans.take(rows), ranks) for rows in groups}
+    own = {int(spans.phase[rows[0]]): times_in(spans.take(rows), ranks) for rows in groups}
     inside = {int(calls.where[rows[0]]): calls.take(rows) for rows in _groups(calls.where)}
     mean = {profile.names[phase]: float(times.elapsed.mean()) for phase, times in own.items()}
     return [
@@ -129,20 +118,6 @@ def phases(profile: Profile) -> list[PhaseTimes]:
         )
         for phase, times in own.items()
     ]
-
-
-def _ranks(profile: Profile) -> Ints:
-    return np.unique(profile.spans.rank)
-
-
-def _seconds_by_rank(of_rows: Ints, nanoseconds: Ints, ranks: Ints) -> Floats:
-    return sum_by(np.searchsorted(ranks, of_rows), nanoseconds, len(ranks)) / 1e9
-
-
-def _times(spans: Spans, ranks: Ints) -> RankTimes:
-    return RankTimes(
-        ranks, *(_seconds_by_rank(spans.rank, t, ranks) for t in (spans.elapsed, spans.in_mpi))
-    )
 
 
 def _groups(keys: Ints) -> list[Ints]:
@@ -161,7 +136,7 @@ def _by_routine(calls: Calls, names: Sequence[str], ranks: Ints) -> list[CallSum
             longest=int(part.longest.max()) / 1e9,
             longest_rank=int(part.rank[part.longest.argmax()]),
             bytes=exact_sum(part.bytes),
-            over_ranks=OverRanks.of(_seconds_by_rank(part.rank, part.total, ranks), ranks),
+            over_ranks=OverRanks.of(seconds_by_rank(part.rank, part.total, ranks), ranks),
         )
         for part in map(calls.take, _groups(calls.routine))
     ]

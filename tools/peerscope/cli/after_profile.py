@@ -86,9 +86,9 @@ def _draw_elsewhere(folder: RunFolder, error: ImportError) -> str:
 
 def _figures(job: "Job") -> Iterator[str]:
     from peerscope.analyse import times
-    from peerscope.render.shown_times import shown_times
+    from peerscope.render.sections.time import rows_of_table
 
-    if job.profile and (parts := shown_times(job)):
+    if job.profile and (parts := rows_of_table(job)):
         means = {name: float(seconds.mean()) for name, seconds in parts[1].items()}
         elapsed = means.pop("elapsed")
         words = {"MPI": "in MPI", "compute": "computing"}

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
 Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
 MAX_COUNT = 2**63 - 1
@@ -65,6 +66,14 @@ def sum_by(index: Ints, values: Ints, length: int) -> Ints:
 def exact_sum(values: Ints) -> int:
     """The sum of non-negative 64-bit counts, even if it needs more bits."""
     return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())
+
+
+def ratio(part: Ints | Floats, whole: Ints | Floats, of_nothing: float = 0) -> Floats:
+    """From 0 to 1."""
+    shares: Floats = np.divide(
+        part, whole, out=np.full(len(part), of_nothing, float), where=whole > 0
+    )
+    return shares.clip(0, 1)
 
 
 def run_starts(*keys: Ints) -> Ints:

@@ -111,6 +111,11 @@ class Job:
         """Whether it ran on several nodes, and each rank's is known."""
         return len(self.nodes) > 1 and UNKNOWN not in self.node_of_rank
 
+    @property
+    def has_threads_in_mpi(self) -> bool:
+        """Whether the times of the threads that started MPI do not tell when the ranks wait."""
+        return self.timing is not None and bool(len(self.timing.threaded_ranks()))
+
     def caveats_on(self, kinds: Sequence[Kind]) -> list[str]:
         """The caveats that bear on matrices of these kinds."""
         beside = [PLACEMENT_UNCHECKED, *([] if "collective" in kinds else [NOT_TURNED])]

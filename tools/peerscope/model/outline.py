@@ -1,5 +1,6 @@
 """What is known of a job that is too large to read whole."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from peerscope.model.arrays import Ints
@@ -11,8 +12,10 @@ from peerscope.model.site import Ending
 class Outline:
     launch: Launch
     ending: Ending
+    seconds: float  # of its whole life
     # For each rank that has a record, as in `Usage`; 0 if unknown.
     busy_threads: Ints
     processor: Ints
     observed: Ints
-    processors: Ints  # how many it may use
+    nodes: Ints
+    processors: Sequence[str]  # that it may use

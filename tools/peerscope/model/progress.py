@@ -46,6 +46,7 @@ class LastSeen:
     interval: float | None  # between snapshots; 0 if none were taken
     mpi_seconds: float | None = None  # of the thread that started MPI
     calls: Sequence[Call] = ()  # one for each thread
+    is_stopped: bool = False  # by a signal
 
     @property
     def call(self) -> Call | None:

@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
+
+from peerscope.model.arrays import Ints
+
 
 @dataclass(frozen=True)
 class Node:
@@ -35,6 +39,11 @@ class SetUp:
     nodes: Mapping[str, Node] = field(default_factory=dict)
     allocation: Allocation | None = None
     is_interpreted: bool = False  # it runs under Python or the like
+
+    def processor_counts(self, ranks: Ints) -> Ints:
+        """How many processors each rank may use; 0 if unknown."""
+        lists = (self.processors.get(rank, "") for rank in ranks.tolist())
+        return np.fromiter((len(processors_in(text)) for text in lists), np.int64, len(ranks))
 
     @property
     def settings(self) -> dict[str, str]:

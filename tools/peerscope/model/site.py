@@ -1,7 +1,7 @@
 """Many jobs: what the site's index keeps of each, and their sums."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -42,6 +42,7 @@ class JobSummary:
     mpi_core_hours: float
     lost_core_hours: float
     causes: Sequence[Cause]
+    uses: Mapping[str, float] = field(default_factory=dict)  # core-hours
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Group:
     name: str
     totals: Totals
     causes: Sequence[CauseTotal]  # the commonest first
+    uses: Mapping[str, float] = field(
+        default_factory=dict
+    )  # core-hours, of the jobs that have them
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peerscope.model.arrays import Columns, Ints, Mask
+from peerscope.model.samples import Samples
 from peerscope.spec.stored import enumeration
 
 HIDDEN = -1
 _THREADED_SHARE = 0.05
+# So much of the evidence must point to files, since the kernel also counts pipes and sockets.
+_FILE_SHARE = 0.25
 
 TimeKind: Any = enumeration("TimeKind")
 UsageFlag: Any = enumeration("UsageFlag", IntFlag)
@@ -64,6 +67,12 @@ class Usage(Columns):
     disk_sleeps: Ints
     other_sleeps: Ints
 
+    def uses_files(self) -> Mask:
+        """Whether a rank's reads and writes are of files."""
+        seen = (self.file_looks > 0) & (self.file_looks >= _FILE_SHARE * self.io_looks)
+        volume = (self.bytes_read + self.bytes_written).clip(0)
+        return seen | (self.storage_bytes.clip(0) >= _FILE_SHARE * volume)
+
 
 @dataclass(frozen=True, eq=False)
 class Course(Columns):
@@ -84,6 +93,7 @@ class Timing:
     usage: Usage
     course: Course
     routines: Sequence[str]  # the first is empty: not a collective
+    samples: Samples | None = None  # of the same ranks; earlier releases took none
 
     def seconds_by_rank(self, rows: Mask, column: Ints | None = None) -> NDArray[np.float64]:
         """The chosen rows of `spent`, or one column of them, summed for each row of `usage`."""

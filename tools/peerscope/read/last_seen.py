@@ -19,7 +19,9 @@ def last_seen(
 ) -> dict[int, LastSeen]:
     """`record` must be of the job's totals, in the order of their ranks."""
     timed: dict[int, float] = {}
+    stopped = set()
     if timing is not None and snapshots:
+        stopped = set(timing.usage.rank[timing.usage.flags & UsageFlag.STOPPED != 0].tolist())
         seconds = timing.seconds_by_rank(timing.spent.thread == 0)
         timed = dict(zip(timing.usage.rank.tolist(), seconds.tolist(), strict=True))
     return {
@@ -30,6 +32,7 @@ def last_seen(
             interval=_seconds(snapshot, "interval"),
             mpi_seconds=_seconds(snapshot, "in_mpi") or timed.get(rank),
             calls=_calls(snapshot, record),
+            is_stopped=rank in stopped,
         )
         for rank, snapshot in sorted(snapshots.items())
     }

@@ -8,13 +8,11 @@ import numpy as np
 from peerscope.model import Launch
 from peerscope.model.outline import Outline
 from peerscope.model.site import Ending
-from peerscope.read.set_up import origin_of, processor_count, user_name
+from peerscope.read.set_up import origin_of, processors_of, user_name
 from peerscope.read.snapshots import Snapshot, State, each_snapshot
 from peerscope.read.spool import open_spool_file
 from peerscope.spec.stored import SECTIONS
 from peerscope.spool import SpooledJob
-
-_USAGE = np.dtype(SECTIONS["usage"].dtype)
 
 
 class _Rank(NamedTuple):
@@ -26,13 +24,17 @@ class _Rank(NamedTuple):
     busy_threads: int
     processor: int
     observed: int
-    processors: int
+    start_up: int
+    rest_of_life: int
+    node: int
+    processors: str
 
 
 def read_outline(found: SpooledJob) -> Outline | None:
     """None if its files hold no snapshots that a job's collectors could have written."""
     ranks: dict[int, _Rank] = {}
-    sizes, nodes = set(), set()
+    sizes = set()
+    nodes: dict[str | None, int] = {}
     origin: dict[str, Any] = {}
     for name in found.names:
         path = found.folder / name
@@ -40,14 +42,14 @@ def read_outline(found: SpooledJob) -> Outline | None:
             for snapshot in each_snapshot(path, file):
                 if snapshot.state in (State.RUNNING, State.FINAL) and snapshot.fact("node"):
                     sizes.add(snapshot.ranks)
-                    nodes.add(snapshot.fact("node"))
-                    one = _rank_of(snapshot)
+                    one = _rank_of(snapshot, nodes.setdefault(snapshot.fact("node"), len(nodes)))
                     latest = ranks[snapshot.rank] = max(one, ranks.get(snapshot.rank, one))
                     if snapshot.rank == 0 and latest is one:
                         origin = origin_of(snapshot)
     if len(sizes) != 1:
         return None
-    is_last, nanoseconds, is_final, *usage = np.array(list(ranks.values()), float).T
+    figures = np.array([one[:-1] for one in ranks.values()], float).T
+    is_last, nanoseconds, is_final, threads, processor, observed, start_up, rest, node = figures
     origin["user"] = user_name(found.uid)
     launch = Launch(
         number=1,
@@ -59,18 +61,30 @@ def read_outline(found: SpooledJob) -> Outline | None:
     )
     is_killed = (is_last > is_final).any()
     ending: Ending = "finished" if is_final.all() else "killed" if is_killed else "unfinished"
-    return Outline(launch, ending, *(column.astype(np.int64) for column in usage))
+    seconds = float(start_up.clip(0).max() + np.where(rest > 0, rest, nanoseconds).max()) / 1e9
+    threads, processor, observed, node = np.array([threads, processor, observed, node], np.int64)
+    lists = [one.processors for one in ranks.values()]
+    return Outline(launch, ending, seconds, threads, processor, observed, node, lists)
 
 
-def _rank_of(snapshot: Snapshot) -> _Rank:
+def _rank_of(snapshot: Snapshot, node: int) -> _Rank:
     is_final = snapshot.state == State.FINAL
-    row = np.frombuffer(snapshot.take("usage").ljust(_USAGE.itemsize, b"\0"), _USAGE, 1)[0]
+    usage, life = _first_row(snapshot, "usage"), _first_row(snapshot, "life")
     return _Rank(
         is_final or snapshot.ended,
         snapshot.taken - snapshot.started,
         is_final,
-        int(row["busy_threads"]),
-        int(row["processor"]),
-        int(row["observed"]),
-        processor_count(snapshot),
+        int(usage["busy_threads"]),
+        int(usage["processor"]),
+        int(usage["observed"]),
+        int(life["start_up"]),
+        int(usage["elapsed"]) + int(life["shut_down"]),
+        node,
+        processors_of(snapshot),
     )
+
+
+def _first_row(snapshot: Snapshot, section: str) -> Any:
+    """Zeros if it has none."""
+    layout = np.dtype(SECTIONS[section].dtype)
+    return np.frombuffer(snapshot.take(section).ljust(layout.itemsize, b"\0"), layout, 1)[0]

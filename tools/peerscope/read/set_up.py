@@ -54,10 +54,10 @@ def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
     )
 
 
-def processor_count(snapshot: Snapshot) -> int:
-    """How many processors the rank may use; 0 if unknown."""
+def processors_of(snapshot: Snapshot) -> str:
+    """Those that the rank may use; empty if unknown."""
     text = snapshot.fact("processors") or ""
-    return len(processors_in(text)) if _PROCESSOR_LIST.fullmatch(text) else 0
+    return text if _PROCESSOR_LIST.fullmatch(text) else ""
 
 
 def origin_of(first: Snapshot | None) -> dict[str, Any]:

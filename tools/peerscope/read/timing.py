@@ -5,6 +5,8 @@ from dataclasses import fields
 
 import numpy as np
 
+from peerscope.model.arrays import Columns, Ints, T
+from peerscope.model.samples import Lives, Samples, Stops, Uses
 from peerscope.model.timing import HIDDEN, Course, Spent, TimeKind, Timing, Usage
 from peerscope.read.rows import Rows
 from peerscope.read.snapshots import Snapshot
@@ -19,28 +21,44 @@ def read_timing(totals: Sequence[Snapshot]) -> tuple[Timing | None, list[str]]:
     timed = [snapshot for snapshot in totals if snapshot.has("usage")]
     if not timed:
         return None, []
-    spent, usage, course = (Rows(timed, section) for section in ("time", "usage", "course"))
-    usage.refuse(usage.each(usage.counts) != 1, "has its use of the machine twice")
-    names, routine = np.unique(np.append(spent["routine"], b""), return_inverse=True)
-    rows = Spent(
-        spent.ranks(),
-        *[*spent.ints("thread", "kind"), routine[:-1], *spent.ints("exact", "estimated")],
+    are_sampled = all(one.has("life") and one.has("uses") for one in timed)
+    sampled = timed if are_sampled else []
+    rows = Rows(timed, "time")
+    names, routine = np.unique(np.append(rows["routine"], b""), return_inverse=True)
+    spent = Spent(
+        rows.ranks(),
+        *[*rows.ints("thread", "kind"), routine[:-1], *rows.ints("exact", "estimated")],
     )
-    uses = Usage(usage.ranks(), *usage.ints(*(one.name for one in fields(Usage)[1:])))
-    points = Course(course.ranks(), *course.ints(*(one.name for one in fields(Course)[1:])))
-    damaged = _damaged(rows, uses, points)
+    usage, course = _table(Usage, timed, "usage", once=True), _table(Course, timed, "course")
+    lives = _table(Lives, sampled, "life", once=True)
+    uses, stops = _table(Uses, sampled, "uses"), _table(Stops, sampled, "stops")
+    # A crashing application may have overwritten the memory that the collector read.
+    found = [
+        spent.rank[spent.kind >= len(TimeKind)],
+        usage.rank[(usage.elapsed <= 0) | (usage.elapsed > _LONGEST)],
+        lives.rank[(lives.shut_down < 0) | (lives.error < 0)],
+        *(_outside(table, HIDDEN, None) for table in (usage, course)),
+        _outside(lives, HIDDEN, _LONGEST),
+        *(_outside(table, 0, _LONGEST) for table in (spent, uses, stops)),
+    ]
+    damaged = np.unique(np.concatenate(found))
+
+    def sound(table: T) -> T:
+        return table.take(~np.isin(table.columns()[0], damaged)) if len(damaged) else table
+
     # The kernel keeps its high-water mark only roughly, so a look may have found more.
-    row = np.searchsorted(uses.rank, points.rank)
-    seen = np.where(uses.peak_resident[row] == HIDDEN, HIDDEN, points.resident)
-    np.maximum.at(uses.peak_resident, row, seen)
+    row = np.searchsorted(usage.rank, course.rank)
+    seen = np.where(usage.peak_resident[row] == HIDDEN, HIDDEN, course.resident)
+    np.maximum.at(usage.peak_resident, row, seen)
     timing = Timing(
-        rows.take(~np.isin(rows.rank, damaged)),
-        uses.take(~np.isin(uses.rank, damaged)),
-        points.take(~np.isin(points.rank, damaged)),
+        sound(spent),
+        sound(usage),
+        sound(course),
         [name.partition(b"\0")[0].decode(errors="backslashreplace") for name in names],
+        Samples(sound(lives), sound(uses), sound(stops)) if are_sampled else None,
     )
     caveats = []
-    if damaged:
+    if len(damaged):
         caveats.append(f"The times of {rank_list(damaged)} were overwritten, and are left out.")
     if len(threaded := timing.threaded_ranks()):
         caveats.append(
@@ -50,12 +68,15 @@ def read_timing(totals: Sequence[Snapshot]) -> tuple[Timing | None, list[str]]:
     return (timing if len(timing.usage) else None), caveats
 
 
-def _damaged(spent: Spent, usage: Usage, course: Course) -> list[int]:
-    """A crashing application may have overwritten the memory that the collector read."""
-    times = np.array([spent.exact, spent.estimated])
-    bad_spent = (spent.kind >= len(TimeKind)) | ((times < 0) | (times > _LONGEST)).any(axis=0)
-    bad_usage = (np.array(usage.columns()) < HIDDEN).any(axis=0) | (usage.elapsed > _LONGEST)
-    bad_course = (np.array(course.columns()) < HIDDEN).any(axis=0)
-    ranks = [spent.rank[bad_spent], usage.rank[bad_usage | (usage.elapsed <= 0)]]
-    found: list[int] = np.unique(np.concatenate([*ranks, course.rank[bad_course]])).tolist()
-    return found
+def _table(kind: type[T], snapshots: Sequence[Snapshot], section: str, once: bool = False) -> T:
+    """One whose first column is the rank, and whose others have the section's names."""
+    rows = Rows(snapshots, section)
+    if once:
+        rows.refuse(rows.each(rows.counts) != 1, f"has its {section} twice")
+    return kind(*[rows.ranks(), *rows.ints(*(one.name for one in fields(kind)[1:]))])
+
+
+def _outside(table: Columns, least: int, most: int | None) -> Ints:
+    """The ranks that have a figure beyond these."""
+    rank, *columns = table.columns()
+    return np.concatenate([rank[one.clip(least, most) != one] for one in columns])

@@ -1,7 +1,8 @@
 """Times in the tables and the JSON of a report."""
 
-from peerscope.analyse.times import CallSum, OverRanks, RankTimes
+from peerscope.analyse.times import CallSum, OverRanks
 from peerscope.model.profile import Profile
+from peerscope.model.rank_times import RankTimes
 from peerscope.render.blocks import Cell, Number, OnTimeline, count_cell, size_cell
 from peerscope.wording import duration
 

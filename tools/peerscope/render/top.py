@@ -8,6 +8,7 @@ from peerscope.analyse.rates import Rates
 from peerscope.model import Job, Pairs
 from peerscope.render.blocks import Block, Cell, Note, Number, Table
 from peerscope.render.calls import call_table
+from peerscope.render.sections import core_hours
 from peerscope.render.text import render_text
 from peerscope.wording import counted, duration, percent, rank_list, size
 
@@ -27,6 +28,7 @@ def as_text(job: Job, rates: Rates, state: str, stalled_seconds: float) -> str:
     return render_text(
         [
             (heading, [Table(["traffic", "bytes/s", "messages/s"], totals)]),
+            ("So far", core_hours.SECTION.blocks(job)),
             ("Busiest pairs", [_busiest(rates, every)]),
             ("Time in MPI", _share(job, rates)),
             ("Stalled", _stalled(job, rates, every, stalled_seconds)),
@@ -74,5 +76,7 @@ def _stalled(job: Job, rates: Rates, pairs: Pairs, least: float) -> Iterator[Blo
     ]
     if quiet:
         yield Note(f"Nothing was sent by {rank_list(quiet)}.")
+    if stopped := [rank for rank, seen in job.unfinished.items() if seen.is_stopped]:
+        yield Note(f"Stopped by a signal: {rank_list(stopped)}.")
     if ended := [rank for rank, seen in job.unfinished.items() if seen.ended]:
         yield Note(f"Ended without finishing: {rank_list(ended)}.")

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import json
 import os
 import shlex
 import sqlite3
@@ -59,6 +60,12 @@ _TABLES = [
         f"CREATE INDEX worst_by_{by} ON jobs ({by}, lost_core_hours, core_hours, day)"
         for by in get_args(Grouping)
     ),
+]
+_SINCE_VERSION_2 = [
+    "ALTER TABLE jobs ADD COLUMN uses TEXT NOT NULL DEFAULT '{}'",
+    """CREATE TABLE use_totals (
+        grouping TEXT, day TEXT, name TEXT, use TEXT, core_hours REAL,
+        PRIMARY KEY (grouping, day, name, use)) WITHOUT ROWID""",
 ]
 
 
@@ -165,7 +172,8 @@ def put_job(index: sqlite3.Connection, day: date, found: SpooledJob, summary: Jo
         return
     index.execute("DELETE FROM jobs WHERE (day, uid, launch) = (?, ?, ?)", key)
     values = [*key, found.path.name, found.signature]
-    values += [getattr(summary, name) for name in SUMMARY_COLUMNS]
+    stored = vars(summary) | {"uses": json.dumps(summary.uses)}
+    values += [stored[name] for name in SUMMARY_COLUMNS]
     job = index.execute(
         f"INSERT INTO jobs (day, uid, launch, file, signature, {', '.join(SUMMARY_COLUMNS)}) "
         f"VALUES ({', '.join('?' * len(values))})",
@@ -198,7 +206,7 @@ def put_skipped_job(index: sqlite3.Connection, day: date, found: SpooledJob, rea
 def sum_day(index: sqlite3.Connection, day: str) -> None:
     """Reports add up these sums, so their time does not grow with the jobs of a day."""
     for by in get_args(Grouping):
-        for table in ("totals", "cause_totals"):
+        for table in ("totals", "cause_totals", "use_totals"):
             index.execute(f"DELETE FROM {table} WHERE (grouping, day) = (?, ?)", (by, day))
         # The plus keeps SQLite from walking the whole of the group's index to save a sort.
         index.execute(
@@ -213,6 +221,11 @@ def sum_day(index: sqlite3.Connection, day: str) -> None:
             f"""INSERT INTO cause_totals
             SELECT ?, day, {by}, code, count(DISTINCT job), total(causes.lost_core_hours)
             FROM jobs JOIN causes ON job = id WHERE day = ? GROUP BY +{by}, code""",
+            (by, day),
+        )
+        index.execute(
+            f"""INSERT INTO use_totals SELECT ?, day, {by}, key, total(value)
+            FROM jobs, json_each(uses) WHERE day = ? GROUP BY +{by}, key""",
             (by, day),
         )
     index.execute("UPDATE days SET is_summed = 1 WHERE day = ?", (day,))
@@ -240,11 +253,15 @@ def _bring_up_to_date(index: sqlite3.Connection) -> None:
     with transaction(index):
         version = version_of(index)  # another process may have been first
         if version == 0:
-            for statement in _TABLES:
+            for statement in (*_TABLES, *_SINCE_VERSION_2):
                 index.execute(statement)
             index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         elif version == 1:
             clean_version_1(index)
+            # An upgrade that was killed before its end has got this far already.
+            if not index.execute("PRAGMA table_info(use_totals)").fetchall():
+                for statement in _SINCE_VERSION_2:
+                    index.execute(statement)
     if version == 1:
         index.execute("VACUUM")  # names that were replaced long ago are still in the file
         index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

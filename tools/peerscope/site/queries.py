@@ -1,5 +1,6 @@
 """Asks the index what a report shows."""
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
@@ -59,12 +60,17 @@ class _Questions:
             for one in groups[:detailed]
         ]
         causes = [(c.code, c.jobs, c.lost_core_hours) for one in groups for c in one.causes]
+        uses = self._rows(
+            f"SELECT use, sum(core_hours) FROM use_totals WHERE {_CHOSEN} GROUP BY use"
+        )
         skipped = f"SELECT reason, sum(files) FROM skipped WHERE {_DAYS} GROUP BY reason"
         return SiteReport(
             by=self._by,
             days=span,
             period=period,
-            whole=Group("", Totals(*_sum(row[1:] for row in by_day)), _cause_totals(causes)),
+            whole=Group(
+                "", Totals(*_sum(row[1:] for row in by_day)), _cause_totals(causes), dict(uses)
+            ),
             detail=Detail(_trend(by_day, period, starts), self._worst(None)),
             groups=groups,
             details=details,
@@ -81,11 +87,19 @@ class _Questions:
             f"WHERE {_CHOSEN} GROUP BY name, code"
         ):
             causes[name].append(cause)
+        uses: dict[str, dict[str, float]] = defaultdict(dict)
+        for name, use, hours in self._rows(
+            f"SELECT name, use, sum(core_hours) FROM use_totals WHERE {_CHOSEN} GROUP BY name, use"
+        ):
+            uses[name][use] = hours
         rows = self._rows(
             f"SELECT name, {_SUMS} FROM totals WHERE {_CHOSEN} GROUP BY name "
             "ORDER BY sum(lost_core_hours) DESC, sum(core_hours) DESC, name"
         )
-        return [Group(name, Totals(*sums), _cause_totals(causes[name])) for name, *sums in rows]
+        return [
+            Group(name, Totals(*sums), _cause_totals(causes[name]), uses[name])
+            for name, *sums in rows
+        ]
 
     def _days_of(self, name: str, days: Iterable[date]) -> list[Any]:
         """Day by day, for the table is in that order."""
@@ -113,6 +127,7 @@ class _Questions:
         named = dict(zip(SUMMARY_COLUMNS, columns, strict=True))
         named["is_partial"] = bool(named["is_partial"])
         path = file and str(day_folder(self._spool, date.fromisoformat(day)) / file)
+        named["uses"] = json.loads(named["uses"])
         return IndexedJob(JobSummary(**named, causes=causes), path)
 
 

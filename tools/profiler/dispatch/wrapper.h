@@ -96,7 +96,7 @@ PEERSCOPE_INLINE Result fast_call(Thread& thread, Word* words) {
     const KnownArguments<routine, language != Language::c> given(words);
     constexpr Volume volume = info_of(routine).volume;
     describe_current_call(thread.current, given, routine, language);
-    thread.current.since = read_counter_before_call();
+    thread.current.since = read_counter();
     void* next = gate_of(routine, language).next;
     Result result{};
     if constexpr (language == Language::c) {
@@ -104,7 +104,7 @@ PEERSCOPE_INLINE Result fast_call(Thread& thread, Word* words) {
     } else {
         result = call_fortran<Result>(next, words, std::make_index_sequence<used>{});
     }
-    const Ticks duration = read_counter() - thread.current.since;
+    const Ticks duration = counts_as_mpi(routine) ? read_counter() - thread.current.since : 0;
     Tally& tally = tally_of(thread, routine);
     tally.add(duration);
     if constexpr (by_site) thread.site_tally->add(duration);

@@ -29,6 +29,9 @@ PEERSCOPE_INLINE void describe_current_call(CurrentCall& current, const Given& g
     current.inside = true;
 }
 
+// The time of reading the clock would be mostly the shim's own, which reads it twice more.
+constexpr bool counts_as_mpi(Routine routine) { return routine != Routine::Wtime; }
+
 PEERSCOPE_INLINE Tally& tally_of(Thread& thread, Routine routine) {
     return (*thread.tallies.load(std::memory_order_acquire))[index_of(routine)];
 }
@@ -54,7 +57,7 @@ template <ReadClock read = now>
 PEERSCOPE_INLINE Ticks take_time(Call& call, Routine routine) {
     const Ticks end = call.end = read();
     const Ticks duration = call.own_duration = end - call.thread->current.since;
-    tally_of(*call.thread, routine).add(duration);
+    tally_of(*call.thread, routine).add(counts_as_mpi(routine) ? duration : 0);
     return end;
 }
 

@@ -6,7 +6,6 @@ A rule is a function from a job and its `Budget` to diagnoses. To add one, list 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from peerscope.analyse.balance import balance_of
 from peerscope.analyse.diagnosis import processors, transfers, work
 from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, Budget
 from peerscope.analyse.diagnosis.collectives import collective_algorithms
@@ -17,8 +16,10 @@ from peerscope.analyse.diagnosis.floods import small_messages
 from peerscope.analyse.diagnosis.hot_spots import hot_spots
 from peerscope.analyse.diagnosis.memory import memory_growth
 from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of
+from peerscope.model.breakdown import Use
 from peerscope.model.timing import HIDDEN
-from peerscope.wording import percent
+from peerscope.wording import USE_NAMES, duration, percent
 
 __all__ = ["Diagnosis", "diagnose", "findings", "without_diagnosis"]
 
@@ -44,13 +45,16 @@ _OF_TIMES: tuple[Callable[[Job, Budget], Iterator[Diagnosis]], ...] = (
 # Whatever they cost: the first end the job, and the last distorts every other figure.
 _FIRST = ("hang", "incomplete", "too-many-threads")
 _MOSTLY_MPI = 0.5
+# No rule explains these uses, so a large one is at least named.
+_UNJUDGED: tuple[Use, ...] = ("start_up", "kernel", "asleep", "stopped", "shut_down")
+_UNJUDGED_SHARE, _UNJUDGED_SECONDS = 0.25, 1.0
 
 
 @lru_cache(maxsize=1)
 def diagnose(job: Job) -> tuple[Diagnosis, ...]:
     """Empty for a healthy job."""
-    balance = balance_of(job)
-    budget = Budget.of(job, balance) if balance and balance.seconds > 0 else None
+    breakdown = breakdown_of(job)
+    budget = Budget.of(job, breakdown) if breakdown else None
     found = list(ending(job))
     if found and found[0].code == "hang":
         # Its times are mostly of the hang.
@@ -64,8 +68,8 @@ def diagnose(job: Job) -> tuple[Diagnosis, ...]:
 
 def findings(job: Job) -> list[str]:
     """The diagnosis in sentences."""
-    balance = balance_of(job)
-    seconds = balance.seconds if balance else job.launch.seconds
+    breakdown = breakdown_of(job)
+    seconds = breakdown.run_seconds if breakdown else job.launch.seconds
     return [one.sentence(seconds) for one in diagnose(job)]
 
 
@@ -73,20 +77,26 @@ def without_diagnosis(job: Job) -> str:
     """What to say of a job that has none. It speaks only of what was measured."""
     if job.missing or not job.recorded.all():
         return "None, but the record is partly missing: see the caveats."
-    balance = balance_of(job)
-    if balance is None:
+    breakdown = breakdown_of(job)
+    if breakdown is None:
         return "Nothing stands out in the traffic. Time was not measured."
-    if balance.seconds < NOTABLE_SECONDS:
+    means = breakdown.means | {"stopped": breakdown.of("stopped").mean() - breakdown.job_stopped}
+    use = max(_UNJUDGED, key=lambda one: means.get(one, 0))
+    if means.get(use, 0) >= max(_UNJUDGED_SECONDS, _UNJUDGED_SHARE * breakdown.seconds):
+        seconds = f"{duration(means[use])} of its {duration(breakdown.seconds)}"
+        return f"No cause was found, but the mean rank spends {seconds} {USE_NAMES[use]}."
+    if breakdown.run_seconds < NOTABLE_SECONDS:
         return "Nothing stands out in the traffic. The job is too short for its times to tell."
     by_profiler = job.critical_path is not None and job.critical_path.processor_waits is not None
     if (job.timing.usage.queued == HIDDEN).any() if job.timing else not by_profiler:
         return "Nothing stands out in the times. Waiting for a processor was not measured."
-    if job.timing and len(job.timing.threaded_ranks()):
+    if job.has_threads_in_mpi:
         return "Nothing stands out, but the balance of work was not judged: see the caveats."
-    share = balance.times.mpi_share
-    if share >= _MOSTLY_MPI:
+    in_mpi = float(breakdown.of("mpi", "mpi_io").mean())
+    if in_mpi >= _MOSTLY_MPI * breakdown.run_seconds:
+        share = percent(in_mpi, breakdown.seconds)
         return (
-            f"No cause was found, but {percent(share, 1)} of the time is in MPI: the job is bound "
+            f"No cause was found, but {share} of the time is in MPI: the job is bound "
             "by the volume of its messages, or by waits that `run --critical-path` can trace."
         )
     return "Nothing stands out."

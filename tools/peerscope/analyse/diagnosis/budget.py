@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerscope.analyse.balance import Balance
-from peerscope.analyse.times import Floats
 from peerscope.model import Job
+from peerscope.model.arrays import Floats
+from peerscope.model.breakdown import Breakdown
 
 # Less than this share of a job is not worth a change, and less than these seconds are noise.
 NOTABLE_SHARE = 0.1
@@ -19,7 +19,7 @@ NOTABLE_SECONDS = 0.1
 
 @dataclass
 class Budget:
-    balance: Balance
+    breakdown: Breakdown
     seconds: float  # the job's length
     work: Floats  # of each rank: useful time, and MPI-IO
     file_calls: Floats  # the MPI-IO in that
@@ -29,29 +29,37 @@ class Budget:
     has_fast_links: bool = False  # a slow transport has been charged
 
     @classmethod
-    def of(cls, job: Job, balance: Balance) -> "Budget":
-        file_calls = np.zeros(len(balance.ranks))
-        if job.timing is not None:
-            file_calls = np.minimum(job.timing.file_seconds(), balance.mpi)
+    def of(cls, job: Job, breakdown: Breakdown) -> "Budget":
+        file_calls, outside = breakdown.of("mpi_io"), breakdown.times.compute
         # A rank that was left waiting for a dead one says nothing of how the job ran before.
         last_waits = [
             seen.call.seconds if seen and seen.call and seen.call.inside else 0.0
-            for seen in map(job.unfinished.get, balance.ranks.tolist())
+            for seen in map(job.unfinished.get, breakdown.ranks.tolist())
         ]
-        in_finalize = [_is_finalizing(job, rank) for rank in balance.ranks.tolist()]
-        ran = balance.elapsed - np.where(in_finalize, 0, np.minimum(last_waits, balance.mpi))
+        in_finalize = [_is_finalizing(job, rank) for rank in breakdown.ranks.tolist()]
+        ran = breakdown.elapsed - np.where(in_finalize, 0, np.minimum(last_waits, breakdown.in_mpi))
         seconds = float(ran.max())
-        work = balance.useful + file_calls
-        busiest = float((balance.outside + file_calls).max())
-        transfer = max(seconds - busiest - float((balance.own - balance.own_outside).max()), 0.0)
-        queueing = busiest - float(work.max())
-        work -= balance.own_outside
-        return cls(balance, seconds, work, file_calls, queueing, transfer, balance.queued.copy())
+        work = breakdown.useful + file_calls
+        busiest = float((outside + file_calls).max())
+        transfer = max(
+            seconds - busiest - float((breakdown.own - breakdown.own_outside).max()), 0.0
+        )
+        queueing = busiest - float((work + breakdown.of("stopped") - breakdown.job_stopped).max())
+        work -= breakdown.own_outside
+        return cls(
+            breakdown,
+            seconds,
+            work,
+            file_calls,
+            queueing,
+            transfer,
+            breakdown.of("processor_wait"),
+        )
 
     @property
     def is_crowded(self) -> bool:
         """Whether ranks waited for processors so much that the times in MPI say little."""
-        return bool((self.balance.queued >= NOTABLE_SHARE * self.seconds).any())
+        return bool((self.breakdown.of("processor_wait") >= NOTABLE_SHARE * self.seconds).any())
 
     def is_notable(self, seconds: float, share: float = NOTABLE_SHARE) -> bool:
         return seconds >= max(NOTABLE_SECONDS, share * self.seconds)

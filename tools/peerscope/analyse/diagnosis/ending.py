@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.analyse import hang_sentences
-from peerscope.analyse.diagnosis.entry import Diagnosis, listed
+from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
 from peerscope.analyse.hangs import STUCK_SECONDS, find_hangs
 from peerscope.model import Job
 from peerscope.wording import duration, rank_list
@@ -22,11 +22,25 @@ _LOOK = "`peerscope postmortem RUN` lists each rank's last call."
 def ending(job: Job) -> Iterator[Diagnosis]:
     if not job.unfinished:
         return
+    if stopped := [rank for rank, seen in job.unfinished.items() if seen.is_stopped]:
+        yield _stopped(job, stopped)
+        return
     first_dead = _first_to_end(job)
     if not first_dead and (hang := _hang(job)):
         yield hang
     else:
         yield _incomplete(job, first_dead)
+
+
+def _stopped(job: Job, ranks: list[int]) -> Diagnosis:
+    """Whoever waits for them does not hang."""
+    who = rank_list(ranks).capitalize()
+    if all(job.unfinished[rank].ended for rank in ranks):
+        evidence = f"{who} ended while stopped by a signal."
+    else:
+        evidence = f"{who} {agreeing(ranks, 'is', 'are')} stopped by a signal."
+    advice = "Look for the batch system's suspension, the debugger or the Ctrl-Z that did it."
+    return Diagnosis("incomplete", "Incomplete", ranks, evidence, advice)
 
 
 def _first_to_end(job: Job) -> list[int]:

@@ -7,8 +7,8 @@ import numpy as np
 from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
 from peerscope.analyse.diagnosis.network import uses_tcp
-from peerscope.analyse.times import Floats
 from peerscope.model import SENT_KINDS, Job
+from peerscope.model.arrays import Floats
 from peerscope.model.timing import HIDDEN, Usage
 from peerscope.wording import counted, duration, rank_list, size
 
@@ -17,8 +17,6 @@ _CALL_SECONDS = 3e-6
 _BYTES_A_SECOND = 3e8
 # What each costs outside the kernel, in compiled code and under an interpreter.
 _AROUND_SECONDS = (0.08e-6, 0.25e-6)
-# So much of the evidence must point to files, since the kernel also counts pipes and sockets.
-_FILE_SHARE = 0.25
 _SMALL_CALL_BYTES = 4096
 
 
@@ -28,7 +26,8 @@ def file_io(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     usage = job.timing.usage
     volume, calls = _operations(job, usage)
     around = calls * _AROUND_SECONDS[job.set_up.is_interpreted]
-    posix = _posix_seconds(usage, volume, calls) + around
+    measured = budget.breakdown.uses.get("files")
+    posix = (_modelled_seconds(usage, volume, calls) if measured is None else measured) + around
     seconds = np.minimum(np.maximum(posix, budget.file_calls), budget.work)
     lost = budget.saving(seconds)
     if not budget.is_notable(lost):
@@ -55,7 +54,7 @@ def file_io(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         f"{evidence}.",
         _advice(volume[row] / max(calls[row], 1), through_mpi, len(ranks) < job.ranks / 2 + 1),
         lost,
-        modelled=not through_mpi,
+        modelled=measured is None and not through_mpi,
     )
 
 
@@ -70,12 +69,12 @@ def _operations(job: Job, usage: Usage) -> tuple[Floats, Floats]:
         # A large message takes several writes, and nothing bounds the reads.
         volume, calls = np.minimum(volume, stored), (usage.writes - 4 * sent).clip(0)
         return volume, np.where(volume > 0, calls, 0)
-    seen = (usage.file_looks > 0) & (usage.file_looks >= _FILE_SHARE * usage.io_looks)
-    is_file = seen | (stored >= _FILE_SHARE * volume)
+    is_file = usage.uses_files()
     return np.where(is_file, volume, 0), np.where(is_file, calls, 0)
 
 
-def _posix_seconds(usage: Usage, volume: Floats, calls: Floats) -> Floats:
+def _modelled_seconds(usage: Usage, volume: Floats, calls: Floats) -> Floats:
+    """For a run that was not sampled."""
     system = np.where(usage.io_looks > 0, usage.io_system, usage.system).clip(0) / 1e9
     running = np.minimum(system, calls * _CALL_SECONDS + volume / _BYTES_A_SECOND)
     asleep = (usage.observed - usage.main_processor - usage.main_queued).clip(0) / 1e9

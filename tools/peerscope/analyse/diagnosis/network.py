@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerscope.analyse.times import Floats
 from peerscope.model import SENT_KINDS, Job, Pairs
+from peerscope.model.arrays import Floats
 from peerscope.model.tables import UNKNOWN
 
 _SHARED_MEMORY_OF_UCX = {"all", "sm", "shm", "mm", "posix", "sysv", "xpmem"}

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerscope.analyse.balance import processor_counts
-from peerscope.analyse.cores import allocated_cores, cores_of_ranks
 from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, NOTABLE_SHARE, Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
 from peerscope.analyse.diagnosis.network import Network
+from peerscope.analyse.losses import core_hours
 from peerscope.model import SENT_KINDS, Job
 from peerscope.model.arrays import Ints
 from peerscope.model.set_up import processors_in
@@ -44,7 +43,7 @@ def too_many_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     if job.timing is None or budget.seconds < NOTABLE_SECONDS:
         return
     usage = job.timing.usage
-    processors, sharers = processor_counts(job, usage.rank), _sharers(job, usage.rank)
+    processors, sharers = job.set_up.processor_counts(usage.rank), _sharers(job, usage.rank)
     each = processors // sharers
     guilty = (each > 0) & (usage.busy_threads > each)
     guilty &= usage.queued >= _THREADS_QUEUED * usage.observed
@@ -69,7 +68,7 @@ def too_many_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
 
 
 def shared_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    balance, queued = budget.balance, budget.queued
+    breakdown, queued = budget.breakdown, budget.queued
     waiting = queued >= NOTABLE_SHARE * budget.seconds
     if not waiting.any():
         return
@@ -84,13 +83,13 @@ def shared_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     # The rest of the time in MPI is not to be trusted either.
     budget.transfer = 0
     row = int(queued.argmax())
-    evidence, advice = _crowd(job, int(balance.ranks[row]))
-    share = percent(queued[row], balance.elapsed[row])
+    evidence, advice = _crowd(job, int(breakdown.ranks[row]))
+    share = percent(queued[row], breakdown.elapsed[row])
     yield Diagnosis(
         "shared-cores",
         "Shared cores",
-        listed(balance.ranks[waiting]),
-        f"{evidence}, and rank {balance.ranks[row]} waited for a processor {share} of the time.",
+        listed(breakdown.ranks[waiting]),
+        f"{evidence}, and rank {breakdown.ranks[row]} waited for a processor {share} of the time.",
         advice,
         lost,
     )
@@ -138,24 +137,17 @@ def _crowd(job: Job, rank: int) -> tuple[str, str]:
 
 def idle_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     allocation, nodes = job.set_up.allocation, list(job.set_up.nodes.values())
-    if job.timing is None or allocation is None or allocation.has_gpus or not nodes:
+    spent = core_hours(job)
+    if job.timing is None or spent is None or allocation is None or allocation.has_gpus:
         return
-    usage = job.timing.usage
-    cores, used = allocated_cores(job), int(cores_of_ranks(job, usage).sum())
-    if len(usage) < job.ranks or not cores or budget.is_crowded:
+    usage, cores, idle = job.timing.usage, spent.cores, spent.shares["unused"]
+    used = round(cores * (1 - idle))
+    if idle < _IDLE_SHARE or budget.is_crowded:
         return
-    idle = cores - used
-    if idle < _IDLE_SHARE * cores:
-        return
-    others = sum(node.busy_seconds or 0 for node in nodes) - usage.processor.clip(0).sum() / 1e9
     memory = sum(node.memory_bytes or 0 for node in nodes)
     is_for_memory = 0 < memory < usage.peak_resident.clip(0).sum() * cores / used
-    # Other steps of the batch job may be using them.
-    is_in_use = others > idle * budget.seconds / 2 and (
-        sum(node.processors or 0 for node in nodes) <= allocation.processors
-    )
-    part = np.full(len(usage), budget.work.mean() * idle / cores)
-    if is_for_memory or is_in_use or not budget.is_notable(float(part[0])):
+    part = np.full(len(usage), budget.work.mean() * idle)
+    if is_for_memory or not budget.is_notable(float(part[0])):
         return
     budget.take_work(part)
     ranks = listed(usage.rank)

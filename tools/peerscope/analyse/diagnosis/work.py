@@ -25,25 +25,37 @@ _FIND_IT = "`peerscope run --critical-path` names the code"
 
 
 def imbalance(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    work, ranks = budget.work, budget.balance.ranks
+    work, ranks = budget.work, budget.breakdown.ranks
     most, mean = float(work.max()), float(work.mean())
     if not _is_measured(job, budget) or not budget.is_notable(most - mean, _IMBALANCE_SHARE):
         return
     busy = work >= (most + mean) / 2
     guilty = listed(ranks[busy])
     budget.work = np.full(len(work), mean)
+    asleep = budget.breakdown.of("asleep")
+    slept = float(asleep[busy].mean() - asleep[~busy].mean())
+    sleeps = slept >= (work[busy].mean() - work[~busy].mean()) / 2
+    verbs = ("is outside MPI", "are outside MPI") if sleeps else ("works", "work")
     evidence = (
-        f"{rank_list(guilty).capitalize()} {agreeing(guilty, 'works for', 'work for up to')} "
-        f"{duration(most)} and the {agreeing(listed(ranks[~busy]), 'other', 'others on average')} "
+        f"{rank_list(guilty).capitalize()} {agreeing(guilty, *verbs)} for "
+        f"{agreeing(guilty, '', 'up to ')}{duration(most)} and the "
+        f"{agreeing(listed(ranks[~busy]), 'other', 'others on average')} "
         f"for {duration(work[~busy].mean())}."
     )
     them = agreeing(guilty, "it", "them")
-    if delay := _worst_delay(job, guilty, most - mean):
+    if sleeps:
+        evidence += f" Of the difference, {duration(slept)} is spent asleep."
+    delay = _worst_delay(job, guilty, most - mean)
+    if delay:
         evidence += f" The waits begin at rank {delay.rank}."
-        advice = f"Spread the work that rank {delay.rank} does {delay.place}."
+    if sleeps:
+        where = f" {delay.place}" if delay else _how_to_find(job)
+        advice = f"Look for the sleep, lock or input that holds {them} up{where}."
+    elif delay:
+        advice = f"Spread the work that rank {delay.rank} does {delay.place}. {ROUNDING}"
     else:
-        advice = f"Give {them} less of the work{_how_to_find(job)}."
-    yield Diagnosis("imbalance", "Imbalance", guilty, evidence, f"{advice} {ROUNDING}", most - mean)
+        advice = f"Give {them} less of the work{_how_to_find(job)}. {ROUNDING}"
+    yield Diagnosis("imbalance", "Imbalance", guilty, evidence, advice, most - mean)
 
 
 def uneven_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
@@ -55,7 +67,7 @@ def uneven_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     work, factors = float(budget.work.mean()), whole.openmp
     uneven = work * (1 - min(factors.load_balance, 1))
     in_turn = (work - uneven) * (1 - min(factors.serialisation, 1))
-    ranks = listed(budget.balance.ranks)
+    ranks = listed(budget.breakdown.ranks)
     if budget.is_notable(uneven, _THREADS_SHARE):
         budget.take_work(np.full(len(ranks), uneven))
         evidence = f"The OpenMP threads' load balance is {factors.load_balance:.2f}."
@@ -71,8 +83,8 @@ def uneven_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
 
 
 def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    balance = budget.balance
-    if not _is_measured(job, budget) or budget.is_crowded or len(balance.ranks) < 2:
+    breakdown = budget.breakdown
+    if not _is_measured(job, budget) or budget.is_crowded or len(breakdown.ranks) < 2:
         return
     whole = whole_run(job.critical_path) if job.critical_path else None
     if whole is not None:
@@ -88,14 +100,15 @@ def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     else:
         messages = float(Network.of(job).seconds(job).max())
         in_turn, share = _by_elimination(job, budget, messages), _SERIAL_SHARE
+        least = percent(breakdown.in_mpi.min(), budget.seconds)
         evidence = (
-            f"Even the busiest rank is in MPI for {percent(balance.mpi.min(), budget.seconds)} of "
+            f"Even the busiest rank is in MPI for {least} of "
             f"the run, though its messages need only about {duration(messages)}: the ranks work "
             "in turn, or a different one is late at each step."
         )
     if not budget.is_notable(in_turn, share):
         return
-    ranks = listed(balance.ranks[budget.balance.useful >= budget.balance.useful.max() / 2])
+    ranks = listed(breakdown.ranks[breakdown.useful >= breakdown.useful.max() / 2])
     advice = "Let each rank do its independent work before it receives, or send results sooner"
     if delay := _worst_delay(job, ranks, in_turn):
         advice += f"; most waiting goes back to what rank {delay.rank} does {delay.place}."
@@ -109,7 +122,7 @@ def _by_elimination(job: Job, budget: Budget, messages: float) -> float:
     """The waiting that neither imbalance nor the transfer of the messages can explain."""
     if not job.kinds or job.timing is None:
         return 0.0
-    mpi = budget.balance.mpi
+    mpi = budget.breakdown.in_mpi
     pairs = job.traffic(*SENT_KINDS).pairs
     volume = max(
         np.bincount(end, pairs.bytes, 1).max() for end in (pairs.source, pairs.destination)
@@ -130,9 +143,7 @@ def _by_elimination(job: Job, budget: Budget, messages: float) -> float:
 
 def _is_measured(job: Job, budget: Budget) -> bool:
     """Whether every rank was timed, and by a thread that tells when it waits."""
-    if len(budget.balance.ranks) < job.ranks:
-        return False
-    return job.timing is None or not len(job.timing.threaded_ranks())
+    return len(budget.breakdown.ranks) == job.ranks and not job.has_threads_in_mpi
 
 
 def _how_to_find(job: Job) -> str:

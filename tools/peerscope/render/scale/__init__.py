@@ -35,7 +35,7 @@ def as_json(study: Study) -> str:
 
 def as_csv(study: Study) -> str:
     with io.StringIO() as text:
-        writer = csv.DictWriter(text, times.KEYS, lineterminator="\n")
+        writer = csv.DictWriter(text, times.KEYS, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
         writer.writerows(times.rows(study))
         return text.getvalue()
@@ -62,5 +62,6 @@ FORMATS: dict[str, Callable[[Study], str]] = {
 
 def _parts(study: Study) -> Iterator[tuple[str, list[Block]]]:
     yield times.title(study), list(times.blocks(study.scaling))
+    yield "Mean time of a rank", list(times.uses(study.scaling))
     yield from laws.parts(study.growth)
     yield "Caveats", [Sentences(study.caveats, "caveat")] if study.caveats else []

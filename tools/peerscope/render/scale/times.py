@@ -6,8 +6,10 @@ from dataclasses import asdict
 
 from peerscope.analyse.scaling import GOOD_EFFICIENCY, Scaling, Size
 from peerscope.analyse.study import Study
+from peerscope.model.breakdown import USES
 from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table
-from peerscope.wording import counted, duration, percent, printable
+from peerscope.render.uses import LEAST_SHARE
+from peerscope.wording import USE_NAMES, counted, duration, percent, printable
 
 FACTORS = ("computation_scaling", "load_balance", "communication")
 KEYS = (
@@ -41,6 +43,7 @@ def _row(size: Size) -> dict[str, object]:
         "min_seconds": min(size.repeats),
         "max_seconds": max(size.repeats),
         "shared_cores": size.shared_cores,
+        **({"uses": size.uses} if size.uses else {}),
     }
 
 
@@ -70,6 +73,18 @@ def blocks(scaling: Scaling) -> Iterator[Block]:
         )
     if left_out := sum(size.left_out for size in sizes):
         yield Note(f"Left out of the times: {counted(left_out, 'repeat')} with shared cores.")
+
+
+def uses(scaling: Scaling) -> Iterator[Block]:
+    """The mean seconds of a rank."""
+    sizes = [size for size in scaling.sizes if size.uses]
+    rows: list[list[Cell]] = [
+        [USE_NAMES[use], *(Number(duration(s.uses[use]) if use in s.uses else "-") for s in sizes)]
+        for use in USES
+        if any(s.uses.get(use, 0) >= LEAST_SHARE * sum(s.uses.values()) for s in sizes)
+    ]
+    if rows:
+        yield Table(["ranks", *(f"{size.ranks:,}" for size in sizes)], rows, text_rows=len(rows))
 
 
 def verdict(scaling: Scaling) -> Iterator[str]:

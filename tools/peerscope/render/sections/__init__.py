@@ -83,6 +83,7 @@ QUESTIONS: dict[str, tuple[Section, ...]] = {
     "What happened when?": (
         timeline.SECTION,
         course.IN_MPI,
+        course.OTHER_USES,
         course.MEMORY,
         over_time.SECTION,
         call_log.SECTION,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.balance import Efficiencies, efficiencies
 from peerscope.analyse.efficiency import (
     FACTORS,
     Efficiency,
@@ -11,6 +10,7 @@ from peerscope.analyse.efficiency import (
     processor_wait_seconds,
     whole_run,
 )
+from peerscope.analyse.losses import Efficiencies, efficiencies
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget
 from peerscope.render.time_cells import time_cell

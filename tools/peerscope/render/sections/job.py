@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from peerscope.analyse.uses import run_seconds
 from peerscope.model import Job, Launch
+from peerscope.model.accounting import run_seconds
 from peerscope.render.blocks import Block, Note, Number, Section, Table, Widget, known
 from peerscope.render.text import wrapped
 from peerscope.wording import counted, duration

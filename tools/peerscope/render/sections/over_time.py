@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from peerscope.analyse import over_time
 from peerscope.analyse.over_time import Interval
-from peerscope.analyse.uses import run_seconds
 from peerscope.model import SENT_KINDS, Job
+from peerscope.model.accounting import run_seconds
 from peerscope.render.blocks import Block, Note, Section, Sentences, amounts_json, known
 from peerscope.render.charts import Series, chart
 from peerscope.wording import duration, size

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from peerscope.analyse import times
 from peerscope.model import Job
 from peerscope.model.profile import STOPPED
+from peerscope.model.rank_times import rank_times
 from peerscope.render.blocks import Block, Cell, Number, OnTimeline, Section, Table
 from peerscope.render.time_cells import calls_json, share_cell, text_rows, time_cell, times_json
 
@@ -33,7 +34,7 @@ def _blocks(job: Job) -> Iterator[Block]:
     phases = [one for one in times.phases(job.profile) if one.name != STOPPED]
     if not any(one.name for one in phases):
         return
-    whole = float(times.rank_times(job.profile).elapsed.mean())
+    whole = float(rank_times(job.profile).elapsed.mean())
     rows: list[list[Cell]] = [
         [
             one.name or "(outside phases)",

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerscope.analyse.times import Floats
-from peerscope.analyse.uses import RankUses, Use, rank_uses
 from peerscope.model import Job
-from peerscope.model.arrays import Ints, run_starts
+from peerscope.model.accounting import breakdown_of
+from peerscope.model.arrays import Floats, Ints, run_starts
+from peerscope.model.breakdown import Breakdown, Use
 from peerscope.render.blocks import Block, Cell, Note, Number, Section, Table, Widget, count_cell
 from peerscope.render.time_cells import time_cell
 from peerscope.render.uses import LEAST_SHARE, LOOKS, text_bar
@@ -19,7 +19,7 @@ _LISTED = 500
 _TEXT_RANKS, _TEXT_WIDTH, _TEXT_NAME = 8, 60, 16
 
 
-def _shown(each: RankUses) -> dict[Use, Floats]:
+def _shown(each: Breakdown) -> dict[Use, Floats]:
     return {
         use: seconds
         for use, seconds in each.uses.items()
@@ -27,7 +27,7 @@ def _shown(each: RankUses) -> dict[Use, Floats]:
     }
 
 
-def _nodes(job: Job, each: RankUses) -> Ints:
+def _nodes(job: Job, each: Breakdown) -> Ints:
     """Of each timed rank, as positions in the job's `node_labels`."""
     return job.node_of_rank[each.ranks] % len(job.node_labels)
 
@@ -44,7 +44,7 @@ def _rounded(seconds: Floats) -> list[float]:
     return [round(one) if one >= 100 else float(f"{one:.3g}") or 0 for one in seconds.tolist()]
 
 
-def _picture(job: Job, each: RankUses) -> Widget:
+def _picture(job: Job, each: Breakdown) -> Widget:
     nodes, labels = _nodes(job, each), job.node_labels
     order, stride = np.argsort(nodes, kind="stable"), -(-len(nodes) // _MOST_DRAWN)
     drawn = _longest_of_groups(order, each.uses["computing"], stride)
@@ -62,7 +62,7 @@ def _picture(job: Job, each: RankUses) -> Widget:
     return Widget("rank_times.html", data, list(_text_picture(job, each, order)))
 
 
-def _text_picture(job: Job, each: RankUses, order: Ints) -> Iterator[str]:
+def _text_picture(job: Job, each: Breakdown, order: Ints) -> Iterator[str]:
     size = -(-len(order) // _TEXT_RANKS)
     rows = _longest_of_groups(order, each.uses["computing"], size).tolist()
     labels, nodes = job.node_labels, _nodes(job, each)
@@ -76,7 +76,7 @@ def _text_picture(job: Job, each: RankUses, order: Ints) -> Iterator[str]:
 
 
 def _blocks(job: Job) -> Iterator[Block]:
-    if (each := rank_uses(job)) is None or len(each.ranks) < 2:
+    if (each := breakdown_of(job)) is None or len(each.ranks) < 2:
         return
     yield _picture(job, each)
     computing, labels, nodes = each.uses["computing"], job.node_labels, _nodes(job, each)
@@ -101,7 +101,7 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _node_blocks(job: Job) -> Iterator[Block]:
-    if (each := rank_uses(job)) is None or len(job.nodes) < 2:
+    if (each := breakdown_of(job)) is None or len(job.nodes) < 2:
         return
     present, which, counts = np.unique(_nodes(job, each), return_inverse=True, return_counts=True)
     means = {use: np.bincount(which, seconds) / counts for use, seconds in _shown(each).items()}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from peerscope.analyse import times
 from peerscope.model import Job
+from peerscope.model.rank_times import rank_times
 from peerscope.render.blocks import Block, Note, Section, Table
 from peerscope.render.time_cells import (
     OVER_RANKS_COLUMNS,
@@ -22,7 +23,7 @@ def _blocks(job: Job) -> Iterator[Block]:
     if job.profile is None or not (routines := times.routines(job.profile)):
         return
     in_mpi = sum(one.seconds for one in routines)
-    elapsed = float(times.rank_times(job.profile).elapsed.sum())
+    elapsed = float(rank_times(job.profile).elapsed.sum())
     yield Table(
         ["routine", "time", "of MPI", "of run", "calls", "bytes", "shortest", "mean", "longest"],
         [
@@ -47,7 +48,7 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _over_ranks_blocks(job: Job) -> Iterator[Block]:
-    if job.profile is None or len(times.rank_times(job.profile).ranks) == 1:
+    if job.profile is None or len(rank_times(job.profile).ranks) == 1:
         return
     if routines := times.routines(job.profile):
         rows = [[one.routine, *over_ranks_cells(one.over_ranks)] for one in routines]
@@ -59,7 +60,7 @@ def _json(job: Job) -> dict[str, object]:
         return {}
     routines = times.routines(job.profile)
     in_mpi = sum(one.seconds for one in routines) or 1
-    elapsed = float(times.rank_times(job.profile).elapsed.sum()) or 1
+    elapsed = float(rank_times(job.profile).elapsed.sum()) or 1
     return {
         "routines": [
             {

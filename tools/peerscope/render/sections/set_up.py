@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import numpy as np
 
-from peerscope.analyse.balance import balance_of, processor_counts
 from peerscope.analyse.diagnosis import diagnose
 from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of
 from peerscope.model.arrays import Ints
 from peerscope.model.timing import HIDDEN, Usage
 from peerscope.render.blocks import (
@@ -51,13 +51,13 @@ def _span(values: Ints, noun: str) -> str:
 
 
 def _machine(job: Job, usage: Usage) -> Iterator[str]:
-    if (processors := processor_counts(job, usage.rank)).all():
+    if (processors := job.set_up.processor_counts(usage.rank)).all():
         threads = f" and {_span(usage.busy_threads, 'busy thread')}" * _knows_threads(usage)
         yield f"Each rank has {_span(processors, 'processor')}{threads}."
     if allocation := job.set_up.allocation:
         yield f"The batch job has {counted(allocation.processors, 'processor')}."
-    if _knows_threads(usage) and (balance := balance_of(job)):
-        share = percent(balance.queued.mean(), balance.seconds)
+    if _knows_threads(usage) and (breakdown := breakdown_of(job)):
+        share = percent(breakdown.of("processor_wait").mean(), breakdown.run_seconds)
         yield f"Waiting for a processor took {share} of the time."
     if (usage.peak_resident != HIDDEN).all():
         yield f"The largest rank's memory peaked at {size(usage.peak_resident.max())}."

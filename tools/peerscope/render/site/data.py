@@ -46,7 +46,7 @@ def as_json(report: SiteReport) -> str:
 
 
 def _figures(group: Group) -> dict[str, object]:
-    return {**vars(group.totals), "causes": list(map(vars, group.causes))}
+    return {**vars(group.totals), "causes": list(map(vars, group.causes)), "uses": group.uses}
 
 
 def _period(start: date, sums: Totals) -> dict[str, object]:
@@ -77,6 +77,10 @@ def as_prometheus(report: SiteReport) -> str:
     for name, meaning in _METRICS.items():
         samples = [(labels, getattr(one.totals, name)) for labels, one in groups]
         lines += _gauge(name, meaning, samples)
+    uses = [
+        ({**labels, "use": use}, hours) for labels, one in groups for use, hours in one.uses.items()
+    ]
+    lines += _gauge("use_core_hours", "Core-hours spent on this use.", uses)
     lines += _gauge("cause_jobs", "Jobs with this cause.", [(key, c.jobs) for key, c in causes])
     lines += _gauge(
         "cause_lost_core_hours",

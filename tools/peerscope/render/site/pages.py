@@ -8,6 +8,7 @@ from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table,
 from peerscope.render.html import render_html
 from peerscope.render.site.charts import hours, period_name, trend_chart
 from peerscope.render.text import render_text
+from peerscope.render.uses import bar, in_words
 from peerscope.wording import counted, duration, percent
 
 _TEXT_GROUPS = 10
@@ -60,6 +61,11 @@ def _summary(report: SiteReport) -> Iterator[Block]:
         f"{hours(sums.lost_core_hours)} ({percent(sums.lost_core_hours, sums.core_hours)}) to a "
         "cause, and counts those as lost."
     )
+    if uses := report.whole.uses:
+        yield bar(uses)
+        if sum(uses.values()) < 0.995 * sums.core_hours:
+            share = percent(sum(uses.values()), sums.core_hours)
+            yield Note(f"The bar is of the {share} of the core-hours whose uses are in the index.")
 
 
 def _caveats(report: SiteReport) -> Iterator[Block]:
@@ -192,7 +198,8 @@ def _open_groups(report: SiteReport) -> Iterator[Block]:
 
 def _about(group: Group, listed: int) -> str:
     sums = group.totals
-    sentences = [f"{percent(sums.mpi_core_hours, sums.core_hours)} of the time is in MPI."]
+    in_mpi = f"{percent(sums.mpi_core_hours, sums.core_hours)} of the time is in MPI"
+    sentences = [f"{in_words(group.uses) or in_mpi}."]
     if causes := sorted(group.causes, key=lambda one: -one.lost_core_hours):
         costs = (
             f"{one.code} in {counted(one.jobs, 'job')}"
@@ -227,7 +234,7 @@ def _describe(job: JobSummary) -> str:
     facts = [
         f"{counted(job.ranks, 'rank')} on {counted(job.cores, 'core')} of "
         f"{counted(job.nodes, 'node')} for {duration(job.seconds)}",
-        f"{percent(job.mpi_core_hours, job.core_hours)} in MPI",
+        in_words(job.uses) or f"{percent(job.mpi_core_hours, job.core_hours)} in MPI",
         "still running, or killed" if job.ending == "unfinished" else job.ending,
         job.account != NO_ACCOUNT and f"account {job.account}",
         job.partition and f"partition {job.partition}",

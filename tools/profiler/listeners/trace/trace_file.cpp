@@ -136,7 +136,12 @@ void TraceFile::add_chunk(Text& chunks, Stream& stream, std::size_t end) {
 
 void TraceFile::write(const Text& chunks) {
     if (!is_open()) return;
-    if (const int error = append_file(path_.c_str(), chunks)) {
+    int error = 0;
+    auto append_them = [&] { error = append_file(path_.c_str(), chunks); };
+    const auto run = [](void* work) { (*static_cast<decltype(append_them)*>(work))(); };
+    job().service != nullptr ? job().service->write_own(chunks.size(), run, &append_them)
+                             : append_them();
+    if (error != 0) {
         open_ = false;
         warn("Tracing stopped: cannot write to %s: %s. The job continues.", job().folder,
              error_text(error).c_str());

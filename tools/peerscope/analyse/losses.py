@@ -1,0 +1,112 @@
+"""What a job cost, and how much of that was lost: cores, core-hours and POP's efficiencies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of
+from peerscope.model.arrays import Ints
+from peerscope.model.breakdown import Use
+from peerscope.model.outline import Outline
+from peerscope.model.set_up import processors_in
+from peerscope.model.timing import Usage
+
+UseOfCore = Use | Literal["unused"]
+HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Efficiencies:
+    """From 0 to 1. The first is the product of the next two, and so is load balance."""
+
+    parallel: float
+    load_balance: float
+    communication: float
+    load_balance_within_nodes: float
+    load_balance_between_nodes: float
+
+
+@dataclass(frozen=True)
+class CoreHours:
+    """What the job cost, and what for."""
+
+    cores: int
+    busy_threads: int  # if they are more than the cores, they shared them
+    total: float  # `cores` times the job's whole life
+    shares: Mapping[UseOfCore, float]  # they add up to 1
+
+
+def factors_of(*steps: float) -> list[float]:
+    """Each of these times adds one kind of loss to the one before. The efficiency of each kind."""
+    return [part / whole if whole else 1.0 for part, whole in pairwise(steps)]
+
+
+def efficiencies(job: Job) -> Efficiencies | None:
+    if (breakdown := breakdown_of(job)) is None:
+        return None
+    useful = breakdown.useful
+    node = np.unique(job.node_of_rank[breakdown.ranks], return_inverse=True)[1]
+    busiest_node = (np.bincount(node, useful) / np.bincount(node)).max()
+    steps = np.maximum.accumulate(
+        [useful.mean(), busiest_node, useful.max(), breakdown.run_seconds]
+    )
+    between, within, communication = factors_of(*steps.tolist())
+    balance = between * within
+    return Efficiencies(balance * communication, balance, communication, within, between)
+
+
+def core_hours(job: Job) -> CoreHours | None:
+    """Of the ranks that were timed."""
+    if (breakdown := breakdown_of(job)) is None:
+        return None
+    ranks = breakdown.ranks
+    threads = used = len(ranks)
+    if job.timing is not None:
+        each = busy_threads(job.timing.usage)
+        lists = [job.set_up.processors.get(rank, "") for rank in ranks.tolist()]
+        threads, used = int(each.sum()), used_cores(each, job.node_of_rank[ranks], lists)
+    cores = max(allocated_cores(job) if len(ranks) == job.ranks else 0, used)
+    shares: dict[UseOfCore, float] = {
+        use: seconds / breakdown.seconds * used / cores for use, seconds in breakdown.means.items()
+    }
+    shares["unused"] = 1 - used / cores
+    return CoreHours(cores, threads, cores * breakdown.seconds / HOUR, shares)
+
+
+def busy_threads(usage: Usage | Outline) -> Ints:
+    """At least one for each rank. Threads that came and went show only in the processor time."""
+    seen = np.rint(usage.processor / np.maximum(usage.observed, 1)).clip(1, 2**31)
+    threads: Ints = np.maximum(usage.busy_threads, seen.astype(np.int64))
+    return threads
+
+
+def used_cores(threads: Ints, nodes: Ints, processors: Sequence[str]) -> int:
+    """One for each busy thread that can have a processor. Each argument is by rank."""
+    sizes = {text: len(processors_in(text)) or 2**31 for text in set(processors)}
+    wanted = np.bincount(nodes + 1, np.minimum(threads, [sizes[text] for text in processors]))
+    lists: dict[int, set[str]] = {}
+    for node, text in zip((nodes + 1).tolist(), processors, strict=True):
+        lists.setdefault(node, set()).add(text)
+    for node, texts in lists.items():
+        if "" not in texts:
+            wanted[node] = min(wanted[node], len(processors_in(",".join(texts))))
+    return int(wanted.sum())
+
+
+def allocated_cores(job: Job) -> int:
+    """0 if they are unknown, or were not this launch's alone."""
+    allocation, nodes = job.set_up.allocation, job.set_up.nodes.values()
+    if allocation is None or not nodes or len(job.launches) > 1 or job.timing is None:
+        return 0
+    # A site may count hardware threads, and leaving the second of a core unused is no waste.
+    cores = allocation.processors // max(node.threads_per_core for node in nodes)
+    usage = job.timing.usage
+    others = sum(node.busy_seconds or 0 for node in nodes) - usage.processor.clip(0).sum() / 1e9
+    spare = (cores - busy_threads(usage).sum()) * usage.elapsed.max() / 1e9
+    has_whole_nodes = sum(node.processors or 0 for node in nodes) <= allocation.processors
+    # Other steps of the batch job may be using them.
+    return 0 if has_whole_nodes and 0 < spare / 2 < others else cores
