@@ -93,7 +93,7 @@ TEST_F(Watching, OverwrittenMemoryIsReadWithinItsBounds) {
         time_profile(reading, true);
         Extras calls;
         calls.calls = last_calls(reading);
-        add_long_calls(calls, reading);
+        add_long_calls(calls, reading, {}, true);
         add_time(calls, reading.time, {}, reading.counts);
         EXPECT_FALSE(encode_totals(reading.counts, SnapshotType::running, reading.origin,
                                    reading.facts, calls)

@@ -10,6 +10,7 @@ unit_sources += \
 	test/unit/path_test.cpp \
 	test/unit/pending_search_test.cpp \
 	test/unit/ring_test.cpp \
+	test/unit/sampler_test.cpp \
 	test/unit/support.h \
 	test/unit/tag_log_test.cpp \
 	test/unit/writers_test.cpp
