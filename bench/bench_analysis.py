@@ -76,7 +76,9 @@ def prof_files(folder: Path) -> Results:
     measure(*PEERSCOPE, "export", folder / "dense", "--format", "prof", "-o", prof)
     python = (sys.executable, "-c")
     reading = measure(*python, "import peerscope, sys; peerscope.load(sys.argv[1])", prof)
-    converting = measure(*python, "from peerscope.cli.profile2mat import main; main()", prof)
+    converting = measure(
+        *python, "from peerscope.compat.scripts.profile2mat import main; main()", prof
+    )
     yield f".prof of 768 ranks, {prof.stat().st_size / 1e6:.0f} MB: reading {reading}", None
     yield f"  profile2mat    {converting}", None
     if (script := perl_script()) is None:

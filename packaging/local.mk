@@ -23,7 +23,7 @@ commands = bin/peerscope bin/profile2mat bin/profile2mat.pl bin/aggregate_profil
 	bin/aggregate_profile.pl
 bin_SCRIPTS += $(commands)
 $(commands): packaging/command.in Makefile
-	$(AM_V_GEN)$(MKDIR_P) bin && module=$$(basename $@ .pl | sed 's/^peerscope$$/main/') && \
+	$(AM_V_GEN)$(MKDIR_P) bin && module=$$(basename $@ .pl | sed 's/^peerscope$$/cli.main/; t; s/^/compat.scripts./') && \
 	$(fill_in) -e "s|[@]module@|$$module|" $(srcdir)/packaging/command.in >$@
 
 installationdir = $(pkglibdir)
@@ -40,7 +40,8 @@ $(VERSION): packaging/modulefile.in Makefile
 
 man1_MANS = peerscope.1 profile2mat.1 aggregate_profile.1
 $(man1_MANS): packaging/manpage.py packaging/peerscope.1.in tools/peerscope/launch/options.py \
-		spec/options.txt $(srcdir)/tools/peerscope/cli/*.py
+		spec/options.txt $(srcdir)/tools/peerscope/cli/*.py \
+		$(srcdir)/tools/peerscope/compat/scripts/*.py
 	$(AM_V_GEN)PYTHONPATH=$(srcdir)/tools $(PYTHON) -B $(srcdir)/packaging/manpage.py \
 		$$(basename $@ .1) $(VERSION) >$@.new && mv $@.new $@
 

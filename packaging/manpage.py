@@ -15,12 +15,12 @@ def help_of(program: str, *words: str) -> str:
     """Empty if the command cannot load, as where NumPy is missing."""
     os.environ["COLUMNS"] = "10000"
     sys.argv = [program, *words, "--help"]
-    module = "main" if program == "peerscope" else program
+    module = "cli.main" if program == "peerscope" else f"compat.scripts.{program}"
     with (
         contextlib.redirect_stdout(io.StringIO()) as output,
         contextlib.suppress(SystemExit, ImportError),
     ):
-        import_module(f"peerscope.cli.{module}").main()
+        import_module(f"peerscope.{module}").main()
     return output.getvalue()
 
 

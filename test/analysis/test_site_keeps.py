@@ -9,8 +9,8 @@ import pytest
 from spools import HEALTHY, KILLED, SPOOL, TODAY, UNEVEN, ago, name, query
 
 import synthetic
-from peerscope.read.snapshots import each_snapshot, split_snapshots
 from peerscope.site import workers
+from peerscope.snapshots import each_snapshot, split_snapshots
 
 ROWS = "SELECT uid, application, account, ranks, ending, core_hours, file FROM jobs ORDER BY ranks"
 

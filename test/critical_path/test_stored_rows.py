@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from peerscope.analyse import efficiency, waits
 from peerscope.errors import PeerscopeError
 from peerscope.read.critical_path import read_critical_path
-from peerscope.read.snapshots import Snapshot
+from peerscope.snapshots import Snapshot
 
 NAMES = ["", "MPI_Recv"]
 SECOND = 10**9

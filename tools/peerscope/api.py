@@ -6,6 +6,7 @@ from typing import Any
 
 from peerscope import model, read
 from peerscope.analyse import times, waits
+from peerscope.analyse.delays import delays_of
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
 from peerscope.analyse.efficiency import whole_run
 from peerscope.analyse.losses import CoreHours, core_hours, efficiencies
@@ -85,7 +86,7 @@ class Job(model.Job):
     @property
     def delays(self) -> list[Delay] | None:
         """The ranks and the code that those waits go back to, costliest first."""
-        return list(self.critical_path.delays) if self.critical_path else None
+        return list(delays_of(self)) if self.critical_path else None
 
     @property
     def diagnosis(self) -> list[Diagnosis]:

@@ -8,7 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from peerscope.launch.folder import RunFolder, ranks_without_times
+from peerscope.launch.folder import RunFolder
+from peerscope.outcome import outcome_of
 from peerscope.wording import counted, duration, percent, printable, size
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
     except ImportError as error:
         if figures:
             yield _draw_elsewhere(folder, error)
-        if lacking := sum(map(ranks_without_times, folder.jobs())):
+        if lacking := sum(one.ranks - one.profiled for one in map(outcome_of, folder.jobs())):
             yield f"{counted(lacking, 'rank')} stored no times. The report says why, and the cure."
     except Exception as error:  # whatever it is, the exit status must stay the job's
         yield f"the summary is cut short: {error}"

@@ -8,10 +8,10 @@ import numpy as np
 
 from peerscope import progress
 from peerscope.cli import export_trace, options
+from peerscope.compat.read_prof import rank_files
+from peerscope.compat.write_prof import ProfFiles
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
-from peerscope.read.prof import rank_files
-from peerscope.render.prof import ProfFiles
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

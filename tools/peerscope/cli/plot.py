@@ -3,9 +3,9 @@
 import argparse
 
 from peerscope.cli import options
+from peerscope.compat.read_mat import read_mat
 from peerscope.errors import PeerscopeError
 from peerscope.model.traffic import VALUES
-from peerscope.read.mat import read_mat
 from peerscope.render.heat_maps import subjects
 from peerscope.render.pictures import check_format
 

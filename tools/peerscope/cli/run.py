@@ -9,10 +9,10 @@ from peerscope.cli import after_profile
 from peerscope.errors import PeerscopeError
 from peerscope.launch import collector
 from peerscope.launch.diagnose import why_no_traffic, why_nothing
-from peerscope.launch.folder import progress_of
 from peerscope.launch.options import add_options
 from peerscope.launch.prepare import Launch, prepare
 from peerscope.launch.process import end_like, supervise
+from peerscope.outcome import outcome_of
 from peerscope.refusals import finished_unstored, refusal_in
 
 # As in a shell.
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _outcome(launch: Launch, status: int) -> str:
     name = shlex.quote(launch.folder.name)
-    jobs = [progress_of(job) for job in launch.folder.jobs()]
+    jobs = [outcome_of(job) for job in launch.folder.jobs()]
     ranks, finished = sum(job.ranks for job in jobs), sum(job.finished for job in jobs)
     refusal = refusal_in(launch.folder.jobs())
     if not jobs or (refusal and ranks == 0):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Literal
@@ -14,12 +14,13 @@ from typing import Literal
 from peerscope.errors import PeerscopeError
 from peerscope.launch import ping
 from peerscope.launch.diagnose import component_faults, launcher_fault
-from peerscope.launch.folder import Progress, claim_folder, progress_of
+from peerscope.launch.folder import claim_folder
 from peerscope.launch.installation import Installation, find_installation
 from peerscope.launch.openmpi import Launcher, OpenMpi
 from peerscope.launch.options import PROFILE
 from peerscope.launch.parameters import PREFIX
 from peerscope.launch.plan import plan_job
+from peerscope.outcome import Outcome, outcome_of
 
 JOB_SECONDS = 120
 # Each with what its absence means.
@@ -143,8 +144,8 @@ def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> F
     said = f" It printed:\n{job.stdout.strip()}" if job.stdout.strip() else ""
     if job.returncode != 0:
         return Finding("FAIL", f"a job of 2 ranks ended with status {job.returncode}.{said}")
-    whole = Progress(ranks=2, seen=2, finished=2, lacks_traffic=bool(installation.no_components))
-    if [progress_of(path) for path in folder.jobs()] != [whole]:
+    whole = Outcome(ranks=2, seen=2, finished=2, lacks_traffic=bool(installation.no_components))
+    if [replace(outcome_of(path), profiled=0) for path in folder.jobs()] != [whole]:
         cause = next(component_faults(installation, user), "Open MPI did not load peerscope.")
         return Finding("FAIL", f"a job of 2 ranks ran, but was not recorded: {cause}{said}")
     if installation.no_components:

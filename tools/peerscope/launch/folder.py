@@ -1,18 +1,17 @@
-"""Claims a run folder before the job starts, and looks at what the job left in it."""
+"""Claims a run folder before the job starts."""
 
 import contextlib
 import itertools
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from peerscope.errors import PeerscopeError
+from peerscope.outcome import order_of
 from peerscope.refusals import REFUSALS
-from peerscope.spec.stored import HEADERS, NUMBERS
 
 DESCRIPTION = "run.json"
 
@@ -34,8 +33,8 @@ class RunFolder:
         """The number that readers give to the first job of this launch."""
         if not self.earlier_jobs:
             return 1
-        own = min(filter(None, map(_order_of, self.jobs())), default=None)
-        earlier = filter(None, map(_order_of, self.earlier_jobs))
+        own = min(filter(None, map(order_of, self.jobs())), default=None)
+        earlier = filter(None, map(order_of, self.earlier_jobs))
         return 1 + sum(own is None or order < own for order in earlier)
 
     def release(self) -> None:
@@ -110,73 +109,3 @@ def _describe(folder: RunFolder, command: Sequence[str], settings: Mapping[str, 
     except OSError:
         folder.release()
         raise
-
-
-@dataclass(frozen=True)
-class Progress:
-    # 0 if the job left no snapshot.
-    ranks: int
-    # Those with any snapshot, and those that reached MPI_Finalize.
-    seen: int
-    finished: int
-    # The profiler ran in an MPI job, and the components did not.
-    lacks_traffic: bool = False
-
-
-def progress_of(job: Path) -> Progress:
-    """Reads little but headers, to be quick at any size. Judging snapshots is the reader's job."""
-    types = NUMBERS["SnapshotType"]
-    ranks, counted, finished = 0, set(), set()
-    for state, rank, size, *_ in _snapshots(job):
-        ranks = size
-        if state != types["profiler"]:
-            counted.add(rank)
-        if state == types["final"]:
-            finished.add(rank)
-    if counted:
-        return Progress(ranks, len(counted), len(finished))
-
-    timed, uses_mpi = set(), False
-    for _, rank, *_, body in _snapshots(job, whole=True):
-        timed.add(rank)
-        uses_mpi |= b"caveat=Traffic is missing" in body
-        if b"finalized=1\0" in body:
-            finished.add(rank)
-    # A program without MPI is one rank, and has no MPI_Finalize to reach.
-    return Progress(ranks, len(timed), len(finished if uses_mpi or ranks > 1 else timed), uses_mpi)
-
-
-def ranks_without_times(job: Path) -> int:
-    """Those of which the profiler has left nothing at all."""
-    headers = [header[:3] for header in _snapshots(job)]
-    timed = {rank for state, rank, _ in headers if state == NUMBERS["SnapshotType"]["profiler"]}
-    return headers[0][2] - len(timed) if headers else 0
-
-
-def _order_of(job: Path) -> tuple[bool, int, Path] | None:
-    """As readers number jobs: by their start, but programs without MPI last."""
-    if (first := next(_snapshots(job, whole=True), None)) is None:
-        return None
-    return b"without_mpi=1\0" in first.body, min(one.started for one in _snapshots(job)), job
-
-
-class _Snapshot(NamedTuple):
-    state: int
-    rank: int
-    ranks: int
-    started: int
-    body: bytes
-
-
-def _snapshots(job: Path, whole: bool = False) -> Iterator[_Snapshot]:
-    """The body, which follows the header, is read only if `whole`."""
-    layout = HEADERS["snapshot"]
-    for node in job.glob("*.snap"):
-        with contextlib.suppress(OSError), open(node, "rb") as file:
-            while len(header := file.read(layout.struct.size)) == layout.struct.size:
-                magic, _, length, _, state, rank, size, started, _ = layout.struct.unpack(header)
-                if magic != layout.magic or length < layout.struct.size:
-                    break
-                body = file.read(length - layout.struct.size) if whole else b""
-                yield _Snapshot(state, rank, size, started, body)
-                file.seek(length - layout.struct.size - len(body), os.SEEK_CUR)

@@ -1,8 +1,9 @@
 """What a job did, whatever format it was read from."""
 
-from peerscope.model.job import MAX_RANKS, Job, Launch
+from peerscope.model.job import Job, Launch
 from peerscope.model.record import KINDS, SENT_KINDS, Amount, Entry, Kind, Record
 from peerscope.model.traffic import Pairs, Traffic, Value
+from peerscope.snapshots import MAX_RANKS
 
 __all__ = [
     "KINDS",

@@ -90,7 +90,49 @@ class ProcessorWaits(Columns):
     at_work: Ints  # the part outside MPI and OpenMP, which is left out of the useful time
 
 
+@dataclass(frozen=True, eq=False)
+class Stretches(Columns):
+    """A row for each piece of code that a rank ran between two calls, by rank."""
+
+    rank: Ints
+    number: Ints  # on that rank
+    time: Ints
+    leading: Ints  # 1 if it took most of the rank's last work
+    after: Ints  # a position in `Blame.calls`, like the next
+    before: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Charges(Columns):
+    """Waiting, and the rank and stretch that it goes back to."""
+
+    waiter: Ints
+    rank: Ints
+    stretch: Ints  # its number on that rank
+    time: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Shares(Columns):
+    """The useful time of each worker on the longest path that ends at each rank."""
+
+    rank: Ints
+    worker: Ints
+    useful: Ints
+
+
 @dataclass(frozen=True)
+class Blame:
+    """What the ranks stored of where their waits began."""
+
+    calls: Sequence[tuple[str, Site | None]]  # a routine, and where it is called
+    stretches: Stretches
+    charges: Charges
+    shares: Shares
+    last_waits: tuple[int, Ints] | None  # the last rank to call MPI_Finalize; how long each waited
+
+
+@dataclass(frozen=True, eq=False)
 class CriticalPath:
     names: Sequence[str]  # the first is empty: outside all phases
     threads: ThreadTimes
@@ -103,5 +145,5 @@ class CriticalPath:
     has_openmp: bool
     missing: Sequence[int]  # ranks that stored nothing
     has_mpi: bool = True
-    delays: tuple[Delay, ...] = ()  # costliest first
+    blame: Blame | None = None
     processor_waits: ProcessorWaits | None = None  # None unless every rank's kernel shows them

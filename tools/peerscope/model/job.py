@@ -20,7 +20,6 @@ from peerscope.model.trace import Trace
 from peerscope.model.traffic import VALUES, Traffic, Value
 from peerscope.wording import choices
 
-MAX_RANKS = 2**20
 UNKNOWN_NODE = "(unknown)"
 NOT_TURNED = (
     "In .prof files gathers and reductions cannot be turned round: "

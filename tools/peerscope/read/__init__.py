@@ -5,11 +5,11 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from peerscope.compat.read_prof import find_prof_files, read_prof_files
 from peerscope.errors import PeerscopeError
 from peerscope.external import scotch
 from peerscope.model import Job
 from peerscope.model.job import PLACEMENT_UNCHECKED
-from peerscope.read.prof import find_prof_files, read_prof_files
 from peerscope.read.run_folder import is_run_folder, job_folders, read_run_folder
 from peerscope.read.spool import is_spool_file, read_spool_file
 

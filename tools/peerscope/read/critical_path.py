@@ -7,18 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from peerscope.errors import PeerscopeError
-from peerscope.model.arrays import Ints
+from peerscope.model.arrays import Ints, distinct
 from peerscope.model.critical_path import (
+    Blame,
+    Charges,
     CriticalPath,
     PathTimes,
     ProcessorWaits,
+    Shares,
+    Stretches,
     ThreadTimes,
     Waits,
 )
-from peerscope.read.call_sites import sites_of
-from peerscope.read.delays import read_delays
+from peerscope.read.call_sites import resolve, sites_of
 from peerscope.read.rows import Rows
-from peerscope.read.snapshots import Snapshot
+from peerscope.snapshots import Snapshot
 from peerscope.wording import rank_list
 
 _COUNTED_CALLS = ("send", "receive", "nonblocking", "collective", "test", "wait", "persistent")
@@ -46,7 +49,7 @@ def read_critical_path(
     waits = _waits(rows, np.where(rows["address"] != 0, site_of, -1), last_waits, index)
     if ((waits.on < 0) | (waits.on >= ranks)).any():
         raise PeerscopeError("the critical path's record names a rank that the job lacks")
-    delays, delay_sites, more_unresolved = read_delays(records, folder, ranks, last_waits)
+    blame, more_unresolved = _blame(records, folder, ranks, last_waits)
     rows = Rows(records, "path_processor")
     processor_waits = ProcessorWaits(rows.ranks(), *rows.ints("waited", "at_work"))
 
@@ -58,17 +61,47 @@ def read_critical_path(
         threads,
         paths,
         waits,
-        [*sites, *delay_sites],
+        [*sites, *(site for _, site in blame.calls if site)],
         shares={rank: time / 1e9 for time, rank in shares},
         calls={name: int(ends[name].sum()) for name in _COUNTED_CALLS},
         peak_bytes=dict(ends.tuples(ends.ranks(), "peak_bytes")),
         has_openmp=bool(ends["openmp"].any()),
         missing=sorted(set(range(ranks)) - set(latest)),
         has_mpi=not records[0].fact("without_mpi"),
-        delays=delays,
+        blame=blame,
         processor_waits=processor_waits if len(processor_waits) == len(records) else None,
     )
     return path, [*_caveats(path), *dict.fromkeys([*unresolved, *more_unresolved])]
+
+
+def _blame(
+    records: Sequence[Snapshot], folder: Path, ranks: int, last_waits: tuple[int, Ints] | None
+) -> tuple[Blame, list[str]]:
+    rows, index = Rows(records, "path_stretches"), {"": 0}
+    ends = [
+        [rows.names(f"{end}_{of}", index) for of in ("routine", "module", "build_id")]
+        + rows.ints(f"{end}_address")
+        for end in ("after", "before")
+    ]
+    keys, which = distinct(*map(np.concatenate, zip(*ends, strict=True)))
+    names = list(index)
+    addresses = [(names[module], names[build], at % 2**64) for _, module, build, at in keys]
+    wanted = list({one: None for one in addresses if one[2]})
+    sites, caveats = resolve(wanted, folder)
+    site_of = dict(zip(wanted, sites, strict=True))
+    calls = [(names[key[0]], site_of.get(one)) for key, one in zip(keys, addresses, strict=True)]
+    columns = [rows.ranks().astype(np.int64), *rows.ints("number", "time", "leading")]
+    stretches = Stretches(*columns, *np.split(which, 2))
+    charges, shares = Rows(records, "path_delays"), Rows(records, "path_shares")
+    for rows in (charges, shares):
+        rows.refuse((rows["rank"] < 0) | (rows["rank"] >= ranks), "names a rank that the job lacks")
+    return Blame(
+        calls,
+        stretches,
+        Charges(charges.ranks(), *charges.ints("rank", "stretch", "time")),
+        Shares(shares.ranks(), *shares.ints("rank", "useful")),
+        last_waits,
+    ), caveats
 
 
 def _caveats(path: CriticalPath) -> Iterator[str]:

@@ -9,7 +9,7 @@ from peerscope.model import SENT_KINDS, Amount, Job, Record
 from peerscope.model.progress import Sample
 from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
-from peerscope.read.snapshots import SECTION_HEADER, Snapshot, State, split_snapshots
+from peerscope.snapshots import SECTION_HEADER, Snapshot, State, split_snapshots
 from peerscope.spec.stored import HEADERS, SECTIONS
 
 _SUMMARY = SECTIONS["summary"].struct

@@ -10,7 +10,7 @@ from peerscope.model.progress import ANY_SOURCE, Call, CallFlag, LastSeen
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.timing import Timing, UsageFlag
 from peerscope.read.rows import Rows
-from peerscope.read.snapshots import Snapshot
+from peerscope.snapshots import Snapshot
 from peerscope.wording import duration, rank_list
 
 

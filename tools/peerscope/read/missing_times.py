@@ -9,7 +9,7 @@ from peerscope.model.arrays import Ints, Mask, sum_by
 from peerscope.model.profile import Profile
 from peerscope.model.tables import COLLECTIVE_FLOWS, NOBODY, Flow
 from peerscope.read.profiler import latest_profiles
-from peerscope.read.snapshots import Snapshot, State
+from peerscope.snapshots import Snapshot, State
 from peerscope.spec.routines import ROUTINES, routine_named
 from peerscope.wording import rank_list
 

@@ -9,8 +9,8 @@ from peerscope.model import Launch
 from peerscope.model.outline import Outline
 from peerscope.model.site import Ending
 from peerscope.read.set_up import origin_of, processors_of, user_name
-from peerscope.read.snapshots import Snapshot, State, each_snapshot
 from peerscope.read.spool import open_spool_file
+from peerscope.snapshots import Snapshot, State, each_snapshot
 from peerscope.spec.stored import SECTIONS
 from peerscope.spool import SpooledJob
 

@@ -20,7 +20,7 @@ from peerscope.model.profile import (
 )
 from peerscope.read.call_sites import sites_of
 from peerscope.read.rows import Rows
-from peerscope.read.snapshots import Snapshot, State
+from peerscope.snapshots import Snapshot, State
 from peerscope.spec.stored import NUMBERS
 from peerscope.wording import duration, rank_list
 

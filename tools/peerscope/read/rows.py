@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peerscope.model.arrays import Ints, Mask, rows_of
-from peerscope.read.snapshots import Snapshot
+from peerscope.snapshots import Snapshot
 from peerscope.spec.stored import SECTIONS
 
 

@@ -25,10 +25,10 @@ from peerscope.read.missing_times import missed_calls, ranks_without_times
 from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
 from peerscope.read.set_up import origin_of, read_set_up
-from peerscope.read.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, split_snapshots
 from peerscope.read.timing import read_timing
 from peerscope.read.trace import read_trace, trace_caveats
 from peerscope.refusals import finished_unstored, refusal_in
+from peerscope.snapshots import FORMAT_VERSION, Snapshot, State, newer_format, split_snapshots
 from peerscope.wording import counted, rank_list, size
 
 _LATE_DEATH = "The process was ended inside MPI_Finalize, after other ranks had left it."

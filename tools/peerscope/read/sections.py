@@ -19,7 +19,7 @@ from peerscope.model.tables import (
     Sizes,
 )
 from peerscope.read.rows import Rows
-from peerscope.read.snapshots import Snapshot
+from peerscope.snapshots import Snapshot
 
 MAX_GROUP_MEMBERS = 2**27
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from peerscope.model.set_up import Allocation, Node, SetUp, processors_in
 from peerscope.read.application import application, is_interpreter
-from peerscope.read.snapshots import Snapshot
+from peerscope.snapshots import Snapshot
 
 # Each batch system's variable for a field of `Launch`.
 _BATCH = {

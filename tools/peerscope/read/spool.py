@@ -14,7 +14,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.model import Job
 from peerscope.read.run_folder import job_of_snapshots
 from peerscope.read.set_up import user_name
-from peerscope.read.snapshots import Snapshot, State, split_snapshots
+from peerscope.snapshots import Snapshot, State, split_snapshots
 from peerscope.spool import SpooledJob
 
 

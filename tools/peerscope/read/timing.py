@@ -9,7 +9,7 @@ from peerscope.model.arrays import Columns, Ints, T
 from peerscope.model.samples import Lives, Samples, Stops, Uses
 from peerscope.model.timing import HIDDEN, Course, Spent, TimeKind, Timing, Usage
 from peerscope.read.rows import Rows
-from peerscope.read.snapshots import Snapshot
+from peerscope.snapshots import Snapshot
 from peerscope.wording import rank_list
 
 # Ten years. With this, no sum of a rank's times can wrap round.

@@ -13,9 +13,9 @@ from peerscope.model.clocks import UNMEASURED_DRIFT, Round, fit_clocks
 from peerscope.model.job import UNKNOWN_NODE
 from peerscope.model.trace import FOREIGN, PHASES, Batch, Communicator, Region, Trace, Track, Tracks
 from peerscope.read.rows import Rows
-from peerscope.read.snapshots import Snapshot
 from peerscope.read.trace_files import Index, index_files, numbers
 from peerscope.read.trace_records import Decoder, Definitions, Regions, text_of
+from peerscope.snapshots import Snapshot
 from peerscope.spec.stored import NUMBERS
 from peerscope.wording import counted, duration, rank_list
 

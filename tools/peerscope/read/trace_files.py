@@ -12,7 +12,7 @@ import numpy as np
 from peerscope import progress
 from peerscope.model.arrays import Ints
 from peerscope.model.trace import Track
-from peerscope.read.snapshots import newer_format
+from peerscope.snapshots import newer_format
 from peerscope.spec.stored import HEADERS, NUMBERS
 
 _LAYOUT, _STREAMS = HEADERS["chunk"], NUMBERS["TraceStream"]

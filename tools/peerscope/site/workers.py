@@ -18,8 +18,8 @@ from peerscope import progress, spool
 from peerscope.analyse.job_summary import summarise, summarise_outline
 from peerscope.model.site import JobSummary
 from peerscope.read.outline import read_outline
-from peerscope.read.snapshots import NewerFormatError, TooManyRanksError
 from peerscope.read.spool import SwappedError, read_spooled_job
+from peerscope.snapshots import NewerFormatError, TooManyRanksError
 from peerscope.spool import SpooledJob
 
 TOO_LARGE = "too large"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from peerscope.analyse.delays import delays_of
 from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
 from peerscope.analyse.diagnosis.network import Network, uses_tcp
@@ -152,7 +153,6 @@ def _how_to_find(job: Job) -> str:
 
 def _worst_delay(job: Job, ranks: Sequence[int], lost: float) -> Delay | None:
     """None if it explains too little: even a healthy job has small ones."""
-    delays = job.critical_path.delays if job.critical_path else ()
     guilty = set(ranks)
-    worst = next((delay for delay in delays if delay.rank in guilty), None)
+    worst = next((delay for delay in delays_of(job) if delay.rank in guilty), None)
     return worst if worst and worst.seconds >= _DELAY_SHARE * lost else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from peerscope.analyse.delays import delays_of
 from peerscope.analyse.efficiency import whole_run
 from peerscope.model import Job
 from peerscope.model.critical_path import Delay
@@ -11,13 +12,13 @@ from peerscope.wording import duration, rank_list
 
 
 def blocks(job: Job, most: int = 3) -> Iterator[Block]:
-    path = job.critical_path
-    if path is None or not path.delays or (whole := whole_run(path)) is None:
+    path, delays = job.critical_path, delays_of(job)
+    if path is None or not delays or (whole := whole_run(path)) is None:
         return
     least = LEAST_SHARE * whole.elapsed_seconds
-    notable = [delay for delay in path.delays[:most] if delay.seconds >= least]
+    notable = [delay for delay in delays[:most] if delay.seconds >= least]
     yield Sentences([_sentence(delay) for delay in notable])
-    explained = sum(delay.seconds for delay in path.delays)
+    explained = sum(delay.seconds for delay in delays)
     yield Note(
         f"Of {duration(int(path.waits.time.sum()) / 1e9)} of waiting on all ranks, about "
         f"{duration(explained)} goes back to other ranks' code."
@@ -34,12 +35,12 @@ def _sentence(delay: Delay) -> str:
 
 
 def _json(job: Job) -> dict[str, object]:
-    if (path := job.critical_path) is None:
+    if job.critical_path is None:
         return {}
     return {
         "delays": [
             vars(one) | {"after": known(**vars(one.after)), "before": known(**vars(one.before))}
-            for one in path.delays
+            for one in delays_of(job)
         ]
     }
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from peerscope.compat.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
+from peerscope.compat.prof_lines import Description, ProfText, read_text
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, MAX_RANKS, Job, Kind, Launch, Record
 from peerscope.model.arrays import Ints, Mask, run_starts, sum_by
 from peerscope.model.job import NOT_TURNED
-from peerscope.model.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
 from peerscope.model.tables import (
     BUCKETS,
     COLLECTIVE_FLOWS,
@@ -25,7 +26,6 @@ from peerscope.model.tables import (
     Memberships,
     Sizes,
 )
-from peerscope.read.prof_lines import Description, ProfText, read_text
 from peerscope.wording import choices, rank_list
 
 RANK_FILE = re.compile(r"(?P<prefix>.*)\.(?P<rank>[0-9]+)\.prof", re.DOTALL)

@@ -31,12 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _convert(path: Path, arguments: Sequence[Path]) -> int:
     # Imported here, where a missing NumPy becomes a message.
-    from peerscope.analyse.symmetric import symmetric_matrices
     from peerscope.cli import options
+    from peerscope.compat.read_mat import MAX_DENSE_RANKS
+    from peerscope.compat.symmetric import symmetric_matrices
+    from peerscope.compat.write_mat import mat_lines
     from peerscope.model import SENT_KINDS
     from peerscope.read import load
-    from peerscope.read.mat import MAX_DENSE_RANKS
-    from peerscope.render.mat import mat_lines
 
     job = load(path)
     if job.ranks > MAX_DENSE_RANKS:

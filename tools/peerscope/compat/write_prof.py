@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from peerscope.compat.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
 from peerscope.model import Job, Pairs, Record
 from peerscope.model.arrays import Ints, sum_by
-from peerscope.model.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
 from peerscope.model.tables import BUCKETS, COLLECTIVE_FLOWS, LIBRARY, NOBODY, UNKNOWN, Flow
 
 _ESCAPING = str.maketrans(ESCAPES)

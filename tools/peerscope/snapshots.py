@@ -1,4 +1,7 @@
-"""Split a node file into snapshots and their sections. docs/formats.md gives the format."""
+"""Split a node file into snapshots and their sections. docs/formats.md gives the format.
+
+`peerscope run` needs this on machines that have no NumPy.
+"""
 
 import errno
 import os
@@ -11,11 +14,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from peerscope.errors import PeerscopeError
-from peerscope.model import MAX_RANKS
 from peerscope.spec.stored import HEADERS, SECTIONS, enumeration
 
 _LAYOUT = HEADERS["snapshot"]
 FORMAT_VERSION = _LAYOUT.version
+MAX_RANKS = 2**20
 
 _MAGIC, _HEADER, _CHECKED_FROM = _LAYOUT.magic, _LAYOUT.struct, _LAYOUT.offset("type")
 SECTION_HEADER = struct.Struct("<II")

@@ -1,20 +1,16 @@
 """Join what each rank stored of its waits and its code into delays. See docs/waits.md."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePath
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import PurePath
 
 import numpy as np
 from numpy.typing import NDArray
 
-from peerscope.model.arrays import Columns, Ints, count_within, distinct, largest, sum_by
-from peerscope.model.critical_path import CallPlace, Delay
+from peerscope.model import Job
+from peerscope.model.arrays import Floats, Ints, count_within, distinct, largest, sum_by
+from peerscope.model.critical_path import CallPlace, Charges, Delay, Shares, Stretches
 from peerscope.model.profile import Site
-from peerscope.read.call_sites import resolve
-from peerscope.read.rows import Rows
-from peerscope.read.snapshots import Snapshot
-
-Floats = NDArray[np.float64]
 
 _MOST_RANKS = 256
 # A delay below this share of the costliest is left out.
@@ -26,43 +22,21 @@ _NOTABLE_ROOM = 0.1
 _UNKNOWN = 0  # the code of a stretch that was not stored
 
 
-@dataclass(frozen=True, eq=False)
-class Charges(Columns):
-    """Waiting, and the rank and stretch that it goes back to."""
-
-    waiter: Ints
-    rank: Ints
-    stretch: Ints  # its number on that rank
-    time: Ints
-
-
 class _Stretches:
     """Those of all ranks. A code is a pair of calls, and the same on every rank that runs it."""
 
-    def __init__(self, records: Sequence[Snapshot], ranks: int) -> None:
-        rows, index = Rows(records, "path_stretches"), {"": 0}
-        columns = []
-        for end in ("after", "before"):
-            columns += [
-                rows.names(f"{end}_{of}", index) for of in ("routine", "module", "build_id")
-            ]
-            columns += rows.ints(f"{end}_address")
-        codes, which = distinct(*columns)
-        self._names, self._codes = list(index), [(0,) * len(columns), *codes]
-        calls: dict[tuple[int, ...], int] = {}
-        self._ends = np.array(
-            [[calls.setdefault(one, len(calls)) for one in (c[:4], c[4:])] for c in self._codes]
-        )
-        self._rank, self._code = rows.ranks().astype(np.int64), which + 1
-        self._time, number = rows.ints("time", "number")
+    def __init__(self, rows: Stretches, ranks: int) -> None:
+        codes, which = distinct(rows.after, rows.before)
+        self.ends = np.array([(-1, -1), *codes])
+        self._rank, self._code, self._time, number = rows.rank, which + 1, rows.time, rows.number
         keys = self._rank << 32 | number
         self._order = np.argsort(keys)
         self._keys = keys[self._order]
         self.leading = np.zeros(ranks, np.int64)
-        self.leading[self._rank[rows["leading"] != 0]] = number[rows["leading"] != 0]
+        self.leading[self._rank[rows.leading != 0]] = number[rows.leading != 0]
 
     def __len__(self) -> int:
-        return len(self._codes)
+        return len(self.ends)
 
     def codes_of(self, rank: int, numbers: Ints) -> Ints:
         keys = rank << 32 | numbers
@@ -81,27 +55,22 @@ class _Stretches:
 
     def beside(self, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """By code: whether it comes right before or after a chosen one."""
-        first, last = self._ends.T
+        first, last = self.ends.T
         return np.isin(first, last[chosen]) | np.isin(last, first[chosen])
 
-    def calls(self, code: int) -> Iterator[tuple[str, tuple[str, str, int]]]:
-        """The routine and site of the call before the code, and of the one after it."""
-        for routine, module, build_id, address in (self._codes[code][:4], self._codes[code][4:]):
-            site = self._names[module], self._names[build_id], address % 2**64
-            yield self._names[routine], site
 
-
-def read_delays(
-    records: Sequence[Snapshot], folder: Path, ranks: int, last_waits: tuple[int, Ints] | None
-) -> tuple[tuple[Delay, ...], list[Site], list[str]]:
-    """The delays, their sites and caveats. `last_waits` is the last rank to call MPI_Finalize, and
-    how long each waited for it."""
-    stretches, rows = _Stretches(records, ranks), Rows(records, "path_delays")
-    rows.refuse((rows["rank"] < 0) | (rows["rank"] >= ranks), "names a rank that the job lacks")
-    charges = Charges(rows.ranks(), *rows.ints("rank", "stretch", "time"))
+@lru_cache(maxsize=1)
+def delays_of(job: Job) -> tuple[Delay, ...]:
+    """Costliest first."""
+    path, ranks = job.critical_path, job.ranks
+    if path is None or (blame := path.blame) is None:
+        return ()
+    stretches, charges = _Stretches(blame.stretches, ranks), blame.charges
     # Older runs have no stretches, and their last waits alone would mislead.
-    if last_waits and len(stretches) > 1:
-        charges = Charges.join([charges, _in_finalize(records, *last_waits, stretches.leading)])
+    if blame.last_waits and len(stretches) > 1:
+        lengths = sum_by(path.paths.rank, path.paths.useful, ranks)
+        last = _in_finalize(blame.shares, lengths, *blame.last_waits, stretches.leading)
+        charges = Charges.join([charges, last])
     charges = charges.take(charges.time > 0)
 
     costs = sum_by(charges.rank, charges.time, ranks)
@@ -114,30 +83,19 @@ def read_delays(
     least = _LEAST_SHARE * max((time for _, _, time, _ in found), default=0)
     found = sorted((one for one in found if one[2] >= least), key=lambda one: -one[2])
 
-    calls = {code: list(stretches.calls(code)) for _, code, _, _ in found}
-    wanted = list({site: None for pair in calls.values() for _, site in pair if site[2]})
-    sites, caveats = resolve(wanted, folder)
-    site_of = dict(zip(wanted, sites, strict=True))
-    places = {
-        code: [_place(routine, site_of.get(site)) for routine, site in pair]
-        for code, pair in calls.items()
-    }
-    delays = (
-        Delay(rank, places[code][0], places[code][1], time / 1e9, waiters)
-        for rank, code, time, waiters in found
-    )
-    return tuple(delays), sites, caveats
+    def places(code: int) -> tuple[CallPlace, CallPlace]:
+        if code == _UNKNOWN:
+            return CallPlace(), CallPlace()
+        after, before = stretches.ends[code].tolist()
+        return _place(*blame.calls[after]), _place(*blame.calls[before])
+
+    return tuple(Delay(rank, *places(code), time / 1e9, who) for rank, code, time, who in found)
 
 
-def _in_finalize(records: Sequence[Snapshot], last: int, waited: Ints, leading: Ints) -> Charges:
+def _in_finalize(shares: Shares, length: Ints, last: int, waited: Ints, leading: Ints) -> Charges:
     """No clock travels there, so this divides the waits as the profiler does those of others."""
-    ranks = len(waited)
-    phases, shares = Rows(records, "path_phases"), Rows(records, "path_shares")
-    length = sum_by(phases.ranks(), phases.ints("useful")[0], ranks)
-    lead = np.maximum(length[last] - length, 0)
-    holder, (useful, worker) = shares.ranks(), shares.ints("useful", "rank")
-    shares.refuse((worker < 0) | (worker >= ranks), "names a rank that the job lacks")
-
+    ranks, lead = len(waited), np.maximum(length[last] - length, 0)
+    holder, worker, useful = shares.columns()
     workers = worker[holder == last]
     gains = np.zeros((len(workers), ranks))
     for row, (rank, share) in enumerate(zip(workers, useful[holder == last], strict=True)):

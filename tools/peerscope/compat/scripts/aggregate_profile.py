@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _aggregate(name: str) -> int:
     # Imported here, where a missing NumPy becomes a message.
-    from peerscope.read.prof import rank_of
+    from peerscope.compat.read_prof import rank_of
 
     folder, prefix = os.path.split(name)
     # No dot in a phase: the merged file of phase "1.5" would pass for rank 5 of phase 1.
@@ -45,8 +45,8 @@ def _aggregate(name: str) -> int:
 
 def _merge(paths: list[Path], output: Path) -> int:
     from peerscope.cli import options
-    from peerscope.read.prof import read_prof_files
-    from peerscope.read.prof_lines import read_text
+    from peerscope.compat.prof_lines import read_text
+    from peerscope.compat.read_prof import read_prof_files
 
     job = read_prof_files(paths)
     options.protect([output], paths)

@@ -1,0 +1,1 @@
+"""The formats of Open MPI's built-in monitoring: .prof and .mat files."""

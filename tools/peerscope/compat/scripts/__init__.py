@@ -1,0 +1,1 @@
+"""The built-in monitoring's scripts, with their arguments and output."""
