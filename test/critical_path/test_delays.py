@@ -21,7 +21,7 @@ def job(measure):
 
 @pytest.fixture(scope="module")
 def delays(job):
-    return peerscope.load(job.run_folder).delays
+    return peerscope.load(job.run_folder).critical_path.delays
 
 
 def within(delays, function):
@@ -76,7 +76,7 @@ def test_the_report_and_its_json_show_them(job, delays):
 @pytest.mark.parametrize(("flag", "function"), [("-g0", " in chain"), ("-s", "")])
 def test_without_debug_information_the_address_is_given(measure, flag, function):
     job = measure("culprits", 4, ["short"], flags=[flag])
-    delays = peerscope.load(job.run_folder).delays
+    delays = peerscope.load(job.run_folder).critical_path.delays
     site = rf"{function} \(culprits\+0x\w+\)"
     place = next(one.place for one in delays if one.rank == 0)
     assert re.fullmatch(f"between MPI_Barrier{site} and MPI_Send{site}", place)
@@ -84,6 +84,6 @@ def test_without_debug_information_the_address_is_given(measure, flag, function)
 
 def test_of_a_python_program_only_the_routines_are_named(run):
     job = run("late_root", options=["--critical-path"], via="env")
-    first = peerscope.load(job.run_folder).delays[0]
+    first = peerscope.load(job.run_folder).critical_path.delays[0]
     assert (first.rank, first.waiters) == (1, (0,))
     assert first.place == "between MPI_Barrier and MPI_Bcast"

@@ -9,6 +9,7 @@ from support.claims import assert_exact
 from support.collectives import FORMS, INTRA, collective, routine_name
 from support.launch import execute
 from support.nodes import LINK, in_namespaces, on_nodes
+from support.openmpi import CM
 from support.scenario import Scenario
 from support.sends import send
 from support.windows import Window
@@ -68,8 +69,7 @@ def test_counts_do_not_depend_on_the_components(run, openmpi, scenario, selectio
 
 def test_pml_cm_counts_alike(run, openmpi, scenario):
     openmpi.need_components("pml/cm", "mtl/ofi")
-    mca = {"pml": "cm", "mtl": "ofi", "mtl_ofi_provider_include": "tcp;ofi_rxm"}
-    job = run(scenario, mca=mca, prof=True, wrapper=in_namespaces(["--net"], LINK))
+    job = run(scenario, mca=CM, prof=True, wrapper=in_namespaces(["--net"], LINK))
     assert_exact(job, scenario)
     assert_causes_are_the_programs_calls(job)
 

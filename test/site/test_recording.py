@@ -271,3 +271,16 @@ def test_ranks_in_containers_are_one_job(site):
     assert_unmonitored(site.launch(ranks=3, before=in_container(), env=BETWEEN_CONTAINERS))
     [file] = site.files()
     assert user_bytes(site.report_of(file)) == ring_bytes(3)
+
+
+def test_the_site_and_the_report_agree_on_ranks_that_share_cores(new_site):
+    site = new_site()
+    site.launch("slow", ranks=4, before=["taskset", "-c", max(os.sched_getaffinity(0))])
+    (path,) = eventually(site.find, "the job's file")
+    spent, total = site.report_of(path)["core_hours"], site.report()["total"]
+    assert spent["cores"] == 1
+    assert total["core_hours"] == pytest.approx(spent["total"])
+    uses = {use: share * spent["total"] for use, share in spent["shares"].items()}
+    assert total["uses"] == pytest.approx(uses)
+    assert 3600 * uses["asleep"] == pytest.approx(3, abs=0.3)
+    assert "asleep" in site.peerscope("site", "report", site.spool).stdout

@@ -1,6 +1,7 @@
 """Site mode and run folders under a real Slurm."""
 
 import json
+import time
 
 import pytest
 from sites import eventually, ring_bytes, user_bytes
@@ -51,6 +52,23 @@ def test_each_step_of_a_batch_job_is_one_file(slurm):
         assert [one["job"][key] for key in keys] == [job, str(step), "chem", "batch", True]
     by_account = {one["name"]: one["jobs"] for one in slurm.site.report("--by=account")["groups"]}
     assert by_account["chem"] == 2
+
+
+def test_a_suspension_is_no_part_of_the_run(slurm):
+    job = start_waiting(slurm, "-N2", "-n2")
+    began = time.monotonic()
+    slurm("scontrol", "suspend", job)
+    # Slurm asks politely first, and takes 2 s more to insist.
+    time.sleep(5)
+    slurm("scontrol", "resume", job)
+    time.sleep(1)
+    longest = time.monotonic() - began
+    slurm("scancel", job)
+    slurm.wait(job)
+    (report,) = reports(slurm, job)
+    breakdown = report["breakdown"]
+    assert 2.5 < breakdown["job_stopped_seconds"] <= breakdown["uses"]["stopped"] + 1e-6 < longest
+    assert report["run_seconds"] < breakdown["seconds"] - breakdown["job_stopped_seconds"]
 
 
 def test_mpirun_within_a_batch_job_is_recorded_too(slurm, openmpi):

@@ -12,6 +12,8 @@ PMLS = {
     "ob1": {"pml": "ob1"},
     "ucx": {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"},
 }
+# It needs a network device besides the loopback.
+CM = {"pml": "cm", "mtl": "ofi", "mtl_ofi_provider_include": "tcp;ofi_rxm"}
 
 
 @dataclass(frozen=True)

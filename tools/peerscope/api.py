@@ -1,6 +1,6 @@
 """What `import peerscope` gives: a job that can also analyse and show itself."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import Any
 
@@ -86,7 +86,7 @@ class Job(model.Job):
     @property
     def delays(self) -> list[Delay] | None:
         """The ranks and the code that those waits go back to, costliest first."""
-        return list(delays_of(self)) if self.critical_path else None
+        return list(self.critical_path.delays) if self.critical_path else None
 
     @property
     def diagnosis(self) -> list[Diagnosis]:
@@ -113,4 +113,6 @@ def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None 
     Raises PeerscopeError if the input is ambiguous or holds no run, OSError if it is unreadable.
     """
     found = read.load(path, *more, job=job)
+    if found.critical_path is not None:
+        found = replace(found, critical_path=replace(found.critical_path, delays=delays_of(found)))
     return Job(**{one.name: getattr(found, one.name) for one in fields(found) if one.init})

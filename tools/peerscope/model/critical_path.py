@@ -146,4 +146,5 @@ class CriticalPath:
     missing: Sequence[int]  # ranks that stored nothing
     has_mpi: bool = True
     blame: Blame | None = None
+    delays: tuple[Delay, ...] = ()  # costliest first; `peerscope.load` works them out from that
     processor_waits: ProcessorWaits | None = None  # None unless every rank's kernel shows them
