@@ -1,11 +1,12 @@
 """What `import peerscope` gives: a job that can also analyse and show itself."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import Any
 
 from peerscope import model, read
 from peerscope.analyse import times, waits
+from peerscope.analyse.delays import delays_of
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
 from peerscope.analyse.efficiency import whole_run
 from peerscope.analyse.losses import CoreHours, core_hours, efficiencies
@@ -112,4 +113,6 @@ def load(path: str | PathLike[str], *more: str | PathLike[str], job: int | None 
     Raises PeerscopeError if the input is ambiguous or holds no run, OSError if it is unreadable.
     """
     found = read.load(path, *more, job=job)
+    if found.critical_path is not None:
+        found = replace(found, critical_path=replace(found.critical_path, delays=delays_of(found)))
     return Job(**{one.name: getattr(found, one.name) for one in fields(found) if one.init})
