@@ -50,12 +50,20 @@ SampledThread* add_thread() {
 void close_if_left_open(ThreadTime& time) {
     if (!time.timer.is_inside()) return;
     ledger().add_caveat(
-        "The application left an MPI call by an exception or a long jump, so that thread's time "
-        "from then on counts as MPI's.");
+        "The application left an MPI call by an exception or a long jump, so the time in MPI is "
+        "too low.");
     time.timer.close();
-    if (&time == &timing->first.time && time.seen.wait.number != 0) {
-        timing->rank.sampled.error += monotonic_clock() - time.seen.wait.since;
-    }
+    // All that the thread has done since has passed for that call, and is taken back.
+    Nanoseconds& spent = time.seen.spent[time.timer.call.activity % activity_count].exact;
+    const Nanoseconds since =
+        time.seen.wait.number == 0 ? 0 : monotonic_clock() - time.seen.wait.since;
+    spent -= std::min(spent, since);
+    if (&time != &timing->first.time) return;
+    Sampled& sampled = timing->rank.sampled;
+    const Nanoseconds taken = std::min(sampled.uses.mpi, since);
+    sampled.uses.mpi -= taken;
+    sampled.uses.computing += taken;
+    sampled.error += since;
 }
 
 // The next new thread takes over the timer, and adds to its times.

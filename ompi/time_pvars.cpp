@@ -45,11 +45,13 @@ Nanoseconds read(const Variable& variable) {
     const Nanoseconds now = state.rank->ended != 0 ? state.rank->ended : monotonic_clock();
     if (variable.part == Part::elapsed) return now - state.rank->began;
     time_finely();
+    // The latest sample counts in full now, and not towards what the application does next.
+    const Nanoseconds soon = now + 10'000'000;
     Nanoseconds sum = 0;
     for (const ThreadTime* thread : state.threads) {
         for (Activity activity = 0; activity < activity_count; ++activity) {
             if ((variable.kinds & set_of(kind_of(activity))) == 0) continue;
-            const auto [exact, estimated] = spent_on(*thread, activity, state.rank->sampled, now);
+            const auto [exact, estimated] = spent_on(*thread, activity, state.rank->sampled, soon);
             sum += estimated + (variable.part == Part::all ? exact : 0);
         }
     }

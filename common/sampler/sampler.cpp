@@ -40,7 +40,7 @@ void ask_for_short_slices() {
 }
 
 Timer copy_of(const Timer& timer) {
-    std::atomic_thread_fence(std::memory_order_acquire);
+    std::atomic_signal_fence(std::memory_order_acquire);
     return timer;
 }
 

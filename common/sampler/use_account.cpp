@@ -167,6 +167,14 @@ UseAccount::ByPlace UseAccount::divide_running(double ran, double queued) {
     add(sums_.queued, share * running[outside]);
     add(sums_.queued_in_mpi, yielded + share * (running[mpi] + running[mpi_io]));
     for (double& part : running) part *= 1 - share;
+    // By chance a window may have too few samples in MPI for that, and a later one too many.
+    spilled_ = yields_ ? std::min(spilled_ + queued - yielded, 2 * (ran + queued)) : 0;
+    const double back = std::min({spilled_, running[mpi], static_cast<double>(sums_.queued)});
+    spilled_ -= back;
+    running[mpi] -= back;
+    running[outside] += back;
+    add(sums_.queued, -back);
+    add(sums_.queued_in_mpi, back);
     add(sums_.computing, running[outside]);
     add(sums_.mpi, running[mpi]);
     add(sums_.mpi_io, running[mpi_io]);

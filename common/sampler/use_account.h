@@ -62,6 +62,7 @@ private:
     Nanoseconds unsampled_naps_ = 0;  // in loops of polls: what they took, less what samples say
     Nanoseconds queued_ = 0;          // that the kernel has shown and no window has had room for
     double unexplained_ = 0;     // time off the processor that no sample has found a reason for
+    double spilled_ = 0;         // waiting for a processor that MPI lately had no room for
     double outside_share_ = -1;  // of the time in the kernel; negative if no tick has told
     double long_call_ = 0;       // time in the kernel that may be of a read or write not yet ended
     int quiet_windows_ = longest_quiet;

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from made_up import prof, write_prof
 
-from peerscope.cli import aggregate_profile, profile2mat
+from peerscope.compat.scripts import aggregate_profile, profile2mat
 
 
 @pytest.fixture

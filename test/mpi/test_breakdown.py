@@ -63,6 +63,10 @@ def test_the_life_begins_with_the_process(late):
     assert peerscope.load(late.run_folder).breakdown.means == pytest.approx(breakdown["uses"])
 
 
+def test_the_samplers_reads_are_not_the_applications(late):
+    assert all(one["reads"] < 60 for one in late.report()["set_up"]["ranks"])
+
+
 def test_diff_and_scale_show_the_uses(run, late):
     prompt, ours = run("spends", ranks=1, args=["work"]), late.report()["breakdown"]["uses"]
     runs = json.loads(late.cli("scale", prompt.run_folder, "--format=json"))["runs"]
@@ -87,7 +91,6 @@ def test_with_every_feature_on_shared_cores_there_is_one_share_in_mpi(run):
     # The trace is megabytes, and the program writes nothing.
     assert sum(one.stat().st_size for one in job.run_folder.rglob("*.trace")) > 1e6
     assert all(one["written_bytes"] < 1e5 for one in report["set_up"]["ranks"])
-    assert all(one["reads"] < 100 for one in report["set_up"]["ranks"])
 
 
 def test_reading_the_clock_is_not_time_in_mpi(run):

@@ -20,10 +20,10 @@ CREATE TABLE jobs (
         batch_id TEXT, batch_step TEXT, started TEXT, ending TEXT NOT NULL,
         is_partial INTEGER NOT NULL, ranks INTEGER NOT NULL, nodes INTEGER NOT NULL,
         cores INTEGER NOT NULL, seconds REAL NOT NULL, core_hours REAL NOT NULL,
-        mpi_core_hours REAL NOT NULL, lost_core_hours REAL NOT NULL,
+        mpi_core_hours REAL NOT NULL, lost_core_hours REAL NOT NULL, uses TEXT NOT NULL DEFAULT '{}',
         UNIQUE (day, uid, launch));
-INSERT INTO "jobs" VALUES(1,'2026-11-02',0,'0000000000000001',NULL,'1 12056 1793584800000000000','root','uneven','physics',NULL,'1',NULL,'2026-11-02T01:00:00Z','finished',0,4,1,4,3600.0,4.0,1.5,1.5);
-INSERT INTO "jobs" VALUES(2,'2026-11-03',0,'0000000000000002',NULL,'1 24408 1793674800000000000','root','healthy','physics',NULL,'2',NULL,'2026-11-03T01:00:00Z','finished',0,8,1,8,7200.0,16.0,0.8,0.0);
+INSERT INTO "jobs" VALUES(1,'2026-11-02',0,'0000000000000001',NULL,'1 12056 1793584800000000000','root','uneven','physics',NULL,'1',NULL,'2026-11-02T01:00:00Z','finished',0,4,1,4,3600.0,4.0,1.5,1.5,'{}');
+INSERT INTO "jobs" VALUES(2,'2026-11-03',0,'0000000000000002',NULL,'1 24408 1793674800000000000','root','healthy','physics',NULL,'2',NULL,'2026-11-03T01:00:00Z','finished',0,8,1,8,7200.0,16.0,0.8,0.0,'{}');
 CREATE TABLE skipped (
         day TEXT NOT NULL, uid INTEGER NOT NULL, launch TEXT, file TEXT NOT NULL, signature TEXT,
         reason TEXT NOT NULL, files INTEGER NOT NULL, UNIQUE (day, uid, launch));
@@ -37,6 +37,9 @@ INSERT INTO "totals" VALUES('application','2026-11-02','uneven',1,0,0,4.0,1.5,1.
 INSERT INTO "totals" VALUES('application','2026-11-03','healthy',1,0,0,16.0,0.8,0.0,0.0);
 INSERT INTO "totals" VALUES('user','2026-11-02','root',1,0,0,4.0,1.5,1.5,0.0);
 INSERT INTO "totals" VALUES('user','2026-11-03','root',1,0,0,16.0,0.8,0.0,0.0);
+CREATE TABLE use_totals (
+        grouping TEXT, day TEXT, name TEXT, use TEXT, core_hours REAL,
+        PRIMARY KEY (grouping, day, name, use)) WITHOUT ROWID;
 CREATE INDEX worst ON jobs (lost_core_hours, core_hours, day);
 CREATE INDEX worst_by_application ON jobs (application, lost_core_hours, core_hours, day);
 CREATE INDEX worst_by_user ON jobs (user, lost_core_hours, core_hours, day);
