@@ -55,29 +55,29 @@
     "addq $1, %c[messages](%%r11)\n"  \
     "addq %%r10, %c[bytes](%%r11)\n"
 
-// Leaves the thread's timer in r11. A thread that has a route has been lent one.
-#define PEERSCOPE_UNLESS_OUTERMOST(label) \
-    PEERSCOPE_FIND_THREAD                 \
-    "movq %%fs:%c[timer](%%r11), %%r11\n" \
-    "cmpb $0, (%%r11)\n"                  \
-    "jne " label "\n"
+// r11 = the thread's timer. A thread that has a route has been lent one.
+#define PEERSCOPE_FIND_TIMER PEERSCOPE_FIND_THREAD "movq %%fs:%c[timer](%%r11), %%r11\n"
 
 // The rest of Timer::open() after the word, the call, and Timer::close(). If the stack needs a word
-// to align it, that holds the timer.
+// to align it, the caller has `saved` the timer there.
 // clang-format off
 #define PEERSCOPE_TIMED_CALL(function)                                                         \
     "addq $1, %c[serial](%%r11)\n"                                                             \
-    ".if %c[saved]\n pushq %%r11\n" PEERSCOPE_STACK_MOVED("8") ".endif\n"                      \
     ".rept %c[copied]\n"                                                                       \
     "pushq 8*(%c[saved]+%c[copied])(%%rsp)\n" PEERSCOPE_STACK_MOVED("8")                       \
     ".endr\n"                                                                                  \
     "call *" function "\n"                                                                     \
     "addq $8*%c[copied], %%rsp\n" PEERSCOPE_STACK_MOVED("-8*%c[copied]")                       \
     ".if %c[saved]\n popq %%r11\n" PEERSCOPE_STACK_MOVED("-8")                                 \
-    ".else\n" PEERSCOPE_FIND_THREAD "movq %%fs:%c[timer](%%r11), %%r11\n"                      \
+    ".else\n" PEERSCOPE_FIND_TIMER                                                             \
     ".endif\n"                                                                                 \
     "movb $0, (%%r11)\n"                                                                       \
     "ret\n"
+
+// For a path that leaves before that call.
+#define PEERSCOPE_DROP_SAVED                                      \
+    "\n.if %c[times] * %c[saved]\n" PEERSCOPE_STACK_MOVED("8")    \
+    "popq %%r11\n" PEERSCOPE_STACK_MOVED("-8") ".endif\n"
 // clang-format on
 
 #define PEERSCOPE_TIMER_OPERANDS(call_word, on_stack)                                       \

@@ -127,12 +127,15 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
         8 * (sizeof...(Arguments) - 6 - (0 + ... + std::is_same_v<Arguments, Request*>));
 
     // ecx is the target. A put's count and type are in esi and rdx, a get's in r9d and on the
-    // stack.
+    // stack. The timer is saved while the thread is at hand, which spares finding that again.
     template <bool Times>
     PEERSCOPE_NAKED static int short_cut(Arguments... /*arguments*/) {
         // clang-format off
         asm(PEERSCOPE_FIND_THREAD
-            "movq %c[window](%%rsp), %%r10\n"
+            ".if %c[times] * %c[saved]\n"
+            "pushq %%fs:%c[timer](%%r11)\n" PEERSCOPE_STACK_MOVED("8")
+            ".endif\n"
+            "movq %c[window] + 8 * %c[times] * %c[saved](%%rsp), %%r10\n"
             "leal %c[own_call](%%r10,%%rcx), %%eax\n"
             PEERSCOPE_FIRST_PROBE
             "cmpq %[own_call], %c[call](%%rax)\n"
@@ -143,17 +146,19 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
             "imulq %c[type_size](%%rdx), %%r10\n"
             ".else\n"
             "movslq %%r9d, %%r10\n"
-            "movq 8(%%rsp), %%r11\n"
+            "movq 8 + 8 * %c[times] * %c[saved](%%rsp), %%r11\n"
             "imulq %c[type_size](%%r11), %%r10\n"
             ".endif\n"
             PEERSCOPE_ADD_MESSAGE
             ".if %c[times]\n"
-            PEERSCOPE_UNLESS_OUTERMOST("2f")
+            ".if %c[saved]\n movq (%%rsp), %%r11\n .else\n" PEERSCOPE_FIND_TIMER ".endif\n"
+            "cmpb $0, (%%r11)\n"
+            "jne 2f\n"
             "movl %[word], (%%r11)\n"
             PEERSCOPE_TIMED_CALL("%c[payload](%%rax)")
             ".endif\n"
-            "2: jmp *%c[payload](%%rax)\n"
-            "1: jmp *%[miss]\n"
+            "2:" PEERSCOPE_DROP_SAVED "jmp *%c[payload](%%rax)\n"
+            "1:" PEERSCOPE_DROP_SAVED "jmp *%[miss]\n"
             :
             : PEERSCOPE_PROBE_OPERANDS, [window] "i"(window_on_stack), [own_call] "i"(call),
               [is_put] "i"(int{std::is_same_v<Rule, Put>}), [miss] "m"(on_miss),

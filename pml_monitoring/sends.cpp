@@ -101,7 +101,9 @@ struct Send {
             "movq %c[payload](%%rax), %%r11\n"
             "addq $1, (%%r11,%%r10,8)\n"
             ".if %c[times]\n"
-            PEERSCOPE_UNLESS_OUTERMOST("3f")
+            PEERSCOPE_FIND_TIMER
+            "cmpb $0, (%%r11)\n"
+            "jne 3f\n"
             ".if %c[blocks]\n"
             "movq 8(%%rsp), %%r10\n"
             "movq %%r10, %c[noted](%%r11)\n"
@@ -112,6 +114,7 @@ struct Send {
             ".else\n"
             "movl %[word], (%%r11)\n"
             ".endif\n"
+            ".if %c[saved]\n pushq %%r11\n" PEERSCOPE_STACK_MOVED("8") ".endif\n"
             PEERSCOPE_TIMED_CALL("%[next]")
             ".endif\n"
             "3: jmp *%[next]\n"

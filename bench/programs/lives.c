@@ -19,7 +19,8 @@
 
 #define WORLD MPI_COMM_WORLD
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
-enum { MOST = 1 << 22, PIECE = 1 << 16, QUEUED = 4096 };
+/* libfabric never returns from posting more receives than about a thousand. */
+enum { MOST = 1 << 22, PIECE = 1 << 16, QUEUED = 900 };
 enum Use { COMPUTING, FILES, KERNEL, ASLEEP, STOPPED, IN_FILE_CALLS, USES };
 static const char* const use_names[] = {"computing", "files",   "kernel",
                                         "asleep",    "stopped", "mpi_io"};

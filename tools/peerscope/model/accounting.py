@@ -59,8 +59,11 @@ def sampled_uses(job: Job, timing: Timing, rows: Uses) -> dict[Use, Floats]:
     usage = timing.usage
     at = np.searchsorted(usage.rank, rows.rank)
     # The time in which a rank's own threads had its processors is no waiting for one.
-    others = ratio(_queued(usage, job.set_up.processor_counts(usage.rank)), usage.main_queued, 1)
-    kept = np.where(usage.busy_threads > 1, others, 1)[at]
+    processors = job.set_up.processor_counts(usage.rank)
+    of_busy = ratio(_queued(usage, processors), usage.main_queued, 1)
+    helpers = (usage.processor - usage.main_processor - usage.own) * (usage.main_processor > 0)
+    of_helped = 1 - ratio(helpers * (processors == 1), usage.main_queued - usage.own)
+    kept = np.where(usage.busy_threads > 1, of_busy, of_helped)[at]
     on_files = rows.read_write * usage.uses_files()[at]
     uses: dict[Use, Floats | Ints] = {
         "computing": rows.computing + (1 - kept) * rows.queued,
