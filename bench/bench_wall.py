@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from targets import at_most, judge
+from targets import at_most, judge, verdict
 from variants import (
     BOUND,
     BUILT_IN,
@@ -44,8 +44,14 @@ GROUPS = {
 }
 CONTROL = Variant("unmonitored again", monitored=False)
 LATENCY, STEPS = "Latency of 8 bytes, ns", "LAMMPS melt, its time steps, s"
-MOST_RATIO = {(LATENCY, CRITICAL_PATH): 2, (STEPS, CRITICAL_PATH): 1.03, (STEPS, PROFILE): 1.02}
-MOST_OVER_UNTIMED = 1.05
+RATE = "Message rate, millions a second (higher is better)"
+MOST_RATIO = {
+    (LATENCY, PEERSCOPE): 1.05,
+    (LATENCY, CRITICAL_PATH): 2,
+    (STEPS, CRITICAL_PATH): 1.03,
+    (STEPS, PROFILE): 1.02,
+}
+LEAST_RATE = 0.9
 ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "0"}
 
 Samples = dict[Variant, list[float]]
@@ -61,8 +67,7 @@ class Workload:
 
 
 def workloads(patterns: Path) -> Iterator[Workload]:
-    rate = "Message rate, millions a second (higher is better)"
-    figures = {LATENCY: r"blocking: median (\S+)", rate: r"stream: .* rate (\S+)"}
+    figures = {LATENCY: r"blocking: median (\S+)", RATE: r"stream: .* rate (\S+)"}
     yield Workload([patterns, 200_000, "blocking", "stream"], figures)
     if has_debian_program("lmp"):
         yield Workload(
@@ -110,12 +115,9 @@ def table(title: str, samples: Samples) -> Iterator[str]:
             line += f"{middle:9.3f}   {low:.3f} to {high:.3f}"
             if limit := MOST_RATIO.get((title, variant)):
                 line += f"   {at_most(middle, limit, '.3f')}"
+            if (title, variant) == (RATE, PEERSCOPE):
+                line += f"   at least {LEAST_RATE}: {verdict(middle >= LEAST_RATE)}"
         yield line
-    if title == LATENCY and UNTIMED in samples:
-        low, middle, high = quartiles(samples[PEERSCOPE], samples[UNTIMED])
-        limit = max(MOST_OVER_UNTIMED, quartiles(samples[CONTROL], plain)[2])
-        judged = at_most(middle, limit, ".3f")
-        yield f"  peerscope over timing off, quartiles {low:.3f} to {high:.3f}: {judged}"
 
 
 def main() -> None:

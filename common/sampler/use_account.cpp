@@ -168,7 +168,7 @@ UseAccount::ByPlace UseAccount::divide_running(double ran, double queued) {
     add(sums_.queued_in_mpi, yielded + share * (running[mpi] + running[mpi_io]));
     for (double& part : running) part *= 1 - share;
     // By chance a window may have too few samples in MPI for that, and a later one too many.
-    spilled_ = yields_ ? std::min(spilled_ + queued - yielded, 2 * (ran + queued)) : 0;
+    spilled_ = yielded > 0 ? std::min(spilled_ + queued - yielded, (ran + queued) / 2) : 0;
     const double back = std::min({spilled_, running[mpi], static_cast<double>(sums_.queued)});
     spilled_ -= back;
     running[mpi] -= back;

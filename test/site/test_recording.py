@@ -153,9 +153,13 @@ def test_other_batch_systems_are_known_by_their_variables(site, variables, asked
 @pytest.mark.parametrize(
     "exchange", [[], ["--mca", "pmix_base_collect_data", 0]], ids=["", "derived"]
 )
-def test_a_job_on_three_nodes_ends_as_one_file_if_they_can_agree_on_a_secret(site, exchange):
+def test_a_job_on_three_nodes_ends_as_one_file_if_they_can_agree_on_a_secret(
+    site, openmpi, exchange
+):
     site.launch(**on_nodes(*exchange, one=2, two=1, three=2))
-    assert [file.suffix for file in site.files()] == [".run"] * (3 if exchange else 1)
+    # Open MPI 5.0 hands rank 0's secret on even then.
+    count = 3 if exchange and openmpi.version < (5,) else 1
+    assert [file.suffix for file in site.files()] == [".run"] * count
     [file] = site.find()
     report = site.report_of(file)
     assert (report["job"]["completed"], report["job"]["nodes"]) == (True, 3)

@@ -94,7 +94,15 @@ class _Scan:
     def accept_late_deaths(self) -> None:
         """Once one rank has left MPI, mpirun may end the others on their way out of it."""
         late = [rank for rank in self.totals if not self.finished(rank)]
-        if 0 < len(late) < len(self.totals) and all(died_finalizing(self.totals[r]) for r in late):
+        if not 0 < len(late) < len(self.totals):
+            return
+        # Open MPI 5.0 also lets ranks leave because another has died. Only one node's clock tells.
+        finals = [one for one in self.totals.values() if one.state == State.FINAL]
+        first, nodes = min(one.taken for one in finals), {one.fact("node") for one in finals}
+        if all(
+            died_finalizing(one) and (one.taken >= first or one.fact("node") not in nodes)
+            for one in map(self.totals.__getitem__, late)
+        ):
             for rank in late:
                 last = self.totals[rank]
                 caveats = [*last.facts.get("caveat", ()), _LATE_DEATH]
