@@ -142,8 +142,8 @@ struct Send {
 
 template <typename Wrapper, typename Function>
 void wrap(Function& entry) {
-    Wrapper::next = std::exchange(
-        entry, is_timing() ? Wrapper::template entry<true> : Wrapper::template entry<false>);
+    Wrapper::next = std::exchange(entry, Wrapper::template entry<false>);
+    if (is_timing()) entry = Wrapper::template entry<true>;
 }
 
 }  // namespace

@@ -148,7 +148,7 @@ TEST(Sampler, RandomLivesAreWithinThreePointsAndTheStatedError) {
             close += error <= rank.now() * 3 / 100 ? 1 : 0;
             held += error <= found.error ? 1 : 0;
         }
-        EXPECT_NEAR(sum, rank.now(), rank.now() / 100) << "seed " << seed;
+        EXPECT_LT(std::abs(sum - rank.now()), rank.now() / 100) << "seed " << seed;
         EXPECT_LT(found.error, rank.now() / 12) << "seed " << seed;
     }
     EXPECT_GE(20 * close, 19 * compared);

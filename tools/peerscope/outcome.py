@@ -19,7 +19,7 @@ class Outcome:
 
 def outcome_of(job: Path) -> Outcome:
     ranks, uses_mpi = 0, False
-    counted, finished, timed, finalized = set(), set(), set(), set()
+    counted, finished, timed, finalized = (set[int]() for _ in range(4))
     for one in _snapshots(job):
         ranks = one.ranks
         (timed if one.state == State.PROFILER else counted).add(one.rank)

@@ -82,12 +82,13 @@ def delays_of(job: Job) -> tuple[Delay, ...]:
     ]
     least = _LEAST_SHARE * max((time for _, _, time, _ in found), default=0)
     found = sorted((one for one in found if one[2] >= least), key=lambda one: -one[2])
+    calls = [_place(*call) for call in blame.calls]
 
     def places(code: int) -> tuple[CallPlace, CallPlace]:
         if code == _UNKNOWN:
             return CallPlace(), CallPlace()
         after, before = stretches.ends[code].tolist()
-        return _place(*blame.calls[after]), _place(*blame.calls[before])
+        return calls[after], calls[before]
 
     return tuple(Delay(rank, *places(code), time / 1e9, who) for rank, code, time, who in found)
 

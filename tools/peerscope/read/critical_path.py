@@ -83,7 +83,7 @@ def _blame(
         + rows.ints(f"{end}_address")
         for end in ("after", "before")
     ]
-    keys, which = distinct(*map(np.concatenate, zip(*ends, strict=True)))
+    keys, which = distinct(*(np.concatenate(pair) for pair in zip(*ends, strict=True)))
     names = list(index)
     addresses = [(names[module], names[build], at % 2**64) for _, module, build, at in keys]
     wanted = list({one: None for one in addresses if one[2]})

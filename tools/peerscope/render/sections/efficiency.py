@@ -19,7 +19,7 @@ from peerscope.wording import duration, size
 _TEXT_ROWS = 10
 _NOTABLE_SHARE = 0.01
 _MEANING = (
-    "Parallel efficiency is the share of the time spent computing. It is the product of load "
+    "Parallel efficiency is the share of the run that is useful time. It is the product of load "
     "balance, which falls when some ranks have more work than others, and communication, which "
     "falls when even the busiest rank does not compute."
 )
