@@ -194,6 +194,9 @@ private:
         const Nanoseconds own = read_clock(CLOCK_THREAD_CPUTIME_ID);
         own_.processor += std::min(own - std::exchange(own_ran_, own),
                                    std::exchange(wakings_, 0) * dearest_waking);
+        const Nanoseconds polled_at = sampler_.first_.time.told.looked_at;
+        const bool has_polled = std::exchange(polled_at_, polled_at) != polled_at;
+        uses_.set_yielding(sampler_.rank_.yields != 0 && has_polled);
         uses_.settle(totals_, own, woke_at_);
         sleeps_ = own_sleeps();
         own_waiting();
@@ -224,6 +227,7 @@ private:
     Doing doing_ = Doing::running;
     int threads_ = 1;
     int wakings_ = 0;
+    Nanoseconds polled_at_ = 0;
     Nanoseconds slack_ = 0;
     Nanoseconds own_ran_ = 0;
     Nanoseconds own_queued_ = 0;

@@ -21,6 +21,9 @@ public:
     // Whether the thread was blocked for a notable part of the last window.
     [[nodiscard]] bool finds_blocking() const { return finds_blocking_; }
 
+    // Whether the thread gave up its processor in this window, as it does only while it polls.
+    void set_yielding(bool yields) { yields_ = yields; }
+
     // Divides the time since it was last called, which is a window, and brings `sampled` up to
     // date.
     void settle(const ThreadTotals& totals, Nanoseconds own, Nanoseconds now);

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from peerscope.cli import aggregate_profile
+from peerscope.compat.scripts import aggregate_profile
 
 
 def line(rank, phase):

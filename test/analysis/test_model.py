@@ -140,11 +140,15 @@ def test_a_binned_cell_holds_its_busiest_pair(tmp_path, seed):
 
 @pytest.mark.parametrize(
     ("module", "words"),
-    [("main", ["matrix", "run"]), ("profile2mat", ["a.prof"]), ("aggregate_profile", ["a"])],
+    [
+        ("cli.main", ["matrix", "run"]),
+        ("compat.scripts.profile2mat", ["a.prof"]),
+        ("compat.scripts.aggregate_profile", ["a"]),
+    ],
 )
 def test_a_missing_numpy_is_a_message(tmp_path, module, words):
     (tmp_path / "a_1.0.prof").touch()
-    code = f"from peerscope.cli.{module} import main; raise SystemExit(main())"
+    code = f"from peerscope.{module} import main; raise SystemExit(main())"
     done = subprocess.run(
         [sys.executable, "-SBc", code, *words],
         env={"PYTHONPATH": str(Path(peerscope.__file__).parents[1])},

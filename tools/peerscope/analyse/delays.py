@@ -63,8 +63,8 @@ class _Stretches:
 def delays_of(job: Job) -> tuple[Delay, ...]:
     """Costliest first."""
     path, ranks = job.critical_path, job.ranks
-    if path is None or (blame := path.blame) is None:
-        return ()
+    if path is None or path.delays or (blame := path.blame) is None:
+        return path.delays if path else ()
     stretches, charges = _Stretches(blame.stretches, ranks), blame.charges
     # Older runs have no stretches, and their last waits alone would mislead.
     if blame.last_waits and len(stretches) > 1:

@@ -19,6 +19,7 @@ _COLLECTIVE_COST = 500
 # Of the profiler's cost, about this much falls between the calls that the components time.
 _OUTSIDE_SHARE = 0.6
 _LEAST_ON_PROCESSOR = 0.1
+_NOTABLE_STOP = 0.05
 
 
 @lru_cache(maxsize=2)
@@ -43,7 +44,7 @@ def run_seconds(job: Job) -> float | None:
 def times_of(job: Job) -> RankTimes | None:
     """Elapsed and MPI time. The profiler's leave out the time in which it did not record."""
     breakdown = breakdown_of(job)
-    if job.profile is not None and not (breakdown and breakdown.of("stopped").any()):
+    if job.profile is not None and not (breakdown and _was_stopped(breakdown)):
         return rank_times(job.profile)
     return breakdown.times if breakdown else None
 
@@ -176,7 +177,7 @@ def _whole(
 
 def _with_profiler(job: Job, found: Breakdown) -> Breakdown:
     """The profiler times every call, and its tables show that, so it draws the line around MPI."""
-    if job.profile is None or not covers_run(job) or found.of("stopped").any():
+    if job.profile is None or not covers_run(job) or _was_stopped(found):
         return found
     times = rank_times(job.profile)
     if not np.array_equal(times.ranks, found.ranks) or job.has_threads_in_mpi:
@@ -193,6 +194,11 @@ def _with_profiler(job: Job, found: Breakdown) -> Breakdown:
     inside = (1 - taken) * inside + given * (uses["processor_wait"] - inside)
     outside = (found.own_outside - moved).clip(0, np.minimum(found.own_outside, uses["computing"]))
     return replace(found, uses=uses, processor_wait_in_mpi=inside, own_outside=outside)
+
+
+def _was_stopped(breakdown: Breakdown) -> bool:
+    """For long enough to matter in the profiler's times, which include stops."""
+    return bool(breakdown.of("stopped").max() > _NOTABLE_STOP)
 
 
 def _own_cost(job: Job, ranks: Ints) -> tuple[Floats, Floats]:
