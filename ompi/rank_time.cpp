@@ -132,10 +132,13 @@ bool create_timing() {
 // Needs the lock.
 SampledThread* free_thread() {
     Vector<SampledThread*>& spare = timing->spare;
-    SampledThread* thread = spare.empty() ? add_thread() : spare[spare.size() - 1];
     if (!spare.empty()) {
-        spare.resize(spare.size() - 1);
-    } else if (thread != nullptr) {
+        SampledThread* thread = spare.back();
+        spare.pop_back();
+        return thread;
+    }
+    SampledThread* thread = add_thread();
+    if (thread != nullptr) {
         thread->next = timing->first.next.load();
         timing->first.next = thread;
     }

@@ -8,10 +8,10 @@ import numpy as np
 from peerscope.model import Launch
 from peerscope.model.outline import Outline
 from peerscope.model.site import Ending
+from peerscope.read.rows import layout_of
 from peerscope.read.set_up import origin_of, processors_of, user_name
 from peerscope.read.spool import open_spool_file
 from peerscope.snapshots import Snapshot, State, each_snapshot
-from peerscope.spec.stored import SECTIONS
 from peerscope.spool import SpooledJob
 
 
@@ -86,5 +86,5 @@ def _rank_of(snapshot: Snapshot, node: int) -> _Rank:
 
 def _first_row(snapshot: Snapshot, section: str) -> Any:
     """Zeros if it has none."""
-    layout = np.dtype(SECTIONS[section].dtype)
+    layout = layout_of(section)
     return np.frombuffer(snapshot.take(section).ljust(layout.itemsize, b"\0"), layout, 1)[0]

@@ -13,7 +13,7 @@ from peerscope.spec.stored import SECTIONS
 
 
 @cache
-def _layout_of(section: str) -> np.dtype[Any]:
+def layout_of(section: str) -> np.dtype[Any]:
     return np.dtype(SECTIONS[section].dtype)
 
 
@@ -21,7 +21,7 @@ class Rows:
     """One section of many snapshots, end to end."""
 
     def __init__(self, snapshots: Sequence[Snapshot], section: str) -> None:
-        layout = _layout_of(section)
+        layout = layout_of(section)
         parts = [snapshot.take(section) for snapshot in snapshots]
         self.counts, rest = np.divmod(np.array(list(map(len, parts)), np.int64), layout.itemsize)
         if rest.any():

@@ -60,9 +60,9 @@ class _Questions:
             for one in groups[:detailed]
         ]
         causes = [(c.code, c.jobs, c.lost_core_hours) for one in groups for c in one.causes]
-        uses = self._rows(
-            f"SELECT use, sum(core_hours) FROM use_totals WHERE {_CHOSEN} GROUP BY use"
-        )
+        uses: dict[str, float] = defaultdict(float)
+        for use, hours in (item for one in groups for item in one.uses.items()):
+            uses[use] += hours
         skipped = f"SELECT reason, sum(files) FROM skipped WHERE {_DAYS} GROUP BY reason"
         return SiteReport(
             by=self._by,

@@ -137,8 +137,9 @@ def _crowd(job: Job, rank: int) -> tuple[str, str]:
 
 def idle_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     allocation, nodes = job.set_up.allocation, list(job.set_up.nodes.values())
-    spent = core_hours(job)
-    if job.timing is None or spent is None or allocation is None or allocation.has_gpus:
+    if job.timing is None or allocation is None or allocation.has_gpus:
+        return
+    if (spent := core_hours(job)) is None:
         return
     usage, cores, idle = job.timing.usage, spent.cores, spent.shares["unused"]
     used = round(cores * (1 - idle))
