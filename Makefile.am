@@ -44,6 +44,7 @@ include test/unit/local.mk
 include tools/agent/local.mk
 include tools/collector/local.mk
 include tools/profiler/local.mk
+include tools/stacks/local.mk
 include examples/local.mk
 include packaging/local.mk
 

@@ -63,13 +63,13 @@ def communicator(local: int, remote: int, name: int, flags: int, position: int) 
 def tallies(
     messages: ArrayLike, size: ArrayLike, peer: ArrayLike, comm: int, cause: int, kind: int
 ) -> bytes:
-    return _records("<u8,<u8,<i4,<u4,<u4,<u4", peer, (messages, size, peer, comm, cause, kind))
+    return records("<u8,<u8,<i4,<u4,<u4,<u4", peer, (messages, size, peer, comm, cause, kind))
 
 
 def sizes(messages: ArrayLike, size: ArrayLike, peer: ArrayLike, kind: int) -> bytes:
     """The histogram of messages that are each of `size` bytes."""
     bucket = np.frexp(np.asarray(size, float))[1]
-    return _records("<u8,<i4,<u2,<u2", peer, (messages, peer, kind, bucket))
+    return records("<u8,<i4,<u2,<u2", peer, (messages, peer, kind, bucket))
 
 
 def times(seconds: float, in_mpi: float, queued: float = 0) -> dict[int, bytes]:
@@ -87,7 +87,7 @@ def times(seconds: float, in_mpi: float, queued: float = 0) -> dict[int, bytes]:
     }
 
 
-def _records(layout: str, like: ArrayLike, columns: Sequence[ArrayLike]) -> bytes:
+def records(layout: str, like: ArrayLike, columns: Sequence[ArrayLike]) -> bytes:
     records = np.zeros(np.size(like), layout)
     for index, column in enumerate(columns):
         records[f"f{index}"] = column

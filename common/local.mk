@@ -8,10 +8,12 @@ common_sources += \
 	common/collector/collector.cpp \
 	common/collector/collector_link.cpp \
 	common/collector/detached.cpp \
+	common/collector/handover.cpp \
 	common/collector/last_calls.cpp \
 	common/collector/open_files.cpp \
 	common/collector/process_watch.cpp \
 	common/collector/spool_writer.cpp \
+	common/collector/stack_link.cpp \
 	common/collector/time_profile.cpp \
 	common/collector/time_sections.cpp \
 	common/collector/unrecorded.cpp \

@@ -43,10 +43,13 @@ AC_DEFUN([PEERSCOPE_REFUSE_DIRECT],
 
 # PEERSCOPE_SUMMARY
 AC_DEFUN([PEERSCOPE_SUMMARY], [
-AS_IF([test -z "$NO_COMPONENTS"],
+AS_IF([test -z "$NO_COMPONENTS$NO_STACKS"],
     [AC_MSG_NOTICE([peerscope will be built whole, for Open MPI $OMPI_VERSION in $OMPI_BINDIR.])],
+    [test -z "$NO_COMPONENTS"],
+    [AC_MSG_NOTICE([peerscope will be built for Open MPI $OMPI_VERSION in $OMPI_BINDIR.])],
     [AC_MSG_WARN([peerscope will be built without its components, for Open MPI $OMPI_VERSION in $OMPI_BINDIR.
 It will measure times, the critical path and the trace. The components would add the traffic between
 ranks: matrices, heat maps, placement, and the counts of jobs that hang or are killed.
 $NO_COMPONENTS])])
+AS_IF([test -n "$NO_STACKS"], [AC_MSG_WARN([$NO_STACKS])])
 ])

@@ -125,6 +125,9 @@ bool create_timing() {
     const ProcNumbers own = own_proc_numbers();
     rank->process = own.process;
     first->number = rank->main_thread = own.thread;
+    rank->ranks_on_node = static_cast<std::int32_t>(opal_process_info.num_local_peers) + 1;
+    rank->wants_stacks = parameters.stacks != 0 ? 1 : 0;
+    rank->is_dumpable = dumpable_flag();
     this_thread.timer = &first->time.timer;
     return true;
 }

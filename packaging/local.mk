@@ -13,6 +13,7 @@ fill_in = sed \
 	-e 's|[@]OMPI_PKGDATADIR@|$(OMPI_PKGDATADIR)|' \
 	-e 's|[@]IN_TREE@|$(IN_TREE)|' \
 	-e 's|[@]NO_COMPONENTS@|$(NO_COMPONENTS)|' \
+	-e 's|[@]NO_STACKS@|$(NO_STACKS)|' \
 	-e "s|[@]python_from_bin@|$$($(relative) '$(pythonlibdir)' '$(bindir)')|" \
 	-e "s|[@]lib_from_module@|$$($(relative) '$(libdir)' '$(moduledir)')|" \
 	-e "s|[@]bin_from_lib@|$$($(relative) '$(bindir)' '$(libdir)')|" \

@@ -7,7 +7,8 @@ from .options import COMPONENTS, OPTIONS, PROFILER
 from .routines import PATTERNS, ROUTINES
 from .stored import HEADERS, NUMBERS, SECTIONS, Layout
 
-_TYPES = {"H": "uint16_t", "I": "uint32_t", "Q": "uint64_t", "i": "int32_t", "q": "int64_t"}
+_TYPES = {"B": "uint8_t", "H": "uint16_t", "I": "uint32_t", "Q": "uint64_t"}
+_TYPES |= {"i": "int32_t", "q": "int64_t"}
 _OPTION_TYPES = {"switch": "on_off", "count": "count", "size": "size", "seconds": "seconds"}
 
 

@@ -15,7 +15,8 @@ from typing import Any
 
 from .tables import tables, text_of
 
-_CODES = {"u16": "H", "u32": "I", "u64": "Q", "i32": "i", "i64": "q", "ns": "q", "name": "I"}
+_CODES = {"u8": "B", "u16": "H", "u32": "I", "u64": "Q", "i32": "i", "i64": "q"}
+_CODES |= {"ns": "q", "name": "I"}
 
 
 @dataclass(frozen=True)

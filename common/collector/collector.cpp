@@ -9,8 +9,10 @@
 #include <cstdio>
 
 #include "common/base/output.h"
+#include "common/collector/handover.h"
 #include "common/collector/last_calls.h"
 #include "common/collector/spool_writer.h"
+#include "common/collector/stack_link.h"
 #include "common/collector/time_profile.h"
 #include "common/format/history.h"
 #include "common/format/run_folder.h"
@@ -18,14 +20,6 @@
 
 namespace peerscope {
 namespace {
-
-// One byte, with room for one file.
-struct DescriptorMessage {
-    char byte = 0;
-    iovec text{&byte, 1};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-    msghdr message{nullptr, 0, &text, 1, control.data(), control.size(), 0};
-};
 
 // Shutting down reaches the other end even if a forked process has a copy of the socket.
 void hang_up(int connection) {
@@ -37,7 +31,7 @@ void hang_up(int connection) {
 constexpr Nanoseconds patience_with_spool = 2'000'000'000;
 
 // The rank's totals, and the phases that it still holds.
-Text frames_of(Reading& reading, const WatchedRank& rank, bool ended) {
+Text frames_of(Reading& reading, const WatchedRank& rank, pid_t process, bool ended) {
     Text frames = encode_phases(reading.counts, reading.origin,
                                 with_phase_batch(reading.facts, reading.phase_batch));
     const Text times = time_profile(reading, ended);
@@ -47,6 +41,7 @@ Text frames_of(Reading& reading, const WatchedRank& rank, bool ended) {
     if (rank.aborting()) add_abort(extras);
     add_long_calls(extras, reading, rank.usage(), ended);
     add_time(extras, reading.time, rank.usage(), reading.counts);
+    if (process > 0) add_fact(extras.facts, "process", Text().format("%d", process).c_str());
     if (ended) add_fact(reading.facts, "ended", "1");
     const Text totals =
         encode_totals(reading.counts, SnapshotType::running, reading.origin, reading.facts, extras);
@@ -75,8 +70,9 @@ class Collector {
 public:
     // With a `spool`, nothing is written to the job's folder.
     Collector(int listener, const char* job_folder, Nanoseconds interval,
-              SpoolWriter* spool = nullptr)
-        : listener_(listener),
+              const char* stacks_program, SpoolWriter* spool = nullptr)
+        : stacks_(stacks_program),
+          listener_(listener),
           spool_(spool),
           warnings_(spool == nullptr ? -1 : watch_for_warnings()),
           job_folder_(job_folder),
@@ -128,6 +124,7 @@ public:
 private:
     struct Member {
         WatchedRank* rank;
+        pid_t process;
         bool alive;
         bool stored;  // the node file has its last counts
     };
@@ -155,7 +152,8 @@ private:
     void accept_all() {
         int socket = -1;
         while ((socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0) {
-            if (!is_same_user(socket) || !connections_.push_back({socket, nullptr, false})) {
+            if (peer_of_same_user(socket) < 0 ||
+                !connections_.push_back({socket, nullptr, false})) {
                 hang_up(socket);
             }
         }
@@ -169,9 +167,9 @@ private:
         for (Connection& connection : connections_) asked = hear(connection) || asked;
         if (spool_ == nullptr) {
             if (asked && alive_ > 0) store_all(0);
-            if (alive_ == 0) tidy_up();
+            if (alive_ == 0) finish_in_folder();
         } else if (asked || alive_ == 0) {
-            alive_ > 0 ? store_in_spool() : spool_->finish();
+            alive_ > 0 ? store_in_spool() : finish_in_spool();
             spool_->wait(patience_with_spool);
         }
         connections_.erase_if([](const Connection& connection) {
@@ -182,14 +180,12 @@ private:
 
     // True if a reader asks for a fresh live file, or a rank that is about to abort the job.
     bool hear(Connection& connection) {
-        DescriptorMessage carrier;
+        char byte = 0;
+        int file = -1;
         ssize_t size = 0;
-        while ((size = recvmsg(connection.socket, &carrier.message, MSG_CMSG_CLOEXEC)) > 0) {
-            const cmsghdr* control = CMSG_FIRSTHDR(&carrier.message);
-            if (control == nullptr) return connection.over = connection.rank == nullptr;
-            int file = -1;
-            std::memcpy(&file, CMSG_DATA(control), sizeof file);
-            connection.rank = admit(file);
+        while ((size = receive_with_file(connection.socket, &byte, 1, file)) > 0) {
+            if (file < 0) return connection.over = connection.rank == nullptr;
+            connection.rank = admit(file, peer_of_same_user(connection.socket));
         }
         if (size < 0 && errno == EAGAIN) return false;
         connection.over = true;
@@ -199,7 +195,7 @@ private:
         return connection.rank != nullptr && connection.rank->aborting();
     }
 
-    WatchedRank* admit(int file) {
+    WatchedRank* admit(int file, pid_t process) {
         auto* rank = create<WatchedRank>(file);
         if (rank == nullptr || !rank->usable() || !members_.reserve(members_.size() + 1)) {
             destroy(rank);
@@ -211,7 +207,8 @@ private:
             if (same) destroy(member.rank);
             return same;
         });
-        members_.push_back({rank, true, false});
+        members_.push_back({rank, process, true, false});
+        stacks_.watch(*rank);
         ++alive_;
         next_look_ = std::min(next_look_, monotonic_clock());
         return rank;
@@ -221,13 +218,17 @@ private:
         member.alive = false;
         --alive_;
         WatchedRank& rank = *member.rank;
-        member.stored = rank.stored();
-        if (member.stored) return;
+        member.stored = rank.stored() || store_last(rank, member.process);
+        stacks_.forget(rank);
+    }
+
+    bool store_last(WatchedRank& rank, pid_t process) {
         Reading reading = rank.read(rank.aborting());
-        const Text frames =
-            rank.finished() ? final_frame_of(reading, rank) : frames_of(reading, rank, true);
-        if (spool_ != nullptr) spool_->add_last(frames, rank.origin(), rank.finished());
-        member.stored = spool_ != nullptr || append_to_node_file(job_folder_, frames) == 0;
+        const Text frames = rank.finished() ? final_frame_of(reading, rank)
+                                            : frames_of(reading, rank, process, true);
+        if (spool_ == nullptr) return append_to_node_file(job_folder_, frames) == 0;
+        spool_->add_last(frames, rank.origin(), rank.finished());
+        return true;
     }
 
     // Often at first, then more and more seldom, and never for more than a small part of one core.
@@ -255,14 +256,14 @@ private:
 
     // Tick 0 is outside the history.
     void store_all(std::uint64_t tick) {
-        Text live;
+        Text live = stacks_.report();
         HistorySample sample;
         const bool historic = history_.wants(tick);
         for (const Member& member : members_) {
             if (member.stored && !historic) continue;
             Reading reading = member.rank->read(member.alive);
             if (!member.stored) {
-                const Text frames = frames_of(reading, *member.rank, !member.alive);
+                const Text frames = frames_of(reading, *member.rank, member.process, !member.alive);
                 live.append(frames.c_str(), frames.size());
             }
             if (historic) sample.add(std::move(reading.counts), reading.origin, reading.facts);
@@ -275,24 +276,37 @@ private:
         if (historic) history_.add(tick, sample.finish(), members_.size());
     }
 
+    // When the job may be about to be killed, the counts do not wait for the stacks.
     void store_in_spool() {
-        Text living;
+        if (spool_->is_hurried()) write_part(stacks_.latest());
+        write_part(stacks_.report());
+    }
+
+    void write_part(Text frames) {
         for (const Member& member : members_) {
             if (!member.alive) continue;
             Reading reading = member.rank->read(true);
-            const Text frames = frames_of(reading, *member.rank, false);
-            living.append(frames.c_str(), frames.size());
+            const Text living = frames_of(reading, *member.rank, member.process, false);
+            frames.append(living.c_str(), living.size());
         }
-        spool_->write(living);
+        spool_->write(frames);
     }
 
-    void tidy_up() {
+    void finish_in_spool() {
+        if (!spool_->have_all_finished()) write_part(stacks_.latest());
+        spool_->finish(stacks_.last_report());
+    }
+
+    void finish_in_folder() {
+        const Text stacks = stacks_.last_report();
+        if (!stacks.empty()) append_to_node_file(job_folder_, stacks);
         const auto is_stored = [](const Member& member) { return member.stored; };
         if (has_live_file_ && std::all_of(members_.begin(), members_.end(), is_stored)) {
             unlink(live_path_.c_str());
         }
     }
 
+    StackLink stacks_;  // the first, so that no rank waits for its end
     int listener_;
     SpoolWriter* spool_;
     int warnings_;
@@ -311,38 +325,24 @@ private:
 
 }  // namespace
 
-void collect(int listener, const char* job_folder, Nanoseconds interval, Life life) {
-    Collector(listener, job_folder, interval).run(life);
+void collect(int listener, const char* job_folder, Nanoseconds interval, Life life,
+             const char* stacks_program) {
+    Collector(listener, job_folder, interval, stacks_program).run(life);
 }
 
-void collect_for_spool(int listener, const char* job_file, Nanoseconds interval) {
+void collect_for_spool(int listener, const char* job_file, Nanoseconds interval,
+                       const char* stacks_program) {
     // The looks at /proc cost the spool nothing, and stay as frequent as for a run folder.
     constexpr Nanoseconds between_looks = 10'000'000'000;
     constexpr Nanoseconds patience_after_job = 60'000'000'000;
     umask(S_IRWXG | S_IRWXO);
     SpoolWriter spool(job_file, interval);
     if (spool.start()) {
-        Collector(listener, "", std::min(interval, between_looks), &spool).run_for_spool();
+        Collector(listener, "", std::min(interval, between_looks), stacks_program, &spool)
+            .run_for_spool();
         spool.wait(patience_after_job);
     }
     _exit(0);
-}
-
-bool is_same_user(int connection) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == geteuid();
-}
-
-bool hand_over(int connection, int file) {
-    DescriptorMessage carrier;
-    auto* control = reinterpret_cast<cmsghdr*>(carrier.control.data());
-    control->cmsg_level = SOL_SOCKET;
-    control->cmsg_type = SCM_RIGHTS;
-    control->cmsg_len = CMSG_LEN(sizeof file);
-    std::memcpy(CMSG_DATA(control), &file, sizeof file);
-    return sendmsg(connection, &carrier.message, MSG_NOSIGNAL) == 1;
 }
 
 }  // namespace peerscope

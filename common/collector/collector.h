@@ -16,15 +16,11 @@ enum class Life { its_own, as_long_as_a_rank };
 
 // Returns when the last rank has left. Takes over `listener`, which must not block and at which the
 // first rank must be waiting already. Signals must be blocked.
-void collect(int listener, const char* job_folder, Nanoseconds interval, Life life);
+void collect(int listener, const char* job_folder, Nanoseconds interval, Life life,
+             const char* stacks_program = nullptr);
 
 // The same for a job in the site's spool. It is for the collector's own process, which it ends.
-[[noreturn]] void collect_for_spool(int listener, const char* job_file, Nanoseconds interval);
-
-// Whether the other end of a socket belongs to this user.
-bool is_same_user(int connection);
-
-// Sends a rank's shared memory through its connection.
-bool hand_over(int connection, int file);
+[[noreturn]] void collect_for_spool(int listener, const char* job_file, Nanoseconds interval,
+                                    const char* stacks_program);
 
 }  // namespace peerscope

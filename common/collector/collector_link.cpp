@@ -13,6 +13,7 @@
 #include "common/base/output.h"
 #include "common/collector/collector.h"
 #include "common/collector/detached.h"
+#include "common/collector/handover.h"
 #include "common/collector/spool_writer.h"
 #include "common/format/run_folder.h"
 
@@ -145,8 +146,8 @@ CollectorLink::Outcome CollectorLink::join_at(const Address& address,
         usleep(1000);
     }
     const int connection = connection_.get();
-    const bool is_ours = is_same_user(connection);
-    if (is_ours && hand_over(connection, memory) &&
+    const bool is_ours = peer_of_same_user(connection) >= 0;
+    if (is_ours && send_with_file(connection, "", 1, memory) &&
         (listener < 0 || start_collector(settings, listener))) {
         has_started_it_ = listener >= 0;
         return Outcome::joined;

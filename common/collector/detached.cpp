@@ -124,6 +124,11 @@ bool adopts_orphans() {
     return is_subreaper != 0 || getpid() == 1;
 }
 
+pid_t start_child(const Detached& program) {
+    pid_t process = 0;
+    return Spawn(program).start(process) == 0 ? process : -1;
+}
+
 bool start_detached(const Detached& program) {
     if (access(program.arguments[0], X_OK) != 0) return false;
     Spawn spawn(program);

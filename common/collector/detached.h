@@ -2,6 +2,8 @@
 // show it, and it holds none of the job's pipes. It begins with all signals blocked.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 
 namespace peerscope {
@@ -17,5 +19,8 @@ struct Detached {
 bool adopts_orphans();
 
 bool start_detached(const Detached& program);
+
+// For the collector itself: as an ordinary child. Returns its number, or -1.
+pid_t start_child(const Detached& program);
 
 }  // namespace peerscope

@@ -51,14 +51,6 @@ auto numbers_of(const Text& status_path) {
     return numbers_in<deepest>(line == nullptr ? "" : std::strchr(line, ':') + 1);
 }
 
-int own_number_of(int process, int thread) {
-    const auto numbers = numbers_of(Text().format("/proc/%d/task/%d/status", process, thread));
-    const auto* last = std::find_if(numbers.rbegin(), numbers.rend(), [](auto one) {
-                           return one != hidden;
-                       }).base();
-    return last == numbers.begin() ? -1 : static_cast<int>(last[-1]);
-}
-
 void add_processors(int thread, Usage& usage) {
     decltype(usage.processors) mask{};
     if (sched_getaffinity(thread, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
@@ -69,9 +61,19 @@ void add_processors(int thread, Usage& usage) {
 
 }  // namespace
 
+int OwnNumbers::of(ProcNumbers thread) {
+    if (!differ_) differ_ = numbers_of(Text("/proc/self/status"))[1] != hidden;
+    if (!*differ_) return thread.thread;
+    const auto numbers =
+        numbers_of(Text().format("/proc/%d/task/%d/status", thread.process, thread.thread));
+    const auto* last = std::find_if(numbers.rbegin(), numbers.rend(), [](auto one) {
+                           return one != hidden;
+                       }).base();
+    return last == numbers.begin() ? -1 : static_cast<int>(last[-1]);
+}
+
 Usage ProcessWatch::read(const RankTime& rank) {
     const int process = rank.process;
-    if (last_ == 0) numbers_differ_ = numbers_of(Text("/proc/self/status"))[1] != hidden;
     Usage usage{};
     usage.taken = monotonic_clock();
     read_processor_time(process, usage);
@@ -86,7 +88,7 @@ void ProcessWatch::read_threads(const RankTime& rank, Usage& usage) {
     const int process = rank.process;
     const int main_thread = rank.main_thread;
     const auto by_id = [](const Thread& one, const Thread& other) { return one.id < other.id; };
-    const auto callable = [&](int id) { return numbers_differ_ ? own_number_of(process, id) : id; };
+    const auto callable = [&](int id) { return own_numbers_.of({process, id}); };
     Vector<Thread> now;
     for_each_entry(Text().format("/proc/%d/task", process), [&](const char* name) {
         const auto id = static_cast<int>(numbers_in<1>(name)[0]);

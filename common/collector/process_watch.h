@@ -2,10 +2,21 @@
 // reads it in between. Nothing here disturbs the process.
 #pragma once
 
+#include <optional>
+
 #include "common/base/kernel_file.h"
 #include "common/ledger/shared_time.h"
 
 namespace peerscope {
+
+// A container need not have a /proc of its own, and system calls then take other numbers.
+class OwnNumbers {
+public:
+    int of(ProcNumbers thread);
+
+private:
+    std::optional<bool> differ_;
+};
 
 class ProcessWatch {
 public:
@@ -24,8 +35,7 @@ private:
     Vector<Thread> threads_;  // by id
     Nanoseconds queued_gone_ = 0;
     Nanoseconds last_ = 0;
-    // A container need not have a /proc of its own, and system calls then take other numbers.
-    bool numbers_differ_ = false;
+    OwnNumbers own_numbers_;
 };
 
 // The time that all of the node's processors together have been busy, or `hidden`.

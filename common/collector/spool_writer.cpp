@@ -32,17 +32,18 @@ void SpoolWriter::hurry() {
     if (soonest < due_) due_ = hurried_ = soonest;
 }
 
-void SpoolWriter::write(const Text& of_living_ranks) {
+void SpoolWriter::write(const Text& further_frames) {
     const Nanoseconds now = monotonic_clock();
     due_ = now + std::min(std::max(now - began_, second), interval_);
     Text frames;
     frames.append(last_frames_.c_str(), last_frames_.size());
-    frames.append(of_living_ranks.c_str(), of_living_ranks.size());
+    frames.append(further_frames.c_str(), further_frames.size());
     post(Task::part, std::move(frames));
 }
 
-void SpoolWriter::finish() {
+void SpoolWriter::finish(const Text& further_frames) {
     if (last_frames_.empty() || !last_frames_.whole()) return;
+    last_frames_.append(further_frames.c_str(), further_frames.size());
     post(all_finished_ ? Task::finish : Task::part, std::move(last_frames_));
 }
 

@@ -32,10 +32,12 @@ public:
 
     // Brings the next write forward, for the whole job may be about to be killed.
     void hurry();
+    [[nodiscard]] bool is_hurried() const { return due_ == hurried_; }
+    [[nodiscard]] bool have_all_finished() const { return all_finished_; }
 
     // These only hand the snapshots to the thread. finish() is for when no rank is left.
-    void write(const Text& of_living_ranks);
-    void finish();
+    void write(const Text& further_frames);
+    void finish(const Text& further_frames);
 
     // Returns when all is written, or once the thread has been at it for this long.
     void wait(Nanoseconds patience);

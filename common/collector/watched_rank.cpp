@@ -169,22 +169,26 @@ Reading WatchedRank::read(bool alive) {
     return reading;
 }
 
+bool WatchedRank::find_times() {
+    if (rank_time_at_ != 0) return true;
+    const Reading reading = read(true);
+    if (reading.time.rank == nullptr || reading.time.threads.empty()) return false;
+    const auto place_of = [&](const void* block) {
+        const auto* copy = reinterpret_cast<const char*>(reading.copy.data());
+        return SharedHeader::room +
+               static_cast<std::size_t>(static_cast<const char*>(block) - copy);
+    };
+    rank_time_at_ = place_of(reading.time.rank);
+    thread_time_at_ = place_of(reading.time.threads[0]);
+    return true;
+}
+
 bool WatchedRank::look(Nanoseconds collector_share) {
-    if (rank_time_at_ == 0) {
-        const Reading reading = read(true);
-        if (reading.time.rank == nullptr || reading.time.threads.empty()) return false;
-        const auto place_of = [&](const void* block) {
-            const auto* copy = reinterpret_cast<const char*>(reading.copy.data());
-            return SharedHeader::room +
-                   static_cast<std::size_t>(static_cast<const char*>(block) - copy);
-        };
-        rank_time_at_ = place_of(reading.time.rank);
-        thread_time_at_ = place_of(reading.time.threads[0]);
-    }
+    if (!find_times()) return false;
     RankTime rank{};
     ThreadTime thread{};
-    copy_words(static_cast<const char*>(bytes_) + rank_time_at_, &rank, sizeof rank);
-    copy_words(static_cast<const char*>(bytes_) + thread_time_at_, &thread, sizeof thread);
+    copy_words(&times(), &rank, sizeof rank);
+    copy_words(&first_thread(), &thread, sizeof thread);
     if (rank.began <= 0 || rank.ended != 0) return true;
     usage_.look(rank, time_in_mpi(thread, rank.sampled, monotonic_clock()), collector_share);
     static_assert(sizeof(SharedHeader) <= UsageLog::offset &&

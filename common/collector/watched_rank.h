@@ -38,6 +38,7 @@ public:
     // Nothing else may be called unless this is true.
     [[nodiscard]] bool usable() const { return size_ != 0; }
 
+    [[nodiscard]] int file() const { return file_; }
     [[nodiscard]] const RankInfo& origin() const { return origin_; }
     [[nodiscard]] bool finished() const { return header().finished; }
     [[nodiscard]] bool stored() const { return header().stored; }
@@ -46,6 +47,13 @@ public:
     // Never waits long for the rank. What may be inexact says so with a caveat among the facts.
     Reading read(bool alive);
 
+    // False if it is not timed. Otherwise the next two show what it is writing just now.
+    bool find_times();
+    [[nodiscard]] const RankTime& times() const { return *block_at<RankTime>(rank_time_at_); }
+    [[nodiscard]] const ThreadTime& first_thread() const {
+        return *block_at<ThreadTime>(thread_time_at_);
+    }
+
     // Notes how the rank uses the machine, and lets it know. False if it is not timed.
     bool look(Nanoseconds collector_share);
     [[nodiscard]] const UsageLog& usage() const { return usage_.log(); }
@@ -53,6 +61,10 @@ public:
 private:
     [[nodiscard]] const SharedHeader& header() const {
         return *static_cast<const SharedHeader*>(bytes_);
+    }
+    template <typename Block>
+    [[nodiscard]] const Block* block_at(std::size_t offset) const {
+        return reinterpret_cast<const Block*>(static_cast<const char*>(bytes_) + offset);
     }
     void map_all();
     bool copy_chunks(Reading& reading, Vector<std::uint32_t>& sizes);

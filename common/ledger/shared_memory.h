@@ -14,7 +14,7 @@ namespace peerscope {
 // The start of the file. The chunks of the arenas follow it, end to end.
 struct SharedHeader {
     // Rank and collector may come from two builds. Raise this when any block changes.
-    static constexpr std::uint32_t current_version = 4;
+    static constexpr std::uint32_t current_version = 5;
     static constexpr std::size_t room = std::size_t{64} << 10U;  // whole pages on any machine
 
     std::uint32_t version;

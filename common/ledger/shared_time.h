@@ -102,8 +102,11 @@ struct RankTime {
 
     std::int32_t process;  // these two as /proc numbers them
     std::int32_t main_thread;
-    Nanoseconds began;  // MPI_Init returned; 0 before
-    Nanoseconds ended;  // MPI_Finalize was called; 0 before
+    std::int32_t ranks_on_node;
+    std::uint32_t wants_stacks;
+    std::uint32_t is_dumpable;  // as of the latest sample
+    Nanoseconds began;          // MPI_Init returned; 0 before
+    Nanoseconds ended;          // MPI_Finalize was called; 0 before
     std::uint32_t yields;
     Sampled sampled;
     OwnUse own;

@@ -24,21 +24,6 @@ constexpr Nanoseconds shortest_stop = 1'000'000;
 // The kernel also charges the sampler for the time until it can take the processor.
 constexpr Nanoseconds dearest_waking = 25'000;
 
-// Since Linux 6.12 a waking thread displaces a running one at once only if it asks for shorter
-// time slices. Otherwise it would see a rank mostly where that gives up its processor.
-void ask_for_short_slices() {
-    struct Attributes {
-        std::uint32_t size, policy;
-        std::uint64_t flags;
-        std::int32_t nice;
-        std::uint32_t priority;
-        std::uint64_t runtime, deadline, period;
-    } attributes{};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-    if (attributes.policy == SCHED_OTHER) attributes.runtime = 100'000;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 Timer copy_of(const Timer& timer) {
     std::atomic_signal_fence(std::memory_order_acquire);
     return timer;
@@ -166,6 +151,7 @@ private:
             ++threads_;
         }
         schedule_.note(has_changed);
+        sampler_.rank_.is_dumpable = dumpable_flag();
         Order hurried = speed_up;
         sampler_.order_.compare_exchange_strong(hurried, go_on);
         return stopped > 0;
@@ -185,7 +171,7 @@ private:
             return Doing::running;
         }
         const ProcNumbers numbers{first_.process, thread.number};
-        const Doing doing = doing_of(ThreadFile(numbers, "syscall", own_), numbers);
+        const Doing doing = doing_in(ThreadFile(numbers, "syscall", own_).read(), numbers);
         return doing == Doing::unknown ? Doing::running : doing;
     }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -80,6 +81,21 @@ bool take_own_descriptors() {
     return true;
 }
 
+void ask_for_short_slices() {
+    struct Attributes {
+        std::uint32_t size, policy;
+        std::uint64_t flags;
+        std::int32_t nice;
+        std::uint32_t priority;
+        std::uint64_t runtime, deadline, period;
+    } attributes{};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+    if (attributes.policy == SCHED_OTHER) attributes.runtime = 100'000;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+std::uint32_t dumpable_flag() { return prctl(PR_GET_DUMPABLE) == 1 ? 1 : 0; }
+
 ThreadFile::ThreadFile(ProcNumbers thread, const char* name, OwnUse& own) : own_(own) {
     if (thread.process == 0) return;
     std::array<char, 64> path{};
@@ -105,8 +121,7 @@ KernelFile ThreadFile::read() const {
     return text;
 }
 
-Doing doing_of(const ThreadFile& call, ProcNumbers thread) {
-    const KernelFile file = call.read();
+Doing doing_in(const KernelFile& file, ProcNumbers thread) {
     if (starts_with(file.text(), "running")) return Doing::running;
     char* rest = nullptr;
     const long number = std::strtol(file.text(), &rest, 10);

@@ -1,4 +1,4 @@
-// What the kernel shows of one thread to another of the same process. Nothing here disturbs the
+// What the kernel shows of one thread to another. Nothing here disturbs the
 // thread, allocates, or passes through a function that a tool may stand in for.
 #pragma once
 
@@ -35,6 +35,13 @@ struct ThreadTotals {
 // cannot close them, run out for them, or find their numbers taken. False if the system refuses.
 bool take_own_descriptors();
 
+// Since Linux 6.12 a waking thread displaces a running one at once only if it asks for shorter
+// time slices. Otherwise it would see a rank mostly where that gives up its processor.
+void ask_for_short_slices();
+
+// 1 if other processes of the user may look into this one.
+std::uint32_t dumpable_flag();
+
 // A thread's file in /proc. Its reads are added to `own`.
 class ThreadFile {
 public:
@@ -51,15 +58,15 @@ private:
     OwnUse& own_;
 };
 
-// `call` is the thread's file `syscall`.
-Doing doing_of(const ThreadFile& call, ProcNumbers thread);
+// From the thread's file `syscall`.
+Doing doing_in(const KernelFile& file, ProcNumbers thread);
 
 class ThreadProbe {
 public:
     // `id` is the thread's own number for itself.
     ThreadProbe(ProcNumbers thread, int id, OwnUse& own);
 
-    [[nodiscard]] Doing doing() const { return doing_of(call_, thread_); }
+    [[nodiscard]] Doing doing() const { return doing_in(call_.read(), thread_); }
     [[nodiscard]] Nanoseconds ran() const;
     [[nodiscard]] Ticks ticks() const;
     [[nodiscard]] ThreadTotals totals() const;

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import synthetic
+import synthetic_stacks
 from synthetic import EVERY_PEER, FINAL, PHASE, USER
 
 
@@ -23,6 +24,7 @@ class MadeUp:
         self.facts = defaultdict(list)
         self.sections = defaultdict(list)
         self._tallies = defaultdict(list)
+        self._samples = defaultdict(list)
 
     def add(self, rank, peer, size, messages=1, kind=USER, comm=None, cause="", phase=None):
         """One tally; `size` is the bytes of all its messages."""
@@ -47,6 +49,26 @@ class MadeUp:
         for rank, own in enumerate(useful):
             self.sections[rank, None] += synthetic.times(seconds, seconds - own, queued).items()
         return self
+
+    def sampled(self, rank, frames, seconds, state=0, parts=(0,)):
+        """The outermost frame comes first. `parts` are the twentieths of the run that it is in."""
+        self._samples[rank].append((list(frames), seconds, state, list(parts)))
+        return self
+
+    def stack_snapshots(self, seconds=2, **_):
+        for node in dict.fromkeys(self.nodes) if self._samples else ():
+            tables = synthetic_stacks.Tables()
+            rows = {
+                rank: b"".join(
+                    synthetic_stacks.time_rows(
+                        time / len(parts), [tables.stack(frames)] * len(parts), parts, state
+                    )
+                    for frames, time, state, parts in self._samples[rank]
+                )
+                for rank in range(self.ranks)
+                if self.nodes[rank] == node
+            }
+            yield synthetic_stacks.times_snapshot(tables.sections(), rows, self.ranks, seconds)
 
     @property
     def senders(self):
@@ -88,7 +110,7 @@ class MadeUp:
     def write(self, run="run", job="job-1", without=(), **header):
         phases = [self.snapshot(*key, **header) for key in self._tallies if key[1]]
         finals = [self.snapshot(r, **header) for r in range(self.ranks) if r not in without]
-        return write_snapshots(phases + finals, run, job)
+        return write_snapshots([*phases, *finals, *self.stack_snapshots(**header)], run, job)
 
 
 def write_snapshots(snapshots, run="run", job="job-1"):

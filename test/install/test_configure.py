@@ -107,3 +107,11 @@ def test_headers_configured_differently_from_the_library_are_refused(
     )
     message = configure(*openmpi_options, f"CPPFLAGS=-I{tmp_path}")
     assert re.search(r"ompi_communicator_t has \d+ bytes in the headers and \d+ in the", message)
+
+
+def test_without_libdw_it_says_what_is_lost_and_goes_on(configure, tmp_path):
+    (tmp_path / "elfutils").mkdir()
+    (tmp_path / "elfutils/libdwfl.h").write_text("#error it is not installed\n")
+    options = ["--disable-components", f"CPPFLAGS=-I{tmp_path}"]
+    assert "no functions, libraries or stacks" in configure(*options, succeeds=True)
+    assert "libdw cannot be linked" in configure(*options, "--with-libdw")

@@ -1,9 +1,12 @@
+import os
 import shutil
+import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 import pytest
-from sites import Site, openmpi_folder
+from sites import Site, account, openmpi_folder
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +34,16 @@ def new_site(public, prefix, programs):
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture(scope="session")
+def users(public):
+    if os.geteuid() != 0:
+        pytest.skip("making accounts needs root")
+    with ExitStack() as stack:
+        made = [stack.enter_context(account(public)) for _ in range(2)]
+        if subprocess.run(
+            [*made[0].words, shutil.which("mpirun"), "--version"], capture_output=True
+        ).returncode:
+            pytest.skip("other accounts cannot read the Open MPI under test")
+        yield made

@@ -1,9 +1,12 @@
 """A site for tests: a spool, and Open MPI's parameter file with the lines of `site init`."""
 
 import json
+import pwd
 import re
+import secrets
 import shutil
 import subprocess
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -74,3 +77,23 @@ def user_bytes(report):
 
 def assert_unmonitored(done):
     assert (done.returncode, done.stdout, done.stderr) == (0, "sent\n", "")
+
+
+class Account:
+    def __init__(self, name):
+        entry = pwd.getpwnam(name)
+        self.name, self.uid = name, entry.pw_uid
+        self.words = [
+            *("setpriv", "--reuid", name, "--regid", str(entry.pw_gid), "--clear-groups"),
+            *("env", f"HOME={entry.pw_dir}", f"TMPDIR={entry.pw_dir}"),
+        ]
+
+
+@contextmanager
+def account(public):
+    name = f"peerscope-{secrets.token_hex(4)}"
+    subprocess.run(["/usr/sbin/useradd", "-rmd", public / name, name], check=True)
+    try:
+        yield Account(name)
+    finally:
+        subprocess.run(["/usr/sbin/userdel", "-f", name], check=True)

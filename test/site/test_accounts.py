@@ -1,12 +1,9 @@
 """Privacy, between accounts that these tests make and remove."""
 
 import os
-import pwd
-import secrets
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -27,39 +24,6 @@ try:
 except BlockingIOError:
     pass
 """
-
-
-class Account:
-    def __init__(self, name):
-        entry = pwd.getpwnam(name)
-        self.name, self.uid = name, entry.pw_uid
-        self.words = [
-            *("setpriv", "--reuid", name, "--regid", str(entry.pw_gid), "--clear-groups"),
-            *("env", f"HOME={entry.pw_dir}", f"TMPDIR={entry.pw_dir}"),
-        ]
-
-
-@contextmanager
-def account(public):
-    name = f"peerscope-{secrets.token_hex(4)}"
-    subprocess.run(["/usr/sbin/useradd", "-rmd", public / name, name], check=True)
-    try:
-        yield Account(name)
-    finally:
-        subprocess.run(["/usr/sbin/userdel", "-f", name], check=True)
-
-
-@pytest.fixture(scope="module")
-def users(public):
-    if os.geteuid() != 0:
-        pytest.skip("making accounts needs root")
-    with ExitStack() as stack:
-        made = [stack.enter_context(account(public)) for _ in range(2)]
-        if subprocess.run(
-            [*made[0].words, shutil.which("mpirun"), "--version"], capture_output=True
-        ).returncode:
-            pytest.skip("other accounts cannot read the Open MPI under test")
-        yield made
 
 
 def test_users_reach_only_their_own_runs(site, users):

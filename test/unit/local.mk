@@ -11,6 +11,7 @@ unit_sources += \
 	test/unit/pending_search_test.cpp \
 	test/unit/ring_test.cpp \
 	test/unit/sampler_test.cpp \
+	test/unit/stacks_test.cpp \
 	test/unit/support.h \
 	test/unit/tag_log_test.cpp \
 	test/unit/writers_test.cpp
@@ -23,3 +24,9 @@ unit_sources += \
 	tools/profiler/mpi/communicators.cpp \
 	tools/profiler/mpi/members.cpp \
 	tools/profiler/mpi/volume.cpp
+
+# Those of the stack sampler that need no libdw.
+unit_sources += \
+	tools/stacks/function_name.cpp \
+	tools/stacks/python_lines.cpp \
+	tools/stacks/tally.cpp

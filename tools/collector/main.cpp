@@ -40,6 +40,13 @@ void set_limits() {
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+peerscope::Text stacks_program(const char* own_path) {
+    const char* slash = std::strrchr(own_path, '/');
+    peerscope::Text path;
+    if (slash != nullptr) path.append(own_path, static_cast<std::size_t>(slash + 1 - own_path));
+    return std::move(path.append("peerscope-stacks"));
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -57,11 +64,13 @@ int main(int count, char** arguments) {
     close_inherited_files();
     use_any_core();
     set_limits();
+    const peerscope::Text stacks = stacks_program(arguments[0]);
     if (const char* job_file = std::getenv(peerscope::SpoolWriter::variable)) {
-        peerscope::collect_for_spool(STDIN_FILENO, job_file, interval);
+        peerscope::collect_for_spool(STDIN_FILENO, job_file, interval, stacks.c_str());
     }
     using peerscope::Life;
     peerscope::collect(
         STDIN_FILENO, arguments[1], interval,
-        peerscope::container_mark().empty() ? Life::its_own : Life::as_long_as_a_rank);
+        peerscope::container_mark().empty() ? Life::its_own : Life::as_long_as_a_rank,
+        stacks.c_str());
 }

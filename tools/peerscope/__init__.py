@@ -10,6 +10,7 @@ from peerscope.errors import PeerscopeError
 
 if TYPE_CHECKING:
     from peerscope.analyse.diagnosis import Diagnosis
+    from peerscope.analyse.functions import Function, Library, Pause
     from peerscope.analyse.losses import CoreHours
     from peerscope.analyse.times import CallSum
     from peerscope.analyse.waits import Wait, WaitedFor
@@ -25,7 +26,10 @@ __all__ = [
     "Delay",
     "Diagnosis",
     "Efficiency",
+    "Function",
     "Job",
+    "Library",
+    "Pause",
     "PeerscopeError",
     "RankTimes",
     "Wait",

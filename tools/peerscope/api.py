@@ -6,9 +6,12 @@ from typing import Any
 
 from peerscope import model, read
 from peerscope.analyse import times, waits
+from peerscope.analyse.code import code_of
 from peerscope.analyse.delays import delays_of
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
 from peerscope.analyse.efficiency import whole_run
+from peerscope.analyse.functions import Function, Library, Pause, functions, libraries, mpi_waits
+from peerscope.analyse.last_stacks import Group, groups_of
 from peerscope.analyse.losses import CoreHours, core_hours, efficiencies
 from peerscope.analyse.times import CallSum
 from peerscope.analyse.waits import Wait, WaitedFor
@@ -57,6 +60,26 @@ class Job(model.Job):
     def routines(self) -> list[CallSum] | None:
         """The calls of each MPI routine, most time first. It needs `run --profile`."""
         return times.routines(self.profile) if self.profile else None
+
+    @property
+    def functions(self) -> list[Function] | None:
+        """Where the computing goes, most time of their own first."""
+        return list(functions(code)) if (code := code_of(self)) else None
+
+    @property
+    def libraries(self) -> list[Library] | None:
+        """The same by executable and library."""
+        return libraries(code) if (code := code_of(self)) else None
+
+    @property
+    def mpi_callers(self) -> list[Pause] | None:
+        """The lines of the application at which ranks are in MPI, most time first."""
+        return mpi_waits(code) if (code := code_of(self)) else None
+
+    @property
+    def last_stacks(self) -> list[Group] | None:
+        """Where the ranks of an unfinished job were last seen, the odd ones first."""
+        return list(groups_of(self)) if self.stacks else None
 
     @property
     def core_hours(self) -> CoreHours | None:

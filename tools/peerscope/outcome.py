@@ -43,4 +43,4 @@ def order_of(job: Path) -> tuple[str, int, Path] | None:
 def _snapshots(job: Path) -> Iterator[Snapshot]:
     for node in job.glob("*.snap"):
         with contextlib.suppress(OSError), open(node, "rb") as file:
-            yield from each_snapshot(node, file)
+            yield from (one for one in each_snapshot(node, file) if one.state != State.STACKS)

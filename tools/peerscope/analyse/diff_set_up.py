@@ -6,10 +6,15 @@ Neither makes the runs differ: they may change with the machine that a CI job la
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
+from peerscope.analyse.functions import libraries
+from peerscope.analyse.libraries import without_version
 from peerscope.model import Job
 from peerscope.model.set_up import processors_in
 from peerscope.wording import counted
+
+_LIBRARY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,33 @@ def settings(before: Job, after: Job) -> list[Setting]:
     if before.set_up.pml and after.set_up.pml:
         was, now = before.set_up.settings, after.set_up.settings
         found += [Setting(name, was.get(name), now.get(name)) for name in {**was, **now}]
+    found += _libraries(before, after)
     return [one for one in found if one.before != one.after]
+
+
+def _libraries(before: Job, after: Job) -> Iterator[Setting]:
+    """Those with a notable part of one run's computing, and another file or none in the other."""
+    codes = [
+        code for job in (before, after) if (code := code_of(job)) and code.stacks.has_running_code
+    ]
+    if len(codes) < 2:
+        return
+    notable: dict[str, None] = {}
+    for code in codes:
+        found = libraries(code)
+        least = max(_LIBRARY_SHARE * sum(one.seconds for one in found), 2 * code.error_seconds)
+        notable |= {
+            without_version(o.name): None for o in found if o.seconds > least and ".so" in o.name
+        }
+    old, new = ({without_version(f.module.name): f.module for f in c.stacks.frames} for c in codes)
+    for name in notable:
+        was, now = old.get(name), new.get(name)
+        texts = [one.path if one else "(no time in it)" for one in (was, now)]
+        if was and now and was.build_id == now.build_id != "":
+            continue
+        if was and now and was.path == now.path:
+            texts = [f"{one.path}, build {one.build_id[:8]}" for one in (was, now)]
+        yield Setting(f"library {name}", *texts)
 
 
 def _described(job: Job) -> dict[str, str | None]:

@@ -4,14 +4,19 @@ Counts decide whether the runs differ. No two runs take the same time, so times 
 user has given a tolerance for them. Efficiencies never do.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import hypot
 from pathlib import PurePath
 
 from peerscope.analyse import efficiency, lifecycle, times
+from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, Budget
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
+from peerscope.analyse.functions import functions, libraries
+from peerscope.analyse.libraries import without_version
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of, times_of
 from peerscope.model.arrays import rows_of
@@ -64,15 +69,22 @@ def of_times(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
         return replace(found, changes=changes, changed=len(changes), decides=decides)
 
     if all(map(breakdown_of, jobs)):
-        measure = partial(_rank_seconds, profiled)
+        of_rank = partial(_rank_seconds, profiled)
         least = noise if profiled else max(noise, NOTABLE_SECONDS)
-        whole = timed("time", "Mean time of a rank", ["name"], measure, least)
+        whole = timed("time", "Mean time of a rank", ["name"], of_rank, least)
         # When one rank gets faster, it waits longer.
         yield replace(whole, is_cost=lambda labels: labels == ("elapsed",))
     if all(map(_use_seconds, jobs)):
         least = max(noise, NOTABLE_SECONDS, *(_error_seconds(job) for job in jobs))
         uses = timed("breakdown", "Mean time by use", ["name"], _use_seconds, least)
         yield replace(uses, is_cost=lambda labels: labels == (_WHOLE_LIFE,))
+    if all(map(_sees_running_code, jobs)):
+        least = max(noise, hypot(*(code.error_seconds for job in jobs if (code := code_of(job)))))
+        for key, title, columns, measure in (
+            ("functions", "Own time by function", ["name", "module"], _function_seconds),
+            ("libraries", "Computing by library", ["name"], _library_seconds),
+        ):
+            yield replace(timed(key, title, columns, measure, least), decides=False)
     if profiled:
         yield timed("routine_times", "Mean time by routine", ["name"], _routine_seconds)
         yield timed("phase_times", "Mean time by phase", ["name"], _phase_seconds)
@@ -148,6 +160,29 @@ def _use_seconds(job: Job) -> Seconds:
 
 def _error_seconds(job: Job) -> float:
     return (breakdown.error_seconds or 0) if (breakdown := breakdown_of(job)) else 0
+
+
+def _sees_running_code(job: Job) -> bool:
+    return job.stacks is not None and job.stacks.has_running_code
+
+
+def _function_seconds(job: Job) -> Seconds:
+    """The program may have been renamed, and a library's version is a change of set-up."""
+    seconds: Counter[Labels] = Counter()
+    for one in functions(code) if (code := code_of(job)) else ():
+        seconds.update({(one.name, _module_label(job, one.module)): one.self_seconds})
+    return seconds
+
+
+def _library_seconds(job: Job) -> Seconds:
+    seconds: Counter[Labels] = Counter()
+    for one in libraries(code) if (code := code_of(job)) else ():
+        seconds.update({(_module_label(job, one.name),): one.seconds})
+    return seconds
+
+
+def _module_label(job: Job, module: str) -> str:
+    return "(the program)" if module == job.launch.executable else without_version(module)
 
 
 def _routine_seconds(job: Job) -> Seconds:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from peerscope.analyse.hangs import Cycle, Hangs, StuckCollective
+from peerscope.analyse.last_stacks import group_of
 from peerscope.model import Job
 from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
 from peerscope.wording import rank_list
@@ -60,6 +61,9 @@ def _state(job: Job, rank: int) -> str:
     if job.completed[rank]:
         return "has finished"
     seen = job.unfinished.get(rank)
+    group = None if job.is_discreet else group_of(job, rank)
+    if group and not group.routine and not (seen and seen.call and seen.call.inside):
+        return f"was {'blocked' if group.is_blocked else 'running'} in {group.place}"
     if seen is None or (seen.call is None and seen.mpi_seconds is None):
         return "left no record of its calls"
     if seen.call is None:

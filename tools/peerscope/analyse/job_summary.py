@@ -16,7 +16,7 @@ _LONGEST_SENTENCE = 2000
 
 def summarise(job: Job) -> JobSummary:
     # A file's name is often one of the command's arguments.
-    job = replace(job, set_up=replace(job.set_up, files={}))
+    job = replace(job, set_up=replace(job.set_up, files={}), is_discreet=True)
     breakdown, spent = breakdown_of(job), core_hours(job)
     if breakdown is None or spent is None:
         found = _summary(job.launch, _ending(job), int(job.recorded.sum()), job.launch.seconds or 0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from peerscope.analyse import comparable, growth, scaling
+from peerscope.analyse import comparable, function_scaling, growth, scaling
 from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
@@ -25,6 +25,7 @@ class Run:
     settings: Mapping[str, str]  # empty if they were not recorded
     times: scaling.Times | None
     loads: growth.Loads
+    functions: function_scaling.OwnTimes | None
     has_traffic: bool
     shows_queueing: bool  # the time that ranks waited for a processor
     caveats: Sequence[str]
@@ -46,6 +47,7 @@ class Run:
             settings if job.set_up.pml else {},
             scaling.times_of(job),
             growth.loads(job),
+            function_scaling.OwnTimes.of(job),
             bool(job.kinds),
             job.timing is not None and HIDDEN not in job.timing.usage.queued,
             job.caveats_on(SENT_KINDS),
@@ -57,6 +59,7 @@ class Study:
     program: str | None
     runs: Sequence[Run]
     scaling: scaling.Scaling
+    functions: Sequence[function_scaling.FunctionScaling]
     growth: growth.Growth
     caveats: Sequence[str]
 
@@ -77,10 +80,12 @@ def of_runs(runs: Sequence[Run], weak: bool, target: int | None, any_program: bo
             "counts; `peerscope report` reads one run, and `peerscope diff` compares two."
         )
     loads = [(run.ranks, run.loads) for run in runs if run.has_traffic]
+    times = scaling.of_runs([run.times for run in runs if run.times], weak)
     return Study(
         next(iter(programs), None),
         runs,
-        scaling.of_runs([run.times for run in runs if run.times], weak),
+        times,
+        function_scaling.of_runs([(r.ranks, r.functions) for r in runs if r.functions], times),
         growth.of_runs(loads, target or DEFAULT_REACH * runs[-1].ranks),
         [*_caveats(runs, weak), *_caveats_of_runs(runs)],
     )

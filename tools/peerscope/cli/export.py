@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from peerscope import progress
+from peerscope.analyse.code import code_of
 from peerscope.cli import export_trace, options
 from peerscope.compat.read_prof import rank_files
 from peerscope.compat.write_prof import ProfFiles
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
+from peerscope.render.folded import folded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="PATH",
-        required=True,
-        help="otf2: a folder for traces.otf2, or NAME.otf2; perfetto: FILE.json or FILE.json.gz; "
+        help="folded: a FILE, by default standard output; "
+        "otf2: a folder for traces.otf2, or NAME.otf2; perfetto: FILE.json or FILE.json.gz; "
         "prof: the PREFIX of PREFIX.<rank>.prof, a folder for them, or one FILE.prof for all",
     )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.output is None and args.format != "folded":
+        raise PeerscopeError(f"--format {args.format} needs -o PATH")
     job = options.load_run(args)
     EXPORTERS[args.format](job, args)
     options.warn(job.caveats_on(SENT_KINDS))
@@ -55,7 +59,18 @@ def _export_prof(job: Job, args: argparse.Namespace) -> None:
             stream.writelines(map(files.text, targets[path]))
 
 
+def _export_folded(job: Job, args: argparse.Namespace) -> None:
+    if (code := code_of(job)) is None or not len(code.times):
+        raise PeerscopeError(
+            "this run has no stacks: it was too short, or they were not sampled. "
+            "`peerscope doctor` says whether they can be."
+        )
+    with options.open_output(args.output and Path(args.output), job.inputs) as stream:
+        stream.writelines(sorted(folded(code)))
+
+
 EXPORTERS: dict[str, Callable[[Job, argparse.Namespace], None]] = {
+    "folded": _export_folded,
     "otf2": export_trace.export_otf2,
     "perfetto": export_trace.export_perfetto,
     "prof": _export_prof,

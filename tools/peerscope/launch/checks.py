@@ -21,6 +21,7 @@ from peerscope.launch.options import PROFILE
 from peerscope.launch.parameters import PREFIX
 from peerscope.launch.plan import plan_job
 from peerscope.outcome import Outcome, outcome_of
+from peerscope.snapshots import State, split_snapshots
 
 JOB_SECONDS = 120
 # Each with what its absence means.
@@ -110,9 +111,26 @@ def _recording() -> Iterator[Finding]:
     if not fault:
         with tempfile.TemporaryDirectory(prefix="peerscope-doctor-") as scratch:
             try:
-                yield _two_ranks(installation, openmpi, Path(scratch))
+                yield (counting := _two_ranks(installation, openmpi, Path(scratch)))
+                if counting.verdict == "ok" and not installation.no_components:
+                    yield from _stacks(installation, Path(scratch))
             except PeerscopeError as error:
                 yield Finding("FAIL", str(error))
+
+
+def _stacks(installation: Installation, scratch: Path) -> Iterator[Finding]:
+    """From the job that has just run."""
+    nodes = scratch.glob("run/job-*/*.snap")
+    snapshots = (one for path in nodes for one in split_snapshots(path, path.read_bytes())[0])
+    sampled = [one for one in snapshots if one.state == State.STACKS]
+    caveats = dict.fromkeys(text for one in sampled for text in one.facts.get("caveat", ()))
+    if not sampled:
+        otherwise = "pml_monitoring_stacks or pml_monitoring_time is 0, or no collector can start."
+        yield Finding("note", f"no stacks are sampled: {installation.no_stacks or otherwise}")
+    elif caveats:
+        yield from (Finding("note", f"stacks are sampled only in part. {one}") for one in caveats)
+    else:
+        yield Finding("ok", "its stacks were sampled, so reports will show functions")
 
 
 def _two_ranks(installation: Installation, openmpi: OpenMpi, scratch: Path) -> Finding:

@@ -26,6 +26,7 @@ class Installation:
     openmpi_pkgdatadir: Path = Path()
     # If there are no components at all, a sentence on how to get them.
     no_components: str = ""
+    no_stacks: str = ""  # likewise
 
     @property
     def has_plugin(self) -> bool:
@@ -55,6 +56,7 @@ def find_installation() -> Installation:
             in_tree=facts["in_tree"],
             openmpi_pkgdatadir=Path(facts["openmpi_pkgdatadir"]),
             no_components=facts["no_components"],
+            no_stacks=facts["no_stacks"],
         )
     openmpi = OpenMpi.on_path()
     if openmpi is None or not openmpi.has_peerscope:

@@ -220,6 +220,9 @@ def _own_cost(job: Job, ranks: Ints) -> tuple[Floats, Floats]:
     usage = job.timing.usage
     profiler = (usage.calls * each + fixed) / 1e9
     components = (usage.own + usage.calls * float(_CALL_COST["components"])) / 1e9
+    if job.stacks is not None:
+        sampled = job.stacks.ranks
+        components += np.bincount(sampled.rank, sampled.own, job.ranks)[ranks] / 1e9
     return components + profiler, _OUTSIDE_SHARE * profiler
 
 

@@ -14,6 +14,7 @@ from peerscope.model.profile import LifecycleEvent, Profile, Segment
 from peerscope.model.progress import LastSeen, Sample
 from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
 from peerscope.model.set_up import SetUp
+from peerscope.model.stacks import Stacks
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.timing import Timing
 from peerscope.model.trace import Trace
@@ -84,6 +85,8 @@ class Job:
     partitioner: Partitioner | None = None  # if this machine has one
     missing: Sequence[str] = ()  # the caveats on times that were asked for and not measured
     timing: Timing | None = None
+    stacks: Stacks | None = None
+    is_discreet: bool = False  # its sentences are for others than its owner, and name no code
     set_up: SetUp = field(default_factory=SetUp)
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)
 

@@ -47,6 +47,7 @@ class LastSeen:
     mpi_seconds: float | None = None  # of the thread that started MPI
     calls: Sequence[Call] = ()  # one for each thread
     is_stopped: bool = False  # by a signal
+    process: int | None = None  # its number, in its own container
 
     @property
     def call(self) -> Call | None:

@@ -33,6 +33,7 @@ def last_seen(
             mpi_seconds=_seconds(snapshot, "in_mpi") or timed.get(rank),
             calls=_calls(snapshot, record),
             is_stopped=rank in stopped,
+            process=_number(snapshot, "process"),
         )
         for rank, snapshot in sorted(snapshots.items())
     }
@@ -64,9 +65,13 @@ def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
         yield sentence
 
 
-def _seconds(snapshot: Snapshot, key: str) -> float | None:
+def _number(snapshot: Snapshot, key: str) -> int | None:
     text = snapshot.fact(key) or ""
-    return int(text) / 1e9 if text.isdecimal() and len(text) < 20 else None
+    return int(text) if text.isdecimal() and len(text) < 20 else None
+
+
+def _seconds(snapshot: Snapshot, key: str) -> float | None:
+    return None if (nanoseconds := _number(snapshot, key)) is None else nanoseconds / 1e9
 
 
 def _calls(snapshot: Snapshot, record: Record) -> list[Call]:

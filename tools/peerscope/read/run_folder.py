@@ -25,6 +25,7 @@ from peerscope.read.missing_times import missed_calls, ranks_without_times
 from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
 from peerscope.read.set_up import origin_of, read_set_up
+from peerscope.read.stacks import latest_of_each, read_stacks
 from peerscope.read.timing import read_timing
 from peerscope.read.trace import read_trace, trace_caveats
 from peerscope.refusals import finished_unstored, refusal_in
@@ -43,6 +44,7 @@ class _Scan:
     totals: dict[int, Snapshot] = field(default_factory=dict)
     phases: dict[tuple[object, ...], Snapshot] = field(default_factory=dict)
     profiler: list[Snapshot] = field(default_factory=list)
+    stacks: list[Snapshot] = field(default_factory=list)
     has_traffic: bool = True
     damage: list[tuple[Path, int]] = field(default_factory=list)
     stale: list[Path] = field(default_factory=list)
@@ -55,8 +57,8 @@ class _Scan:
 
     def add(self, snapshot: Snapshot, live: bool = False) -> None:
         """Those of live files come last."""
-        if snapshot.state == State.PROFILER:
-            self.profiler.append(snapshot)
+        if snapshot.state in (State.PROFILER, State.STACKS):
+            (self.stacks if snapshot.state == State.STACKS else self.profiler).append(snapshot)
             return
         rank = snapshot.rank
         earlier = self.first.setdefault(rank, snapshot)
@@ -271,6 +273,7 @@ def _job(
     path, path_caveats = read_critical_path(records, scan.folder, scan.ranks)
     trace = read_trace(records, scan.folder, scan.ranks)
 
+    sampled = latest_of_each(scan.stacks)
     timing, timing_caveats = read_timing(totals)
     dead = {r: one for r, one in scan.totals.items() if not (completed[r] or r in scan.unstored)}
     unfinished = last_seen(dead, record, timing)
@@ -293,6 +296,7 @@ def _job(
             *_omissions(record),
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
             *timing_caveats,
+            *dict.fromkeys(one for of in sampled for one in of.facts.get("caveat", ())),
             *missing,
             *profile_caveats,
             *caveats,
@@ -312,6 +316,7 @@ def _job(
         trace=trace,
         missing=missing,
         timing=timing,
+        stacks=read_stacks(sampled, scan.ranks),
         set_up=read_set_up(latest),
     )
 

@@ -17,6 +17,9 @@ from peerscope.read.set_up import user_name
 from peerscope.snapshots import Snapshot, State, split_snapshots
 from peerscope.spool import SpooledJob
 
+# The other types would lead to the files that they name.
+_SELF_CONTAINED = (State.RUNNING, State.FINAL, State.STACKS)
+
 
 class SwappedError(PeerscopeError):
     """A file is no longer what the listing saw."""
@@ -47,14 +50,13 @@ def read_spooled_job(found: SpooledJob, most_bytes: int = -1) -> tuple[Job, bool
         with contextlib.suppress(FileNotFoundError):
             whole, damaged = split_snapshots(path, _bytes_of(path, found.uid, most_bytes))
             inputs.append(path)
-            # The other types would lead to the files that they name.
-            snapshots += (one for one in whole if one.state in (State.RUNNING, State.FINAL))
+            snapshots += (one for one in whole if one.state in _SELF_CONTAINED)
             # A part has the remains of older snapshots between its whole ones.
             if damaged and not spool.is_part(name):
                 damage.append((path, damaged))
     if not inputs:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(found.path))
-    if not snapshots:
+    if all(one.state == State.STACKS for one in snapshots):
         raise PeerscopeError(f"{found.path} holds no whole snapshot")
     snapshots.sort(key=lambda one: one.taken)
     job = job_of_snapshots(snapshots, damage, inputs)

@@ -52,6 +52,7 @@ class Table:
     text_rows: int = 5
     complete: bool = True  # if not, counting the rows left out would mislead
     folds: bool = True  # False if the last rows matter as much as the first
+    wide: bool = False  # text does not shorten its last column
 
 
 @dataclass(frozen=True)

@@ -11,22 +11,29 @@ from peerscope.render.calls import call_table
 from peerscope.render.report import SCHEMA, dump_json
 from peerscope.render.sections import job as job_section
 from peerscope.render.sections import ranks as ranks_section
+from peerscope.render.stacks import groups_json, merged_stacks, rank_table
 from peerscope.render.text import render_text
 from peerscope.wording import rank_list
 
 _MOST_SENTENCES = 8
+_RANK_ROWS = 16
 
 
-def as_text(job: Job, hangs: Hangs) -> str:
+def as_text(job: Job, hangs: Hangs, in_full: bool = False) -> str:
     said = list(_findings(job, hangs))
-    if len(said) > _MOST_SENTENCES + 1:
-        rest = f"... and {len(said) - _MOST_SENTENCES:,} more; --format json has all."
+    if len(said) > _MOST_SENTENCES + 1 and not in_full:
+        rest = f"... and {len(said) - _MOST_SENTENCES:,} more; --full has all."
         said[_MOST_SENTENCES:] = [rest]
     return render_text(
         [
             ("Job", job_section.SECTION.blocks(job)),
             ("Diagnosis", [Sentences(said)]),
-            ("Last calls", [call_table(job.unfinished, text_rows=30)]),
+            ("Last calls", [call_table(job.unfinished, text_rows=job.ranks if in_full else 30)]),
+            ("Stacks", merged_stacks(job, in_full)),
+            (
+                "Ranks",
+                [rank_table(job, job.ranks if in_full else _RANK_ROWS)] if job.unfinished else [],
+            ),
             ("Caveats", [Sentences(job.caveats_on(KINDS))]),
         ]
     )
@@ -39,6 +46,7 @@ def as_json(job: Job, hangs: Hangs) -> str:
             **job_section.SECTION.json(job),
             "deadlocks": [asdict(cycle) for cycle in hangs.cycles],
             "collectives": [asdict(one) for one in hangs.collectives],
+            "stacks": groups_json(job),
             **ranks_section.SECTION.json(job),
             "findings": list(_findings(job, hangs)),
             "caveats": job.caveats_on(KINDS),

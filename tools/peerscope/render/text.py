@@ -57,6 +57,9 @@ def _table(table: Table) -> Iterator[str]:
     hidden = len(table.rows) - table.text_rows
     rows = table.rows[: table.text_rows] if hidden > 1 else table.rows
     texts = [[c.text if isinstance(c, Number) else _short(c) for c in row] for row in rows]
+    for line, row in zip(texts, rows, strict=True):
+        if table.wide and isinstance(row[-1], str):
+            line[-1] = printable(row[-1])
     lines = [list(table.columns), *texts]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     right = [any(isinstance(cell, Number) for cell in column) for column in zip(*rows, strict=True)]

@@ -8,7 +8,7 @@ from peerscope.analyse.rates import Rates
 from peerscope.model import Job, Pairs
 from peerscope.render.blocks import Block, Cell, Note, Number, Table
 from peerscope.render.calls import call_table
-from peerscope.render.sections import core_hours
+from peerscope.render.sections import core_hours, functions, last_calls
 from peerscope.render.text import render_text
 from peerscope.wording import counted, duration, percent, rank_list, size
 
@@ -29,6 +29,8 @@ def as_text(job: Job, rates: Rates, state: str, stalled_seconds: float) -> str:
         [
             (heading, [Table(["traffic", "bytes/s", "messages/s"], totals)]),
             ("So far", core_hours.SECTION.blocks(job)),
+            ("Functions so far", functions.SECTION.blocks(job)),
+            ("Now", last_calls.PLACES.blocks(job)),
             ("Busiest pairs", [_busiest(rates, every)]),
             ("Time in MPI", _share(job, rates)),
             ("Stalled", _stalled(job, rates, every, stalled_seconds)),

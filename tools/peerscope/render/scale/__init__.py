@@ -27,6 +27,7 @@ def as_json(study: Study) -> str:
         limit=study.scaling.limit,
         efficient_up_to=study.scaling.efficient_up_to,
         runs=times.rows(study),
+        functions=[known(**vars(one)) for one in study.functions] or None,
         growth=laws.as_json(study.growth),
         caveats=list(study.caveats),
     )
@@ -63,5 +64,6 @@ FORMATS: dict[str, Callable[[Study], str]] = {
 def _parts(study: Study) -> Iterator[tuple[str, list[Block]]]:
     yield times.title(study), list(times.blocks(study.scaling))
     yield "Mean time of a rank", list(times.uses(study.scaling))
+    yield "Own time by function", list(times.functions(study))
     yield from laws.parts(study.growth)
     yield "Caveats", [Sentences(study.caveats, "caveat")] if study.caveats else []

@@ -11,6 +11,7 @@ from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table
 from peerscope.render.uses import LEAST_SHARE
 from peerscope.wording import USE_NAMES, counted, duration, percent, printable
 
+_LISTED_SHARE = 0.02
 FACTORS = ("computation_scaling", "load_balance", "communication")
 KEYS = (
     *("ranks", "seconds", "speedup", "efficiency", *FACTORS, "parallel", "relative_efficiency"),
@@ -85,6 +86,27 @@ def uses(scaling: Scaling) -> Iterator[Block]:
     ]
     if rows:
         yield Table(["ranks", *(f"{size.ranks:,}" for size in sizes)], rows, text_rows=len(rows))
+
+
+def functions(study: Study) -> Iterator[Block]:
+    """The mean seconds of a rank."""
+    sizes = list(study.functions[0].self_seconds) if study.functions else []
+    whole = {n: sum(one.self_seconds[n] for one in study.functions) for n in sizes}
+    rows: list[list[Cell]] = [
+        [one.name, *(Number(duration(one.self_seconds[n])) for n in sizes)]
+        for one in study.functions
+        if any(one.self_seconds[n] > _LISTED_SHARE * whole[n] for n in sizes)
+    ]
+    if rows:
+        yield Table(["ranks", *(f"{n:,}" for n in sizes)], rows, text_rows=8, complete=False)
+    if lagging := [one for one in study.functions if one.scales is False]:
+        yield Sentences(
+            [
+                f"{one.name} does not scale: on {study.scaling.judged[-1].ranks:,} ranks it takes "
+                f"each {duration(one.excess_seconds or 0)} more than perfect scaling would leave."
+                for one in lagging
+            ]
+        )
 
 
 def verdict(scaling: Scaling) -> Iterator[str]:

@@ -13,12 +13,15 @@ from peerscope.render.sections import (
     delays,
     diagnosis,
     efficiency,
+    flame_graph,
+    functions,
     heat_maps,
     job,
     last_calls,
     lifecycle,
     over_time,
     pairs,
+    pauses,
     phase_times,
     phases,
     rank_times,
@@ -39,13 +42,16 @@ FIRST: tuple[Section, ...] = (
     core_hours.SECTION,
     diagnosis.SECTION,
     last_calls.SECTION,
+    last_calls.PLACES,
     caveats.SECTION,
 )
 BESIDE: tuple[Section, ...] = (heat_maps.SECTION,)
 
 # What fills the first screen of text, after the diagnosis's evidence, while there is room.
 IN_BRIEF: tuple[Section, ...] = (
+    functions.SECTION,
     time.SECTION,
+    pauses.IN_MPI,
     efficiency.SECTION,
     delays.SECTION,
     routines.SECTION,
@@ -71,6 +77,15 @@ QUESTIONS: dict[str, tuple[Section, ...]] = {
         phase_times.SECTION,
         call_sites.SECTION,
     ),
+    "What is the code doing?": (
+        functions.SECTION,
+        functions.LIBRARIES,
+        pauses.IN_MPI,
+        pauses.BLOCKED,
+        functions.BUSIEST,
+        functions.OVER_TIME,
+        flame_graph.SECTION,
+    ),
     "Who held up the others?": _WAITS,
     "What was sent?": (
         traffic.SECTION,
@@ -81,6 +96,7 @@ QUESTIONS: dict[str, tuple[Section, ...]] = {
         phases.SECTION,
     ),
     "What happened when?": (
+        last_calls.STACKS,
         timeline.SECTION,
         course.IN_MPI,
         course.OTHER_USES,

@@ -2,7 +2,7 @@
 
 from peerscope.model import Job
 from peerscope.model.tables import UNKNOWN
-from peerscope.render.blocks import Section
+from peerscope.render.blocks import Section, known
 from peerscope.render.calls import call_json
 
 
@@ -11,8 +11,8 @@ def _json(job: Job) -> dict[str, object]:
     for rank, node in enumerate(job.node_of_rank.tolist()):
         where = {} if node == UNKNOWN else {"node": job.nodes[node]}
         ranks.append({"rank": rank, **where, "completed": bool(job.completed[rank])})
-        if rank in job.unfinished and (call := job.unfinished[rank].call):
-            ranks[-1]["last_call"] = call_json(call)
+        if seen := job.unfinished.get(rank):
+            ranks[-1] |= known(process=seen.process, last_call=seen.call and call_json(seen.call))
     return {"ranks": ranks}
 
 

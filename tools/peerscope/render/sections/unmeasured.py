@@ -11,6 +11,8 @@ def _blocks(job: Job) -> Iterator[Block]:
     if job.missing or not job.launch.completed:
         return
     offers = {
+        "Functions need pml_monitoring_stacks, a collector that is a process of its own, and a "
+        "peerscope built with libdw. `peerscope doctor` checks the installation.": job.stacks,
         "`peerscope run --profile` times each MPI routine.": job.profile,
         "`peerscope run --critical-path` shows who waits for whom, and where.": job.critical_path,
         "`peerscope run --trace` draws a timeline of the calls.": job.trace,

@@ -1,0 +1,158 @@
+"""The sampled stacks, sorted into computing, MPI and being blocked."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from peerscope.analyse.libraries import is_applications, is_local, is_of_mpi, routine_of
+from peerscope.model import Job
+from peerscope.model.arrays import Floats, Ints, Mask
+from peerscope.model.stacks import EMPTY, UNSEEN_CALL, Frame, Stacks, StackState, StackTimes
+
+_OUTSIDE_RUN = ("MPI_Init", "MPI_Init_thread", "MPI_Finalize")
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """Arrays have an entry for each stack, and masks one for each row of `times`."""
+
+    stacks: Stacks
+
+    @property
+    def times(self) -> StackTimes:
+        return self.stacks.times
+
+    @property
+    def ranks(self) -> int:
+        return max(len(self.stacks.ranks), 1)
+
+    @cached_property
+    def error_seconds(self) -> float:
+        """Of any mean over the ranks, 19 times in 20."""
+        return float(np.linalg.norm(self.stacks.ranks.error / 1e9)) / self.ranks
+
+    def frame_of(self, stack: int) -> Frame:
+        return self.stacks.frames[self.stacks.frame[stack]]
+
+    def by_stack(self, of_frame: list[bool] | list[int]) -> Ints:
+        """A value of each stack's innermost frame."""
+        values: Ints = np.array(of_frame, np.int64)[self.stacks.frame]
+        values[EMPTY] = 0
+        return values
+
+    def innermost(self, is_wanted: Ints | Mask) -> Ints:
+        """The stack that ends at the innermost wanted frame of each, or EMPTY."""
+        found = np.where(is_wanted, np.arange(len(is_wanted)), EMPTY)
+        for level in self.stacks.levels():
+            above = found[self.stacks.callers[level]]
+            found[level] = np.where(found[level] != EMPTY, found[level], above)
+        return found
+
+    def outermost(self, is_wanted: Ints | Mask) -> Ints:
+        found = np.where(is_wanted, np.arange(len(is_wanted)), EMPTY)
+        for level in self.stacks.levels():
+            above = found[self.stacks.callers[level]]
+            found[level] = np.where(above != EMPTY, above, found[level])
+        return found
+
+    @cached_property
+    def function(self) -> Ints:
+        """A number for the innermost function. An MPI routine has one for all its bindings."""
+        numbers: dict[tuple[str, str, str], int] = {("", "", ""): 0}
+        frames = self.stacks.frames
+        routines = (routine_of(one.symbol) if is_of_mpi(one) else None for one in frames)
+        keys = ((r, "", "") if r else one.identity for one, r in zip(frames, routines, strict=True))
+        return self.by_stack([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    @cached_property
+    def entry(self) -> Ints:
+        """The stack that ends at the first frame within Open MPI, or EMPTY."""
+        return self.outermost(self.by_stack([is_of_mpi(one) for one in self.stacks.frames]))
+
+    @cached_property
+    def call(self) -> Ints:
+        """Likewise, but for local routines."""
+        routines = (routine_of(one.symbol) for one in self.stacks.frames)
+        local = self.by_stack([one is not None and is_local(one) for one in routines])
+        return np.where(local[self.entry], EMPTY, self.entry)
+
+    def routine(self, stack: int) -> str:
+        """Of a stack that is in MPI."""
+        return routine_of(self.frame_of(self.entry[stack]).symbol) or UNSEEN_CALL
+
+    @cached_property
+    def shown(self) -> Ints:
+        """Each stack without the frames below its MPI routine."""
+        return np.where(self.entry != EMPTY, self.entry, np.arange(len(self.entry)))
+
+    @cached_property
+    def is_applications(self) -> Mask:
+        found: Mask = self.by_stack([is_applications(one) for one in self.stacks.frames]) != 0
+        return found
+
+    @cached_property
+    def has_place(self) -> Mask:
+        return self.is_applications[self.place]
+
+    @cached_property
+    def place(self) -> Ints:
+        """The stack that ends at the application's innermost named frame, or the next best."""
+        is_named = self.by_stack([bool(one.symbol) for one in self.stacks.frames]) != 0
+        named, own = (self.innermost(self.is_applications & one) for one in (is_named, True))
+        own = np.where(named != EMPTY, named, own)
+        return np.where(own[self.shown] != EMPTY, own[self.shown], self.shown)
+
+    def has_state(self, state: int) -> Mask:
+        found: Mask = self.times.state & int(state) != 0
+        return found
+
+    @cached_property
+    def in_mpi(self) -> Mask:
+        """Between MPI_Init and MPI_Finalize. Open MPI's own threads do not count."""
+        frames = self.stacks.frames
+        outside = self.by_stack([routine_of(one.symbol) in _OUTSIDE_RUN for one in frames])
+        stack, is_other = self.times.stack, self.has_state(StackState.OTHER_THREAD)
+        found: Mask = ((self.call != EMPTY) & (outside[self.call] == 0))[stack]
+        return found & (self.has_place[stack] | ~is_other)
+
+    @cached_property
+    def computing(self) -> Mask:
+        found: Mask = (self.call == EMPTY)[self.times.stack] & ~self.has_state(StackState.BLOCKED)
+        return found
+
+    @cached_property
+    def blocked(self) -> Mask:
+        """Outside MPI."""
+        found: Mask = (self.call == EMPTY)[self.times.stack] & self.has_state(StackState.BLOCKED)
+        return found
+
+    def mean_seconds(self, rows: Mask, key: Ints | None = None) -> Floats:
+        """The mean over ranks: for each stack, or for each value of a key of the stacks."""
+        stack = self.times.stack[rows]
+        sums = np.bincount(stack, self.times.time[rows], len(self.stacks.frame))
+        return (sums if key is None else np.bincount(key, sums)) / 1e9 / self.ranks
+
+    def with_callees(self, seconds: Floats) -> Floats:
+        """From each stack's own seconds."""
+        sums = seconds.copy()
+        for level in reversed(self.stacks.levels()):
+            np.add.at(sums, self.stacks.callers[level], sums[level])
+        return sums
+
+    def is_outermost(self, key: Ints) -> Mask:
+        """Whether no caller has the same key, as in a recursion."""
+        found = np.ones(len(key), np.bool_)
+        stack, above = np.arange(len(key)), self.stacks.callers
+        while len(stack := stack[above != EMPTY]):
+            above = above[above != EMPTY]
+            is_same = key[above] == key[stack]
+            found[stack[is_same]] = False
+            above = np.where(is_same, EMPTY, self.stacks.callers[above])
+        return found
+
+
+@lru_cache(maxsize=2)
+def code_of(job: Job) -> Code | None:
+    """None if no stack was sampled."""
+    return Code(job.stacks) if job.stacks is not None else None
