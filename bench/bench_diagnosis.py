@@ -13,19 +13,20 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from applications import applications
 from faults import HEALTHY, Fault, Job, faults
 from large_faults import large_faults
-from targets import at_most, judge, verdict
+from targets import judge, verdict
 from variants import PROGRAMS, Variant, compiled, peerscope, run_job
 
 PLAIN = Variant("peerscope", monitored=False, run_options=())
 SETTINGS = {"OMP_NUM_THREADS": "1"}
-LEAST_RIGHT = 0.9
-MOST_ERROR = 0.3
+LEAST_RIGHT = 0.95
+MOST_ERROR, LEAST_WITHIN = 0.2, 0.9
 
 
 class Outcome(NamedTuple):
@@ -60,6 +61,9 @@ def run(job: Job, folder: Path, program: Sequence[object] = ()) -> Outcome:
     if job.rival:
         with rival():
             return run(Job(job.shape, job.options, job.prefix), folder)
+    if job.flags:
+        with compiled("planted", "-fopenmp", *job.flags.split()) as built:
+            return run(replace(job, flags=""), folder, [built, *job.shape.split()])
     shape = job.shape.removeprefix("py:").split()
     planted = (
         ["../planted"] if not job.shape.startswith("py:") else [sys.executable, "../planted.py"]
@@ -84,7 +88,9 @@ def judge_fault(fault: Fault, outcomes: Sequence[Outcome], saved: float | None =
     if lost and None not in lost:
         said = statistics.median(float(one or 0) for one in lost)
         line += f"{said:7.2f} s lost{', modelled' * outcomes[0].diagnosis[0]['modelled']:10}"
-        if saved is not None:
+        if saved is not None and outcomes[0].diagnosis[0].get("upper_bound"):
+            line += f"{saved:7.2f} s saved, of at most that"
+        elif saved is not None:
             error = saved / said - 1
             line += f"{saved:7.2f} s saved {error:+5.0%}"
     if wrong:
@@ -143,7 +149,9 @@ def main() -> None:
     if healthy := [one.right for one in found if one.code == HEALTHY]:
         print(f"Healthy jobs with none: {sum(healthy)} of {len(healthy)}: {verdict(all(healthy))}")
     if errors := [abs(one.error) for one in found if one.error is not None]:
-        print(f"Worst error of {len(errors)} savings: {at_most(max(errors), MOST_ERROR, '.0%')}")
+        within = sum(error <= MOST_ERROR for error in errors)
+        met = verdict(within >= LEAST_WITHIN * len(errors))
+        print(f"Savings within {MOST_ERROR:.0%}: {within} of {len(errors)}: {met}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ class Job:
     options: str = "-n 2"
     prefix: str = ""
     rival: bool = False  # another process is busy on rank 1's processor
+    flags: str = ""  # for the compiler
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,12 @@ _BRIEF = "-n 2 --timeout 4"
 _TCP = "-n 2 --mca btl self,tcp --mca btl_tcp_if_include lo"
 _UCX_TCP = f"-n 2 {UCX} -x UCX_TLS=self,tcp -x UCX_NET_DEVICES=lo"
 _ONE_CPU = ("-n 2 --bind-to none", "taskset -c 0")
+_NO_SINGLE_COPY = "-n 2 --mca btl_vader_single_copy_mechanism none"
+_BLAS = "env LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu/{}"
+_LOOK_ALIKES = (
+    *("even", "even_halo", "overlap", "well_kept", "sawtooth", "py:even"),
+    *("sleep_together", "fills_slowly", "reads_a_map"),
+)
 _EIGHT = tuple(range(8))
 
 
@@ -52,6 +59,9 @@ def faults() -> Iterator[Fault]:
     yield Fault("time limit", "incomplete", Job("endless", _BRIEF))
     yield Fault("abort, mpi4py", "incomplete", Job("py:abort"), (0,))
 
+    yield _in_code("late rank", "start-up", "late_start", 1)
+    yield _in_code("callback", "shut-down", "slow_end", 1)
+
     yield _in_launch("one core", "shared-cores", Job("even", *_ONE_CPU))
     yield _in_launch("one core, mpi4py", "shared-cores", Job("py:even", *_ONE_CPU))
     yield _in_launch("another process", "shared-cores", Job("even_halo", rival=True), 1)
@@ -67,6 +77,7 @@ def faults() -> Iterator[Fault]:
     yield _in_launch("Sendrecv", "slow-transport", Job("halo", _TCP))
     yield _in_launch("short Isends", "slow-transport", Job("short_halo", _TCP))
     yield _in_launch("Isend, mpi4py", "slow-transport", Job("py:halo", _TCP))
+    yield _in_launch("two copies", "slow-transport", Job("large_halo", _NO_SINGLE_COPY))
     yield _in_launch("ucx", "slow-transport", Job("halo", _UCX_TCP), cure=f"-n 2 {UCX}")
 
     yield _in_code("Allreduce", "imbalance", "uneven", 0)
@@ -74,9 +85,13 @@ def faults() -> Iterator[Fault]:
     yield _in_code("loop of tests, ucx", "imbalance", "uneven_tests", 1, options=f"-n 2 {UCX}")
     yield _in_code("fences", "imbalance", "uneven_fences", 1)
     yield _in_code("sendrecv, mpi4py", "imbalance", "py:uneven", 1)
+    yield _in_code("each late in turn", "imbalance", "late_in_turn")
+    yield _in_code("for a part", "imbalance", "uneven_later", 1)
+    yield _in_code("mesh", "serial-phase", "serial_mesh", 1)
+    yield _in_code("timer", "sleeping", "sleeper", 1)
+    yield _in_code("child, mpi4py", "sleeping", "py:waits_for_input", 0)
     yield _in_code("Send and Recv", "serialisation", "in_turn")
     yield _in_code("Send and Recv, ucx", "serialisation", "in_turn", options=f"-n 2 {UCX}")
-    yield _in_code("each late in turn", "serialisation", "late_in_turn")
     yield _in_code("isend, mpi4py", "serialisation", "py:in_turn")
     yield _in_code("Allreduce", "small-messages", "tiny_sums")
     yield _in_code("Isend", "small-messages", "tiny_sends")
@@ -95,6 +110,29 @@ def faults() -> Iterator[Fault]:
     yield _in_code("malloc", "memory-growth", "leak", 1)
     yield _in_code("list, mpi4py", "memory-growth", "py:leak", 0)
 
-    for shape in ("even", "even_halo", "overlap", "well_kept", "packing", "sawtooth", "py:even"):
+    yield _in_code("formatting", "file-io", "formatted", 0)
+    yield _in_code("page faults", "system-time", "fresh_pages")
+    yield _in_code("system calls", "system-time", "system_calls")
+    yield _in_code("critical", "lock-contention", "critical", 0, options="-n 1 --bind-to none")
+    yield _in_code("long queue", "mpi-overhead", "long_queue")
+    yield _in_code("splits", "mpi-overhead", "splits")
+    yield _in_code("packing", "mpi-overhead", "packing")
+    yield _in_code("loops", "interpreter", "py:loops")
+    for name, flags in (("O0", "-O0 -g0"), ("sanitizer", "-fsanitize=address")):
+        job = Job("smooth", prefix="env ASAN_OPTIONS=detect_leaks=0", flags=flags)
+        yield Fault(name, "unoptimised", job, (0, 1), Job("smooth"))
+    reference, fast = (
+        Job("py:products", prefix=_BLAS.format(folder)) for folder in ("blas", "openblas-pthread")
+    )
+    yield Fault("NumPy", "slow-library", reference, (0, 1), fast)
+    bound = replace(
+        fast, options="-n 1", prefix=f"{fast.prefix} env -u OMP_NUM_THREADS PRODUCTS=300"
+    )
+    yield Fault(
+        "bound BLAS", "idle-cores", bound, (0,), replace(bound, options="-n 1 --map-by slot:PE=2")
+    )
+
+    for shape in _LOOK_ALIKES:
         yield Fault(shape.replace("py:", "mpi4py ").replace("_", " "), HEALTHY, Job(shape), ())
+    yield Fault("frame pointer", HEALTHY, Job("smooth", flags="-fno-omit-frame-pointer"), ())
     yield Fault("even halo, ucx", HEALTHY, Job("even_halo", f"-n 2 {UCX}"), ())

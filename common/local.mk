@@ -1,4 +1,5 @@
 common_sources += \
+	common/base/cgroup.cpp \
 	common/base/ending.cpp \
 	common/base/helper.cpp \
 	common/base/kernel_file.cpp \

@@ -8,19 +8,26 @@
 namespace peerscope {
 namespace {
 
+// `communicator` is the position of the one whose members all call it.
+struct Inner {
+    const char* name;
+    int communicator = -1;
+};
+
 // clang-format off
 // A version of Open MPI may lack some. In any that is missed, the polls still show.
-constexpr std::array names{
-    "ompi_file_open", "ompi_file_close",
-    "ompi_comm_dup", "ompi_comm_dup_with_info", "ompi_comm_idup", "ompi_comm_idup_with_info",
-    "ompi_comm_split", "ompi_comm_split_type", "ompi_comm_create", "ompi_comm_create_group",
-    "ompi_comm_create_from_group", "ompi_intercomm_create", "ompi_intercomm_create_from_groups",
-    "ompi_comm_enable", "ompi_comm_nextcid", "ompi_comm_activate", "ompi_comm_free",
-    "mca_topo_base_comm_select", "mca_topo_base_cart_create", "mca_topo_base_cart_sub",
-    "mca_topo_base_graph_create", "mca_topo_base_dist_graph_create_adjacent",
-    "ompi_win_create", "ompi_win_allocate", "ompi_win_allocate_shared",
-    "ompi_win_create_dynamic", "ompi_win_free", "ompi_dpm_connect_accept", "ompi_dpm_spawn",
-    "ompi_dpm_disconnect"};
+constexpr std::array<Inner, 30> functions{{
+    {"ompi_file_open", 0}, {"ompi_file_close"},
+    {"ompi_comm_dup", 0}, {"ompi_comm_dup_with_info", 0}, {"ompi_comm_idup"},
+    {"ompi_comm_idup_with_info"}, {"ompi_comm_split", 0}, {"ompi_comm_split_type", 0},
+    {"ompi_comm_create", 0}, {"ompi_comm_create_group"}, {"ompi_comm_create_from_group"},
+    {"ompi_intercomm_create"}, {"ompi_intercomm_create_from_groups"}, {"ompi_comm_enable"},
+    {"ompi_comm_nextcid"}, {"ompi_comm_activate"}, {"ompi_comm_free"},
+    {"mca_topo_base_comm_select"}, {"mca_topo_base_cart_create", 1}, {"mca_topo_base_cart_sub", 0},
+    {"mca_topo_base_graph_create", 1}, {"mca_topo_base_dist_graph_create_adjacent", 1},
+    {"ompi_win_create", 3}, {"ompi_win_allocate", 3}, {"ompi_win_allocate_shared", 3},
+    {"ompi_win_create_dynamic", 1}, {"ompi_win_free"}, {"ompi_dpm_connect_accept"},
+    {"ompi_dpm_spawn"}, {"ompi_dpm_disconnect"}}};
 // clang-format on
 constexpr std::size_t of_files = 2;
 
@@ -30,14 +37,23 @@ using Word = std::uintptr_t;
 using Function = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
 template <std::size_t Index>
-struct Constructor : TimingRule<(Index < of_files ? TimeKind::file : TimeKind::other)> {
+struct Constructor
+    : TimingRule<(Index < of_files ? TimeKind::file : TimeKind::other),
+                 (functions[Index].communicator < 0 ? CallWord::plain : CallWord::communicator)> {
     static inline Function next = nullptr;
+
+    template <typename... Words>
+    static void note(Timer& timer, Words... words) {
+        const std::array<Word, sizeof...(words)> all{words...};
+        timer.object =
+            reinterpret_cast<const void*>(all[std::max(functions[Index].communicator, 0)]);
+    }
 
     static void install() {
         if (next != nullptr) return;
-        next = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, names[Index]));
+        next = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, functions[Index].name));
         if (next == nullptr) return;
-        rebind_in(&ompi_io_base_framework, names[Index],
+        rebind_in(&ompi_io_base_framework, functions[Index].name,
                   reinterpret_cast<void*>(Timed<Constructor, Function>::hot));
     }
 };
@@ -50,7 +66,7 @@ void install_all(std::index_sequence<Indices...> /*indices*/) {
 }  // namespace
 
 void wrap_constructors() {
-    install_all(std::make_index_sequence<names.size()>());
+    install_all(std::make_index_sequence<functions.size()>());
     dlerror();  // the application must not find ours
 }
 

@@ -32,6 +32,7 @@ const Module& module_of(const ompi_file_t* file) {
 // A routine gets its cause at its first call, so that the results name only those in use.
 struct Routine {
     const char* name;
+    bool blocks_on_all;  // it is collective, and no start of a request
     std::atomic<Cause> known;
 
     Cause cause() {
@@ -47,13 +48,20 @@ struct FileCall {
     template <typename... Arguments>
     static int call(Arguments... arguments) {
         const Inside inside(routine.cause());
-        const TimedScope timed(word_of(TimeKind::file, CallWord::plain, routine.cause()));
-        const Module& module = module_of(std::get<ompi_file_t*>(std::tuple{arguments...}));
-        return (module.*Member)(arguments...);
+        const ompi_file_t* file = std::get<ompi_file_t*>(std::tuple{arguments...});
+        const auto state = routine.blocks_on_all ? CallWord::communicator : CallWord::plain;
+        const TimedScope timed(word_of(TimeKind::file, state, routine.cause()), file->f_comm);
+        if constexpr (std::is_same_v<FileCall, FileCall<&Module::io_module_file_open>>) {
+            note_io_component(file->f_io_selected_component.v2_0_0.io_version.mca_component_name);
+        }
+        return (module_of(file).*Member)(arguments...);
     }
 
     static void install(Module& module, const char* name) {
         routine.name = name;
+        const auto has = [&](const char* part) { return std::strstr(name, part) != nullptr; };
+        routine.blocks_on_all =
+            !has("File_i") && (has("_all") || has("_ordered") || has("_set_") || has("_sync"));
         if (module.*Member != nullptr) module.*Member = call;
     }
 };

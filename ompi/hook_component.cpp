@@ -76,6 +76,7 @@ private:
 
 int register_hook() {
     if (!check_compatibility()) return OMPI_ERR_NOT_AVAILABLE;
+    note_entry();
     FrameworkPatch<ompi_pml_base_framework, pml_component>::apply();
     FrameworkPatch<ompi_coll_base_framework, coll_component>::apply();
     FrameworkPatch<ompi_osc_base_framework, osc_component>::apply();

@@ -32,6 +32,8 @@ struct Timing {
     int next_peer = 0;  // whose transport is to be looked at
 };
 Timing* timing = nullptr;
+Nanoseconds entered_at = 0;  // since the machine started
+Nanoseconds ran_before = 0;
 
 template <typename Block>
 Block* add_block(StateKind kind) {
@@ -94,6 +96,9 @@ void begin() {
     const Nanoseconds started = from_clock_ticks(rank.at_start.started);
     const Nanoseconds age = read_clock(CLOCK_BOOTTIME) - started;
     rank.sampled.start_up = started < 0 || age < 0 ? hidden : age;
+    rank.before_init =
+        rank.sampled.start_up < 0 ? hidden : std::max<Nanoseconds>(entered_at - started, 0);
+    rank.ran_before_init = ran_before;
     rank.began = rank.sampled.sampled_at = rank.sampled.due = monotonic_clock();
 }
 
@@ -150,11 +155,23 @@ SampledThread* free_thread() {
 
 }  // namespace
 
+void note_entry() {
+    if (entered_at == 0) {
+        entered_at = read_clock(CLOCK_BOOTTIME);
+        ran_before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    }
+}
+
+void note_io_component(const char* name) {
+    if (timing != nullptr) std::strncpy(timing->rank.io.data(), name, timing->rank.io.size() - 1);
+}
+
 void start_timing() {
     rank_time::wraps = parameters.time != 0 && (timing != nullptr || create_timing());
     if (!is_timing()) return;
     find_request_layout();
     timing->rank.ended = 0;
+    timing->rank.is_in_init = ompi_mpi_state == OMPI_MPI_STATE_INIT_STARTED ? 1 : 0;
     timing->rank.began == 0 ? begin() : go_on();
     start_sampling();
     wrap_waits();
@@ -171,6 +188,7 @@ void restart_timing() {
     if (!is_timing()) return;
     opal_progress_unregister(on_progress);
     timing->sampler.stop();
+    timing->rank.is_in_init = 0;
     rank_time::look_for_transports(monotonic_clock());
     begin();
     start_sampling();

@@ -6,6 +6,10 @@
 
 namespace peerscope {
 
+// As early in MPI_Init as any component runs.
+void note_entry();
+void note_io_component(const char* name);
+
 namespace rank_time {
 inline bool wraps = false;
 inline std::atomic<Nanoseconds> next_look_for_transports{INT64_MAX};

@@ -1,12 +1,14 @@
 #include "ompi/set_up.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cinttypes>
 #include <cstdio>
 
-#include "common/base/kernel_file.h"
+#include "common/base/cgroup.h"
 #include "common/format/frame.h"
+#include "common/format/run_folder.h"
 #include "ompi/pending.h"
 
 namespace peerscope {
@@ -28,7 +30,9 @@ bool is_the_launchers(const char* name) {
                            "rank_",
                            "initial_",
                            "mpi_oversubscribe",
-                           "opal_tmp"};
+                           "opal_tmp",
+                           "num_procs",
+                           "cpu_type"};
     return std::any_of(prefixes.begin(), prefixes.end(),
                        [&](const char* prefix) { return starts_with(name, prefix); });
 }
@@ -56,6 +60,23 @@ Text value_of(const mca_base_var_t& variable) {
     }
 }
 
+// Its component is in use, and has no parameter of that name.
+bool is_misspelt(const char* name) {
+    int index = 0;
+    if (mca_base_var_find_by_name(name, &index) == OPAL_SUCCESS) return false;
+    const auto components = {"coll_tuned_", "coll_han_", "pml_ob1_",
+                             "btl_vader_",  "btl_sm_",   "btl_tcp_"};
+    return std::any_of(components.begin(), components.end(), [&](const char* start) {
+        const mca_base_var_t* variable = nullptr;
+        for (index = 0; starts_with(name, start) && index < mca_base_var_get_count(); ++index) {
+            if (mca_base_var_get(index, &variable) == OPAL_SUCCESS &&
+                starts_with(variable->mbv_full_name, start))
+                return true;
+        }
+        return false;
+    });
+}
+
 // Those from the environment as they were typed, whether or not their component is in use.
 void add_environment(Text& facts) {
     constexpr std::size_t longest = 300;
@@ -64,7 +85,10 @@ void add_environment(Text& facts) {
         if (std::strlen(text) > longest) continue;
         if (starts_with(text, "OMPI_MCA_")) {
             const char* setting = text + std::strlen("OMPI_MCA_");
-            if (!is_the_launchers(setting)) add_fact(facts, "parameter", setting);
+            if (is_the_launchers(setting)) continue;
+            add_fact(facts, "parameter", setting);
+            const Text name = std::move(Text().append(setting, std::strcspn(setting, "=")));
+            if (is_misspelt(name.c_str())) add_fact(facts, "unknown_parameter", name.c_str());
             continue;
         }
         for (const char* prefix : {"UCX_TLS=",
@@ -85,6 +109,17 @@ void add_environment(Text& facts) {
                                    "SLURM_JOB_CPUS_PER_NODE=",
                                    "SLURM_CPUS_ON_NODE=",
                                    "SLURM_GPUS_ON_NODE=",
+                                   "SLURM_STEP_NUM_TASKS=",
+                                   "SLURM_MEM_PER_NODE=",
+                                   "SLURM_MEM_PER_CPU=",
+                                   "SLURM_JOB_GPUS=",
+                                   "CUDA_VISIBLE_DEVICES=",
+                                   "ROCR_VISIBLE_DEVICES=",
+                                   "ZE_AFFINITY_MASK=",
+                                   "PMI_SIZE=",
+                                   "MALLOC_MMAP_THRESHOLD_=",
+                                   "MALLOC_MMAP_MAX_=",
+                                   "GOTO_NUM_THREADS=",
                                    "PBS_JOBID=",
                                    "PBS_ACCOUNT=",
                                    "PBS_QUEUE=",
@@ -134,6 +169,35 @@ void add_devices(Text& facts) {
     });
 }
 
+// Open MPI 5 has a framework for it. In 4.1 it is a parameter, which vader changes if it must.
+bool lacks_single_copy() {
+    if (auto* const* module = static_cast<void* const*>(dlsym(RTLD_DEFAULT, "mca_smsc"))) {
+        return *module == nullptr;
+    }
+    const mca_base_var_t* variable = nullptr;
+    char* name = nullptr;
+    const int index = mca_base_var_find("opal", "btl", "vader", "single_copy_mechanism");
+    if (index < 0 || mca_base_var_get(index, &variable) != OPAL_SUCCESS ||
+        variable->mbv_enumerator == nullptr ||
+        variable->mbv_enumerator->string_from_value(
+            variable->mbv_enumerator, variable->mbv_storage->intval, &name) != OPAL_SUCCESS) {
+        return false;
+    }
+    const bool lacks = same_text(name, "none") || same_text(name, "emulated");
+    std::free(name);
+    return lacks;
+}
+
+void add_program(Text& facts) {
+    const bool by_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
+    add_fact(facts, "launcher", by_mpirun ? "mpirun" : was_launched_by_srun() ? "srun" : "none");
+    for (const auto& [symbol, name] :
+         {std::pair("__asan_init", "address"), std::pair("__tsan_init", "thread"),
+          std::pair("__msan_init", "memory")}) {
+        if (dlsym(RTLD_DEFAULT, symbol) != nullptr) add_fact(facts, "sanitizer", name);
+    }
+}
+
 void add_name(RankTime::Name& list, const char* name) {
     if (std::strstr(list.data(), name) != nullptr) return;
     const std::size_t used = std::strlen(list.data());
@@ -156,11 +220,22 @@ Text set_up_facts() {
         add_fact(facts, "node_memory",
                  Text().format("%" PRId64, memory.number_after("MemTotal:") * 1024).c_str());
         add_devices(facts);
+        add_fact(facts, "cpuset", allowed_processors().c_str());
+        if (const std::int64_t limit = memory_limit(); limit > 0) {
+            add_fact(facts, "memory_limit", Text().format("%" PRId64, limit).c_str());
+        }
+        if (lacks_single_copy()) add_fact(facts, "single_copy", "none");
+    }
+    if (const Quota quota = processor_quota(); quota.millicores > 0) {
+        add_fact(facts, "cpu_quota",
+                 Text().format("%" PRId64 ",%" PRIx64, quota.millicores, quota.group).c_str());
     }
     if (ompi_proc_local()->super.proc_name.vpid == 0) {
         add_environment(facts);
         add_parameters_from_files(facts);
+        add_program(facts);
     }
+    dlerror();  // the application must not find ours
     return facts;
 }
 

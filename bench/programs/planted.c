@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,17 +18,17 @@ static char out[LARGE], in[LARGE];
 static int me, ranks, next, previous, cured;
 static MPI_Request requests[2 * WINDOW];
 
-static double processor_seconds(void) {
+static double seconds_of(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 /* Mostly outside the kernel, as an application's is. */
 static void work(double milliseconds) {
-    const double end = processor_seconds() + milliseconds / 1000;
-    while (processor_seconds() < end) {
-        for (volatile int spin = 0; spin < 2000; spin++) {
+    const double end = seconds_of(CLOCK_THREAD_CPUTIME_ID) + milliseconds / 1000;
+    while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < end) {
+        for (volatile int spin = 0; spin < 30000; spin++) {
         }
     }
 }
@@ -87,6 +88,10 @@ static void threads(void) {
     }
 }
 
+static void endless_threads(void) {
+    for (;;) threads();
+}
+
 static void halo(void) {
     TIMES(4000) {
         MPI_Sendrecv(out, 300000, MPI_CHAR, next, 0, in, 300000, MPI_CHAR, previous, 0, WORLD,
@@ -95,6 +100,7 @@ static void halo(void) {
     }
 }
 
+static void large_halo(void) { TIMES(1500) exchange(1, LARGE); }
 static void short_halo(void) { TIMES(20000) exchange(2, 2000), work(0.02); }
 
 static void uneven(void) { TIMES(40) work(share(0, 10)), sum(1); }
@@ -233,10 +239,9 @@ static void overlap(void) {
     }
 }
 
-/* Half its time is in MPI, but nobody waits. */
 static void packing(void) {
     MPI_Datatype column = MPI_DATATYPE_NULL;
-    MPI_Type_vector(200000, 1, 4, MPI_FLOAT, &column);
+    MPI_Type_vector(200000, 1, cured ? 1 : 4, MPI_FLOAT, &column);
     MPI_Type_commit(&column);
     TIMES(200) {
         work(2);
@@ -246,10 +251,10 @@ static void packing(void) {
 
 static void sawtooth(void) {
     static char* volatile blocks[10];
-    TIMES(60) {
+    TIMES(30) {
         blocks[step % 10] = memset(malloc(10 << 20), 1, 10 << 20);
         for (int at = 0; step % 10 == 9 && at < 10; at++) free(blocks[at]);
-        work(30), sum(1);
+        work(120), sum(1);
     }
 }
 
@@ -262,6 +267,132 @@ static void well_kept(void) {
     FILE* file = me == 0 ? fopen("planted.dat", "w") : NULL;
     if (file && (!fwrite(block, 10 << 20, 1, file) || fclose(file))) abort();
     if (file) unlink("planted.dat");
+}
+
+static int slow_callback(MPI_Comm comm, int key, void* value, void* extra) {
+    (void)comm, (void)key, (void)value, (void)extra;
+    work(me == 1 && !cured ? 1500 : 0);
+    return MPI_SUCCESS;
+}
+
+static void slow_end(void) {
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, slow_callback, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    TIMES(50) work(10), sum(1);
+}
+
+static void late_start(void) { TIMES(50) work(10), sum(1); }
+
+__attribute__((noinline)) static void make_mesh(void) {
+    work(cured ? 1200.0 / ranks : me == 1 ? 1200 : 0);
+    __asm__ volatile(""); /* keeps this frame on the stack */
+}
+
+static void serial_mesh(void) {
+    TIMES(20) work(15), sum(1);
+    make_mesh(), MPI_Bcast(out, 8, MPI_CHAR, 1, WORLD);
+    TIMES(20) work(15), sum(1);
+}
+
+static void uneven_later(void) { TIMES(100) work(step < 60 ? 8 : share(1, 10)), sum(1); }
+
+static void sleeper(void) {
+    TIMES(50) {
+        work(15);
+        if (me == 1 && !cured) usleep(15000);
+        sum(1);
+    }
+}
+
+static void sleep_together(void) { TIMES(50) work(15), sum(1), usleep(10000); }
+
+static void long_queue(void) {
+    TIMES(100) {
+        work(4);
+        for (int at = 0; at < 100 && !cured; at++) MPI_Send(out, 1, MPI_CHAR, next, 99, WORLD);
+        for (int at = 0; at < 200; at++) exchange(1, 4);
+    }
+}
+
+static void splits(void) {
+    TIMES(500) {
+        for (int call = 0; call < 100 && !cured; call++) {
+            MPI_Comm part = MPI_COMM_NULL;
+            MPI_Comm_split(WORLD, 0, me, &part), MPI_Comm_free(&part);
+        }
+        work(1.5);
+    }
+}
+
+static void fresh_pages(void) {
+    enum { SIZE = 40 << 20, PAGE = 4096 };
+    static char* volatile block;
+    TIMES(60) {
+        if (!cured || step == 0) block = malloc(SIZE);
+        for (int at = 0; at < SIZE; at += PAGE) block[at] = 1;
+        if (!cured) free(block);
+        work(10), sum(1);
+    }
+}
+
+static void system_calls(void) {
+    TIMES(100) {
+        for (int call = 0; call < 60000 && !cured; call++) getppid();
+        work(6), sum(1);
+    }
+}
+
+static void critical(void) {
+    TIMES(100) {
+#pragma omp parallel num_threads(2)
+        {
+            if (cured) work(8);
+#pragma omp critical
+            work(cured ? 0 : 8);
+        }
+    }
+}
+
+static void formatted(void) {
+    FILE* file = me == 0 ? fopen("planted.dat", "w") : NULL;
+    TIMES(50) {
+        work(15);
+        for (int line = 0; file && !cured && line < 30000; line++) {
+            (void)fprintf(file, "%d %g %g\n", line, line / 7.0, step / 3.0);
+        }
+        sum(1);
+    }
+    if (file) (void)fclose(file), unlink("planted.dat");
+}
+
+static void smooth(void) {
+    static double field[2000];
+    TIMES(100) {
+        for (int sweep = 0; sweep < 2000; sweep++) {
+            for (int at = 1; at < 1999; at++) field[at] = (field[at + 1] + at) / 2;
+        }
+        MPI_Allreduce(field + 1, in, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+    }
+}
+
+static void fills_slowly(void) {
+    enum { SLICE = 4 << 20 };
+    static char* volatile history;
+    history = malloc(100L * SLICE);
+    TIMES(100) memset(history + (size_t)step * SLICE, 1, SLICE), work(20), sum(1);
+}
+
+static void reads_a_map(void) {
+    enum { SLICE = 2 << 20, PAGE = 4096 };
+    const int file = open(me ? "planted.1" : "planted.0", O_RDWR | O_CREAT, 0644);
+    if (ftruncate(file, 100L * SLICE) != 0) abort();
+    const volatile char* data = mmap(NULL, 100L * SLICE, PROT_READ, MAP_SHARED, file, 0);
+    TIMES(100) {
+        for (int at = 0; at < SLICE; at += PAGE) (void)data[((size_t)step * SLICE) + at];
+        work(20), sum(1);
+    }
+    unlink(me ? "planted.1" : "planted.0");
 }
 
 static const struct {
@@ -277,7 +408,9 @@ static const struct {
     SHAPE(even),
     SHAPE(even_halo),
     SHAPE(threads),
+    SHAPE(endless_threads),
     SHAPE(halo),
+    SHAPE(large_halo),
     SHAPE(short_halo),
     SHAPE(uneven),
     SHAPE(uneven_tests),
@@ -298,6 +431,21 @@ static const struct {
     SHAPE(sawtooth),
     SHAPE(small_exchanges),
     SHAPE(tiny_alltoallv),
+    SHAPE(slow_end),
+    SHAPE(late_start),
+    SHAPE(serial_mesh),
+    SHAPE(uneven_later),
+    SHAPE(sleeper),
+    SHAPE(sleep_together),
+    SHAPE(long_queue),
+    SHAPE(splits),
+    SHAPE(fresh_pages),
+    SHAPE(system_calls),
+    SHAPE(critical),
+    SHAPE(formatted),
+    SHAPE(smooth),
+    SHAPE(fills_slowly),
+    SHAPE(reads_a_map),
 };
 
 int main(int argc, char** argv) {
@@ -309,14 +457,16 @@ int main(int argc, char** argv) {
     cured = argc > 2;
     memset(out, 0, sizeof out);
     memset(in, 0, sizeof in);
+    const double start = seconds_of(CLOCK_MONOTONIC);
+    const char* rank = getenv("OMPI_COMM_WORLD_RANK");
+    if (run == late_start && !cured && rank && strcmp(rank, "1") == 0) sleep(2);
     MPI_Init(&argc, &argv);
-    const double start = MPI_Wtime();
     MPI_Comm_rank(WORLD, &me);
     MPI_Comm_size(WORLD, &ranks);
     next = (me + 1) % ranks, previous = (me + ranks - 1) % ranks;
     run();
     MPI_Barrier(WORLD);
-    if (me == 0) printf("seconds %f\n", MPI_Wtime() - start);
     MPI_Finalize();
+    if (me == 0) printf("seconds %f\n", seconds_of(CLOCK_MONOTONIC) - start);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -115,6 +116,31 @@ def leak() -> None:
         work(10)
         if ME == 0 and not CURED:
             kept.append(bytes(OUT) * 2)
+        exchange(8)
+
+
+def loops() -> None:
+    field = [0.0] * 2000
+    for _ in range(100):
+        for _ in range(1 if CURED else 100):
+            for at in range(1, 1999):
+                field[at] = (field[at + 1] + at) / 2
+        WORLD.allreduce(field[1])
+
+
+def products() -> None:
+    import numpy as np
+
+    matrix = np.ones((500, 500))
+    for _ in range(int(os.environ.get("PRODUCTS", "20"))):
+        WORLD.allreduce((matrix @ matrix)[0, 0])
+
+
+def waits_for_input() -> None:
+    for _ in range(50):
+        work(15)
+        if ME == 0 and not CURED:
+            subprocess.run(["sleep", "0.015"], check=True)
         exchange(8)
 
 

@@ -102,6 +102,7 @@ void add_long_calls(Extras& extras, const Reading& reading, const UsageLog& seen
         if (!has_calls) extras.calls.append(&row, sizeof row);
     };
     if (rank.ended > 0 && rank.ended <= now) return add("MPI_Finalize", rank.ended, {});
+    if (rank.is_in_init != 0) return add("MPI_Init", rank.began, {});
     std::uint32_t call = 0;
     for (const ThreadTime* thread : reading.time.threads) {
         const std::uint64_t wait = thread->timer.wait();

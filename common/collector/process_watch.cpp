@@ -13,6 +13,7 @@ void read_processor_time(int process, Usage& usage) {
     const ProcessStat stat(KernelFile(Text().format("/proc/%d/stat", process)));
     usage.main_state = stat.state;
     usage.started = stat.started;
+    usage.faults = stat.faults;
     usage.processor = from_clock_ticks(stat.system < 0 ? hidden : stat.user + stat.system);
     usage.system = from_clock_ticks(stat.system);
 }
@@ -26,6 +27,8 @@ void read_memory(int process, Usage& usage) {
     };
     usage.resident = bytes("\nVmRSS:");
     usage.peak_resident = bytes("\nVmHWM:");
+    usage.mapped = bytes("\nRssFile:");
+    usage.allocated = bytes("\nVmData:");
 }
 
 void read_io(int process, const OwnUse& own, Usage& usage) {

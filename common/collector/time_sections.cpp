@@ -137,6 +137,17 @@ void add_life(Extras& extras, const RankTime& rank, const UsageLog& log, Nanosec
                            sampled.error + unsampled});
 }
 
+void add_long_waits(Extras& extras, const ThreadTime& first, Nanoseconds began, Nanoseconds now) {
+    const auto add = [&](Nanoseconds since, Nanoseconds duration) {
+        if (since >= began && since < now && duration > 0 && duration <= now - began) {
+            extras.long_waits.push_back({since - began, duration});
+        }
+    };
+    for (const Lasted& wait : first.seen.longest) add(wait.since, wait.duration);
+    if (first.seen.wait.number != 0)
+        add(first.seen.wait.since, now - std::clamp(first.seen.wait.since, began, now));
+}
+
 }  // namespace
 
 ThreadTime::Spent spent_on(const ThreadTime& thread, Activity activity, const Sampled& sampled,
@@ -184,6 +195,11 @@ void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
 
     const Usage usage = last_usage(rank, log);
     extras.usage.push_back(usage_row(state, usage, log, now));
+    extras.process.push_back(
+        {rank.before_init, rank.ran_before_init, std::max<Nanoseconds>(log.last_allocation, 0),
+         std::max(log.most_mapped, usage.mapped), growth(rank.at_start.faults, usage.faults),
+         std::max(log.most_threads, usage.busy_threads), 0});
+    add_long_waits(extras, *state.threads[0], rank.began, now);
     extras.course.push_back(course_point(rank, rank.at_start, 0));
     extras.course.back().elapsed = 0;
     for (std::size_t index = 0; index < log.point_count; ++index) {
@@ -198,6 +214,7 @@ void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
     add_fact(extras.facts, "processors", list_of(usage.processors).c_str());
     add_fact_if_set(extras.facts, "within_node", rank.within_node);
     add_fact_if_set(extras.facts, "between_nodes", rank.between_nodes);
+    add_fact_if_set(extras.facts, "io", rank.io);
     add_fact_if_set(extras.facts, "file", log.file);
     if (rank.ended != 0 && rank.node_busy[0] > 0) {
         const Nanoseconds busy = growth(rank.node_busy[0], rank.node_busy[1]);

@@ -14,6 +14,7 @@ constexpr double notable_calls = 200;
 constexpr double notable_bytes = 1e6;
 // Calls go one way if at most one in so many goes the other.
 constexpr std::int64_t one_way = 10;
+constexpr std::int64_t notable_rise_one_in = 100;
 
 std::uint32_t checksum_of(const UsageLog& log) {
     return crc32_of(&log.point_count, sizeof log - offsetof(UsageLog, point_count));
@@ -35,6 +36,12 @@ void UsageWatch::look(const RankTime& rank, Nanoseconds in_mpi, Nanoseconds coll
     const Usage before = first ? rank.at_start : log_.latest;
     log_.latest = now;
     log_.collector_share = collector_share;
+    log_.most_mapped = std::max(log_.most_mapped, now.mapped);
+    if (now.allocated > log_.allocated + log_.allocated / notable_rise_one_in) {
+        log_.allocated = now.allocated;
+        log_.last_allocation = now.taken - rank.began;
+    }
+    if (!first) log_.most_threads = std::max(log_.most_threads, now.busy_threads);
     log_.busy_thread_nanoseconds += static_cast<double>(now.taken - before.taken) *
                                     static_cast<double>(first ? 1 : now.busy_threads);
     for (std::size_t word = 0; word < now.processors.size(); ++word) {

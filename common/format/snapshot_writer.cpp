@@ -53,6 +53,8 @@ public:
         frame.add(extras.life);
         frame.add(extras.uses);
         frame.add(extras.stops);
+        frame.add(extras.process);
+        frame.add(extras.long_waits);
         return frame.finish();
     }
 

@@ -17,6 +17,8 @@ struct Extras {
     Vector<stored::LifeRow> life;
     Vector<stored::UsesRow> uses;
     Vector<stored::StopRow> stops;
+    Vector<stored::ProcessRow> process;
+    Vector<stored::LongWaitRow> long_waits;
 };
 
 // `facts` is made with add_fact(); caveats and phase names are added from the snapshot.

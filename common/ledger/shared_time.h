@@ -17,6 +17,11 @@ struct Wait {
     Nanoseconds since;
 };
 
+struct Lasted {
+    Nanoseconds since;
+    Nanoseconds duration;
+};
+
 struct ThreadTime {
     Timer timer;
 
@@ -48,6 +53,7 @@ struct ThreadTime {
         Nanoseconds in_loops;  // the part of that in loops of polls
         Activity activity;     // at the latest sample, which stands for the time up to the next
         Wait wait;             // its start is moved on by the time in which the rank was stopped
+        std::array<Lasted, 8> longest;  // of the waits that have ended
     } seen;
 };
 
@@ -86,6 +92,9 @@ struct Usage {
     Nanoseconds main_queued;
     std::int64_t resident;
     std::int64_t peak_resident;
+    std::int64_t mapped;     // the part of `resident` that is of files
+    std::int64_t allocated;  // whether touched or not
+    std::int64_t faults;
     std::int64_t bytes_read;
     std::int64_t bytes_written;
     std::int64_t reads;
@@ -105,8 +114,11 @@ struct RankTime {
     std::int32_t ranks_on_node;
     std::uint32_t wants_stacks;
     std::uint32_t is_dumpable;  // as of the latest sample
-    Nanoseconds began;          // MPI_Init returned; 0 before
-    Nanoseconds ended;          // MPI_Finalize was called; 0 before
+    Nanoseconds before_init;
+    Nanoseconds ran_before_init;
+    std::uint32_t is_in_init;
+    Nanoseconds began;  // MPI_Init returned, or is under way; 0 before
+    Nanoseconds ended;  // MPI_Finalize was called; 0 before
     std::uint32_t yields;
     Sampled sampled;
     OwnUse own;
@@ -117,6 +129,7 @@ struct RankTime {
     // The BTLs that reach its peers, with commas between.
     Name within_node;
     Name between_nodes;
+    Name io;  // the component of the last file that was opened
 };
 
 // What the collector has seen of a rank. It writes this into the rank's shared memory, at `offset`,
@@ -131,6 +144,10 @@ struct UsageLog {
     double busy_thread_nanoseconds;
     Nanoseconds io_system;
     Nanoseconds collector_share;
+    std::int64_t most_mapped;
+    std::int64_t allocated;  // at the last notable rise
+    Nanoseconds last_allocation;
+    std::uint32_t most_threads;
     std::uint32_t io_looks;
     std::uint32_t file_looks;
     std::uint32_t disk_sleeps;

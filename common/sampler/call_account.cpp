@@ -88,6 +88,11 @@ void CallAccount::follow_wait(const Timer& timer, Doing doing, const Interval& i
     // An interrupt looks like work, and must not make a loop that has hung for an hour seem new.
     if (seen_->activity == no_activity && doing != Doing::napping) work_in_loop_ += interval.length;
     if (number != wait.number || work_one_in * work_in_loop_ > interval.now - wait.since) {
+        auto* shortest = std::min_element(
+            seen_->longest.begin(), seen_->longest.end(),
+            [](Lasted one, Lasted other) { return one.duration < other.duration; });
+        const Nanoseconds duration = wait.number == 0 ? 0 : interval.now - wait.since;
+        if (duration > shortest->duration) *shortest = {wait.since, duration};
         wait = {number, interval.now};
         work_in_loop_ = 0;
     }

@@ -1,5 +1,5 @@
 // One thread's time in MPI, from samples of its timer. Each sample stands for the time up to the
-// next. docs/diagnosis.md explains the method.
+// next. docs/times.md explains the method.
 #pragma once
 
 #include "common/sampler/thread_probe.h"

@@ -35,7 +35,9 @@ def test_times_efficiency_and_diagnosis_are_objects(uneven):
     assert uneven.core_hours.shares["computing"] == 0.4
     (cause,) = uneven.diagnosis
     assert isinstance(cause, peerscope.Diagnosis)
-    assert (cause.code, list(cause.ranks), cause.seconds_lost) == ("imbalance", [1], 4)
+    # Eight bytes take no time, so an even job would last as long as the mean rank works.
+    assert (cause.code, list(cause.ranks)) == ("imbalance", [1])
+    assert cause.seconds_lost == pytest.approx(10 - 4, abs=0.01)
 
 
 def test_what_was_not_measured_is_none(uneven):

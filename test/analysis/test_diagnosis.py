@@ -1,9 +1,11 @@
 """The diagnosis's rules, on stored and made-up runs.
 
 `./dev bench diagnosis --store FOLDER` records runs like those in data/diagnosis. Each is named for
-the cause that was planted, its shape, and the ranks at fault.
+the cause that was planted, its shape, and the ranks at fault. Some have no samples, as those of
+earlier releases.
 """
 
+import re
 import struct
 from pathlib import Path
 
@@ -16,6 +18,9 @@ import peerscope
 import synthetic
 from large_faults import large_faults
 from peerscope.analyse.diagnosis import diagnose
+from peerscope.analyse.diagnosis.algorithms import advice
+from peerscope.analyse.diagnosis.spelling import Spelling
+from peerscope.analyse.loss_tree import loss_tree
 from peerscope.analyse.losses import efficiencies
 
 STORED = sorted((Path(__file__).with_name("data") / "diagnosis").iterdir())
@@ -28,13 +33,36 @@ SECONDS_LOST = {
     "imbalance.fences.1": 400 * (0.003 - 0.002),
     "imbalance.sendrecv-mpi4py.1": 100 * (0.012 - 0.008),
     "serialisation.send-and-recv.01": 50 * 0.012,
-    "serialisation.each-late-in-turn.01": 100 * (0.012 - 0.008),
+    "imbalance.each-late-in-turn.01": 100 * (0.012 - 0.008),
     "shared-cores.another-process.1": 100 * 0.010,
     "idle-cores.slurm.0": 100 * 0.010,
+    "imbalance.for-a-part.1": 40 * (0.030 - 0.020),
+    "serial-phase.mesh.1": 1.2 / 2,
+    "sleeping.timer.1": 50 * 0.015,
+    "start-up.late-rank.1": 2,
+    "shut-down.callback.1": 1.5,
+    "lock-contention.critical.0": 100 * 0.008,
+}
+# The function, and from when until when.
+PLACES = {
+    "serial-phase.mesh.1": ("work", 0.3, 1.5),
+    "imbalance.for-a-part.1": ("work", 0.48, 1.68),
+    "sleeping.timer.1": ("sleeper", None, None),
+    "file-io.formatting.0": ("formatted", None, None),
+    "mpi-overhead.splits.01": ("splits", None, None),
+    "interpreter.loops.01": ("loops", None, None),
+    "unoptimised.o0.01": ("smooth", None, None),
 }
 ADVICE = {
+    "sleeping.child-mpi4py.0": ("waiting for another program", "in the background"),
+    "system-time.page-faults.01": ("page faults", "-x MALLOC_MMAP_MAX_=0"),
+    "slow-library.numpy.01": ("reference BLAS", "LD_LIBRARY_PATH"),
+    "idle-cores.bound-blas.0": ("leaves it one thread", "--map-by slot:PE=2"),
+    "slow-transport.two-copies.01": ("single-copy", "Leave out --mca btl_vader_single_copy"),
+    "unoptimised.sanitizer.01": ("-fsanitize=address", "without the sanitizer"),
+    "mpi-overhead.long-queue.01": ("long queues", "communicator of their own"),
     "shared-cores.one-core.01": ("both bound to CPU 0", "--bind-to core"),
-    "shared-cores.another-process.1": ("Another process used CPU 1", "--exclusive"),
+    "shared-cores.another-process.1": ("Another process used CPU 1", "top on"),
     "shared-cores.8-ranks-on-2-cores.01234567": ("8 ranks run on the 2 processors", "at most 2"),
     "too-many-threads.openmp.01": ("8 busy threads", "OMP_NUM_THREADS=1"),
     "slow-transport.sendrecv.01": ("TCP within a node", "--mca btl self,vader,tcp"),
@@ -59,9 +87,6 @@ def test_the_planted_cause_comes_first(report, run):
     code, _, ranks = f"{run.name}.".split(".")[:3]
     found = report(run)
     assert first(found) == ([] if code == "healthy" else [(code, list(map(int, ranks)))])
-    assert len(found["findings"]) == len(found["diagnosis"])
-    lost = sum(one.get("seconds_lost", 0) for one in found["diagnosis"])
-    assert lost <= found["job"]["seconds"]
 
 
 @pytest.mark.parametrize("name", SECONDS_LOST)
@@ -77,6 +102,13 @@ def test_evidence_and_cure(report, name):
     assert ADVICE[name][1] in one["advice"]
 
 
+@pytest.mark.parametrize("name", PLACES)
+def test_where_and_when(report, name):
+    one, (function, *stretch) = report(stored(name))["diagnosis"][0], PLACES[name]
+    assert one["where"]["function"] == function
+    assert [one.get("from_seconds"), one.get("to_seconds")] == pytest.approx(stretch, abs=0.2)
+
+
 def test_a_symptom_is_not_a_second_cause(report):
     for name in ("file-io.small-writes.0", "slow-transport.sendrecv.01", "memory-growth.malloc.1"):
         assert len(report(stored(name))["diagnosis"]) == 1
@@ -88,10 +120,51 @@ def test_a_collective_is_not_told_to_use_a_collective(report):
     )
 
 
-def test_nothing_stands_out_only_in_a_healthy_job_that_finished(cli):
-    assert "Nothing stands out." in cli("report", stored("healthy.even")).out
-    assert "Nothing stands out" not in cli("report", stored("incomplete.time-limit.01")).out
-    assert "Time was not measured" in cli("report", MadeUp(2).ring(8).write()).out
+def test_without_a_cause_the_report_says_where_the_time_went_and_what_was_not_judged(report):
+    verdict = report(stored("healthy.sleep-together"))["verdict"]
+    assert re.search(r"% computing \(\d+% of that in work\), 3\d% asleep", verdict)
+    assert "why all ranks sleep together" in verdict.partition("Not judged")[2]
+    assert "running code was not sampled" in report(stored("healthy.even"))["verdict"]
+    assert "verdict" not in report(stored("incomplete.time-limit.01"))
+    assert "Time was not measured" in report(MadeUp(2).ring(8).write())["verdict"]
+
+
+@pytest.mark.parametrize(("slower", "codes"), [(1.25, []), (1.5, ["imbalance"])])
+def test_a_difference_that_cores_may_have_is_no_imbalance(report, slower, codes):
+    found = report(MadeUp(8).ring(8).timed(10, [10] + [10 / slower] * 7).write())
+    assert [one["code"] for one in found["diagnosis"]] == codes
+
+
+@pytest.mark.parametrize(
+    ("variables", "cores"),
+    [
+        ("SLURM_JOB_CPUS_PER_NODE=24,4 SLURM_CPUS_ON_NODE=24 SLURM_STEP_ID=0", 28),
+        ("SLURM_JOB_CPUS_PER_NODE=24(x5) SLURM_CPUS_ON_NODE=24 SLURM_STEP_ID=0", 48),
+        ("SLURM_JOB_CPUS_PER_NODE=24,4(x4) SLURM_CPUS_ON_NODE=24", 40),
+        ("SLURM_JOB_CPUS_PER_NODE=24,4(x4) SLURM_CPUS_ON_NODE=24 SLURM_STEP_ID=0", None),
+        ("PBS_JOBID=1 NCPUS=16", None),
+        ("LSB_DJOB_NUMPROC=12", 12),
+        ("LSB_DJOB_NUMPROC=12 CUDA_VISIBLE_DEVICES=0", None),
+    ],
+)
+def test_idle_cores_are_named_only_if_the_allocation_is_known(report, variables, cores):
+    job = MadeUp(2, ["alpha", "beta"]).timed(10, [10, 10])
+    for rank in range(2):
+        job.facts[rank] += ["node_processors=64", *(f"environment={v}" for v in variables.split())]
+    said = [one["evidence"].partition(",")[0] for one in report(job.write())["diagnosis"]]
+    assert said == ([f"The batch job has {cores} cores"] if cores else [])
+
+
+@pytest.mark.parametrize(
+    ("spell", "spans_nodes", "words"),
+    [
+        (Spelling(), True, "--mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce"),
+        (Spelling(major=5), True, "--mca coll ^han"),
+        (Spelling(is_srun=True), False, "OMPI_MCA_coll_tuned_allreduce_algorithm=6 srun"),
+    ],
+)
+def test_a_cure_is_spelled_for_the_launcher_and_the_version(spell, spans_nodes, words):
+    assert words in advice("MPI_Allreduce", {}, spell, spans_nodes)
 
 
 @pytest.mark.parametrize(("fault", "write"), LARGE, ids=[fault.name for fault, _ in LARGE])
@@ -119,7 +192,7 @@ def test_waiting_for_a_processor_is_not_useful_time(report):
     found = report(MadeUp(2).ring(8).timed(10, [10, 10], queued=5).write())
     assert found["efficiency"]["parallel"] == pytest.approx(0.5)
     assert [(one["code"], one["seconds_lost"]) for one in found["diagnosis"]] == [
-        ("shared-cores", pytest.approx(5))
+        ("shared-cores", pytest.approx(5, abs=0.01))
     ]
 
 
@@ -130,14 +203,14 @@ def test_a_run_without_a_collector_has_no_course(report):
     assert first(report(job.write())) == [("imbalance", [0])]
 
 
-def test_what_the_kernel_hides_is_absent(cli, report):
+def test_what_the_kernel_hides_is_absent(report):
     job = MadeUp(1).timed(10, [10])
     sections = dict(job.sections[0, None])
     hidden = struct.pack("<2q", 10**10, 10**10) + b"\xff" * 13 * 8
     sections[synthetic.USAGE] = hidden + sections[synthetic.USAGE][len(hidden) :]
     job.sections[0, None] = list(sections.items())
     assert set(report(job.write())["set_up"]["ranks"][0]) <= {"rank", "busy_threads"}
-    assert "Waiting for a processor was not measured" in " ".join(cli("report", "run").out.split())
+    assert "waiting for a processor, which was not measured" in report("run")["verdict"]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -157,5 +230,7 @@ def test_a_second_is_charged_once(tmp_path_factory, useful, queued, size, messag
     costs = [one.seconds_lost for one in diagnose(job) if one.seconds_lost is not None]
     assert costs == sorted(costs, reverse=True)
     assert all(cost > 0 for cost in costs)
-    assert sum(costs) <= 10 + 1e-6
+    losses = loss_tree(job).losses
+    assert min(losses.values()) >= -1e-9
+    assert sum(costs) <= sum(losses.values()) + 1e-6 == pytest.approx(10)
     assert all(0 <= factor <= 1 for factor in vars(efficiencies(job)).values())

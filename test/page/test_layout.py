@@ -95,7 +95,7 @@ def test_a_dead_jobs_last_calls_are_on_its_first_screen(show):
 def test_at_any_width_words_stay_whole_and_the_menu_in_view(show, relay):
     page = show(relay[0])
     assert "MPI_Sendrecv_replace" in page.text("main")
-    assert len(page.each("nav a")) == 6
+    assert len(page.each("nav a")) == 7
     assert all(page.each("a[href]", "Boolean(document.querySelector(one.hash))"))
     for width in (1280, 800, 500):
         page.browser.resize(width, 720)

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import pytest
 from sites import Site, account, openmpi_folder
+from slurm import Slurm
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +48,13 @@ def users(public):
         ).returncode:
             pytest.skip("other accounts cannot read the Open MPI under test")
         yield made
+
+
+@pytest.fixture(scope="module")
+def slurm(new_site):
+    cluster = Slurm(new_site())
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.stop()

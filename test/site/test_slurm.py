@@ -5,17 +5,6 @@ import time
 
 import pytest
 from sites import eventually, ring_bytes, user_bytes
-from slurm import Slurm
-
-
-@pytest.fixture(scope="module")
-def slurm(new_site):
-    cluster = Slurm(new_site())
-    try:
-        cluster.start()
-        yield cluster
-    finally:
-        cluster.stop()
 
 
 def reports(slurm, job):

@@ -1,6 +1,7 @@
 """Functions, libraries and callers, against programs that time themselves."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -169,6 +170,23 @@ def test_a_program_that_is_deleted_as_it_runs_keeps_its_names(run, tmp_path):
         "known",
         str(PROGRAMS / "known.c"),
     )
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only its calls are decoded")
+@pytest.mark.parametrize("flag", ["-fplt", "-fno-plt"])
+def test_a_stripped_library_is_named_by_the_function_that_was_called(run, tmp_path, flag):
+    (tmp_path / "jumps.c").write_text(
+        "__attribute__((noinline)) static void inner(long n) { for (volatile long i = n; i--;); }"
+        "void outer(long n) { inner(n); }"
+    )
+    (tmp_path / "calls.c").write_text(
+        "#include <mpi.h>\nvoid outer(long);"
+        "int main() { MPI_Init(0, 0); outer(1L << 30); return MPI_Finalize(); }"
+    )
+    build = f"cc -O2 -s -shared -o libjumps.so jumps.c; mpicc -O2 {flag} calls.c $PWD/libjumps.so"
+    subprocess.run(["sh", "-ec", build], cwd=tmp_path, check=True)
+    first = run([tmp_path / "a.out"], 1).report()["functions"][0]
+    assert (first["name"], first["module"]) == ("outer", "libjumps.so")
 
 
 @pytest.mark.parametrize("is_own", [True, False])

@@ -7,6 +7,7 @@ peerscope_stacks_SOURCES = \
 	tools/stacks/address_space.cpp \
 	tools/stacks/clock_event.cpp \
 	tools/stacks/function_name.cpp \
+	tools/stacks/imports.cpp \
 	tools/stacks/main.cpp \
 	tools/stacks/modules.cpp \
 	tools/stacks/names.cpp \
@@ -17,6 +18,7 @@ peerscope_stacks_SOURCES = \
 	tools/stacks/sampled_rank.cpp \
 	tools/stacks/source_lines.cpp \
 	tools/stacks/tally.cpp \
+	tools/stacks/unoptimised.cpp \
 	tools/stacks/unwinder.cpp
 peerscope_stacks_CPPFLAGS = $(AM_CPPFLAGS) $(LIBDW_CPPFLAGS)
 peerscope_stacks_LDADD = libcommon.la $(LIBDW_LIBS) -lpthread

@@ -130,6 +130,19 @@ std::uint64_t Module::address_at(std::uint64_t offset) const {
     return offset;
 }
 
+std::string_view Module::code_at(std::uint64_t address, std::size_t size) const {
+    std::size_t length = 0;
+    const char* bytes = elf_rawfile(elf, &length);
+    for (const GElf_Phdr& segment : loaded_segments(elf)) {
+        const std::uint64_t offset = segment.p_offset + (address - segment.p_vaddr);
+        if (bytes != nullptr && address - segment.p_vaddr < segment.p_filesz && offset < length &&
+            size <= length - offset) {
+            return {bytes + offset, size};
+        }
+    }
+    return {};
+}
+
 bool Module::is_unchanged() const {
     struct stat now {};
     return file < 0 || (fstat(file, &now) == 0 && now.st_size == opened.st_size &&

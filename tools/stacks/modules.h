@@ -39,6 +39,8 @@ struct Module {
     [[nodiscard]] std::string name() const { return path.substr(path.rfind('/') + 1); }
     // The address in the file's own terms at which a mapping of it begins.
     [[nodiscard]] std::uint64_t address_at(std::uint64_t offset) const;
+    // Empty unless all of it is in the file.
+    [[nodiscard]] std::string_view code_at(std::uint64_t address, std::size_t size) const;
     // False once the file has been overwritten.
     [[nodiscard]] bool is_unchanged() const;
     // A separate file of debugging information that has the same build id, or -1. No server is

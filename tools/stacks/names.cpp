@@ -6,6 +6,7 @@
 
 #include "tools/stacks/function_name.h"
 #include "tools/stacks/source_lines.h"
+#include "tools/stacks/unoptimised.h"
 
 namespace peerscope {
 namespace {
@@ -49,9 +50,20 @@ bool Names::look_up(std::vector<Location> native, Allowance allowance) {
     return is_whole;
 }
 
+std::string_view Names::entered_by(Location call, Location at) {
+    if (!is_native(call) || module_of(call) == module_of(at)) return {};
+    const std::string_view symbol = imports_.called_at(call, modules_[module_of(at)]);
+    return symbol.empty() ? symbol : kept(function_name(symbol.data()));
+}
+
 // One pass over the symbols for all addresses: libdw's own search makes one for each.
 void Names::find_functions(const Module& module, const Locations& wanted) {
-    std::vector<const char*> symbols(wanted.size());
+    struct Symbol {
+        const char* name;
+        Location start;
+        std::size_t size;
+    };
+    std::vector<Symbol> symbols(wanted.size());
     const int count = dwfl_module_getsymtab(module.tables);
     for (int index = 0; index < count; ++index) {
         GElf_Sym symbol{};
@@ -63,15 +75,22 @@ void Names::find_functions(const Module& module, const Locations& wanted) {
             continue;
         auto at = std::lower_bound(wanted.begin(), wanted.end(), start);
         for (; at != wanted.end() && *at - start < symbol.st_size; ++at) {
-            const char*& best = symbols[static_cast<std::size_t>(at - wanted.begin())];
-            if (best == nullptr || is_better_symbol(name, best)) best = name;
+            Symbol& best = symbols[static_cast<std::size_t>(at - wanted.begin())];
+            if (best.name == nullptr || is_better_symbol(name, best.name)) {
+                best = {name, start, symbol.st_size};
+            }
         }
     }
+    Name name;
     for (std::size_t index = 0; index < wanted.size(); ++index) {
-        if (symbols[index] == nullptr) continue;
-        const bool is_same = index > 0 && symbols[index] == symbols[index - 1];
-        names_[wanted[index]].function =
-            is_same ? names_[wanted[index - 1]].function : kept(function_name(symbols[index]));
+        const Symbol& symbol = symbols[index];
+        if (symbol.name == nullptr) continue;
+        if (index == 0 || symbol.name != symbols[index - 1].name) {
+            name.function = kept(function_name(symbol.name));
+            name.is_unoptimised =
+                is_unoptimised(module.code_at(address_of(symbol.start), symbol.size));
+        }
+        names_[wanted[index]] = name;
     }
 }
 
@@ -86,7 +105,7 @@ bool Names::find_sources(const Module& module, const Locations& wanted, Nanoseco
     std::transform(wanted.begin(), wanted.end(), addresses.begin(), address_of);
     const auto note = [&](std::size_t index, const std::string& source, int line) {
         Name& name = names_[wanted[index]];
-        name = {name.function, kept(source), line, true};
+        name = {name.function, kept(source), line, name.is_unoptimised, true};
     };
     const bool is_whole = !is_due || find_lines(file, addresses, deadline, note);
     if (separate >= 0) close(separate);

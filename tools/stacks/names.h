@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "common/base/clock.h"
+#include "tools/stacks/imports.h"
 #include "tools/stacks/modules.h"
 
 namespace peerscope {
@@ -16,6 +17,7 @@ public:
         std::string_view function;  // empty if it has no symbol
         std::string_view file;
         int line = 0;
+        bool is_unoptimised = false;
         bool is_line_settled = false;
     };
 
@@ -25,13 +27,16 @@ public:
         Nanoseconds unpacking;
     };
 
-    explicit Names(const Modules& modules) : modules_(modules) {}
+    explicit Names(const Modules& modules) : modules_(modules), imports_(modules) {}
 
     // False if some lines are missing for lack of time. A later call tries them again.
     bool look_up(std::vector<Location> native, Allowance allowance);
 
     // Of one that the latest call was given.
     const Name& operator[](Location at) const { return names_.at(at); }
+
+    // For a place without a symbol: the function by which `call` has entered its library, if known.
+    std::string_view entered_by(Location call, Location at);
 
 private:
     using Locations = std::vector<Location>;  // of one module, ascending
@@ -42,6 +47,7 @@ private:
     std::string_view kept(std::string text) { return *texts_.insert(std::move(text)).first; }
 
     const Modules& modules_;
+    Imports imports_;
     std::unordered_map<Location, Name> names_;
     std::unordered_set<std::string> texts_;
 };

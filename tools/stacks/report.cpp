@@ -34,8 +34,9 @@ public:
         has_all_lines_ = names.look_up(std::move(native), allowance);
         name("");
         for (StackId stack = 1; stack < tree.size(); ++stack) {
+            const auto [callers, at] = tree[stack];
             if (is_wanted[stack])
-                positions_[stack] = add(positions_[tree[stack].callers], tree[stack].at);
+                positions_[stack] = add(positions_[callers], tree[callers].at, at);
         }
     }
 
@@ -88,17 +89,24 @@ private:
         if (at == unseen_call) return {0, 0, 0, no_module(), flags(stored::FrameFlag::unseen_call)};
         const Names::Name& found = names_[at];
         return {name(found.function), name(found.file), static_cast<std::uint32_t>(found.line),
-                module(module_of(at)), 0};
+                module(module_of(at)),
+                found.is_unoptimised ? flags(stored::FrameFlag::unoptimised) : std::uint16_t{0}};
     }
 
-    StackId add(StackId callers, Location at) {
-        const stored::FrameRow row = row_of(at);
+    StackId add(StackId callers, Location call, Location at) {
+        stored::FrameRow row = row_of(at);
+        const bool is_nameless = row.function == 0;
+        // A stripped library's calls among its own functions tell nothing.
+        if (is_nameless && callers != empty_stack &&
+            were_nameless_.count(stacks_[callers].at) != 0 &&
+            frames_[stacks_[callers].at].module == row.module) {
+            return callers;
+        }
+        if (is_nameless && is_native(at)) row.function = name(names_.entered_by(call, at));
         const auto key = std::tuple(row.function, row.file, row.line, row.module, row.flags);
         const auto [frame, is_new] = frame_positions_.try_emplace(key, frames_.size());
         if (is_new) frames_.push_back(row);
-        // A stripped library's calls among its own functions tell nothing.
-        if (row.function == 0 && callers != empty_stack && stacks_[callers].at == frame->second)
-            return callers;
+        if (is_nameless) were_nameless_.insert(frame->second);
         const bool is_main = is_native(at) && names_[at].function == "main" && is_shallow(callers);
         return stacks_.add(is_main ? empty_stack : callers, frame->second);
     }
@@ -109,10 +117,11 @@ private:
     }
 
     const Findings& findings_;
-    const Names& names_;
+    Names& names_;
     bool has_all_lines_ = true;
     std::vector<StackId> positions_;
-    StackTree stacks_;  // of positions in `frames_`
+    StackTree stacks_;                            // of positions in `frames_`
+    std::unordered_set<Location> were_nameless_;  // likewise
     Text texts_;
     Vector<stored::ModuleRow> modules_;
     Vector<stored::FrameRow> frames_;

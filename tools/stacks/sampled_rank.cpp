@@ -58,9 +58,9 @@ std::uint8_t SampledRank::state_of(const RankThread& thread) const {
 // The times begin afresh at the end of MPI_Init, as the breakdown's do.
 void SampledRank::count(const LastStack& seen, Nanoseconds time) {
     if (std::exchange(began_, watched_.times().began) != began_) found_->tally = {};
-    const bool is_over = watched_.times().ended != 0 && is_blocked(seen);
-    if (time > 0 && !is_over && seen.stack != empty_stack) {
-        found_->tally.add(seen.stack, seen.state, time, seen.seen_at - began_);
+    const std::uint8_t ending = watched_.times().ended != 0 ? flag(StackState::finalizing) : 0;
+    if (time > 0 && seen.stack != empty_stack) {
+        found_->tally.add(seen.stack, seen.state | ending, time, seen.seen_at - began_);
     }
 }
 

@@ -1,5 +1,6 @@
 """The sampled stacks, sorted into computing, MPI and being blocked."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -7,8 +8,17 @@ import numpy as np
 
 from peerscope.analyse.libraries import is_applications, is_local, is_of_mpi, routine_of
 from peerscope.model import Job
-from peerscope.model.arrays import Floats, Ints, Mask
-from peerscope.model.stacks import EMPTY, UNSEEN_CALL, Frame, Stacks, StackState, StackTimes
+from peerscope.model.accounting import breakdown_of
+from peerscope.model.arrays import Floats, Ints, Mask, float_sums
+from peerscope.model.stacks import (
+    CUT_OFF,
+    EMPTY,
+    UNSEEN_CALL,
+    Frame,
+    Stacks,
+    StackState,
+    StackTimes,
+)
 
 _OUTSIDE_RUN = ("MPI_Init", "MPI_Init_thread", "MPI_Finalize")
 
@@ -18,6 +28,8 @@ class Code:
     """Arrays have an entry for each stack, and masks one for each row of `times`."""
 
     stacks: Stacks
+    # Each rank's time in MPI. No sample falls in the kernel, so the samples only divide that.
+    mpi_seconds: Floats | None = None
 
     @property
     def times(self) -> StackTimes:
@@ -33,7 +45,7 @@ class Code:
         return float(np.linalg.norm(self.stacks.ranks.error / 1e9)) / self.ranks
 
     def frame_of(self, stack: int) -> Frame:
-        return self.stacks.frames[self.stacks.frame[stack]]
+        return self.stacks.frames[int(self.stacks.frame[stack])]
 
     def by_stack(self, of_frame: list[bool] | list[int]) -> Ints:
         """A value of each stack's innermost frame."""
@@ -107,31 +119,74 @@ class Code:
         found: Mask = self.times.state & int(state) != 0
         return found
 
+    def rows_of(self, ranks: Sequence[int]) -> Mask:
+        return np.isin(self.times.rank, ranks)
+
+    def rows_under(self, is_wanted: Callable[[Frame], object]) -> Mask:
+        """Those whose stacks have such a frame."""
+        wanted = self.by_stack([bool(is_wanted(one)) for one in self.stacks.frames])
+        found: Mask = (self.innermost(wanted) != EMPTY)[self.times.stack]
+        return found
+
+    def rows_in(self, is_wanted: Callable[[str], bool]) -> Mask:
+        """Those within an MPI routine of such a name."""
+        routines = (routine_of(one.symbol) for one in self.stacks.frames)
+        wanted = self.by_stack([one is not None and is_wanted(one) for one in routines])
+        found: Mask = (wanted[self.entry] != 0)[self.times.stack]
+        return found
+
+    def rows_within(self, from_seconds: float, to_seconds: float) -> Mask:
+        """Those of the steps that lie mostly in that stretch."""
+        middle = (self.times.step + 0.5) * (self.stacks.step / 1e9)
+        found: Mask = (middle >= from_seconds) & (middle <= to_seconds)
+        return found
+
+    @cached_property
+    def is_cut_off(self) -> Mask:
+        found: Mask = (
+            self.innermost(self.by_stack([one.function == CUT_OFF for one in self.stacks.frames]))
+            != EMPTY
+        )
+        return found
+
+    @cached_property
+    def in_run(self) -> Mask:
+        return ~self.has_state(StackState.FINALIZING) & ~self.rows_in(_OUTSIDE_RUN.__contains__)
+
+    @cached_property
+    def seconds(self) -> Floats:
+        """Of each row."""
+        seconds = self.times.time / 1e9
+        if self.mpi_seconds is not None:
+            rows = self.in_mpi & ~self.has_state(StackState.OTHER_THREAD)
+            rank = self.times.rank[rows]
+            sampled = float_sums(rank, seconds[rows], len(self.mpi_seconds))
+            seconds[rows] *= (self.mpi_seconds / np.maximum(sampled, 1e-12))[rank]
+        return seconds
+
     @cached_property
     def in_mpi(self) -> Mask:
         """Between MPI_Init and MPI_Finalize. Open MPI's own threads do not count."""
-        frames = self.stacks.frames
-        outside = self.by_stack([routine_of(one.symbol) in _OUTSIDE_RUN for one in frames])
         stack, is_other = self.times.stack, self.has_state(StackState.OTHER_THREAD)
-        found: Mask = ((self.call != EMPTY) & (outside[self.call] == 0))[stack]
-        return found & (self.has_place[stack] | ~is_other)
+        found: Mask = (self.call != EMPTY)[stack] & (self.has_place[stack] | ~is_other)
+        return found & self.in_run
 
     @cached_property
     def computing(self) -> Mask:
         found: Mask = (self.call == EMPTY)[self.times.stack] & ~self.has_state(StackState.BLOCKED)
-        return found
+        return found & self.in_run
 
     @cached_property
     def blocked(self) -> Mask:
         """Outside MPI."""
         found: Mask = (self.call == EMPTY)[self.times.stack] & self.has_state(StackState.BLOCKED)
-        return found
+        return found & self.in_run
 
     def mean_seconds(self, rows: Mask, key: Ints | None = None) -> Floats:
         """The mean over ranks: for each stack, or for each value of a key of the stacks."""
         stack = self.times.stack[rows]
-        sums = np.bincount(stack, self.times.time[rows], len(self.stacks.frame))
-        return (sums if key is None else np.bincount(key, sums)) / 1e9 / self.ranks
+        sums = float_sums(stack, self.seconds[rows], len(self.stacks.frame))
+        return (sums if key is None else float_sums(key, sums)) / self.ranks
 
     def with_callees(self, seconds: Floats) -> Floats:
         """From each stack's own seconds."""
@@ -155,4 +210,8 @@ class Code:
 @lru_cache(maxsize=2)
 def code_of(job: Job) -> Code | None:
     """None if no stack was sampled."""
-    return Code(job.stacks) if job.stacks is not None else None
+    if job.stacks is None:
+        return None
+    if not job.stacks.has_running_code or (breakdown := breakdown_of(job)) is None:
+        return Code(job.stacks)
+    return Code(job.stacks, float_sums(breakdown.ranks, breakdown.of("mpi", "mpi_io"), job.ranks))

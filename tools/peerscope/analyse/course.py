@@ -61,12 +61,16 @@ def steps_of(job: Job) -> Steps | None:
     return Steps(ends, mpi_share, shares, None if hidden else resident)
 
 
+def _from_zero(rows: Uses) -> Uses:
+    starts = run_starts(rows.rank)
+    rank, *times = rows.columns()
+    return Uses(np.insert(rank, starts, rank[starts]), *(np.insert(t, starts, 0) for t in times))
+
+
 def _sampled(
     job: Job, timing: Timing, rows: Uses, moments: Floats
 ) -> tuple[Floats, dict[Use, Floats]]:
-    starts = run_starts(rows.rank)
-    rank, *times = rows.columns()
-    rows = Uses(np.insert(rank, starts, rank[starts]), *(np.insert(t, starts, 0) for t in times))
+    rows = _from_zero(rows)
 
     def by_step(seconds: Floats) -> Floats:
         totals = at_moments(rows, seconds, timing.usage.rank, moments).sum(axis=0)
@@ -76,3 +80,14 @@ def _sampled(
     whole = np.maximum(sum(seconds.values(), np.zeros(len(moments) - 1)), 1e-12)
     in_mpi = by_step((rows.mpi + rows.mpi_io + rows.queued_in_mpi) / 1e9)
     return (in_mpi / whole).clip(0, 1), {use: one / whole for use, one in seconds.items()}
+
+
+def use_by_step(job: Job, use: Use, steps: int) -> Floats | None:
+    """A row of seconds for each rank, in equal steps of its own run. None unless it was sampled."""
+    if job.timing is None or job.timing.samples is None:
+        return None
+    rows = _from_zero(job.timing.samples.uses)
+    totals = sampled_uses(job, job.timing, rows)[use]
+    return np.diff(
+        at_moments(rows, totals, job.timing.usage.rank, np.linspace(0, 1, steps + 1))
+    ).clip(0)

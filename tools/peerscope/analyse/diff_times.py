@@ -13,10 +13,10 @@ from pathlib import PurePath
 
 from peerscope.analyse import efficiency, lifecycle, times
 from peerscope.analyse.code import code_of
-from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, Budget
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
 from peerscope.analyse.functions import functions, libraries
 from peerscope.analyse.libraries import without_version
+from peerscope.analyse.loss_tree import NOTABLE_SECONDS, is_crowded
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of, times_of
 from peerscope.model.arrays import rows_of
@@ -108,7 +108,7 @@ def caveats(runs: Runs, time_tolerance: float | None) -> Iterator[str]:
             continue
         if (breakdown := breakdown_of(job)) is None:
             yield f"The {name} run has no times, so --time-tolerance has no effect."
-        elif Budget.of(job, breakdown).is_crowded:
+        elif is_crowded(breakdown):
             yield f"The ranks of the {name} run shared cores, so its times tell of the machine."
 
 

@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 
 from peerscope.analyse.code import Code
 from peerscope.analyse.libraries import kind_of
-from peerscope.model.arrays import Floats, Ints, Mask
+from peerscope.model.arrays import Floats, Ints, Mask, float_sums
 from peerscope.model.stacks import CUT_OFF, EMPTY, Frame, StackState
 
 # The stretch in which something happens leaves out this share of its time at each end.
@@ -83,7 +83,7 @@ def spreads(code: Code, rows: Mask, key: Ints) -> dict[int, Spread]:
     times = code.times.take(rows)
     if not len(times):
         return {}
-    keys, seconds = key[times.stack], times.time / 1e9
+    keys, seconds = key[times.stack], code.seconds[rows]
     by_rank = coo_array((seconds, (keys, times.rank))).tocsr()
     present = np.flatnonzero(np.diff(by_rank.indptr))
     most = np.maximum.reduceat(by_rank.data, by_rank.indptr[present])
@@ -103,7 +103,7 @@ def heaviest_frames(code: Code, *seconds: Floats) -> Ints:
     count = len(code.stacks.frames)
     function = np.zeros(count, np.int64)
     function[code.stacks.frame[1:]] = code.function[1:]
-    sums = [np.bincount(code.stacks.frame[1:], one[1:], count) for one in reversed(seconds)]
+    sums = [float_sums(code.stacks.frame[1:], one[1:], count) for one in reversed(seconds)]
     order = np.lexsort([*sums, function])
     frames = np.zeros(code.function.max() + 1, np.int64)
     frames[function[order]] = order
@@ -113,10 +113,10 @@ def heaviest_frames(code: Code, *seconds: Floats) -> Ints:
 @lru_cache(maxsize=2)
 def functions(code: Code) -> list[Function]:
     """Most time of their own first."""
-    own = np.bincount(code.shown, code.mean_seconds(code.computing), len(code.shown))
+    own = float_sums(code.shown, code.mean_seconds(code.computing), len(code.shown))
     whole = code.with_callees(own)
     outermost = code.is_outermost(code.function)
-    self_seconds, seconds = (np.bincount(code.function, one) for one in (own, whole * outermost))
+    self_seconds, seconds = (float_sums(code.function, one) for one in (own, whole * outermost))
     order = np.lexsort([-seconds, -self_seconds]).tolist()
     frames = heaviest_frames(code, own, whole)
     spread = spreads(code, code.computing, code.function[code.shown])
@@ -185,13 +185,13 @@ def excess(code: Code, rows: Mask, ranks: Ints) -> list[Excess]:
     theirs = np.isin(code.times.rank, ranks)
     count = int(np.isin(code.stacks.ranks.rank, ranks).sum())
     own, others = (
-        np.bincount(code.place, code.mean_seconds(rows & chosen), len(code.place))
+        float_sums(code.place, code.mean_seconds(rows & chosen), len(code.place))
         * code.ranks
         / max(number, 1)
         for chosen, number in ((theirs, count), (~theirs, code.ranks - count))
     )
     frames = heaviest_frames(code, own - others)
-    own, others = (np.bincount(code.function, one) for one in (own, others))
+    own, others = (float_sums(code.function, one) for one in (own, others))
     return [
         Excess(code.stacks.frames[frames[one]], float(own[one]), float(others[one]))
         for one in np.argsort(others - own, kind="stable").tolist()

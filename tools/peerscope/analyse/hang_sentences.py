@@ -13,7 +13,9 @@ _MOST_STEPS = 6
 
 def causes(job: Job, hangs: Hangs) -> Iterator[str]:
     yield from (_cycle(job, cycle) for cycle in hangs.cycles)
-    yield from map(_collective, hangs.collectives)
+    yield from (
+        _collective(job, one) for one in sorted(hangs.collectives, key=lambda one: -len(one.inside))
+    )
     for rank, others in hangs.holding_up.items():
         yield f"Rank {rank} {_state(job, rank)}, and holds up {rank_list(others)}."
 
@@ -49,12 +51,15 @@ def _cycle(job: Job, cycle: Cycle) -> str:
     return f"{verdict} in the cycle {' -> '.join(shown)}: {', '.join(steps)}.{doubt}"
 
 
-def _collective(one: StuckCollective) -> str:
+def _collective(job: Job, one: StuckCollective) -> str:
     where = f"{one.routine} on {one.communicator or 'a communicator without a name'}"
     absent, inside = rank_list(one.absent).capitalize(), rank_list(one.inside)
+    if one.routine == "MPI_Init":
+        return f"{absent} never entered the MPI_Init that holds {inside}."
+    state = f" It {_state(job, one.absent[0])}." if len(one.absent) == 1 else ""
     if one.never_entered:
-        return f"{absent} never entered the {where} that holds {inside}."
-    return f"{absent} had not entered, or had already left, the {where} that holds {inside}."
+        return f"{absent} never entered the {where} that holds {inside}.{state}"
+    return f"{absent} had not entered, or had already left, the {where} that holds {inside}.{state}"
 
 
 def _state(job: Job, rank: int) -> str:

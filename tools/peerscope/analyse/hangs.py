@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from peerscope.model import Job
+from peerscope.model.accounting import breakdown_of
 from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
 from peerscope.spec.routines import ROUTINES, routine_named
 
@@ -23,6 +24,7 @@ _SYNCHRONISING = {
         and "receive_counts" not in one.roles
     ),
     *("Comm_dup", "Comm_split", "Comm_split_type", "Win_create", "Win_allocate", "File_open"),
+    *("Comm_create", "Cart_create", "Cart_sub", "Win_allocate_shared", "Win_create_dynamic"),
 }
 
 
@@ -52,13 +54,14 @@ class Hangs:
     collectives: Sequence[StuckCollective]
     # Ranks that are not stuck in a call that waits for anybody, and who waits for each.
     holding_up: Mapping[int, Sequence[int]]
+    progressing: Sequence[int]  # their long calls have all that they need, and may be moving data
 
 
 def find_hangs(job: Job) -> Hangs:
     calls = {rank: seen.call for rank, seen in job.unfinished.items() if seen.call is not None}
     inside = {rank: call for rank, call in calls.items() if call.inside}
     stuck = {rank: call for rank, call in inside.items() if call.seconds >= STUCK_SECONDS}
-    collectives = list(_collectives(job, inside))
+    collectives = [*_in_init(job, stuck), *_collectives(job, inside)]
     awaited = [
         (rank, peer) for rank, call in stuck.items() for peer in _awaited(rank, call, inside)
     ]
@@ -67,7 +70,42 @@ def find_hangs(job: Job) -> Hangs:
     for rank, peer in awaited:
         if peer not in waiting and (stuck[rank].peer is not None or stuck[rank].pending):
             holding_up.setdefault(peer, []).append(rank)
-    return Hangs(list(_cycles(job, stuck, awaited, collectives)), collectives, holding_up)
+    cycles = list(_cycles(job, stuck, awaited, collectives))
+    return Hangs(cycles, collectives, holding_up, list(_progressing(job, stuck, inside, waiting)))
+
+
+def _in_init(job: Job, stuck: Mapping[int, Call]) -> Iterator[StuckCollective]:
+    """A rank leaves no record until it is well inside."""
+    inside = [rank for rank, call in stuck.items() if call.routine == "MPI_Init"]
+    if inside and len(absent := np.flatnonzero(~job.recorded)):
+        yield StuckCollective("MPI_Init", "", inside, absent.tolist(), never_entered=True)
+
+
+def _progressing(
+    job: Job, stuck: Mapping[int, Call], inside: Mapping[int, Call], waiting: set[int]
+) -> Iterator[int]:
+    idle = _idle_ranks(job)
+    for rank, call in stuck.items():
+        if rank in waiting:
+            continue
+        if call.routine.startswith("MPI_File_") or CallFlag.COLLECTIVE in call.flags:
+            if rank not in idle:
+                yield rank
+        elif any(
+            _meet(rank, end, other)
+            for end in _ends(call)
+            if end.peer is not None and end.peer in inside
+            for other in _ends(inside[end.peer])
+        ):
+            yield rank
+
+
+def _idle_ranks(job: Job) -> set[int]:
+    """Those that polled in vain for most of their time in MPI."""
+    if job.timing is None or (breakdown := breakdown_of(job)) is None:
+        return set(job.unfinished)
+    is_idle = 2 * job.timing.usage.idle / 1e9 >= breakdown.of("mpi", "mpi_io")
+    return set(breakdown.ranks[is_idle].tolist())
 
 
 def _awaited(rank: int, call: Call, inside: Mapping[int, Call]) -> list[int]:

@@ -61,7 +61,7 @@ def groups_of(job: Job) -> list[Group]:
             Group(
                 np.unique(last.rank[rows]).tolist(),
                 frames if is_whole or len(frames) == 1 else frames[:-1],
-                code.frame_of(code.place[usual]),
+                code.frame_of(int(code.place[usual])),
                 routine,
                 is_whole,
                 bool(is_blocked[rows[0]]),

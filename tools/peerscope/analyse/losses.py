@@ -103,7 +103,12 @@ def allocated_cores(job: Job) -> int:
     if allocation is None or not nodes or len(job.launches) > 1 or job.timing is None:
         return 0
     # A site may count hardware threads, and leaving the second of a core unused is no waste.
-    cores = allocation.processors // max(node.threads_per_core for node in nodes)
+    # One that counts cores lets the job use all their threads.
+    per_core = max(node.threads_per_core for node in nodes)
+    counts_cores = (
+        sum(node.allowed_processors or 0 for node in nodes) == allocation.processors * per_core
+    )
+    cores = allocation.processors // (1 if counts_cores else per_core)
     usage = job.timing.usage
     others = sum(node.busy_seconds or 0 for node in nodes) - usage.processor.clip(0).sum() / 1e9
     spare = (cores - busy_threads(usage).sum()) * usage.elapsed.max() / 1e9

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
-from peerscope.analyse.diagnosis.budget import Budget
+from peerscope.analyse.loss_tree import is_crowded
 from peerscope.analyse.losses import factors_of
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
@@ -103,7 +103,7 @@ def times_of(job: Job) -> Times | None:
     breakdown = breakdown_of(job)
     if breakdown is None:
         return Times(job.ranks, job.launch.seconds, with_init=True) if job.launch.seconds else None
-    shared = Budget.of(job, breakdown).is_crowded
+    shared = is_crowded(breakdown)
     times = Times(job.ranks, breakdown.run_seconds, shared_cores=shared, uses=breakdown.means)
     if len(breakdown.ranks) < job.ranks or job.has_threads_in_mpi:
         return times

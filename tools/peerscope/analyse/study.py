@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from peerscope.analyse import comparable, function_scaling, growth, scaling
-from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS
+from peerscope.analyse.loss_tree import NOTABLE_SECONDS
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
 from peerscope.model.timing import HIDDEN

@@ -43,11 +43,15 @@ def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
 
 
 def first_diagnosis(folder: RunFolder) -> Iterator[str]:
-    """A line for stderr, if the job has a diagnosis and this machine can work it out."""
+    """Lines for stderr, if the job has a diagnosis and this machine can work it out."""
     with contextlib.suppress(Exception):  # the report will say what is wrong
-        from peerscope.analyse.diagnosis import findings
+        from peerscope.analyse.diagnosis import diagnose, findings
+        from peerscope.analyse.diagnosis.ending import TIME_LIMIT
 
-        yield from map(printable, findings(_loaded(folder.path, folder.first_job()))[:1])
+        job = _loaded(folder.path, folder.first_job())
+        # More time is no cure for a job that wastes it, so the waste comes first.
+        met_limit = any(TIME_LIMIT in one.advice for one in diagnose(job))
+        yield from map(printable, reversed(findings(job)[: 1 + met_limit]))
 
 
 @cache

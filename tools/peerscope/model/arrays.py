@@ -63,6 +63,11 @@ def sum_by(index: Ints, values: Ints, length: int) -> Ints:
     return sums[:length, 0]
 
 
+def float_sums(index: Ints, values: Ints | Floats, length: int = 0) -> Floats:
+    """`np.bincount` with weights, which gives integers if there are none."""
+    return np.bincount(index, values, length).astype(float, copy=False)
+
+
 def exact_sum(values: Ints) -> int:
     """The sum of non-negative 64-bit counts, even if it needs more bits."""
     return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())

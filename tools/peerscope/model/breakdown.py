@@ -1,4 +1,4 @@
-"""Every second of every rank, by use. docs/diagnosis.md defines the uses."""
+"""Every second of every rank, by use. docs/times.md defines the uses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -43,10 +43,32 @@ class Stops(Columns):
 
 
 @dataclass(frozen=True, eq=False)
+class LongWaits(Columns):
+    rank: Ints
+    elapsed: Ints
+    duration: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Processes(Columns):
+    """One row for each rank, in order; or none at all."""
+
+    rank: Ints
+    before_init: Ints
+    ran_before_init: Ints
+    last_allocation: Ints
+    mapped: Ints
+    faults: Ints
+    most_threads: Ints
+
+
+@dataclass(frozen=True, eq=False)
 class Samples:
     lives: Lives
     uses: Uses
     stops: Stops
+    long_waits: LongWaits
+    processes: Processes
 
     def totals(self) -> Uses:
         """Each rank's last row."""

@@ -16,6 +16,20 @@ class Node:
     memory_bytes: int | None = None
     devices: Sequence[str] = ()  # network devices that are faster than TCP, and up
     busy_seconds: float | None = None  # of all its processors while the job ran, whoever used them
+    allowed_processors: int | None = None  # by the job's cgroup
+    limit_bytes: int | None = None  # of the job's memory, if that is less than the node has
+
+    @property
+    def usable_processors(self) -> int:
+        return self.allowed_processors or self.processors or 0
+
+    @property
+    def usable_cores(self) -> int:
+        return self.usable_processors // self.threads_per_core
+
+    @property
+    def usable_bytes(self) -> int | None:
+        return self.limit_bytes or self.memory_bytes
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,14 @@ class SetUp:
     nodes: Mapping[str, Node] = field(default_factory=dict)
     allocation: Allocation | None = None
     is_interpreted: bool = False  # it runs under Python or the like
+    launcher: str | None = None  # mpirun, srun, or none that Open MPI knows
+    tasks_launched: int | None = None  # by another than mpirun, as its variables say
+    io: str | None = None  # the component of MPI-IO
+    lacks_single_copy: bool = False
+    sanitizers: Sequence[str] = ()
+    unknown_parameters: Sequence[str] = ()
+    # By rank: the cores that a cgroup's quota pays for, and a name for that cgroup.
+    quotas: Mapping[int, tuple[float, str]] = field(default_factory=dict)
 
     def processor_counts(self, ranks: Ints) -> Ints:
         """How many processors each rank may use; 0 if unknown."""

@@ -14,6 +14,7 @@ from peerscope import progress
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Amount, Job, Launch, Record
 from peerscope.model.arrays import Mask
+from peerscope.model.parameters import without_effect
 from peerscope.model.profile import STOPPED
 from peerscope.model.progress import LastSeen
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
@@ -282,6 +283,8 @@ def _job(
     if profile:
         missing += missed_calls(profile, record, phases.get(STOPPED), records)
 
+    set_up = read_set_up(latest)
+    has_windows = any(entry.kind == "rma" for entry in record.ledger)
     return Job(
         launch=launch,
         launches=launches,
@@ -296,6 +299,7 @@ def _job(
             *_omissions(record),
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
             *timing_caveats,
+            *without_effect(set_up, launch.openmpi, has_windows),
             *dict.fromkeys(one for of in sampled for one in of.facts.get("caveat", ())),
             *missing,
             *profile_caveats,
@@ -317,7 +321,7 @@ def _job(
         missing=missing,
         timing=timing,
         stacks=read_stacks(sampled, scan.ranks),
-        set_up=read_set_up(latest),
+        set_up=set_up,
     )
 
 

@@ -19,7 +19,8 @@ _BATCH = {
     "account": ("SLURM_JOB_ACCOUNT", "PBS_ACCOUNT", "LSB_PROJECT_NAME"),
     "partition": ("SLURM_JOB_PARTITION", "PBS_QUEUE", "LSB_QUEUE"),
 }
-_SETTINGS = ("UCX_", "FI_", "OMP_", "MKL_", "OPENBLAS_")
+_SETTINGS = ("UCX_", "FI_", "OMP_", "MKL_", "OPENBLAS_", "GOTO_", "MALLOC_")
+_GPUS = ("SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
 _PROCESSOR_LIST = re.compile(r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*")
 _LATEST_START = 2**33  # in seconds since 1970
 
@@ -28,7 +29,7 @@ def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
     first = latest.get(0)
     environment = _pairs(first, "environment")
     nodes = {
-        snapshot.fact("node") or "": _node(snapshot)
+        snapshot.fact("node") or "": _node(snapshot, environment)
         for snapshot in latest.values()
         if "node_processors" in snapshot.facts
     }
@@ -40,6 +41,9 @@ def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
     def by_rank(key: str) -> dict[int, str]:
         return {rank: text for rank, snapshot in latest.items() if (text := snapshot.fact(key))}
 
+    command = first.facts.get("argument") if first else None
+    launcher = first.fact("launcher") if first else None
+    tasks = environment.get("SLURM_STEP_NUM_TASKS" if launcher == "srun" else "PMI_SIZE")
     return SetUp(
         pml=next(iter(names("pml")), None),
         within_node=names("within_node"),
@@ -50,7 +54,18 @@ def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
         files=by_rank("file"),
         nodes=nodes,
         allocation=_allocation(environment, len(nodes)),
-        is_interpreted=_is_interpreted(first),
+        is_interpreted=bool(command and is_interpreter(command[0])),
+        launcher=launcher,
+        tasks_launched=None if launcher in (None, "mpirun") else _count(tasks),
+        io=next(iter(names("io")), None),
+        lacks_single_copy=bool(names("single_copy")),
+        sanitizers=first.facts.get("sanitizer", ()) if first else (),
+        unknown_parameters=first.facts.get("unknown_parameter", ()) if first else (),
+        quotas={
+            rank: (int(found[1]) / 1000, found[2])
+            for rank, text in by_rank("cpu_quota").items()
+            if (found := re.fullmatch(r"(\d{1,9}),(\w+)", text))
+        },
     )
 
 
@@ -93,11 +108,6 @@ def user_name(number: int) -> str:
         return str(number)
 
 
-def _is_interpreted(first: Snapshot | None) -> bool:
-    command = first.facts.get("argument") if first else None
-    return bool(command and is_interpreter(command[0]))
-
-
 def _pairs(snapshot: Snapshot | None, key: str) -> dict[str, str]:
     settings = snapshot.facts.get(key, ()) if snapshot else ()
     return {name: value for name, _, value in (one.partition("=") for one in settings)}
@@ -107,31 +117,48 @@ def _count(text: str | None) -> int | None:
     return int(text) if text and text.isdecimal() and len(text) < 20 else None
 
 
-def _node(snapshot: Snapshot) -> Node:
-    core = snapshot.fact("first_core") or ""
-    busy = _count(snapshot.fact("node_busy"))
+def _list_size(text: str | None) -> int | None:
+    return len(processors_in(text)) if text and _PROCESSOR_LIST.fullmatch(text) else None
+
+
+def _node(snapshot: Snapshot, environment: Mapping[str, str]) -> Node:
+    busy, memory = (_count(snapshot.fact(key)) for key in ("node_busy", "node_memory"))
+    megabytes = _count(environment.get("SLURM_MEM_PER_NODE")) or (
+        (_count(environment.get("SLURM_MEM_PER_CPU")) or 0)
+        * (_count(environment.get("SLURM_CPUS_ON_NODE")) or 0)
+    )
+    limit = _count(snapshot.fact("memory_limit")) or megabytes * 2**20
     return Node(
         processors=_count(snapshot.fact("node_processors")),
-        threads_per_core=max(len(processors_in(core)), 1) if _PROCESSOR_LIST.fullmatch(core) else 1,
-        memory_bytes=_count(snapshot.fact("node_memory")),
+        threads_per_core=_list_size(snapshot.fact("first_core")) or 1,
+        memory_bytes=memory,
         devices=sorted(snapshot.facts.get("device", ())),
         busy_seconds=None if busy is None else busy / 1e9,
+        allowed_processors=_list_size(snapshot.fact("cpuset")),
+        limit_bytes=limit if 0 < limit < (memory or 0) else None,
     )
 
 
 def _allocation(environment: Mapping[str, str], nodes: int) -> Allocation | None:
-    has_gpus = bool(_count(environment.get("SLURM_GPUS_ON_NODE")))
+    """None unless it is known for all nodes."""
+    has_gpus = bool(_count(environment.get("SLURM_GPUS_ON_NODE"))) or any(
+        environment.get(name, "") not in ("", "-1", "NoDevFiles") for name in _GPUS
+    )
     # Such as 72(x2),36. A step of srun may have neighbours on the allocation's other nodes.
     listed = re.findall(
         r"(\d{1,6})(?:\(x(\d{1,6})\))?", environment.get("SLURM_JOB_CPUS_PER_NODE", "")
     )
-    if listed and "SLURM_STEP_ID" not in environment:
-        counts = [(int(each), int(times or 1)) for each, times in listed]
-        return Allocation(sum(a * b for a, b in counts), sum(b for _, b in counts), has_gpus)
-    if each := _count(environment.get("SLURM_CPUS_ON_NODE")):
+    counts = [(int(each), int(times or 1)) for each, times in listed]
+    whole = Allocation(sum(a * b for a, b in counts), sum(b for _, b in counts), has_gpus)
+    is_uniform = len({each for each, _ in counts}) <= 1
+    if counts and ("SLURM_STEP_ID" not in environment or (whole.nodes == nodes and not is_uniform)):
+        return whole
+    # This one is of rank 0's node alone.
+    if (each := _count(environment.get("SLURM_CPUS_ON_NODE"))) and (is_uniform or nodes == 1):
         return Allocation(each * nodes, nodes, has_gpus)
-    if whole := _count(environment.get("PBS_NP") or environment.get("LSB_DJOB_NUMPROC")):
-        return Allocation(whole)
-    if "PBS_JOBID" in environment and (each := _count(environment.get("NCPUS"))):
-        return Allocation(each * nodes, nodes)
+    if total := _count(environment.get("PBS_NP") or environment.get("LSB_DJOB_NUMPROC")):
+        return Allocation(total, has_gpus=has_gpus)
+    # It is the first chunk's ompthreads, so it is only a lower bound, and only for that node.
+    if "PBS_JOBID" in environment and nodes == 1 and (each := _count(environment.get("NCPUS"))):
+        return Allocation(each, nodes, has_gpus)
     return None

@@ -141,7 +141,7 @@ def _times(
         stack,
         rows["state"].astype(np.int8),
         (rows["slice"] // np.repeat(step // length, counts)).astype(np.int16),
-        rows["time"] * np.repeat(unit, counts),
+        rows["time"].astype(np.int64) * np.repeat(unit, counts),
     )
     # With MPI sessions, a rank may have had several collectors.
     distinct, which = np.unique(rank, return_inverse=True)

@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 
 from peerscope.model.arrays import Columns, Ints, T
-from peerscope.model.samples import Lives, Samples, Stops, Uses
+from peerscope.model.samples import Lives, LongWaits, Processes, Samples, Stops, Uses
 from peerscope.model.timing import HIDDEN, Course, Spent, TimeKind, Timing, Usage
 from peerscope.read.rows import Rows
 from peerscope.snapshots import Snapshot
@@ -32,6 +32,8 @@ def read_timing(totals: Sequence[Snapshot]) -> tuple[Timing | None, list[str]]:
     usage, course = _table(Usage, timed, "usage", once=True), _table(Course, timed, "course")
     lives = _table(Lives, sampled, "life", once=True)
     uses, stops = _table(Uses, sampled, "uses"), _table(Stops, sampled, "stops")
+    waits = _table(LongWaits, sampled, "long_waits")
+    processes = _table(Processes, sampled, "process", once=True)
     # A crashing application may have overwritten the memory that the collector read.
     found = [
         spent.rank[spent.kind >= len(TimeKind)],
@@ -39,7 +41,8 @@ def read_timing(totals: Sequence[Snapshot]) -> tuple[Timing | None, list[str]]:
         lives.rank[(lives.shut_down < 0) | (lives.error < 0)],
         *(_outside(table, HIDDEN, None) for table in (usage, course)),
         _outside(lives, HIDDEN, _LONGEST),
-        *(_outside(table, 0, _LONGEST) for table in (spent, uses, stops)),
+        *(_outside(table, 0, _LONGEST) for table in (spent, uses, stops, waits)),
+        _outside(processes, HIDDEN, _LONGEST),
     ]
     damaged = np.unique(np.concatenate(found))
 
@@ -55,7 +58,9 @@ def read_timing(totals: Sequence[Snapshot]) -> tuple[Timing | None, list[str]]:
         sound(usage),
         sound(course),
         [name.partition(b"\0")[0].decode(errors="backslashreplace") for name in names],
-        Samples(sound(lives), sound(uses), sound(stops)) if are_sampled else None,
+        Samples(sound(lives), sound(uses), sound(stops), sound(waits), sound(processes))
+        if are_sampled
+        else None,
     )
     caveats = []
     if len(damaged):

@@ -8,6 +8,7 @@ import numpy as np
 
 from peerscope.analyse.code import Code
 from peerscope.analyse.libraries import kind_of, routine_of
+from peerscope.model.arrays import float_sums
 from peerscope.model.stacks import EMPTY, Frame, StackState
 from peerscope.wording import printable
 
@@ -31,7 +32,7 @@ def tree_of(code: Code) -> Branch:
     """Computing, MPI down to its routines, and the time in which the first threads were blocked."""
     blocked = code.mean_seconds(code.blocked & ~code.has_state(StackState.OTHER_THREAD))
     running = code.mean_seconds(code.computing | code.in_mpi)
-    blocked, running = (np.bincount(code.shown, one, len(one)) for one in (blocked, running))
+    blocked, running = (float_sums(code.shown, one, len(one)) for one in (blocked, running))
     whole = code.with_callees(blocked + running)
     branches = {EMPTY: Branch("all", seconds=float(whole[EMPTY]))}
     for stack in np.flatnonzero(whole).tolist()[1:]:

@@ -51,7 +51,8 @@ def address_of(job: Job, rank: int) -> str:
     """Such as `cn012, process 4711`."""
     seen = job.unfinished.get(rank)
     node = job.node_labels[job.node_of_rank[rank]] if job.nodes else None
-    return ", ".join(filter(None, (node, seen and seen.process and f"process {seen.process}")))
+    process = f"process {seen.process}" if seen and seen.process else None
+    return ", ".join(filter(None, (node, process)))
 
 
 def merged_stacks(job: Job, in_full: bool) -> Iterator[Block]:

@@ -1,13 +1,14 @@
-"""Why a job is slow: its causes, costliest first. docs/diagnosis.md states the rules.
+"""Why a job is slow: its causes, costliest first. docs/diagnosis.md says what each means.
 
-A rule is a function from a job and its `Budget` to diagnoses. To add one, list it below.
+A rule is a pure function of a job and its `LossTree`. It claims seconds of the branches that it
+explains, and `diagnose` grants no more than a branch has left.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
-from peerscope.analyse.diagnosis import processors, transfers, work
-from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, Budget
+from peerscope.analyse.diagnosis import hot_code, life, pauses, processors, threads, transfers, work
 from peerscope.analyse.diagnosis.collectives import collective_algorithms
 from peerscope.analyse.diagnosis.ending import ending
 from peerscope.analyse.diagnosis.entry import Diagnosis
@@ -15,91 +16,89 @@ from peerscope.analyse.diagnosis.files import file_io
 from peerscope.analyse.diagnosis.floods import small_messages
 from peerscope.analyse.diagnosis.hot_spots import hot_spots
 from peerscope.analyse.diagnosis.memory import memory_growth
+from peerscope.analyse.diagnosis.mpi_work import mpi_overhead
+from peerscope.analyse.diagnosis.verdict import without_diagnosis
+from peerscope.analyse.loss_tree import NOTABLE_SECONDS, NOTABLE_SHARE, LossTree, loss_tree
 from peerscope.model import Job
-from peerscope.model.accounting import breakdown_of
-from peerscope.model.breakdown import Use
-from peerscope.model.timing import HIDDEN
-from peerscope.wording import USE_NAMES, duration, percent
 
 __all__ = ["Diagnosis", "diagnose", "findings", "without_diagnosis"]
 
-# In the order in which they are charged: a cause comes before the symptoms that it explains.
+# Of two rules on one branch, the cause comes before the symptom.
 # These need only counts, and give a cost if there are times.
-_OF_TRAFFIC: tuple[Callable[[Job, Budget | None], Iterator[Diagnosis]], ...] = (
+_OF_TRAFFIC: tuple[Callable[[Job, LossTree | None], Iterator[Diagnosis]], ...] = (
     transfers.slow_transport,
+    transfers.no_single_copy,
     collective_algorithms,
     hot_spots,
     transfers.poor_placement,
     small_messages,
 )
-_OF_TIMES: tuple[Callable[[Job, Budget], Iterator[Diagnosis]], ...] = (
+_OF_TIMES: tuple[Callable[[Job, LossTree], Iterator[Diagnosis]], ...] = (
+    life.start_up,
+    life.shut_down,
     processors.too_many_threads,
+    processors.quota,
     processors.shared_cores,
+    pauses.stops,
     file_io,
+    pauses.sleeping,
     memory_growth,
-    work.serialisation,
+    pauses.system_time,
+    mpi_overhead,
+    work.serial_phase,
     work.imbalance,
-    work.uneven_threads,
-    processors.idle_cores,
+    work.serialisation,
+    threads.lock_contention,
+    threads.uneven_threads,
+    hot_code.slow_library,
+    hot_code.interpreter,
+    hot_code.unoptimised,
+    threads.idle_cores,
 )
-# Whatever they cost: the first end the job, and the last distorts every other figure.
-_FIRST = ("hang", "incomplete", "too-many-threads")
-_MOSTLY_MPI = 0.5
-# No rule explains these uses, so a large one is at least named.
-_UNJUDGED: tuple[Use, ...] = ("start_up", "kernel", "asleep", "stopped", "shut_down")
-_UNJUDGED_SHARE, _UNJUDGED_SECONDS = 0.25, 1.0
+# These end the job or distort every other figure, so they come first.
+_FIRST = ("hang", "incomplete", "wrong-launcher", "too-many-threads")
+_WHATEVER_THE_COST = (*_FIRST, "memory-growth")
+_OF_WHOLE_LIFE = ("start-up", "shut-down")
 
 
 @lru_cache(maxsize=1)
 def diagnose(job: Job) -> tuple[Diagnosis, ...]:
     """Empty for a healthy job."""
-    breakdown = breakdown_of(job)
-    budget = Budget.of(job, breakdown) if breakdown else None
-    found = list(ending(job))
+    found = [*ending(job), *life.wrong_launcher(job)]
     if found and found[0].code == "hang":
         # Its times are mostly of the hang.
         return tuple(found)
-    if job.kinds:
-        found += [one for rule in _OF_TRAFFIC for one in rule(job, budget)]
-    if budget:
-        found += [one for rule in _OF_TIMES for one in rule(job, budget)]
-    return tuple(sorted(found, key=_rank))
+    tree = loss_tree(job)
+    claims = [one for rule in _OF_TRAFFIC if job.kinds for one in rule(job, tree)]
+    if tree is None:
+        return (*found, *claims)
+    claims += [one for rule in _OF_TIMES for one in rule(job, tree)]
+    return tuple(sorted([*found, *_settled(claims, tree)], key=_rank))
+
+
+def _settled(claims: list[Diagnosis], tree: LossTree) -> Iterator[Diagnosis]:
+    left = dict(tree.losses)
+    for one in claims:
+        granted = {b: min(max(seconds, 0), left.get(b, 0)) for b, seconds in one.charges.items()}
+        lost = float(sum(granted.values()))
+        # Other causes are judged by the job as it would be with enough processors.
+        length = tree.life if one.code in _OF_WHOLE_LIFE else tree.seconds
+        length -= 0 if "processors" in granted else tree.losses["processors"]
+        if lost >= max(NOTABLE_SECONDS, NOTABLE_SHARE * length):
+            left |= {branch: left.get(branch, 0) - seconds for branch, seconds in granted.items()}
+            yield replace(one, seconds_lost=lost, charges=granted)
+        elif one.code in _WHATEVER_THE_COST:
+            yield replace(one, charges={})
 
 
 def findings(job: Job) -> list[str]:
     """The diagnosis in sentences."""
-    breakdown = breakdown_of(job)
-    seconds = breakdown.run_seconds if breakdown else job.launch.seconds
-    return [one.sentence(seconds) for one in diagnose(job)]
-
-
-def without_diagnosis(job: Job) -> str:
-    """What to say of a job that has none. It speaks only of what was measured."""
-    if job.missing or not job.recorded.all():
-        return "None, but the record is partly missing: see the caveats."
-    breakdown = breakdown_of(job)
-    if breakdown is None:
-        return "Nothing stands out in the traffic. Time was not measured."
-    means = breakdown.means | {"stopped": breakdown.of("stopped").mean() - breakdown.job_stopped}
-    use = max(_UNJUDGED, key=lambda one: means.get(one, 0))
-    if means.get(use, 0) >= max(_UNJUDGED_SECONDS, _UNJUDGED_SHARE * breakdown.seconds):
-        seconds = f"{duration(means[use])} of its {duration(breakdown.seconds)}"
-        return f"No cause was found, but the mean rank spends {seconds} {USE_NAMES[use]}."
-    if breakdown.run_seconds < NOTABLE_SECONDS:
-        return "Nothing stands out in the traffic. The job is too short for its times to tell."
-    by_profiler = job.critical_path is not None and job.critical_path.processor_waits is not None
-    if (job.timing.usage.queued == HIDDEN).any() if job.timing else not by_profiler:
-        return "Nothing stands out in the times. Waiting for a processor was not measured."
-    if job.has_threads_in_mpi:
-        return "Nothing stands out, but the balance of work was not judged: see the caveats."
-    in_mpi = float(breakdown.of("mpi", "mpi_io").mean())
-    if in_mpi >= _MOSTLY_MPI * breakdown.run_seconds:
-        share = percent(in_mpi, breakdown.seconds)
-        return (
-            f"No cause was found, but {share} of the time is in MPI: the job is bound "
-            "by the volume of its messages, or by waits that `run --critical-path` can trace."
-        )
-    return "Nothing stands out."
+    tree = loss_tree(job)
+    run = tree.breakdown.run_seconds if tree else job.launch.seconds
+    return [
+        one.sentence(tree.life if tree and one.code in _OF_WHOLE_LIFE else run)
+        for one in diagnose(job)
+    ]
 
 
 def _rank(one: Diagnosis) -> tuple[int, float]:

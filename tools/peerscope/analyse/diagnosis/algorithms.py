@@ -7,10 +7,11 @@ an operation that does not commute, and segmented or scattered broadcasts, which
 describe the data with different datatypes.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from peerscope.analyse.diagnosis.spelling import Spelling
+from peerscope.model.parameters import DYNAMIC_RULES, OFF, SERVED_BY_HAN, is_dynamic_rule
 from peerscope.wording import ROUNDING
 
 
@@ -40,35 +41,49 @@ LEAN = {
     "MPI_Exscan": Lean({1: "linear"}, reduces=True),
 }
 
-_FORCING = re.compile(r"coll_tuned_\w+_algorithm(_segmentsize)?")
 _RULES_FILE = "coll_tuned_dynamic_rules_filename"
 _UNSET = ("", "0", "ignore")
 
 
-def advice(routine: str, parameters: Mapping[str, str]) -> str:
+_MPIRUN_4 = Spelling()
+
+
+def advice(
+    routine: str,
+    parameters: Mapping[str, str],
+    spell: Spelling = _MPIRUN_4,
+    spans_nodes: bool = False,
+) -> str:
     """`parameters` are those that the job had."""
     lean = LEAN[routine]
     parameter = f"coll_tuned_{routine.removeprefix('MPI_').lower()}_algorithm"
-    present = parameters.get(parameter)
+    is_on = parameters.get(DYNAMIC_RULES, "0").lower() not in OFF
+    present = parameters.get(parameter) if is_on else None
     untried = [(n, name) for n, name in lean.names.items() if present not in (str(n), name)]
-    choices = [f"{n} ({name})" for n, name in untried or lean.names.items()]
+    (first, name), *others = untried or lean.names.items()
+    settings: dict[str, object] = {} if is_on else {DYNAMIC_RULES: 1}
+    # Across nodes, Open MPI 5 gives these to han, which reads none of coll/tuned's parameters.
+    if spell.major >= 5 and spans_nodes and routine in SERVED_BY_HAN and "coll" not in parameters:
+        settings["coll"] = "^han"
+    choices = [f"{spell.parameters(settings | {parameter: first})} ({name})"]
+    choices += [f"{n} ({name})" for n, name in others]
     if lean.in_order:
         choices.append("{} ({}) if the operation does not commute".format(*lean.in_order))
     instead = f", in place of {present}" if present else ""
+    rounding = f" {ROUNDING}" if lean.reduces else ""
     return (
-        f"Try --mca coll_tuned_use_dynamic_rules 1 --mca {parameter} {', or '.join(choices)}"
-        f"{instead}.{_to_undo(parameter, parameters)}{f' {ROUNDING}' if lean.reduces else ''}"
+        f"Try {', or '.join(choices)}{instead}.{_to_undo(parameter, parameters, spell)}{rounding}"
     )
 
 
-def _to_undo(parameter: str, parameters: Mapping[str, str]) -> str:
+def _to_undo(parameter: str, parameters: Mapping[str, str], spell: Spelling) -> str:
     """The cure would wake these, or call on them, and they need not be safe."""
-    others = [
-        f"--mca {name} {'0' if name != _RULES_FILE else repr('')}"
+    others = {
+        name: "" if name == _RULES_FILE else 0
         for name, value in parameters.items()
-        if name != parameter
-        and value not in _UNSET
-        and (name == _RULES_FILE or _FORCING.fullmatch(name))
-    ]
-    undo = f" Give {' '.join(others)} too: with the present setting, results could be wrong."
+        if name != parameter and value not in _UNSET and is_dynamic_rule(name)
+    }
+    undo = (
+        f" Give {spell.parameters(others)} too: with the present setting, results could be wrong."
+    )
     return undo if others else ""

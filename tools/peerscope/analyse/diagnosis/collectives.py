@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.analyse import summary
+from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis.algorithms import LEAN, advice
-from peerscope.analyse.diagnosis.budget import Budget
-from peerscope.analyse.diagnosis.cost import NOTABLE_BYTES, priced
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
 from peerscope.analyse.diagnosis.hot_spots import FEWEST_RANKS
-from peerscope.analyse.diagnosis.network import Network
+from peerscope.analyse.diagnosis.places import located, place_of, stretch_of_rows
+from peerscope.analyse.diagnosis.pricing import NOTABLE_BYTES, priced
+from peerscope.analyse.diagnosis.spelling import Spelling
+from peerscope.analyse.loss_tree import LossTree
+from peerscope.analyse.network import Network
 from peerscope.model import Job, Pairs
 from peerscope.model.arrays import sum_by
 from peerscope.model.tables import Flow
@@ -26,7 +29,7 @@ _LARGE_MESSAGE = 16384
 _FUNNELS = ("MPI_Gather", "MPI_Scatter")
 
 
-def collective_algorithms(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
+def collective_algorithms(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     total = summary.sent_bytes(summary.traffic(job))
     for cause in summary.causes(job):
         sent, asked = cause.sent.bytes, cause.asked_bytes
@@ -56,13 +59,15 @@ def collective_algorithms(job: Job, budget: Budget | None) -> Iterator[Diagnosis
             ranks, kept = [rank], usual / load[rank]
         else:
             continue
-        if budget and sent < _LARGE_MESSAGE * cause.sent.messages:
+        if tree and sent < _LARGE_MESSAGE * cause.sent.messages:
             continue
-        cure = advice(cause.name, job.set_up.parameters)
+        cure = advice(cause.name, job.set_up.parameters, Spelling.of(job), len(job.nodes) > 1)
         found = Diagnosis("collective-algorithm", cause.name, ranks, evidence, cure)
         network = Network.of(job)
         seconds, whole = network.seconds(job, pairs).max(), network.seconds(job).max()
-        yield from priced(found, budget, float(seconds * (1 - kept)), in_proportion_to=float(whole))
+        found = priced(found, tree, float(seconds * (1 - kept)), in_proportion_to=float(whole))
+        rows = code.rows_in(cause.name.__eq__) if (code := code_of(job)) else None
+        yield located(found, place_of(job, rows), stretch_of_rows(job, rows))
 
 
 def _sent_for(job: Job, routine: str) -> Pairs:

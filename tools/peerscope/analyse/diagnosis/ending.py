@@ -7,6 +7,7 @@ import numpy as np
 from peerscope.analyse import hang_sentences
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
 from peerscope.analyse.hangs import STUCK_SECONDS, find_hangs
+from peerscope.analyse.last_stacks import group_of, groups_of
 from peerscope.model import Job
 from peerscope.wording import duration, rank_list
 
@@ -16,7 +17,11 @@ _STALL_SHARE = 0.5
 # mpirun ends the other ranks some time after the first has died.
 _EARLIER_SECONDS = 0.3
 
-_LOOK = "`peerscope postmortem RUN` lists each rank's last call."
+_LOOK = "`peerscope postmortem RUN` has each rank's last call and stack."
+TIME_LIMIT = (
+    "If it met its time limit, cure any other cause before you ask for more; else look in its "
+    "output for why it ended."
+)
 
 
 def ending(job: Job) -> Iterator[Diagnosis]:
@@ -66,24 +71,48 @@ def _hang(job: Job) -> Diagnosis | None:
         return None
     hangs = find_hangs(job)
     long_wait = max(_STALL_SECONDS, _STALL_SHARE * (job.launch.seconds or 0))
-    absent = {rank for one in hangs.collectives for rank in one.absent}
-    if hangs.cycles:
+    largest = max(hangs.collectives, key=lambda one: len(one.inside), default=None)
+    absent = set(largest.absent if largest else ())
+    outside = set(job.unfinished) - set(waits)
+    if largest and largest.routine == "MPI_Init":
+        ranks, lost = absent, max(waits.values())
+        advice = "Look at what runs there before MPI_Init, in the program or in a script around it."
+    elif hangs.cycles:
         ranks = {rank for cycle in hangs.cycles for rank in cycle.ranks}
         lost = min(waits.get(rank, np.inf) for rank in ranks)
+        ranks = absent if largest and 0 < len(absent) < len(largest.inside) else ranks
         advice = "Make those calls match: each must have its partner's send, receive or collective."
-    elif len(waits) == len(job.unfinished):
+    elif hangs.progressing:
+        return None
+    elif not outside:
         ranks, lost = {*absent, *hangs.holding_up} or set(waits), min(waits.values())
         advice = "Look for the call that those ranks skip, or for a wrong tag or communicator."
-    elif max(waits.values()) >= long_wait:
-        ranks, lost = set(job.unfinished) - set(waits), max(waits.values())
-        advice = f"Look with a debugger at what {rank_list(listed(ranks))} does outside MPI."
+    elif max(waits.values()) >= long_wait or _are_blocked(job, outside):
+        ranks = outside & {*absent, *hangs.holding_up} or outside
+        lost = max(waits.values())
+        advice = (
+            f"Find out why {rank_list(listed(ranks))} {agreeing(listed(ranks), 'does', 'do')} not "
+            "go on."
+        )
     else:
         return None
     evidence = next(
         hang_sentences.causes(job, hangs),
         f"{rank_list(listed(waits)).capitalize()} had waited in MPI for {duration(lost)} or more.",
     )
-    return Diagnosis("hang", "Hang", listed(ranks), evidence, f"{advice} {_LOOK}", float(lost))
+    group = group_of(job, min(ranks))
+    where = group.place if group else None
+    return Diagnosis(
+        "hang", "Hang", listed(ranks), evidence, f"{advice} {_LOOK}", float(lost), where=where
+    )
+
+
+def _are_blocked(job: Job, ranks: set[int]) -> bool:
+    """Until a signal comes, so that waiting longer would tell nothing more."""
+    waiting = (
+        one for one in groups_of(job) if one.is_first_thread and one.frames[0].symbol == "pause"
+    )
+    return ranks <= {rank for one in waiting for rank in one.ranks}
 
 
 def _incomplete(job: Job, first_dead: list[int]) -> Diagnosis:
@@ -100,7 +129,7 @@ def _incomplete(job: Job, first_dead: list[int]) -> Diagnosis:
         advice = "Look in the job's output for that crash, abort or lack of memory."
     elif all(one.ended for one in seen.values()):
         evidence = f"{who} ended after {age} without finishing MPI."
-        advice = "If it met its time limit, ask for more; else look in its output for the cause."
+        advice = TIME_LIMIT
     else:
         evidence = f"{who} had not finished after {age}: the job still runs, or it was killed."
         advice = "`peerscope top RUN` follows it if it runs."

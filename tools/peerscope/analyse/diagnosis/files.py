@@ -1,96 +1,96 @@
-"""Time in file operations, through MPI-IO or not."""
+"""Time in file operations, through MPI-IO or not, with the formatting of output."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from peerscope.analyse.diagnosis.budget import Budget
+from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
-from peerscope.analyse.diagnosis.network import uses_tcp
-from peerscope.model import SENT_KINDS, Job
-from peerscope.model.arrays import Floats
-from peerscope.model.timing import HIDDEN, Usage
+from peerscope.analyse.diagnosis.places import in_place, located, place_of, stretch_of_use
+from peerscope.analyse.diagnosis.spelling import Spelling
+from peerscope.analyse.loss_tree import LossTree
+from peerscope.analyse.network import uses_tcp
+from peerscope.model import Job
+from peerscope.model.stacks import StackState
 from peerscope.wording import counted, duration, rank_list, size
 
-# The most system time that a read or write is taken to cost. The kernel does not say.
-_CALL_SECONDS = 3e-6
-_BYTES_A_SECOND = 3e8
-# What each costs outside the kernel, in compiled code and under an interpreter.
-_AROUND_SECONDS = (0.08e-6, 0.25e-6)
-_SMALL_CALL_BYTES = 4096
+_SMALL_CALL_BYTES = 4000
 
 
-def file_io(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    if job.timing is None:
+def file_io(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
+    if job.timing is None or tree.losses["files"] <= 0:
         return
-    usage = job.timing.usage
-    volume, calls = _operations(job, usage)
-    around = calls * _AROUND_SECONDS[job.set_up.is_interpreted]
-    measured = budget.breakdown.uses.get("files")
-    posix = (_modelled_seconds(usage, volume, calls) if measured is None else measured) + around
-    seconds = np.minimum(np.maximum(posix, budget.file_calls), budget.work)
-    lost = budget.saving(seconds)
-    if not budget.is_notable(lost):
-        # MPI-IO is no work, whatever it costs.
-        budget.take_work(budget.file_calls)
-        return
-    budget.take_modelled_work(seconds)
-    row = int(seconds.argmax())
+    usage, doing, code = job.timing.usage, tree.activities, code_of(job)
+    seconds, row = doing.files, int(doing.files.argmax())
     ranks, rank = listed(usage.rank[seconds >= seconds[row] / 2]), int(usage.rank[row])
-    through_mpi = bool(budget.file_calls[row] >= seconds[row] / 2)
-    evidence = f"Rank {rank} spent {duration(seconds[row])} " + (
-        "in MPI-IO" if through_mpi else "on files"
+    through_mpi = bool(tree.breakdown.of("mpi_io")[row] >= seconds[row] / 2)
+    evidence = (
+        f"Rank {rank} spent {duration(seconds[row])} "
+        f"{'in MPI-IO' if through_mpi else 'on input and output'}"
     )
-    if calls[row] >= 1:
-        evidence += f": {size(volume[row])} in {counted(int(calls[row]), 'call')}"
+    if (formatting := doing.formatting[row]) >= seconds[row] / 4:
+        evidence += f", {duration(formatting)} of that in preparing it"
+    # Over TCP the kernel's counts are mostly of messages.
+    volume, calls = (
+        usage.bytes_read[row] + usage.bytes_written[row],
+        usage.reads[row] + usage.writes[row],
+    )
+    if has_counts := calls >= 1 and not any(uses_tcp(job)):
+        evidence += f": {size(volume)} in {counted(int(calls), 'call')}"
     if name := job.set_up.files.get(rank):
         evidence += f", mostly on {name.removesuffix(' (deleted)')}"
+    place, routines = None, {entry.cause for entry in job.totals.ledger}
+    if code:
+        in_mpi_io = code.rows_in(lambda routine: routine.startswith("MPI_File_"))
+        rows = (doing.output_rows | code.has_state(StackState.ON_FILE) | in_mpi_io) & code.rows_of(
+            ranks
+        )
+        place = place_of(job, rows, places=doing.output_places)
+        routines |= {
+            code.routine(stack) for stack in np.unique(code.times.stack[in_mpi_io]).tolist()
+        }
+    evidence += in_place(job, place, ", from")
     if len(ranks) > 1:
         evidence += f"; {rank_list(ranks)} all spent at least half as long"
-    yield Diagnosis(
+    is_small = bool(has_counts and volume < _SMALL_CALL_BYTES * calls)
+    if doing.syncing[row] + doing.for_syncing[row] >= seconds[row] / 3:
+        advice = "Most of it is in fsync: call that only for what must outlast a crash, and seldom."
+    elif through_mpi:
+        advice = _for_mpi_io(
+            job, is_small, any(one.startswith("MPI_File_") and "_all" in one for one in routines)
+        )
+    elif formatting >= seconds[row] / 2:
+        advice = (
+            "Write less often, by the program's setting for that, or in a binary form without "
+            "compression."
+        )
+    elif is_small:
+        advice = (
+            f"The calls move {size(volume / calls)} each: gather them in a buffer, as fwrite does, "
+            "and flush less."
+        )
+    else:
+        shares = ", let all ranks share it" * (len(ranks) < job.ranks)
+        advice = f"Write or read less or less often{shares}, or use a faster file system."
+    found = Diagnosis(
         "file-io",
         "File I/O",
         ranks,
         f"{evidence}.",
-        _advice(volume[row] / max(calls[row], 1), through_mpi, len(ranks) < job.ranks / 2 + 1),
-        lost,
-        modelled=measured is None and not through_mpi,
+        advice,
+        charges={"files": tree.losses["files"]},
     )
+    yield located(found, place, stretch_of_use(job, tree, ranks, "files", "mpi_io"))
 
 
-def _operations(job: Job, usage: Usage) -> tuple[Floats, Floats]:
-    """Each rank's bytes and calls that went to files, as far as that can be told."""
-    volume = (usage.bytes_read + usage.bytes_written).clip(0).astype(float)
-    calls = (usage.reads + usage.writes).clip(0).astype(float)
-    stored = usage.storage_bytes.clip(0)
-    if any(uses_tcp(job)):
-        pairs = job.traffic(*SENT_KINDS).pairs
-        sent = np.bincount(pairs.source, pairs.messages, job.ranks)[usage.rank]
-        # A large message takes several writes, and nothing bounds the reads.
-        volume, calls = np.minimum(volume, stored), (usage.writes - 4 * sent).clip(0)
-        return volume, np.where(volume > 0, calls, 0)
-    is_file = usage.uses_files()
-    return np.where(is_file, volume, 0), np.where(is_file, calls, 0)
-
-
-def _modelled_seconds(usage: Usage, volume: Floats, calls: Floats) -> Floats:
-    """For a run that was not sampled."""
-    system = np.where(usage.io_looks > 0, usage.io_system, usage.system).clip(0) / 1e9
-    running = np.minimum(system, calls * _CALL_SECONDS + volume / _BYTES_A_SECOND)
-    asleep = (usage.observed - usage.main_processor - usage.main_queued).clip(0) / 1e9
-    on_disk = usage.disk_sleeps / np.maximum(usage.disk_sleeps + usage.other_sleeps, 1)
-    blocked = np.where((usage.main_processor != HIDDEN) & (volume > 0), asleep * on_disk, 0)
-    seconds: Floats = running + blocked
-    return seconds
-
-
-def _advice(bytes_a_call: float, through_mpi: bool, is_by_few: bool) -> str:
-    if 0 < bytes_a_call < _SMALL_CALL_BYTES:
-        how = "one MPI_File_write_all or read_all" if through_mpi else "a buffer, as fwrite has"
-        return f"The calls move {size(bytes_a_call)} each: gather them with {how}, and flush less."
-    if is_by_few:
-        return "Write or read only what is needed, or let all ranks share it with MPI-IO."
-    return (
-        "Write or read only what is needed, fsync only what must outlast a crash, or use a faster "
-        "file system."
-    )
+def _for_mpi_io(job: Job, is_small: bool, is_collective: bool) -> str:
+    spell = Spelling.of(job)
+    if is_collective:
+        other = "ompio" if (job.set_up.io or "").startswith("romio") else spell.romio
+        return (
+            f"Try Open MPI's other MPI-IO, with {spell.parameters({'io': other})}; or write less, "
+            "in larger pieces."
+        )
+    if is_small:
+        return "The calls are small: gather them into one MPI_File_write_all or read_all."
+    return "Write or read less or less often, or use a faster file system."

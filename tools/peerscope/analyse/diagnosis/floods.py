@@ -1,15 +1,19 @@
 """Very many small sends, collective calls or one-sided calls."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from peerscope.analyse.diagnosis.budget import Budget
-from peerscope.analyse.diagnosis.cost import priced
+from peerscope.analyse.code import Code, code_of
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
-from peerscope.analyse.diagnosis.network import SHARED_MEMORY, Network
+from peerscope.analyse.diagnosis.places import in_place, located, place_of, stretch_of_rows
+from peerscope.analyse.diagnosis.pricing import priced
+from peerscope.analyse.loss_tree import LossTree
+from peerscope.analyse.network import Network
 from peerscope.model import SENT_KINDS, Job
 from peerscope.model.arrays import Ints, Mask, sum_by
+from peerscope.model.stacks import EMPTY
 from peerscope.model.tables import COLLECTIVE_FLOWS, USER_AND_INTERNAL, Flow
 from peerscope.wording import ROUNDING, counted, percent, size
 
@@ -17,19 +21,16 @@ from peerscope.wording import ROUNDING, counted, percent, size
 _TINY_BYTES, _SMALL_BYTES = 256, 2048
 _FLOOD_MESSAGES = 10_000
 _FLOOD_PER_SECOND = 100
-_FLOOD_SHARE = 0.2
-# What an interpreter adds outside MPI to each message, with its receive and wait.
-_INTERPRETER_SECONDS = 2e-6
 
 
-def small_messages(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
-    for limit in (_TINY_BYTES, _SMALL_BYTES) if budget else (_TINY_BYTES,):
-        for found in _flood(job, budget, limit):
+def small_messages(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
+    for limit in (_TINY_BYTES, _SMALL_BYTES) if tree else (_TINY_BYTES,):
+        for found in _flood(job, tree, limit):
             yield found
             return
 
 
-def _flood(job: Job, budget: Budget | None, limit: int) -> Iterator[Diagnosis]:
+def _flood(job: Job, tree: LossTree | None, limit: int) -> Iterator[Diagnosis]:
     """Most of a rank's calls are under the limit, and it makes very many."""
     sends, is_lower_bound = _tiny_sends(job, limit)
     collectives, commonest = _tiny_collectives(job, limit)
@@ -61,15 +62,34 @@ def _flood(job: Job, budget: Budget | None, limit: int) -> Iterator[Diagnosis]:
         advice = "Each pays the full latency: pack them into fewer."
     ranks = listed(np.flatnonzero(counts >= counts[rank] / 2))
     title = "Tiny messages" if limit == _TINY_BYTES else "Small messages"
+    code = code_of(job)
+    place = place_of(job, code.in_mpi if code else None, ranks)
+    evidence = f"{evidence[:-1]}{in_place(job, place, '; {} of the time in MPI is from')}."
     found = Diagnosis("small-messages", title, ranks, evidence, advice)
     steps = sends + accesses + collectives * max(np.log2(job.ranks), 1)
-    network = Network.of(job)
-    link = SHARED_MEMORY if budget and budget.has_fast_links else network.slowest(job)
-    typical = float(steps.max()) * link.latency
+    link = Network.of(job).slowest(job)
     pairs = job.traffic(*SENT_KINDS).pairs
     volume = np.bincount(pairs.source, pairs.bytes, 1).max() / link.bandwidth
-    around = counts[rank] * _INTERPRETER_SECONDS if job.set_up.is_interpreted else 0.0
-    yield from priced(found, budget, typical, remains=volume, share=_FLOOD_SHARE, outside=around)
+    found = priced(found, tree, float(steps.max()) * link.latency, remains=float(volume))
+    if tree and code:
+        found = replace(found, charges={**found.charges, "computing": _in_binding(tree, code)})
+    yield located(found, place, stretch_of_rows(job, code.in_mpi if code else None))
+
+
+def _in_binding(tree: LossTree, code: Code) -> float:
+    """In mpi4py, and in the Python functions that do little else than call it."""
+    is_binding = code.by_stack(
+        [one.module.name.startswith("MPI.cpython") for one in code.stacks.frames]
+    )
+    is_python = code.by_stack([one.is_python for one in code.stacks.frames])
+    binds = (code.innermost(is_binding) != EMPTY)[code.times.stack]
+    caller = code.function[code.innermost(is_python)]
+    own = code.computing & (is_python[code.times.stack] != 0)
+    is_caller = (
+        code.mean_seconds(binds & code.computing, caller) >= code.mean_seconds(own, caller) / 3
+    )
+    rows = binds | (own & is_caller[caller][code.times.stack])
+    return float(tree.activities.computing_in(rows).mean())
 
 
 def _tiny_sends(job: Job, limit: int) -> tuple[Ints, bool]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerscope.analyse.diagnosis.budget import Budget
-from peerscope.analyse.diagnosis.cost import NOTABLE_BYTES, priced
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
-from peerscope.analyse.diagnosis.network import Network
+from peerscope.analyse.diagnosis.pricing import NOTABLE_BYTES, priced
+from peerscope.analyse.loss_tree import LossTree
+from peerscope.analyse.network import Network
 from peerscope.model import Job, Pairs
 from peerscope.model.arrays import Ints, sum_by
 from peerscope.wording import ROUNDING, percent, size
@@ -17,7 +17,7 @@ _HOT_RANK_RATIO = 3
 _HOT_PAIR_RATIO = 5
 
 
-def hot_spots(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
+def hot_spots(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     """What a collective sends is its algorithm's affair."""
     if job.recorded.sum() < FEWEST_RANKS:
         return
@@ -46,7 +46,7 @@ def hot_spots(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
             else "Spread that exchange over more ranks, or send only what is needed.",
         )
         seconds = float(network.seconds(job, pairs.take(np.array([top]))).max())
-        yield from priced(found, budget, seconds * (1 - usual / most), in_proportion_to=whole)
+        yield priced(found, tree, seconds * (1 - usual / most), in_proportion_to=whole)
 
     sent = sum_by(pairs.source, pairs.bytes, job.ranks)
     received = sum_by(pairs.destination, pairs.bytes, job.ranks)
@@ -65,7 +65,7 @@ def hot_spots(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
             + ROUNDING,
         )
         seconds = float(network.seconds(job, pairs)[rank]) * (unexplained - usual) / load
-        yield from priced(found, budget, seconds, in_proportion_to=whole)
+        yield priced(found, tree, seconds, in_proportion_to=whole)
 
 
 def _busiest_link(pairs: Pairs, ranks: int) -> Ints:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.analyse.course import at_moments
-from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
+from peerscope.analyse.loss_tree import LossTree
 from peerscope.model import Job
 from peerscope.wording import counted, duration, size
 
@@ -19,11 +19,9 @@ _LEAST_BYTES = 50e6
 _LEAST_SHARE = 0.25  # of the memory at the end
 _STEADY = 0.4  # of the mean step, in every step
 _MOST_FALLEN = 0.5  # of the growth: a sawtooth can rise at any few moments
-# The least that touching new pages is taken to achieve.
-_FRESH_BYTES_A_SECOND = 3e8
 
 
-def memory_growth(job: Job, budget: Budget) -> Iterator[Diagnosis]:
+def memory_growth(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     if job.timing is None:
         return
     usage, course = job.timing.usage, job.timing.course
@@ -34,6 +32,12 @@ def memory_growth(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     resident = at_moments(course, course.resident, usage.rank, np.linspace(0, 1, _STEPS + 1)[1:])
     steps, growth = np.diff(resident), resident[:, -1] - resident[:, 0]
     rising = (points >= _FEWEST_POINTS) & (usage.elapsed >= _LEAST_SECONDS * 1e9)
+    # Pages of a mapped file are clean, and the kernel takes them back when it must.
+    samples = job.timing.samples
+    if samples is not None and len(samples.processes) == len(usage):
+        growth = np.minimum(growth, resident[:, -1] - samples.processes.mapped)
+        # An array that is filled slowly was allocated long before.
+        rising &= samples.processes.last_allocation >= usage.elapsed / 3
     rising &= growth >= np.maximum(_LEAST_BYTES, _LEAST_SHARE * resident[:, -1])
     rising &= steps.min(axis=1) >= _STEADY * steps.mean(axis=1)
     falls = np.where(np.diff(course.rank) == 0, -np.diff(course.resident), 0).clip(0)
@@ -41,11 +45,6 @@ def memory_growth(job: Job, budget: Budget) -> Iterator[Diagnosis]:
     rising &= fallen <= _MOST_FALLEN * growth
     if not rising.any():
         return
-    # The page faults are part of the system time that the other ranks do not have.
-    extra = (usage.system - usage.system.min()) / 1e9
-    faults = np.where(rising, np.minimum(extra + growth / 4e9, growth / _FRESH_BYTES_A_SECOND), 0)
-    lost = budget.saving(faults)
-    budget.take_modelled_work(faults)
     row = int(np.where(rising, growth, 0).argmax())
     ranks, rank = listed(usage.rank[rising]), int(usage.rank[row])
     rates = growth / (usage.elapsed / 1e9 * _BEFORE_THE_END * (_STEPS - 1) / _STEPS)
@@ -57,9 +56,10 @@ def memory_growth(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         evidence += f", and that of {counted(len(ranks) - 1, 'other rank')} rose too"
     beside = job.node_of_rank[usage.rank] == job.node_of_rank[rank]
     node = job.set_up.nodes.get(job.nodes[job.node_of_rank[rank]])
-    if node and (room := (node.memory_bytes or 0) - usage.peak_resident[beside].sum()) > 0:
+    if node and (room := (node.usable_bytes or 0) - usage.peak_resident[beside].sum()) > 0:
         evidence += (
-            f"; its node would be full {duration(room / rates[beside & rising].sum())} later"
+            f"; {'the job would meet its limit' if node.limit_bytes else 'its node would be full'} "
+            f"{duration(room / rates[beside & rising].sum())} later"
         )
     yield Diagnosis(
         "memory-growth",
@@ -68,6 +68,5 @@ def memory_growth(job: Job, budget: Budget) -> Iterator[Diagnosis]:
         f"{evidence}.",
         "Find what it allocates and never frees, with heaptrack or -fsanitize=leak; unfreed MPI "
         "requests, datatypes and communicators count too.",
-        lost if budget.is_notable(lost) else None,
-        modelled=True,
+        charges={"fresh_memory": tree.losses["fresh_memory"]},
     )

@@ -1,28 +1,29 @@
-"""Too few processors for the ranks or their threads, and processors left unused."""
+"""Too few processors for the ranks or their threads."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from peerscope.analyse.diagnosis.budget import NOTABLE_SECONDS, NOTABLE_SHARE, Budget
-from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
-from peerscope.analyse.diagnosis.network import Network
-from peerscope.analyse.losses import core_hours
-from peerscope.model import SENT_KINDS, Job
-from peerscope.model.arrays import Ints
+from peerscope.analyse.code import code_of
+from peerscope.analyse.diagnosis.entry import Charges, Diagnosis, listed
+from peerscope.analyse.diagnosis.places import located, stretch_of_use
+from peerscope.analyse.diagnosis.spelling import OTHER_NUMBER, Spelling
+from peerscope.analyse.loss_tree import NOTABLE_SECONDS, NOTABLE_SHARE, LossTree
+from peerscope.model import Job
+from peerscope.model.arrays import Ints, Mask
 from peerscope.model.set_up import processors_in
-from peerscope.model.timing import HIDDEN, UsageFlag
+from peerscope.model.stacks import StackState
+from peerscope.model.timing import HIDDEN, Timing
 from peerscope.wording import counted, percent, rank_list
 
-# A rank that spins keeps its processor for this long while the one it waits for needs it.
-_TIME_SLICE = 0.003
-# Threads wait for each other's processor for this share of the run before it is a fault.
-_THREADS_QUEUED = 0.25
-_IDLE_SHARE = 0.25
-
-# A program may also seed its random numbers, or cut its domain, by that number.
-_OTHER_NUMBER = "Another number of {} can change rounding, and whatever depends on that number."
+_VARIABLE_OF_LIBRARY = {
+    "libopenblas": "OPENBLAS_NUM_THREADS",
+    "libscipy_openblas": "OPENBLAS_NUM_THREADS",
+    "libmkl": "MKL_NUM_THREADS",
+}
+# A group that has used this much of its quota has been held to it.
+_QUOTA_USED = 0.8
 
 
 def _sharers(job: Job, ranks: Ints) -> Ints:
@@ -38,128 +39,185 @@ def _where(job: Job, rank: int) -> str:
     return f"{name} {processors} of {job.nodes[job.node_of_rank[rank]]}"
 
 
-def too_many_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    """The cost is unknown: spinning threads cannot be told from working ones."""
-    if job.timing is None or budget.seconds < NOTABLE_SECONDS:
-        return
+def _threads(timing: Timing) -> Ints:
+    """The most that were busy at once. Some work only in bursts."""
+    usage, samples = timing.usage, timing.samples
+    if samples is None or len(samples.processes) != len(usage):
+        return usage.busy_threads
+    threads: Ints = np.maximum(samples.processes.most_threads, usage.busy_threads)
+    return threads
+
+
+def _crowd_themselves(job: Job) -> Mask | None:
+    """Which ranks have more threads than processors, so that they take them from each other."""
+    if job.timing is None:
+        return None
     usage = job.timing.usage
-    processors, sharers = job.set_up.processor_counts(usage.rank), _sharers(job, usage.rank)
-    each = processors // sharers
-    guilty = (each > 0) & (usage.busy_threads > each)
-    guilty &= usage.queued >= _THREADS_QUEUED * usage.observed
-    if not guilty.any():
+    each = job.set_up.processor_counts(usage.rank) // _sharers(job, usage.rank)
+    of_others = usage.processor - usage.main_processor + usage.queued - usage.main_queued
+    guilty: Mask = (
+        (each > 0) & (_threads(job.timing) > each) & (usage.observed > NOTABLE_SECONDS * 1e9)
+    )
+    guilty &= np.minimum(usage.queued, of_others) >= 2 * NOTABLE_SHARE * usage.observed
+    return guilty if guilty.any() and not _held_to_quota(job) else None
+
+
+def too_many_threads(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
+    """The cost is unknown: threads that spin cannot always be told from working ones."""
+    if job.timing is None or (guilty := _crowd_themselves(job)) is None:
         return
+    usage, spell = job.timing.usage, Spelling.of(job)
     row = int(np.where(guilty, usage.queued, HIDDEN).argmax())
     ranks, rank = listed(usage.rank[guilty]), int(usage.rank[row])
-    threads, others = int(usage.busy_threads[row]), len(ranks) - 1
-    shared = f", which {counted(int(sharers[row]), 'rank')} share" if sharers[row] > 1 else ""
-    # What they took from each other is not the fault of another process.
-    budget.queued[guilty] = 0
-    yield Diagnosis(
-        "too-many-threads",
-        "Too many threads",
-        ranks,
+    threads, sharers = int(_threads(job.timing)[row]), int(_sharers(job, usage.rank)[row])
+    each = int(job.set_up.processor_counts(usage.rank)[row]) // sharers
+    shared = f", which {counted(sharers, 'rank')} share" if sharers > 1 else ""
+    evidence = (
         f"Rank {rank} has {threads} busy threads on {_where(job, rank)}{shared}, and on average "
         f"{usage.queued[row] / usage.observed[row]:.1f} of them wait for a processor."
-        + (f" It is the same for {counted(others, 'other rank')}." if others else ""),
-        f"Set OMP_NUM_THREADS={each[row]}, or give each rank {threads} cores with "
-        f"--map-by slot:PE={threads}. {_OTHER_NUMBER.format('threads')}",
+    )
+    if others := len(ranks) - 1:
+        evidence += f" It is the same for {counted(others, 'other rank')}."
+    variable = _variable_of_threads(job)
+    if variable is None or job.set_up.environment.get(variable) == str(each):
+        advice = f"Let the program start {counted(each, 'thread')} in each rank"
+    else:
+        advice = f"Use {spell.variables({variable: each})}"
+    node = job.set_up.nodes.get(job.nodes[job.node_of_rank[rank]])
+    if (
+        node is None
+        or threads * (job.node_of_rank == job.node_of_rank[rank]).sum() <= node.usable_cores
+    ):
+        advice += f", or give each rank {threads} cores with {spell.cores_for_each(threads)}"
+    advice += f". {OTHER_NUMBER.format('threads')}"
+    yield Diagnosis("too-many-threads", "Too many threads", ranks, evidence, advice)
+
+
+def _variable_of_threads(job: Job) -> str | None:
+    """By the library that started them. None if the program did itself."""
+    code = code_of(job)
+    if code is None or not (rows := code.has_state(StackState.OTHER_THREAD)).any():
+        named = [
+            name
+            for name in _VARIABLE_OF_LIBRARY.values()
+            if job.set_up.environment.get(name, "1") != "1"
+        ]
+        return next(iter(named), "OMP_NUM_THREADS")
+    # OpenMP's runtime comes first: a BLAS may be built on it.
+    for start, variable in {
+        "libgomp": "OMP_NUM_THREADS",
+        "libomp": "OMP_NUM_THREADS",
+        "libiomp": "OMP_NUM_THREADS",
+        **_VARIABLE_OF_LIBRARY,
+    }.items():
+        under = code.rows_under(lambda frame: frame.module.name.startswith(start))  # noqa: B023
+        if 3 * code.times.time[rows & under].sum() > code.times.time[rows].sum():
+            return variable
+    return None
+
+
+def _held_to_quota(job: Job) -> list[int]:
+    """The ranks of the groups that have used all of a quota that is too small for them."""
+    if job.timing is None or not job.set_up.quotas:
+        return []
+    usage = job.timing.usage
+    groups: dict[tuple[int, float, str], list[int]] = {}
+    for row, rank in enumerate(usage.rank.tolist()):
+        if quota := job.set_up.quotas.get(rank):
+            groups.setdefault((job.node_of_rank[rank], *quota), []).append(row)
+    return listed(
+        usage.rank[row]
+        for (_, cores, _), rows in groups.items()
+        if _QUOTA_USED * cores <= (usage.processor[rows] / usage.observed[rows].clip(1)).sum()
+        and cores < usage.busy_threads[rows].clip(1).sum()
+        for row in rows
     )
 
 
-def shared_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    breakdown, queued = budget.breakdown, budget.queued
-    waiting = queued >= NOTABLE_SHARE * budget.seconds
-    if not waiting.any():
+def quota(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
+    if not (ranks := _held_to_quota(job)):
         return
-    most = float(queued.max())
-    if job.timing is not None and not (job.timing.usage.flags & UsageFlag.YIELDS).all():
-        pairs = job.traffic(*SENT_KINDS).pairs
-        most += _TIME_SLICE * np.bincount(pairs.destination, pairs.messages, 1).max()
-    in_mpi = min(budget.transfer - Network.of(job).seconds(job).max(), most - budget.queueing)
-    if not budget.is_notable(budget.queueing + max(in_mpi, 0)):
+    cores = job.set_up.quotas[ranks[0]][0]
+    yield Diagnosis(
+        "throttled",
+        "CPU quota",
+        ranks,
+        f"A cgroup holds {rank_list(ranks)} to the time of {cores:g} core{'s' * (cores != 1)}"
+        f"{' on each node' * (len(job.nodes) > 1)}, and all of that is used.",
+        "Raise the quota (cpu.max, systemd's CPUQuota, or the container's --cpus), or start no "
+        "more "
+        "ranks and threads than it pays for.",
+        charges={"processors": tree.losses["processors"], "stopped": tree.losses["stopped"]},
+    )
+
+
+def shared_cores(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
+    breakdown, queued = tree.breakdown, tree.breakdown.of("processor_wait")
+    if (guilty := _crowd_themselves(job)) is not None:
+        queued = queued * ~guilty
+    if not (waiting := queued >= NOTABLE_SHARE * tree.seconds).any():
         return
-    lost = budget.queueing + budget.take_transfer(in_mpi)
-    # The rest of the time in MPI is not to be trusted either.
-    budget.transfer = 0
     row = int(queued.argmax())
     evidence, advice = _crowd(job, int(breakdown.ranks[row]))
     share = percent(queued[row], breakdown.elapsed[row])
-    yield Diagnosis(
-        "shared-cores",
-        "Shared cores",
-        listed(breakdown.ranks[waiting]),
-        f"{evidence}, and rank {breakdown.ranks[row]} waited for a processor {share} of the time.",
-        advice,
-        lost,
-    )
+    ranks = listed(breakdown.ranks[waiting & (queued >= queued.max() / 3)])
+    evidence += f", and rank {breakdown.ranks[row]} waited for a processor {share} of the time."
+    charges: Charges = {"processors": tree.losses["processors"]}
+    found = Diagnosis("shared-cores", "Shared cores", ranks, evidence, advice, charges=charges)
+    yield located(found, None, stretch_of_use(job, tree, ranks, "processor_wait"))
 
 
 def _crowd(job: Job, rank: int) -> tuple[str, str]:
     """Who took a rank's processors, and the cure."""
+    spell = Spelling.of(job)
     if rank not in job.set_up.processors:
         return (
             "More threads were ready than there were processors",
-            "Run no more ranks and threads than cores, bind them (--bind-to core, OMP_PROC_BIND), "
-            f"and look for other busy processes with top. {_OTHER_NUMBER.format('them')}",
+            f"Run no more ranks and threads than cores, bind them ({spell.bind}, OMP_PROC_BIND), "
+            f"and look for other busy processes with top. {OTHER_NUMBER.format('them')}",
         )
-    lists, node = job.set_up.processors, job.nodes[job.node_of_rank[rank]]
+    lists, name = job.set_up.processors, job.nodes[job.node_of_rank[rank]]
     own = processors_in(lists.get(rank, ""))
     on_node = np.flatnonzero(job.node_of_rank == job.node_of_rank[rank]).tolist()
     sets = {other: processors_in(lists.get(other, "")) for other in on_node}
     rivals = [other for other in on_node if sets[other] & own]
     theirs = own.union(*(sets[other] for other in rivals))
-    has = (job.set_up.nodes[node].processors if node in job.set_up.nodes else None) or len(theirs)
+    node = job.set_up.nodes.get(name)
+    has = (node.usable_processors if node else 0) or len(theirs)
     if len(on_node) > has:
         return (
-            f"{len(on_node):,} ranks run on the {counted(has, 'processor')} of {node}",
+            f"{len(on_node):,} ranks run on the {counted(has, 'processor')} that the job has of "
+            f"{name}",
             f"Ask for more cores, or run at most {counted(has, 'rank')} on that node. "
-            + _OTHER_NUMBER.format("ranks"),
+            + OTHER_NUMBER.format("ranks"),
         )
     if len(rivals) > len(theirs):
-        quantity = "both" if len(rivals) == 2 else "all"
+        drop = "taskset, or map of CPUs" if spell.is_srun else "taskset, --cpu-set or rankfile"
+        bind = "" if "--bind-to core" in (job.launch.command or "") else f", with {spell.bind}"
         return (
-            f"{rank_list(rivals).capitalize()} are {quantity} bound to {_where(job, rank)}",
-            "Give each its own core with --bind-to core, and drop any taskset or --cpu-set; under "
-            "a batch system, ask for a core for each rank.",
+            f"{rank_list(rivals).capitalize()} are {'both' if len(rivals) == 2 else 'all'} bound "
+            f"to {_where(job, rank)}",
+            f"Give each its own core{bind}: drop any {drop} that puts them together.",
         )
-    if len(rivals) > 1:
+    if node and node.busy_seconds is not None and job.timing is not None and len(own) < has:
+        idle = (node.processors or 0) - node.busy_seconds * 1e9 / job.timing.usage.elapsed.max()
+        if idle >= len(rivals) / 2:
+            return (
+                f"Rank {rank} is bound to {_where(job, rank)}, which another process used too, "
+                "while "
+                f"{counted(round(idle), 'processor')} stood idle",
+                f"Let it move there with {spell.unbind}. Jobs that are started side by side all "
+                "bind "
+                "to the first cores.",
+            )
+    if len(rivals) > 1 and (node is None or node.busy_seconds is None):
         return (
             f"{rank_list(rivals).capitalize()} are not kept apart on {_where(job, rank)}, where "
             "another process may run too",
-            f"Use --bind-to core, and look for other busy processes with top on {node}.",
+            f"Use {spell.bind}, and look for other busy processes with top on {name}.",
         )
+    alone = ", or ask for the node alone (with Slurm, --exclusive)" * bool(job.launch.batch_id)
     return (
         f"Another process used {_where(job, rank)}",
-        f"Find it with top on {node}, or ask for the node alone (with Slurm, --exclusive).",
-    )
-
-
-def idle_cores(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    allocation, nodes = job.set_up.allocation, list(job.set_up.nodes.values())
-    if job.timing is None or allocation is None or allocation.has_gpus:
-        return
-    if (spent := core_hours(job)) is None:
-        return
-    usage, cores, idle = job.timing.usage, spent.cores, spent.shares["unused"]
-    used = round(cores * (1 - idle))
-    if idle < _IDLE_SHARE or budget.is_crowded:
-        return
-    memory = sum(node.memory_bytes or 0 for node in nodes)
-    is_for_memory = 0 < memory < usage.peak_resident.clip(0).sum() * cores / used
-    part = np.full(len(usage), budget.work.mean() * idle)
-    if is_for_memory or not budget.is_notable(float(part[0])):
-        return
-    budget.take_work(part)
-    ranks = listed(usage.rank)
-    yield Diagnosis(
-        "idle-cores",
-        "Idle cores",
-        ranks,
-        f"The batch job has {counted(cores, 'core')}, and its {counted(job.ranks, 'rank')} "
-        f"{agreeing(ranks, 'uses', 'use')} {used:,}.",
-        f"Start {counted(cores * job.ranks // used, 'rank')} (-n), or ask for only "
-        f"{counted(used, 'core')}. {_OTHER_NUMBER.format('ranks')}",
-        float(part[0]),
-        modelled=True,
+        f"Find it with top on {name}, and move or end it{alone}.",
     )

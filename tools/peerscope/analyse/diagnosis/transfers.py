@@ -5,18 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.analyse import placement
-from peerscope.analyse.diagnosis.budget import Budget
-from peerscope.analyse.diagnosis.cost import NOTABLE_BYTES, priced
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
-from peerscope.analyse.diagnosis.network import FABRIC, SHARED_MEMORY, Network, uses_tcp
+from peerscope.analyse.diagnosis.pricing import NOTABLE_BYTES, priced
+from peerscope.analyse.diagnosis.spelling import Spelling
+from peerscope.analyse.loss_tree import LossTree
+from peerscope.analyse.network import FABRIC, SHARED_MEMORY, Network, uses_tcp
 from peerscope.model import SENT_KINDS, Job
 from peerscope.wording import ROUNDING, counted, percent, size
 
-_TRANSPORT_SHARE = 0.05
+# From this size on, one copy is quicker than two.
+_LARGE_BYTES = 2**16
 _PLACEMENT_SAVING = 0.2
 
 
-def slow_transport(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
+def slow_transport(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     set_up, network = job.set_up, Network.of(job)
     within, between = uses_tcp(job)
     devices = [node.devices for node in set_up.nodes.values()]
@@ -34,13 +36,19 @@ def slow_transport(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
     setting = "UCX_TLS" if set_up.pml == "ucx" else "btl"
     value = {**set_up.environment, **set_up.parameters}.get(setting)
     because = f", because {setting} is {value}" if value else ""
+    spell = Spelling.of(job)
     if set_up.pml == "ucx":
         advice = "Unset UCX_TLS."
     elif within:
-        shared = "vader" if (job.launch.openmpi or "4").startswith("4") else "sm"
-        advice = f"Allow shared memory: leave out --mca btl, or use --mca btl self,{shared},tcp."
+        allowed = spell.parameters({"btl": f"self,{spell.shared_memory},tcp"})
+        advice = (
+            f"Allow shared memory: {f'{spell.without(setting)}, or ' if value else ''}use "
+            f"{allowed}."
+        )
     else:
-        advice = "Use --mca pml ucx (for Omni-Path or Slingshot, --mca pml cm), and no --mca btl."
+        is_fabric = any(one.startswith(("hfi", "cxi", "rdmap", "efa")) for one in devices[0])
+        advice = f"Use {spell.parameters({'pml': 'cm' if is_fabric else 'ucx'})}"
+        advice += f", and {spell.without(setting)}." if value else "."
     found = Diagnosis(
         "slow-transport",
         "Slow transport",
@@ -50,10 +58,38 @@ def slow_transport(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
         advice,
         modelled=between,
     )
-    yield from priced(found, budget, now - then, remains=then, share=_TRANSPORT_SHARE)
+    yield priced(found, tree, now - then, remains=then)
 
 
-def poor_placement(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
+def no_single_copy(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
+    """Shared memory then copies a large message twice. One copy saves half at most."""
+    spell, sizes = Spelling.of(job), job.totals.sizes
+    if not job.set_up.lacks_single_copy or spell.shared_memory not in job.set_up.within_node:
+        return
+    large = sizes.take((sizes.bucket > _LARGE_BYTES.bit_length() - 1) & (sizes.peer >= 0))
+    large = large.take(job.node_of_rank[large.rank] == job.node_of_rank[large.peer])
+    volume = np.bincount(large.rank, large.messages * 1.5 * 2.0 ** (large.bucket - 1), 1)
+    if volume.max() < NOTABLE_BYTES:
+        return
+    name = "btl_vader_single_copy_mechanism" if spell.major < 5 else "smsc"
+    value = job.set_up.parameters.get(name)
+    found = Diagnosis(
+        "slow-transport",
+        "Slow transport",
+        listed(np.flatnonzero(volume)),
+        f"{counted(int(large.messages.sum()), 'large message')} went through shared memory without "
+        f"a single-copy mechanism{f', because {name} is {value}' if value else ''}.",
+        f"{spell.without(name)[0].upper()}{spell.without(name)[1:]}."
+        if value
+        else "Allow cross-memory attach: in a container with the capability SYS_PTRACE and one "
+        "namespace for all ranks, and elsewhere with kernel.yama.ptrace_scope at 0 or 1.",
+        is_upper_bound=True,
+    )
+    typical, whole = volume.max() / SHARED_MEMORY.bandwidth, Network.of(job).seconds(job).max()
+    yield priced(found, tree, float(typical) / 2, in_proportion_to=float(max(whole, typical)))
+
+
+def poor_placement(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     """Another placement on the same nodes would save much of the traffic between them."""
     if not (job.spans_nodes and job.partitioner):
         return
@@ -78,4 +114,4 @@ def poor_placement(job: Job, budget: Budget | None) -> Iterator[Diagnosis]:
     )
     network = Network.of(job)
     now, whole = (float(network.seconds(job, one).max()) for one in (crossing, pairs))
-    yield from priced(found, budget, now * (1 - after / before), in_proportion_to=whole)
+    yield priced(found, tree, now * (1 - after / before), in_proportion_to=whole)

@@ -1,154 +1,155 @@
-"""Work that is uneven, or that runs in turn."""
+"""Work that one rank does alone, that is uneven, or that runs in turn."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from peerscope.analyse import functions
+from peerscope.analyse.code import code_of
 from peerscope.analyse.delays import delays_of
-from peerscope.analyse.diagnosis.budget import Budget
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
-from peerscope.analyse.diagnosis.network import Network, uses_tcp
-from peerscope.analyse.efficiency import whole_run
-from peerscope.model import SENT_KINDS, Job
+from peerscope.analyse.diagnosis.places import (
+    LEAST_SHARE,
+    Place,
+    in_place,
+    located,
+    mean_by_step,
+    place_of,
+    stretch_of,
+    stretch_of_use,
+)
+from peerscope.analyse.loss_tree import LossTree
+from peerscope.model import Job
 from peerscope.model.critical_path import Delay
-from peerscope.wording import ROUNDING, duration, percent, rank_list
+from peerscope.model.stacks import StackState
+from peerscope.wording import ROUNDING, counted, duration, percent, rank_list
 
-_IMBALANCE_SHARE = 0.12
-# Without the critical path it is found by elimination, which must leave no doubt.
-_SERIAL_SHARE = 0.25
-_SLOWER_THAN_TYPICAL = 10
-_SLOWER_OVER_TCP = 30  # it may be gigabit Ethernet
-_SLOWEST_PACKING = 2e8  # bytes a second
 _DELAY_SHARE = 0.1
-_THREADS_SHARE = 0.2
-
-_FIND_IT = "`peerscope run --critical-path` names the code"
 
 
-def imbalance(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    work, ranks = budget.work, budget.breakdown.ranks
-    most, mean = float(work.max()), float(work.mean())
-    if not _is_measured(job, budget) or not budget.is_notable(most - mean, _IMBALANCE_SHARE):
+def serial_phase(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
+    if not tree.phases:
         return
-    busy = work >= (most + mean) / 2
-    guilty = listed(ranks[busy])
-    budget.work = np.full(len(work), mean)
-    asleep = budget.breakdown.of("asleep")
-    slept = float(asleep[busy].mean() - asleep[~busy].mean())
-    sleeps = slept >= (work[busy].mean() - work[~busy].mean()) / 2
-    verbs = ("is outside MPI", "are outside MPI") if sleeps else ("works", "work")
-    evidence = (
-        f"{rank_list(guilty).capitalize()} {agreeing(guilty, *verbs)} for "
-        f"{agreeing(guilty, '', 'up to ')}{duration(most)} and the "
-        f"{agreeing(listed(ranks[~busy]), 'other', 'others on average')} "
-        f"for {duration(work[~busy].mean())}."
+    phase, place, call = tree.phases[0], None, "one MPI call"
+    if code := code_of(job):
+        within = code.rows_within(phase.from_seconds, phase.to_seconds)
+        place = place_of(job, code.computing & within, [phase.rank])
+        waiting = code.mean_seconds(code.in_mpi & within & ~code.rows_of([phase.rank]))
+        if waiting.sum() * code.ranks > phase.seconds / 4:
+            call = code.routine(int(waiting.argmax()))
+    if (
+        phase.to_seconds >= tree.seconds * 0.999
+        and tree.breakdown.of("finished").max() > phase.seconds / 2
+    ):
+        call = "MPI_Finalize"
+    others = "the other waits" if job.ranks == 2 else f"{job.ranks - 1:,} ranks wait"
+    evidence = f"Rank {phase.rank} works alone{in_place(job, place)}, while {others} in {call}."
+    if len(tree.phases) > 1:
+        evidence += (
+            f" There {'is' if len(tree.phases) == 2 else 'are'} "
+            f"{counted(len(tree.phases) - 1, 'shorter one')} too."
+        )
+    found = Diagnosis(
+        "serial-phase",
+        "Serial phase",
+        listed({one.rank for one in tree.phases}),
+        evidence,
+        f"Divide that work among the ranks, or do it outside the job. {ROUNDING}",
+        charges={"serial_phases": tree.losses["serial_phases"]},
     )
-    them = agreeing(guilty, "it", "them")
-    if sleeps:
-        evidence += f" Of the difference, {duration(slept)} is spent asleep."
-    delay = _worst_delay(job, guilty, most - mean)
-    if delay:
+    yield located(found, place, (phase.from_seconds, phase.to_seconds))
+
+
+def imbalance(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
+    if (lost := tree.losses.get("uneven_work", 0)) <= 0:
+        return
+    work, ranks, busy = tree.work, tree.breakdown.ranks, tree.busiest
+    stalled = tree.stalled - tree.losses["in_turn"]
+    if busy.all() or stalled > lost / 2:
+        yield _moving(job, tree)
+        return
+    guilty, place = listed(ranks[busy]), _place_of_excess(job, listed(ranks[busy]))
+    evidence = (
+        f"{rank_list(guilty).capitalize()} {agreeing(guilty, 'works for ', 'work for up to ')}"
+        f"{duration(work.max())} and the "
+        f"{agreeing(listed(ranks[~busy]), 'other', 'others on average')} "
+        f"for {duration(work[~busy].mean())}{in_place(job, place, '; {} of the difference is in')}."
+    )
+    if delay := _worst_delay(job, guilty, lost):
         evidence += f" The waits begin at rank {delay.rank}."
-    if sleeps:
-        where = f" {delay.place}" if delay else _how_to_find(job)
-        advice = f"Look for the sleep, lock or input that holds {them} up{where}."
-    elif delay:
-        advice = f"Spread the work that rank {delay.rank} does {delay.place}. {ROUNDING}"
+        advice = f"Spread the work that rank {delay.rank} does {delay.place}."
+    elif place:
+        advice = f"Give {agreeing(guilty, 'it', 'them')} less of that work."
     else:
-        advice = f"Give {them} less of the work{_how_to_find(job)}. {ROUNDING}"
-    yield Diagnosis("imbalance", "Imbalance", guilty, evidence, advice, most - mean)
+        advice = f"Give {agreeing(guilty, 'it', 'them')} less of the work{_how_to_find(job)}."
+    found = Diagnosis(
+        "imbalance",
+        "Imbalance",
+        guilty,
+        evidence,
+        f"{advice} {ROUNDING}",
+        charges={"uneven_work": lost},
+    )
+    more = mean_by_step(job, tree, guilty, "computing") - mean_by_step(
+        job, tree, listed(ranks[~busy]), "computing"
+    )
+    yield located(found, place, stretch_of(more, tree.seconds))
 
 
-def uneven_threads(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    """Only the critical path sees inside OpenMP."""
-    path = job.critical_path
-    whole = whole_run(path) if path and path.has_openmp else None
-    if whole is None or budget.is_crowded:
+def _place_of_excess(job: Job, ranks: list[int]) -> Place | None:
+    if (code := code_of(job)) is None or not code.stacks.has_running_code:
+        return None
+    rows = (code.computing | code.blocked) & ~code.has_state(StackState.OTHER_THREAD)
+    more = functions.excess(code, rows, np.array(ranks))
+    whole = sum(one.seconds - one.others_seconds for one in more)
+    share = (more[0].seconds - more[0].others_seconds) / whole if more else 0
+    return Place(more[0].frame, share) if share > LEAST_SHARE else None
+
+
+def _workers(tree: LossTree) -> list[int]:
+    return listed(tree.breakdown.ranks[tree.work >= tree.work.max() / 2])
+
+
+def _moving(job: Job, tree: LossTree) -> Diagnosis:
+    ranks, code = _workers(tree), code_of(job)
+    place = place_of(job, code.computing if code else None)
+    found = Diagnosis(
+        "imbalance",
+        "Imbalance",
+        ranks,
+        "Another rank has the most work at each "
+        f"step{in_place(job, place, ', which is mostly in')}, "
+        f"so even the busiest waits for {percent(tree.stalled, tree.seconds)} of the run.",
+        f"Share out each step's work evenly, or let the ranks go on without meeting. {ROUNDING}",
+        charges={"uneven_work": tree.losses["uneven_work"]},
+    )
+    return located(found, place, stretch_of_use(job, tree, ranks, "mpi"))
+
+
+def serialisation(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
+    if (lost := tree.losses.get("in_turn", 0)) <= 0:
         return
-    work, factors = float(budget.work.mean()), whole.openmp
-    uneven = work * (1 - min(factors.load_balance, 1))
-    in_turn = (work - uneven) * (1 - min(factors.serialisation, 1))
-    ranks = listed(budget.breakdown.ranks)
-    if budget.is_notable(uneven, _THREADS_SHARE):
-        budget.take_work(np.full(len(ranks), uneven))
-        evidence = f"The OpenMP threads' load balance is {factors.load_balance:.2f}."
-        advice = (
-            f"Parallelise the serial part, or try schedule(dynamic) on the uneven loops. {ROUNDING}"
-        )
-        yield Diagnosis("imbalance", "Uneven threads", ranks, evidence, advice, uneven)
-    if budget.is_notable(in_turn, _THREADS_SHARE):
-        budget.take_work(np.full(len(ranks), in_turn))
-        evidence = f"The OpenMP threads' serialisation efficiency is {factors.serialisation:.2f}."
-        advice = "Shorten the critical sections and the chains of dependent tasks."
-        yield Diagnosis("serialisation", "Threads in turn", ranks, evidence, advice, in_turn)
-
-
-def serialisation(job: Job, budget: Budget) -> Iterator[Diagnosis]:
-    breakdown = budget.breakdown
-    if not _is_measured(job, budget) or budget.is_crowded or len(breakdown.ranks) < 2:
-        return
-    whole = whole_run(job.critical_path) if job.critical_path else None
-    if whole is not None:
-        in_turn = min(
-            whole.elapsed_seconds * whole.mpi.transfer * (1 - whole.mpi.serialisation),
-            budget.transfer,
-        )
-        share = _IMBALANCE_SHARE
-        evidence = (
-            f"The longest chain of work through the ranks is {duration(in_turn)} longer than the "
-            "busiest rank's own."
-        )
-    else:
-        messages = float(Network.of(job).seconds(job).max())
-        in_turn, share = _by_elimination(job, budget, messages), _SERIAL_SHARE
-        least = percent(breakdown.in_mpi.min(), budget.seconds)
-        evidence = (
-            f"Even the busiest rank is in MPI for {least} of "
-            f"the run, though its messages need only about {duration(messages)}: the ranks work "
-            "in turn, or a different one is late at each step."
-        )
-    if not budget.is_notable(in_turn, share):
-        return
-    ranks = listed(breakdown.ranks[breakdown.useful >= breakdown.useful.max() / 2])
-    advice = "Let each rank do its independent work before it receives, or send results sooner"
-    if delay := _worst_delay(job, ranks, in_turn):
+    ranks, code = _workers(tree), code_of(job)
+    place = place_of(job, code.in_mpi if code else None)
+    evidence = (
+        f"The ranks work in turn: even the busiest waits for another's work for "
+        f"{percent(lost, tree.seconds)} of the run{in_place(job, place, ', mostly in')}."
+    )
+    advice = (
+        "Let each rank do its independent work before it waits for data, or send results sooner"
+    )
+    if delay := _worst_delay(job, ranks, lost):
         advice += f"; most waiting goes back to what rank {delay.rank} does {delay.place}."
     else:
         advice += f"{_how_to_find(job)}."
-    lost = budget.take_transfer(in_turn)
-    yield Diagnosis("serialisation", "Serialisation", ranks, evidence, advice, lost)
-
-
-def _by_elimination(job: Job, budget: Budget, messages: float) -> float:
-    """The waiting that neither imbalance nor the transfer of the messages can explain."""
-    if not job.kinds or job.timing is None:
-        return 0.0
-    mpi = budget.breakdown.in_mpi
-    pairs = job.traffic(*SENT_KINDS).pairs
-    volume = max(
-        np.bincount(end, pairs.bytes, 1).max() for end in (pairs.source, pairs.destination)
+    found = Diagnosis(
+        "serialisation", "Serialisation", ranks, evidence, advice, charges={"in_turn": lost}
     )
-    most = _SLOWER_THAN_TYPICAL * messages + volume / _SLOWEST_PACKING
-    copying = np.clip(mpi - job.timing.usage.idle / 1e9, 0, most)
-    idle = float((mpi - copying).min())
-    # While one rank packs or copies, others may wait for that.
-    if idle < 2 * copying.max():
-        return 0.0
-    in_turn = min(budget.transfer - messages, idle)
-    # A rank is also idle while a network carries its data.
-    slower = _SLOWER_OVER_TCP if uses_tcp(job)[1] else _SLOWER_THAN_TYPICAL
-    if len(job.nodes) > 1 and in_turn < slower * messages:
-        return 0.0
-    return min(in_turn, float(budget.work.sum() - budget.work.max()))
-
-
-def _is_measured(job: Job, budget: Budget) -> bool:
-    """Whether every rank was timed, and by a thread that tells when it waits."""
-    return len(budget.breakdown.ranks) == job.ranks and not job.has_threads_in_mpi
+    yield located(found, place, stretch_of_use(job, tree, ranks, "mpi"))
 
 
 def _how_to_find(job: Job) -> str:
-    return "" if job.critical_path else f"; {_FIND_IT}"
+    return "" if job.critical_path else "; `peerscope run --critical-path` names the code"
 
 
 def _worst_delay(job: Job, ranks: Sequence[int], lost: float) -> Delay | None:

@@ -48,7 +48,8 @@ def _blocks(job: Job) -> Iterator[Block]:
                 one.kind,
                 round(one.seconds / root.seconds, 7),
                 f"{one.name}{f' in {one.module}' * bool(one.module)}: {duration(one.seconds)} a "
-                f"rank ({percent(one.seconds, root.seconds)}), {duration(one.own_seconds)} of it "
+                f"rank ({percent(one.seconds / root.seconds, 1)}), {duration(one.own_seconds)} of "
+                "it "
                 "its own",
             ]
             for one, caller in boxes

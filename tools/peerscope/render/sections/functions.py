@@ -95,7 +95,7 @@ def _unsampled_seconds(job: Job, code: Code) -> float:
     if job.timing is None:
         return 0
     usage = job.timing.usage
-    running = code.mean_seconds(~code.has_state(StackState.BLOCKED)).sum()
+    running = code.times.time[~code.has_state(StackState.BLOCKED)].sum() / 1e9 / code.ranks
     return max(float((usage.processor - usage.system - usage.own).mean() / 1e9 - running), 0)
 
 
