@@ -1,6 +1,6 @@
 // The collective component. Its module offers no function: it is enabled last, and then wraps what
 // the others have put into the communicator's table.
-#include "coll_monitoring/hooks.h"
+#include "coll_monitoring/algorithms.h"
 #include "ompi/components.h"
 #include "ompi/monitor.h"
 #include "ompi/patches.h"
@@ -12,6 +12,9 @@ constexpr int highest_priority = 100;
 
 // These move data through shared memory or the network's hardware, not through the PML.
 constexpr std::array bypassing_components{"sm", "xhc", "hcoll", "ucc", "fca", "portals4"};
+
+// These leave a communicator's table as it is, once they have been enabled.
+constexpr std::array steady_components{"tuned", "libnbc", "basic", "self", "inter", "cuda"};
 
 void note_bypassing_components(mca_coll_base_comm_coll_t& table) {
     const std::array in_use{table.coll_allgather_module, table.coll_allreduce_module,
@@ -35,6 +38,17 @@ void note_bypassing_components(mca_coll_base_comm_coll_t& table) {
     });
 }
 
+bool has_unsteady_component(mca_coll_base_comm_coll_t& table) {
+    bool found = false;
+    for_each_item<EnabledCollective>(*table.module_list, [&](const EnabledCollective& enabled) {
+        const auto is_it = [&](const char* name) {
+            return same_text(name, enabled.component_name);
+        };
+        found = found || std::none_of(steady_components.begin(), steady_components.end(), is_it);
+    });
+    return found;
+}
+
 void join_local_half(Comm comm, MonitoredComm& monitored) {
     // An intracommunicator leaves c_local_comm uninitialised.
     MonitoredComm* local = OMPI_COMM_IS_INTER(comm) ? find_monitored(comm->c_local_comm) : nullptr;
@@ -54,6 +68,7 @@ int enable(mca_coll_base_module_t* /*module*/, Comm comm) {
     hooks->monitored = monitored;
     hooks->root = OMPI_COMM_IS_INTER(comm) ? MPI_ROOT : ompi_comm_rank(comm);
     hooks->covered = false;
+    hooks->may_be_rewritten = has_unsteady_component(hooks->table);
     hooks->slots = {};
     wrap_collectives(*hooks);
     return OMPI_SUCCESS;
@@ -73,6 +88,7 @@ constexpr mca_coll_base_component_t describe() {
     component.collm_init_query = [](bool /*progress_threads*/, bool /*mpi_threads*/) -> int {
         if (!is_monitoring()) return OMPI_ERR_NOT_AVAILABLE;
         name_collectives();
+        watch_algorithms();
         return OMPI_SUCCESS;
     };
     component.collm_comm_query = query;

@@ -7,15 +7,13 @@ namespace {
 
 using Table = mca_coll_base_comm_coll_t;
 
-template <typename TheRule, auto Blocking, auto Nonblocking, auto Init>
+template <Cause First, typename TheRule, auto Blocking, auto Nonblocking, auto Init>
 struct Collective {
-    const char* name;
-
-    template <std::size_t Line>
     static void install(Hooks& hooks) {
-        install_form<Form::blocking, 3 * Line, Blocking>(hooks);
-        install_form<Form::nonblocking, 3 * Line + 1, Nonblocking>(hooks);
-        install_form<Form::persistent, 3 * Line + 2, Init>(hooks);
+        constexpr std::size_t first = First - first_collective_cause;
+        install_form<Form::blocking, first, Blocking>(hooks);
+        install_form<Form::nonblocking, first + 1, Nonblocking>(hooks);
+        install_form<Form::persistent, first + 2, Init>(hooks);
     }
 
     template <Form TheForm, std::size_t Routine, auto Member>
@@ -25,11 +23,9 @@ struct Collective {
     }
 };
 
-#define COLLECTIVE(name, rule)                                                        \
-    Collective<rules::Rule<spec::pattern_of::name, rules::rule>, &Table::coll_##name, \
-               &Table::coll_i##name, &Table::coll_##name##_init> {                    \
-#name                                                                         \
-    }
+#define COLLECTIVE(name, rule)                                                               \
+    Collective<cause_of_collective(#name), rules::Rule<spec::pattern_of::name, rules::rule>, \
+               &Table::coll_##name, &Table::coll_i##name, &Table::coll_##name##_init>()
 
 constexpr std::tuple collectives{
     COLLECTIVE(bcast, Bcast),
@@ -55,26 +51,21 @@ constexpr std::tuple collectives{
     COLLECTIVE(neighbor_alltoallv, NeighborAlltoallv),
     COLLECTIVE(neighbor_alltoallw, NeighborAlltoallw),
 };
-constexpr std::size_t line_count = std::tuple_size_v<decltype(collectives)>;
-static_assert(3 * line_count == routine_count);
-
-template <std::size_t... Lines>
-void install_all(Hooks& hooks, std::index_sequence<Lines...> /*lines*/) {
-    (std::get<Lines>(collectives).template install<Lines>(hooks), ...);
-}
+static_assert(std::tuple_size_v<decltype(collectives)> == collective_names.size());
 
 }  // namespace
 
-void wrap_collectives(Hooks& hooks) { install_all(hooks, std::make_index_sequence<line_count>{}); }
+void wrap_collectives(Hooks& hooks) {
+    std::apply([&](const auto&... line) { (line.install(hooks), ...); }, collectives);
+}
 
 void name_collectives() {
-    const auto names =
-        std::apply([](const auto&... line) { return std::array{line.name...}; }, collectives);
     std::size_t routine = 0;
     const auto define = [&](const Text& name) {
         ledger().define_cause(cause_of_routine(routine++), name.c_str());
     };
-    for (const char* name : names) {
+    for (const std::string_view literal : collective_names) {
+        const char* name = literal.data();
         const int capital = name[0] - 'a' + 'A';
         define(Text().format("MPI_%c%s", capital, name + 1));
         define(Text().format("MPI_I%s", name));

@@ -4,10 +4,12 @@
 // A rule's count() takes the call's leading arguments and tells a sink:
 //   to.operation(bytes)          one operation, with these bytes for each of the pattern's peers
 //   to.block(position, amount)   more for one peer
-// It reads no argument that the standard lets the application leave invalid.
+// Its size() is the bytes of one block, which all ranks agree on; or `uneven_size`.
+// Neither reads an argument that the standard lets the application leave invalid.
 #pragma once
 
 #include "coll_monitoring/neighbours.h"
+#include "ompi/thread.h"
 #include "spec/generated/patterns.h"
 
 namespace peerscope::rules {
@@ -16,6 +18,35 @@ using Buffer = const void*;
 using Counts = const int*;
 using Types = const Type*;
 using Op = ompi_op_t*;
+
+struct Sizing {
+    int root;  // the argument that makes this rank the root
+};
+
+// Its bucket is the last, which no message is large enough for.
+constexpr Bytes uneven_size = Bytes{1} << 62U;
+
+struct Uneven {
+    template <typename... Arguments>
+    static Bytes size(Arguments... /*arguments*/) {
+        return uneven_size;
+    }
+};
+
+// Of a gather or a scatter. Ranks of the root's half of an intercommunicator give nothing.
+inline Bytes rooted_size(Sizing call, int root, int count, Type type, int at_root,
+                         Type roots_type) {
+    return root == call.root ? bytes_of(at_root, roots_type) : root < 0 ? 0 : bytes_of(count, type);
+}
+
+// Segments of a broadcast begin at the same bytes on all ranks only if all elements divide them.
+inline Bytes broadcast_size(int count, Type type) {
+    constexpr Bytes too_large = ~Bytes{2047};
+    const Bytes element = bytes_of(1, type);
+    if (unlikely((element & ((element - 1) | too_large)) != 0))
+        __atomic_store_n(&this_thread.timer->has_odd_elements, 1, __ATOMIC_RELAXED);
+    return bytes_of(count, type);
+}
 
 // How a collective of this pattern is counted.
 template <spec::Pattern P, typename Volume>
@@ -77,66 +108,77 @@ void spread_evenly(Sink& to, Comm comm, Bytes total) {
 // NOLINTBEGIN(readability-named-parameter)
 #define PEERSCOPE_COUNT(...) \
     template <typename Sink, typename... Rest> static void count(Sink& to, __VA_ARGS__, Rest...)
+#define PEERSCOPE_SIZE(...) \
+    template <typename... Rest> static Bytes size([[maybe_unused]] Sizing call, __VA_ARGS__, Rest...)
 
 struct Bcast {
+    PEERSCOPE_SIZE(Buffer, int count, Type type, int root) { return root == MPI_PROC_NULL ? 0 : broadcast_size(count, type); }
     PEERSCOPE_COUNT(Buffer, int count, Type type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
 struct Scatter {
+    PEERSCOPE_SIZE(Buffer, int sent, Type sent_type, Buffer, int count, Type type, int root) { return rooted_size(call, root, count, type, sent, sent_type); }
     PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, int, Type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
-struct Scatterv {
+struct Scatterv : Uneven {
     PEERSCOPE_COUNT(Buffer, Counts counts, Counts, Type type, Buffer, int, Type, int root, Comm comm) {
         if (to.is_root(root)) uneven(to, comm, counts, type);
     }
 };
 struct Gather {
+    PEERSCOPE_SIZE(Buffer, int count, Type type, Buffer, int taken, Type taken_type, int root) { return rooted_size(call, root, count, type, taken, taken_type); }
     PEERSCOPE_COUNT(Buffer, int, Type, Buffer, int count, Type type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
-struct Gatherv {
+struct Gatherv : Uneven {
     PEERSCOPE_COUNT(Buffer, int, Type, Buffer, Counts counts, Counts, Type type, int root, Comm comm) {
         if (to.is_root(root)) uneven(to, comm, counts, type);
     }
 };
 struct Reduce {
+    PEERSCOPE_SIZE(Buffer, Buffer, int count, Type type, Op, int root) { return root == MPI_PROC_NULL ? 0 : bytes_of(count, type); }
     PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type, Op, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
 struct Allreduce {  // also Scan and Exscan
+    PEERSCOPE_SIZE(Buffer, Buffer, int count, Type type) { return bytes_of(count, type); }
     PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type) { to.operation(bytes_of(count, type)); }
 };
 struct Barrier {
+    PEERSCOPE_SIZE(Comm) { return 0; }
     PEERSCOPE_COUNT(Comm) { to.operation(0); }
 };
 struct Alltoall {  // also Allgather
+    PEERSCOPE_SIZE(Buffer sent, int count, Type type, Buffer, int own_count, Type own_type) {
+        return unlikely(sent == MPI_IN_PLACE) ? bytes_of(own_count, own_type) : bytes_of(count, type);
+    }
     PEERSCOPE_COUNT(Buffer sent, int count, Type type, Buffer, int own_count, Type own_type) {
         to.operation(unlikely(sent == MPI_IN_PLACE) ? bytes_of(own_count, own_type) : bytes_of(count, type));
     }
 };
-struct Allgatherv {
+struct Allgatherv : Uneven {
     PEERSCOPE_COUNT(Buffer sent, int count, Type type, Buffer, Counts counts, Counts, Type own_type, Comm comm) {
         to.operation(sent == MPI_IN_PLACE ? bytes_of(counts[ompi_comm_rank(comm)], own_type) : bytes_of(count, type));
     }
 };
-struct Alltoallv {
+struct Alltoallv : Uneven {
     PEERSCOPE_COUNT(Buffer sent, Counts counts, Counts, Type type, Buffer, Counts own_counts, Counts, Type own_type, Comm comm) {
         uneven(to, comm, sent == MPI_IN_PLACE ? own_counts : counts, sent == MPI_IN_PLACE ? own_type : type);
     }
 };
-struct Alltoallw {
+struct Alltoallw : Uneven {
     PEERSCOPE_COUNT(Buffer sent, Counts counts, Counts, Types types, Buffer, Counts own_counts, Counts, Types own_types, Comm comm) {
         uneven(to, comm, [&](int peer) {
             return sent == MPI_IN_PLACE ? block_of(own_counts, own_types, peer) : block_of(counts, types, peer);
         });
     }
 };
-struct ReduceScatter {
+struct ReduceScatter : Uneven {
     PEERSCOPE_COUNT(Buffer, Buffer, Counts counts, Type type, Op, Comm comm) {
         if (OMPI_COMM_IS_INTRA(comm)) return uneven(to, comm, counts, type);
         std::size_t total = 0;
@@ -145,6 +187,7 @@ struct ReduceScatter {
     }
 };
 struct ReduceScatterBlock {
+    PEERSCOPE_SIZE(Buffer, Buffer, int count, Type type) { return bytes_of(count, type); }
     // On an intercommunicator both sides give vectors of one length, which the peers share equally.
     PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type, Op, Comm comm) {
         const Bytes block = bytes_of(count, type);
@@ -152,27 +195,29 @@ struct ReduceScatterBlock {
     }
 };
 struct NeighborAlltoall {  // also Neighbor_allgather
+    PEERSCOPE_SIZE(Buffer, int count, Type type) { return bytes_of(count, type); }
     PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, int, Type, Comm comm) {
         to_neighbours(to, comm, [&](int) { return bytes_of(count, type); });
     }
 };
-struct NeighborAllgatherv {
+struct NeighborAllgatherv : Uneven {
     PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, Counts, Counts, Type, Comm comm) {
         to_neighbours(to, comm, [&](int) { return bytes_of(count, type); });
     }
 };
-struct NeighborAlltoallv {
+struct NeighborAlltoallv : Uneven {
     PEERSCOPE_COUNT(Buffer, Counts counts, Counts, Type type, Buffer, Counts, Counts, Type, Comm comm) {
         to_neighbours(to, comm, [&](int edge) { return bytes_of(counts[edge], type); });
     }
 };
-struct NeighborAlltoallw {
+struct NeighborAlltoallw : Uneven {
     PEERSCOPE_COUNT(Buffer, Counts counts, const MPI_Aint*, Types types, Buffer, Counts, const MPI_Aint*, Types, Comm comm) {
         to_neighbours(to, comm, [&](int edge) { return block_of(counts, types, edge); });
     }
 };
 
 #undef PEERSCOPE_COUNT
+#undef PEERSCOPE_SIZE
 // NOLINTEND(readability-named-parameter)
 // clang-format on
 

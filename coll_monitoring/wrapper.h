@@ -3,6 +3,8 @@
 
 #include <tuple>
 
+#include "coll_monitoring/algorithms.h"
+#include "coll_monitoring/rules.h"
 #include "coll_monitoring/sinks.h"
 #include "ompi/persistent.h"
 
@@ -45,8 +47,9 @@ class Wrapper<Rule, TheForm, Routine, Member, int (*)(Arguments...)> {
 public:
     static void install(Hooks& hooks) {
         auto& entry = hooks.table.*Member;
-        if (entry == nullptr || entry == ours()) return;
-        hooks.slots[Routine].next = reinterpret_cast<void (*)()>(std::exchange(entry, ours()));
+        if (entry == nullptr || entry == ours(hooks)) return;
+        hooks.slots[Routine].next = reinterpret_cast<void (*)()>(std::exchange(entry, ours(hooks)));
+        hooks.slots[Routine].recent = &no_recent_calls;
     }
 
 private:
@@ -58,9 +61,14 @@ private:
         return std::get<Wanted>(std::tuple{arguments...});
     }
 
-    static auto ours() { return is_timing() ? hot<true> : hot<false>; }
+    static auto ours(const Hooks& hooks) {
+        if (!is_timing()) return hot<false, true>;
+        return hooks.may_be_rewritten || TheForm != Form::blocking
+                   ? hot<true, true>
+                   : hot<true, TheForm != Form::blocking>;
+    }
 
-    template <bool Times>
+    template <bool Times, bool MayBeRewritten>
     static int hot(Arguments... arguments) {
         Hooks& hooks = hooks_of(argument<Comm>(arguments...));
         const Site call = PEERSCOPE_SITE() + this_thread.context;
@@ -71,21 +79,32 @@ private:
             this_thread.site = call;  // keeping the site apart would take another register
             return cold(arguments...);
         }
-        Timer& timer = *this_thread.timer;
+        [[maybe_unused]] Timer* timer = nullptr;
         if constexpr (Times) {
-            if (unlikely(timer.call.state != CallWord::outside)) {
-                this_thread.site = call;
+            const std::size_t bucket =
+                bucket_of(Rule::size(rules::Sizing{hooks.root}, arguments...));
+            const OpenCall recent = hooks.slots[Routine].recent->by_size[bucket];
+            timer = this_thread.timer;
+            if (unlikely(recent.word.state == CallWord::outside ||
+                         timer->call.state != CallWord::outside)) {
+                // Or else the site would be kept in a register, of which few are free here.
+                std::atomic_signal_fence(std::memory_order_acquire);
+                this_thread.site = PEERSCOPE_SITE() + this_thread.context;
                 return cold(arguments...);
             }
-            timer.object = argument<Comm>(arguments...);
-            timer.open(word);
+            count(hooks, arguments...);
+            timer->object = argument<Comm>(arguments...);
+            timer->open(recent);
+            add_to(served_in(*timer, recent.serving).calls, 1);
+        } else {
+            count(hooks, arguments...);
         }
-        count(hooks, arguments...);
         this_thread.context = context_of(subject.cause);
         const int status = forward(hooks, {subject.cause, true}, arguments...);
         this_thread.context = 0;
-        if constexpr (Times) timer.close();
-        return unlikely(hooks.table.*Member != hot<Times>) ? return_to_top(hooks, status) : status;
+        if constexpr (Times) timer->close();
+        const bool is_replaced = MayBeRewritten && hooks.table.*Member != hot<Times, true>;
+        return unlikely(is_replaced) ? return_to_top(hooks, status) : status;
     }
 
     [[gnu::noinline]] static int cold(Arguments... arguments) {
@@ -102,13 +121,18 @@ private:
             TheForm == Form::blocking ? word_of(TimeKind::other) : CallWord{};
         const TimedScope scope(attribution.application ? word : of_library,
                                argument<Comm>(arguments...));
+        if (attribution.application && scope.has_opened()) {
+            note_served(hooks, hooks.slots[Routine],
+                        argument<mca_coll_base_module_t*>(arguments...),
+                        Rule::size(rules::Sizing{hooks.root}, arguments...));
+        }
         const Context outer = std::exchange(this_thread.context, context_of(attribution.cause));
         const int status = forward(hooks, attribution, arguments...);
         this_thread.context = outer;
         return was_on_top && !on_top(hooks) ? return_to_top(hooks, status) : status;
     }
 
-    static bool on_top(const Hooks& hooks) { return hooks.table.*Member == ours(); }
+    static bool on_top(const Hooks& hooks) { return hooks.table.*Member == ours(hooks); }
 
     // coll/han gives up on a communicator in mid-call, by writing other functions into the table.
     [[gnu::noinline]] static int return_to_top(Hooks& hooks, int status) {

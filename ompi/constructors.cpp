@@ -31,16 +31,11 @@ constexpr std::array<Inner, 30> functions{{
 // clang-format on
 constexpr std::size_t of_files = 2;
 
-// Each takes integers and pointers alone, and no more than these. A function ignores those that
-// are left over, so one stand-in fits them all, in every version.
-using Word = std::uintptr_t;
-using Function = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
-
 template <std::size_t Index>
 struct Constructor
     : TimingRule<(Index < of_files ? TimeKind::file : TimeKind::other),
                  (functions[Index].communicator < 0 ? CallWord::plain : CallWord::communicator)> {
-    static inline Function next = nullptr;
+    static inline WordFunction next = nullptr;
 
     template <typename... Words>
     static void note(Timer& timer, Words... words) {
@@ -49,24 +44,29 @@ struct Constructor
             reinterpret_cast<const void*>(all[std::max(functions[Index].communicator, 0)]);
     }
 
-    static void install() {
-        if (next != nullptr) return;
-        next = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, functions[Index].name));
-        if (next == nullptr) return;
-        rebind_in(&ompi_io_base_framework, functions[Index].name,
-                  reinterpret_cast<void*>(Timed<Constructor, Function>::hot));
+    static void* stand_in() {
+        if (next == nullptr)
+            next = reinterpret_cast<WordFunction>(dlsym(RTLD_DEFAULT, functions[Index].name));
+        return next == nullptr ? nullptr
+                               : reinterpret_cast<void*>(Timed<Constructor, WordFunction>::hot);
     }
 };
 
 template <std::size_t... Indices>
-void install_all(std::index_sequence<Indices...> /*indices*/) {
-    (Constructor<Indices>::install(), ...);
+void* stand_in_for(const char* symbol, std::index_sequence<Indices...> /*indices*/) {
+    void* found = nullptr;
+    ((found =
+          same_text(symbol, functions[Indices].name) ? Constructor<Indices>::stand_in() : found),
+     ...);
+    return found;
 }
 
 }  // namespace
 
 void wrap_constructors() {
-    install_all(std::make_index_sequence<functions.size()>());
+    rebind_in(&ompi_io_base_framework, [](const char* symbol) {
+        return stand_in_for(symbol, std::make_index_sequence<functions.size()>());
+    });
     dlerror();  // the application must not find ours
 }
 

@@ -58,11 +58,13 @@
 // r11 = the thread's timer. A thread that has a route has been lent one.
 #define PEERSCOPE_FIND_TIMER PEERSCOPE_FIND_THREAD "movq %%fs:%c[timer](%%r11), %%r11\n"
 
-// The rest of Timer::open() after the word, the call, and Timer::close(). If the stack needs a word
-// to align it, the caller has `saved` the timer there.
+// The rest of Timer::open(), after the word.
+#define PEERSCOPE_NEXT_SERIAL "addq $1, %c[serial](%%r11)\n"
+
+// The call, and Timer::close(). If the stack needs a word to align it, the caller has `saved` the
+// timer there.
 // clang-format off
 #define PEERSCOPE_TIMED_CALL(function)                                                         \
-    "addq $1, %c[serial](%%r11)\n"                                                             \
     ".rept %c[copied]\n"                                                                       \
     "pushq 8*(%c[saved]+%c[copied])(%%rsp)\n" PEERSCOPE_STACK_MOVED("8")                       \
     ".endr\n"                                                                                  \

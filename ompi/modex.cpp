@@ -46,11 +46,13 @@ void watch_for_abort(void (*function)(bool)) {
     static volatile Abort own = nullptr;
     if (PMIx_Abort == nullptr || std::exchange(on_abort, function) != nullptr) return;
     own = PMIx_Abort;
-    const Abort wrapper = [](int status, const char* text, pmix_proc_t* whom, std::size_t count) {
-        return watch_abort([&] { return own(status, text, whom, count); });
-    };
-    rebind_in(reinterpret_cast<const void*>(ompi_mpi_abort), "PMIx_Abort",
-              reinterpret_cast<void*>(wrapper));
+    rebind_in(reinterpret_cast<const void*>(ompi_mpi_abort), [](const char* symbol) {
+        const Abort wrapper = [](int status, const char* text, pmix_proc_t* whom,
+                                 std::size_t count) {
+            return watch_abort([&] { return own(status, text, whom, count); });
+        };
+        return same_text(symbol, "PMIx_Abort") ? reinterpret_cast<void*>(wrapper) : nullptr;
+    });
 }
 
 bool publish(const char* key, const char* text) {

@@ -4,6 +4,7 @@
 #include "common/ledger/tag_log.h"
 #include "ompi/caller.h"
 #include "ompi/openmpi.h"
+#include "ompi/recent_calls.h"
 
 namespace peerscope {
 
@@ -15,6 +16,7 @@ struct MonitoredComm {
     std::atomic<bool> library_own;   // the application never sees it
     MonitoredComm* outer = nullptr;  // the intercommunicator whose local half this is
     TagLog tags{};
+    OwnedRecentCalls recent_calls{};
     std::atomic<int> holders{1};
     bool freed = false;
 

@@ -166,6 +166,8 @@ void note_io_component(const char* name) {
     if (timing != nullptr) std::strncpy(timing->rank.io.data(), name, timing->rank.io.size() - 1);
 }
 
+ServedKeys& served_keys() { return timing->rank.served; }
+
 void start_timing() {
     rank_time::wraps = parameters.time != 0 && (timing != nullptr || create_timing());
     if (!is_timing()) return;

@@ -9,6 +9,7 @@ namespace peerscope {
 // As early in MPI_Init as any component runs.
 void note_entry();
 void note_io_component(const char* name);
+ServedKeys& served_keys();  // only while timing
 
 namespace rank_time {
 inline bool wraps = false;

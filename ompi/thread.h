@@ -25,8 +25,10 @@ constexpr unsigned cause_shift = 48;
 constexpr Context context_of(Cause cause) { return cause * ((Context{1} << cause_shift) + 4099); }
 
 // For threads without a timer of their own. Nothing writes to either.
-inline Timer stranger{{CallWord::stranger, no_activity, no_cause}, 0, nullptr, 0, 0, {}};
-inline Timer never_outside{{CallWord::plain, no_activity, no_cause}, 0, nullptr, 0, 0, {}};
+inline Timer stranger{
+    {CallWord::stranger, no_activity, no_cause}, {}, 0, nullptr, 0, 0, {}, {}, 0, 0};
+inline Timer never_outside{
+    {CallWord::plain, no_activity, no_cause}, {}, 0, nullptr, 0, 0, {}, {}, 0, 0};
 
 struct ThreadState {
     RouteIndex routes;

@@ -28,6 +28,7 @@ public:
         note_envelope(*timer_, comm, peer, tag);
         timer_->open(word);
     }
+    [[nodiscard]] bool has_opened() const { return timer_ != nullptr; }
     TimedScope(const TimedScope&) = delete;
     TimedScope& operator=(const TimedScope&) = delete;
     ~TimedScope() {

@@ -154,7 +154,8 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
             ".if %c[saved]\n movq (%%rsp), %%r11\n .else\n" PEERSCOPE_FIND_TIMER ".endif\n"
             "cmpb $0, (%%r11)\n"
             "jne 2f\n"
-            "movl %[word], (%%r11)\n"
+            "movq %[word], (%%r11)\n"
+            PEERSCOPE_NEXT_SERIAL
             PEERSCOPE_TIMED_CALL("%c[payload](%%rax)")
             ".endif\n"
             "2:" PEERSCOPE_DROP_SAVED "jmp *%c[payload](%%rax)\n"

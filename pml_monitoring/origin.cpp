@@ -78,16 +78,19 @@ Origin origin_of(Site site, MonitoredComm& monitored, int tag) {
 [[gnu::flatten]] void count_send(Site site, Comm comm, int peer, int tag, Bytes bytes) {
     const RouteKey key{comm, site + this_thread.context, peer};
     Route* route = this_thread.routes.find(key);
+    Cause cause = this_thread.cause();
     if (route == nullptr) {
         MonitoredComm* monitored = find_monitored(comm);
         if (monitored == nullptr || !monitored->has_peer(peer)) return;
         const Origin origin = origin_of(site, *monitored, tag);
+        cause = origin.cause;
         const Subject subject{origin.kind, origin.cause, peer};
         route = origin.lasting ? add_route(monitored->account, key, subject)
                                : route_for(monitored->account, subject);
         if (origin.lasting && route != nullptr) route->word = blocking_send(site);
     }
     if (route != nullptr) route->count_message(bytes);
+    this_thread.timer->count_served(cause, bytes);
 }
 
 }  // namespace peerscope

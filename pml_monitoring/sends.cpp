@@ -10,15 +10,26 @@ namespace {
 using Mode = mca_pml_base_send_mode_t;
 
 // A short cut past origin_of() for a message of the communicator's latest nonblocking collective.
-[[gnu::always_inline]] inline const Route* route_by_tag(Comm comm, int peer, int tag) {
+[[gnu::always_inline]] inline const Route* route_by_tag(Comm comm, int peer, int tag, Bytes bytes) {
     if (!is_nonblocking_tag(tag) || may_be_set_up_tag(tag)) return nullptr;
     const MonitoredComm* monitored = known_to_thread(comm);
     if (monitored == nullptr || monitored->outer != nullptr) return nullptr;
     const Subject subject{Kind::internal, monitored->tags.recent_cause_of(tag), peer};
     const RouteKey key = key_of(monitored->account, subject);
     const Route* route = this_thread.routes.first_probe(key);
-    return RouteIndex::matches(*route, key) ? route : nullptr;
+    if (!RouteIndex::matches(*route, key)) return nullptr;
+    this_thread.timer->count_served(subject.cause, bytes);
+    return route;
 }
+
+// For the short cut: r10 = the bytes, and Route::count_message() on the route in rax.
+#define FIND_BYTES "movq %c[type_size](%%rdx), %%r10\n imulq %%rsi, %%r10\n"
+#define COUNT_MESSAGE                  \
+    PEERSCOPE_ADD_MESSAGE              \
+    "leaq 1(%%r10,%%r10), %%r10\n"     \
+    "bsrq %%r10, %%r10\n"              \
+    "movq %c[payload](%%rax), %%r11\n" \
+    "addq $1, (%%r11,%%r10,8)\n"
 
 // `Rest` is nothing for send, and the request for isend.
 template <typename... Rest>
@@ -33,13 +44,17 @@ struct Send {
         const RouteKey key{comm, PEERSCOPE_SITE() + this_thread.context, peer};
         // The short cut in assembly has made the first probe already.
         const Route* route = this_thread.routes.first_probe(key);
-        if (PEERSCOPE_SHORT_CUTS || unlikely(!RouteIndex::matches(*route, key)))
-            route = route_by_tag(comm, peer, tag);
+        const Bytes bytes = bytes_of(count, type);
+        if (PEERSCOPE_SHORT_CUTS || unlikely(!RouteIndex::matches(*route, key))) {
+            route = route_by_tag(comm, peer, tag, bytes);
+        } else {
+            this_thread.timer->count_served(this_thread.cause(), bytes);
+        }
         if (unlikely(route == nullptr)) {
             this_thread.site = PEERSCOPE_SITE();
             return cold(buffer, count, type, peer, tag, mode, comm, rest...);
         }
-        route->count_message(bytes_of(count, type));
+        route->count_message(bytes);
         if (this_thread.timer->is_inside()) {
             return next(buffer, count, type, peer, tag, mode, comm, rest...);
         }
@@ -93,31 +108,31 @@ struct Send {
             "jne 1f\n"
             "movq 8(%%rsp), %%r10\n"
             PEERSCOPE_MATCH_OR_MISS
-            "movq %c[type_size](%%rdx), %%r10\n"
-            "imulq %%rsi, %%r10\n"
-            PEERSCOPE_ADD_MESSAGE
-            "leaq 1(%%r10,%%r10), %%r10\n"
-            "bsrq %%r10, %%r10\n"
-            "movq %c[payload](%%rax), %%r11\n"
-            "addq $1, (%%r11,%%r10,8)\n"
             ".if %c[times]\n"
             PEERSCOPE_FIND_TIMER
             "cmpb $0, (%%r11)\n"
             "jne 3f\n"
             ".if %c[blocks]\n"
-            "movq 8(%%rsp), %%r10\n"
             "movq %%r10, %c[noted](%%r11)\n"
             "movl %%ecx, %c[noted_peer](%%r11)\n"
             "movl %%r8d, %c[tag](%%r11)\n"
-            "movl %c[route_word](%%rax), %%eax\n"
-            "movl %%eax, (%%r11)\n"
+            "movl %c[route_word](%%rax), %%r10d\n"
+            "movq %%r10, (%%r11)\n"
             ".else\n"
-            "movl %[word], (%%r11)\n"
+            "movq %[word], (%%r11)\n"
             ".endif\n"
+            PEERSCOPE_NEXT_SERIAL
             ".if %c[saved]\n pushq %%r11\n" PEERSCOPE_STACK_MOVED("8") ".endif\n"
+            FIND_BYTES COUNT_MESSAGE
             PEERSCOPE_TIMED_CALL("%[next]")
-            ".endif\n"
-            "3: jmp *%[next]\n"
+            "3: movzwl %c[row](%%r11), %%r10d\n"
+            "addq %%r10, %%r11\n"
+            FIND_BYTES
+            "addq $1, %c[unserved] + %c[messages](%%r11)\n"
+            "addq %%r10, %c[unserved] + %c[bytes](%%r11)\n"
+            ".else\n" FIND_BYTES ".endif\n"
+            COUNT_MESSAGE
+            "jmp *%[next]\n"
             "1: testl %%r8d, %%r8d\n"
             "jns 2f\n"
             "jmp *%[negative_tag]\n"
@@ -131,7 +146,9 @@ struct Send {
               [negative_tag] "m"(on_negative_tag), [times] "i"(int{Times}),
               PEERSCOPE_TIMER_OPERANDS(post, 1 + sizeof...(Rest)), [blocks] "i"(int{blocks}),
               [noted] "i"(offsetof(Timer, object)), [noted_peer] "i"(offsetof(Timer, peer)),
-              [tag] "i"(offsetof(Timer, tag)), [route_word] "i"(offsetof(Route, word)));
+              [tag] "i"(offsetof(Timer, tag)), [route_word] "i"(offsetof(Route, word)),
+              [row] "i"(offsetof(Timer, serving) + offsetof(Serving, offset)),
+              [unserved] "i"(offsetof(Timer, unserved)));
         // clang-format on
     }
 #else

@@ -182,6 +182,10 @@ static void tiny_alltoallv(void) {
 
 static void broadcasts(void) { TIMES(100) MPI_Bcast(out, LARGE, MPI_CHAR, 0, WORLD); }
 
+static void few_broadcasts(void) { TIMES(5) MPI_Bcast(out, LARGE, MPI_CHAR, 0, WORLD); }
+static void many_broadcasts(void) { TIMES(10) broadcasts(); }
+static void few_sums(void) { TIMES(4) sum(LARGE / sizeof(double)); }
+
 static void one_serves_all(void) {
     TIMES(100) {
         if (me != 2) receive_from(2, LARGE);
@@ -421,6 +425,9 @@ static const struct {
     SHAPE(tiny_sends),
     SHAPE(tiny_round_trips),
     SHAPE(broadcasts),
+    SHAPE(few_broadcasts),
+    SHAPE(many_broadcasts),
+    SHAPE(few_sums),
     SHAPE(one_serves_all),
     SHAPE(small_writes),
     SHAPE(small_mpi_writes),

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 namespace peerscope {
 namespace {
@@ -46,24 +47,28 @@ public:
     }
 
     // A slot is known by its symbol and its content, so no processor's relocation types are needed.
-    // Without an original, any content will do.
-    void redirect(Rebinding& function, Elf64_Sxword table_tag, Elf64_Sxword size_tag) const {
-        const auto* relocations = table<const Elf64_Rela>(table_tag);
+    // `replace` takes those two, and gives the new content or null. False if one was not stored.
+    template <typename Replace>
+    [[nodiscard]] bool redirect(Replace replace) const {
         const auto* symbols = table<const Elf64_Sym>(DT_SYMTAB);
         const auto* names = table<const char>(DT_STRTAB);
-        const std::size_t count = entry(size_tag) / sizeof(Elf64_Rela);
-        for (std::size_t each = 0; each < count; ++each) {
-            const std::size_t symbol = ELF64_R_SYM(relocations[each].r_info);
-            const Address place = info_.dlpi_addr + relocations[each].r_offset;
-            if (symbol == STN_UNDEF || place % sizeof(Address) != 0 ||
-                (function.original != nullptr && *at<void*>(place) != function.original) ||
-                std::strcmp(names + symbols[symbol].st_name, function.name) != 0) {
-                continue;
-            }
-            if (!store(at<Address>(place), reinterpret_cast<Address>(function.stand_in))) {
-                function.failed = true;
+        bool is_whole = true;
+        for (const auto& [table_tag, size_tag] :
+             {std::pair(DT_RELA, DT_RELASZ), std::pair(DT_JMPREL, DT_PLTRELSZ)}) {
+            const auto* relocations = table<const Elf64_Rela>(table_tag);
+            const std::size_t count = entry(size_tag) / sizeof(Elf64_Rela);
+            for (std::size_t each = 0; each < count; ++each) {
+                const std::size_t symbol = ELF64_R_SYM(relocations[each].r_info);
+                const Address place = info_.dlpi_addr + relocations[each].r_offset;
+                if (symbol == STN_UNDEF || place % sizeof(Address) != 0) continue;
+                void* stand_in = replace(names + symbols[symbol].st_name, *at<void*>(place));
+                if (stand_in != nullptr &&
+                    !store(at<Address>(place), reinterpret_cast<Address>(stand_in))) {
+                    is_whole = false;
+                }
             }
         }
+        return is_whole;
     }
 
     [[nodiscard]] bool contains(const void* address) const {
@@ -178,20 +183,25 @@ bool rebind(const char* name, void* stand_in, void*& original) {
     });
     if (original == nullptr) return !function.failed;
     for_each_object([&](const LoadedObject& object) {
-        object.redirect(function, DT_RELA, DT_RELASZ);
-        object.redirect(function, DT_JMPREL, DT_PLTRELSZ);
+        const auto replace = [&](const char* symbol, const void* content) {
+            return content == original && std::strcmp(symbol, name) == 0 ? stand_in : nullptr;
+        };
+        if (!object.redirect(replace)) function.failed = true;
     });
     return !function.failed;
 }
 
-void rebind_in(const void* address, const char* name, void* stand_in) {
-    void* no_original = nullptr;
-    Rebinding function{name, stand_in, no_original, false};
+int rebind_in(const void* address, void* (*stand_in_for)(const char* name)) {
+    int count = 0;
+    const auto replace = [&](const char* symbol, const void* /*content*/) {
+        void* stand_in = stand_in_for(symbol);
+        count += stand_in == nullptr ? 0 : 1;
+        return stand_in;
+    };
     for_each_object([&](const LoadedObject& object) {
-        if (!object.contains(address)) return;
-        object.redirect(function, DT_RELA, DT_RELASZ);
-        object.redirect(function, DT_JMPREL, DT_PLTRELSZ);
+        if (object.contains(address) && !object.redirect(replace)) count = 0;
     });
+    return count;
 }
 
 }  // namespace peerscope

@@ -42,8 +42,8 @@ void read_io(int process, const OwnUse& own, Usage& usage) {
     usage.reads = without("syscr:", own.reads);
     usage.writes = without("syscw:", own.writes);
     const std::int64_t from_storage = io.number_after("\nread_bytes:");
-    usage.storage_bytes =
-        from_storage < 0 ? hidden : from_storage + without("\nwrite_bytes:", own.bytes_written);
+    usage.stored_bytes = without("\nwrite_bytes:", own.bytes_written);
+    usage.storage_bytes = from_storage < 0 ? hidden : from_storage + usage.stored_bytes;
 }
 
 // A thread's numbers: in the PID namespace of /proc, and then in each further one down to its own.

@@ -148,6 +148,29 @@ void add_long_waits(Extras& extras, const ThreadTime& first, Nanoseconds began, 
         add(first.seen.wait.since, now - std::clamp(first.seen.wait.since, began, now));
 }
 
+void add_algorithms(Extras& extras, const TimeState& state) {
+    const ServedKeys& keys = state.rank->served;
+    for (std::size_t index = 0; index < keys.count && index < keys.rows.size(); ++index) {
+        const auto [routine, component, algorithm, bucket] = keys.rows[index];
+        stored::AlgorithmRow row{0, 0, 0, 0, routine, component, algorithm, bucket};
+        for (const ThreadTime* thread : state.threads) {
+            const Amount sent = thread->served[index].sent.read();
+            row.calls += read_counter(thread->served[index].calls);
+            row.time += std::clamp<Nanoseconds>(thread->seen.in_served[index], 0, INT64_MAX >> 16);
+            row.messages += sent.messages;
+            row.bytes += sent.bytes;
+        }
+        if (row.calls != 0 || row.messages != 0 || row.time != 0) extras.algorithms.push_back(row);
+    }
+    const auto is_odd = [](const ThreadTime* thread) {
+        return thread->timer.has_odd_elements != 0;
+    };
+    if (keys.may_not_commute != 0) add_fact(extras.facts, "hazard", "operation");
+    if (std::any_of(state.threads.begin(), state.threads.end(), is_odd))
+        add_fact(extras.facts, "hazard", "elements");
+    if (keys.count != 0 && keys.sees_fallbacks == 0) add_fact(extras.facts, "fallbacks", "unseen");
+}
+
 }  // namespace
 
 ThreadTime::Spent spent_on(const ThreadTime& thread, Activity activity, const Sampled& sampled,
@@ -192,6 +215,7 @@ void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
     for (const ThreadTime* thread : state.threads)
         add_rows(extras, *thread, number++, rank.sampled, now, counts);
     add_life(extras, rank, log, now);
+    add_algorithms(extras, state);
 
     const Usage usage = last_usage(rank, log);
     extras.usage.push_back(usage_row(state, usage, log, now));
@@ -216,6 +240,8 @@ void add_time(Extras& extras, const TimeState& state, const UsageLog& seen,
     add_fact_if_set(extras.facts, "between_nodes", rank.between_nodes);
     add_fact_if_set(extras.facts, "io", rank.io);
     add_fact_if_set(extras.facts, "file", log.file);
+    if (growth(rank.at_start.stored_bytes, usage.stored_bytes) > 0)
+        add_fact(extras.facts, "wrote", "files");
     if (rank.ended != 0 && rank.node_busy[0] > 0) {
         const Nanoseconds busy = growth(rank.node_busy[0], rank.node_busy[1]);
         add_fact(extras.facts, "node_busy", Text().format("%" PRId64, busy).c_str());

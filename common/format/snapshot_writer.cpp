@@ -35,6 +35,15 @@ public:
         }
     }
 
+    void add_algorithms(const Vector<stored::AlgorithmRow>& rows) {
+        for (stored::AlgorithmRow row : rows) {
+            for (std::uint32_t* name : {&row.routine, &row.component, &row.algorithm}) {
+                *name = add_name(snapshot_.label(LabelType::cause, *name));
+            }
+            require(algorithms_.push_back(row));
+        }
+    }
+
     Text finish(SnapshotType type, const RankInfo& origin, const Text& facts,
                 const Extras& extras = {}) const {
         if (!whole_) return {};
@@ -55,6 +64,7 @@ public:
         frame.add(extras.stops);
         frame.add(extras.process);
         frame.add(extras.long_waits);
+        frame.add(algorithms_);
         return frame.finish();
     }
 
@@ -86,6 +96,7 @@ private:
     Vector<stored::CommunicatorRow> communicators_;
     Vector<stored::TrafficRow> counters_;
     Vector<stored::SizeRow> sizes_;
+    Vector<stored::AlgorithmRow> algorithms_;
     HashMap<std::uint64_t, std::uint32_t> name_positions_;
     HashMap<CommunicatorId, std::uint32_t> positions_;
     HashMap<GroupId, bool> written_groups_;
@@ -110,6 +121,7 @@ Text encode_totals(const Snapshot& totals, SnapshotType type, const RankInfo& or
     Encoder encoder(totals);
     for (const CommunicatorInfo& info : totals.communicators) encoder.add_communicator(info);
     encoder.add_counters(totals_layer);
+    encoder.add_algorithms(extras.algorithms);
     return encoder.finish(type, origin, all_facts, extras);
 }
 

@@ -19,6 +19,7 @@ struct Extras {
     Vector<stored::StopRow> stops;
     Vector<stored::ProcessRow> process;
     Vector<stored::LongWaitRow> long_waits;
+    Vector<stored::AlgorithmRow> algorithms;  // with causes in place of names
 };
 
 // `facts` is made with add_fact(); caveats and phase names are added from the snapshot.

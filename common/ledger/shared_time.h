@@ -2,7 +2,9 @@
 // the monotonic clock.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "common/base/kernel_file.h"
@@ -22,8 +24,31 @@ struct Lasted {
     Nanoseconds duration;
 };
 
+// The calls of one collective and size that one algorithm has served. The names are causes.
+struct ServedKey {
+    Cause routine;
+    Cause component;
+    Cause algorithm;
+    std::uint16_t bucket;
+};
+constexpr std::uint16_t any_size = 63;
+constexpr std::size_t most_served_rows = 208;
+
+struct ServedKeys {
+    std::uint32_t count;
+    std::uint32_t sees_fallbacks;   // libmpi calls its own algorithms by their symbols
+    std::uint32_t may_not_commute;  // an operation that the application has made
+    std::array<ServedKey, most_served_rows> rows;
+};
+
 struct ThreadTime {
     Timer timer;
+
+    struct Served {
+        Amount sent;
+        std::uint64_t calls;
+    };
+    std::array<Served, most_served_rows> served;
 
     // What the thread finds out about a wait in which it polls.
     struct Told {
@@ -54,8 +79,19 @@ struct ThreadTime {
         Activity activity;     // at the latest sample, which stands for the time up to the next
         Wait wait;             // its start is moved on by the time in which the rank was stopped
         std::array<Lasted, 8> longest;  // of the waits that have ended
+        std::array<Nanoseconds, most_served_rows> in_served;
     } seen;
 };
+
+// Between a row's number and Serving::offset. No row is `most_served_rows`, and 0.
+constexpr std::size_t first_row_offset = offsetof(ThreadTime, served) - offsetof(Timer, unserved);
+constexpr std::uint16_t offset_of_row(std::size_t row) {
+    return static_cast<std::uint16_t>(
+        row < most_served_rows ? first_row_offset + row * sizeof(ThreadTime::Served) : 0);
+}
+constexpr std::size_t row_at(std::uint16_t offset) {
+    return std::min((offset - first_row_offset) / sizeof(ThreadTime::Served), most_served_rows);
+}
 
 // What the sampler has seen of the thread that started MPI.
 struct Sampled {
@@ -100,6 +136,7 @@ struct Usage {
     std::int64_t reads;
     std::int64_t writes;
     std::int64_t storage_bytes;
+    std::int64_t stored_bytes;  // the part of those that was written
     // These two are since the reading before.
     std::uint32_t busy_threads;
     std::array<std::uint64_t, 16> processors;  // a bit for each that a busy thread may use
@@ -130,6 +167,7 @@ struct RankTime {
     Name within_node;
     Name between_nodes;
     Name io;  // the component of the last file that was opened
+    ServedKeys served;
 };
 
 // What the collector has seen of a rank. It writes this into the rank's shared memory, at `offset`,

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 
 #include "common/base/clock.h"
 #include "common/ledger/counters.h"
@@ -51,8 +52,21 @@ constexpr CallWord word_of(TimeKind kind, CallWord::State state = CallWord::plai
     return {state, activity_of(kind), routine};
 }
 
+// Which of the thread's ThreadTime::served rows a collective is counted in. Zeros for other calls.
+struct Serving {
+    std::uint8_t algorithm;  // from 1
+    std::uint8_t bucket;     // of its size
+    std::uint16_t offset;    // of the row from Timer::unserved, in bytes
+};
+
+struct alignas(8) OpenCall {
+    CallWord word;
+    Serving serving;
+};
+
 struct Timer {
     CallWord call;
+    Serving serving;
     std::uint64_t serial;  // of that call; the first has 2, so that it follows no poll
     const void* object;
     std::int32_t peer;
@@ -69,8 +83,13 @@ struct Timer {
         Nanoseconds tight_until;  // the latest such loop is taken to last so long
     } polls;
 
-    void open(CallWord word) {
-        call = word;
+    Amount unserved;  // takes what is sent within other calls, and is never read
+    std::uint64_t unserved_calls;
+    std::uint32_t has_odd_elements;  // in a broadcast: they would not divide a segment
+
+    void open(CallWord word) { open(OpenCall{word, {}}); }
+    void open(OpenCall both) {
+        std::memcpy(static_cast<void*>(this), &both, sizeof both);
         std::atomic_signal_fence(std::memory_order_release);
         ++serial;
     }
@@ -88,6 +107,13 @@ struct Timer {
         if (!follows) polls.loop = serial;
         polls.failed = serial;
         return ++polls.in_vain >= polls.next_look;
+    }
+
+    // A message that the library sends for `cause`.
+    void count_served(Cause cause, Bytes bytes) {
+        if (serving.offset == 0 || cause != call.routine || !is_inside()) return;
+        char* row = reinterpret_cast<char*>(&unserved) + serving.offset;
+        reinterpret_cast<Amount*>(row)->add({1, bytes});
     }
 
     [[nodiscard]] bool is_inside() const { return call.state > CallWord::outside; }

@@ -31,6 +31,8 @@ Reclaimed CallAccount::sample(const Timer& timer, Doing doing, const Interval& i
         const bool is_same = timer.is_inside() && timer.serial == before_.serial;
         (is_same ? spent.exact : spent.estimated) += interval.length;
         if (before_.is_polling()) seen_->in_loops += interval.length;
+        const std::size_t row = row_at(before_.serving.offset);
+        if (row < most_served_rows) seen_->in_served[row] += interval.length;
     }
     const Reclaimed reclaimed{reclaim_bindings(timer, interval.length),
                               reclaim_naps(timer, interval.length)};

@@ -22,6 +22,7 @@ from peerscope.analyse.diagnosis.algorithms import advice
 from peerscope.analyse.diagnosis.spelling import Spelling
 from peerscope.analyse.loss_tree import loss_tree
 from peerscope.analyse.losses import efficiencies
+from peerscope.model.algorithms import Served
 
 STORED = sorted((Path(__file__).with_name("data") / "diagnosis").iterdir())
 LARGE = list(large_faults())
@@ -156,15 +157,16 @@ def test_idle_cores_are_named_only_if_the_allocation_is_known(report, variables,
 
 
 @pytest.mark.parametrize(
-    ("spell", "spans_nodes", "words"),
+    ("spell", "component", "words"),
     [
-        (Spelling(), True, "--mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce"),
-        (Spelling(major=5), True, "--mca coll ^han"),
-        (Spelling(is_srun=True), False, "OMPI_MCA_coll_tuned_allreduce_algorithm=6 srun"),
+        (Spelling(), "tuned", "--mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce"),
+        (Spelling(major=5), "han", "--mca coll ^han"),
+        (Spelling(is_srun=True), "tuned", "OMPI_MCA_coll_tuned_allreduce_algorithm=6 srun"),
     ],
 )
-def test_a_cure_is_spelled_for_the_launcher_and_the_version(spell, spans_nodes, words):
-    assert words in advice("MPI_Allreduce", {}, spell, spans_nodes)
+def test_a_cure_is_spelled_for_the_launcher_and_the_version(spell, component, words):
+    served = Served("MPI_Allreduce", component, None, 0, None, 1, 1.0, 1, 1)
+    assert words in advice("MPI_Allreduce", {}, spell, served)
 
 
 @pytest.mark.parametrize(("fault", "write"), LARGE, ids=[fault.name for fault, _ in LARGE])

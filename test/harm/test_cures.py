@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from peerscope.analyse.cures import FOR_ALL_ARGUMENTS
 from peerscope.analyse.diagnosis.algorithms import LEAN, advice
 
 SAFE = [
@@ -39,6 +40,13 @@ def test_every_algorithm_that_can_be_advised_is_run():
 def test_an_advised_algorithm_is_right_for_all_arguments(run, algorithms, ranks):
     job = run("exacting", ranks, algorithms, mca=forcing(algorithms), via=None, check=False)
     assert job.status == 0, job.stderr
+
+
+@pytest.mark.parametrize("ranks", [3, 6])
+@pytest.mark.parametrize("choice", [0, -1])
+def test_so_is_any_that_tune_tries_on_every_job(run, choice, ranks):
+    algorithms = {name[4:].lower(): [*some][choice] for name, some in FOR_ALL_ARGUMENTS.items()}
+    run("exacting", ranks, algorithms, mca=forcing(algorithms), via=None)
 
 
 @pytest.mark.parametrize(

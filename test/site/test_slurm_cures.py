@@ -1,5 +1,6 @@
 """What the diagnosis advises under srun can be typed, and cures."""
 
+import json
 import re
 from pathlib import Path
 
@@ -77,3 +78,13 @@ def test_the_options_for_binding_are_sruns(slurm):
 )
 def test_the_allocation_is_read_as_slurm_gives_it(report, options, step, cores):
     assert report(f"srun {step}", "late_start cured", options)["core_hours"]["cores"] == cores
+
+
+def test_tune_works_within_a_batch_job(slurm, programs):
+    chatty = programs.build(PLANTED.parents[2] / "test/causes/programs/chatty.c")
+    tune = f"{slurm.site.command} tune -o tuned --format json -- srun {chatty} >found"
+    job = slurm.submit(f"export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp; {tune}", "-N1", "-n2")
+    assert slurm.wait(job) == {"COMPLETED"}, slurm.output(job)
+    found = json.loads((slurm.site.work / "found").read_text())
+    assert re.match(r"env OMPI_MCA_btl=self,(vader|sm),tcp srun ", found["trials"][0]["command"])
+    assert "discarded" not in found["trials"][0]

@@ -13,6 +13,8 @@ constexpr unsigned looks_per_idle_look = 8;
 constexpr Nanoseconds longest_debt = 4;
 constexpr std::size_t most_threads = 1024;
 constexpr Nanoseconds millisecond = 1'000'000;
+// A thread that is started for one piece of work may wait for a lock before it has done any.
+constexpr Nanoseconds youth = 300 * millisecond;
 
 bool is_blocked(const LastStack& seen) { return (seen.state & flag(StackState::blocked)) != 0; }
 
@@ -107,7 +109,14 @@ void SampledRank::list_threads() {
         }
         thread = thread->second.has_ended ? threads_.erase(thread) : std::next(thread);
     }
-    if (std::exchange(links_, status.st_nlink) == status.st_nlink) return;
+    // As many threads may have begun as have ended.
+    const auto is_young = [](const auto& one) {
+        return one.second.young_until > monotonic_clock();
+    };
+    if (std::exchange(links_, status.st_nlink) == status.st_nlink &&
+        std::none_of(threads_.begin(), threads_.end(), is_young)) {
+        return;
+    }
     for_each_entry(Text((folder_ + "/task").c_str()), [&](const char* name) {
         const ProcNumbers numbers{first_.process, static_cast<int>(numbers_in<1>(name)[0])};
         if (threads_.count(numbers.thread) == 0) {
@@ -135,11 +144,17 @@ void SampledRank::look(Nanoseconds since, bool at_all) {
     if (at_all && space_->is_there()) found_->is_memory_refused = space_->is_refused();
     find_python();
     list_threads();
+    const Nanoseconds listed_before = std::exchange(listed_at_, now);
     at_all = at_all || looks_++ % looks_per_idle_look == 0;
     for (auto& [number, thread] : threads_) {
         const bool is_new = thread.looked_at == 0;
         if (number == watched_.times().own.sampler) continue;
-        if (at_all || is_new || thread.worked_at != 0) look_at(thread, since);
+        if (is_new && looks_ > 1) {
+            thread.young_until = now + youth;
+            // This look stands for the time since the last, as the thread may not see another.
+            thread.blocked = now - std::max(listed_before, since);
+        }
+        if (at_all || is_new || thread.may_work(now)) look_at(thread, since);
     }
 }
 
@@ -159,8 +174,9 @@ void SampledRank::look_at(RankThread& thread, Nanoseconds since) {
             (std::min(static_cast<double>(ran) / static_cast<double>(length), 1.0) - thread.load) /
             4;
         thread.blocked = std::min(thread.blocked + length - wanted, longest_debt * length);
-    } else if (thread.worked_at != 0) {
-        thread.load = 1;
+    } else {
+        thread.blocked = std::max<Nanoseconds>(thread.blocked - wanted, 0);
+        thread.load = thread.worked_at != 0 ? 1 : thread.load;
     }
 
     LastStack& last = found_->last[thread.numbers.thread];
@@ -183,7 +199,7 @@ void SampledRank::look_at(RankThread& thread, Nanoseconds since) {
     last.seen_at = now;
     const Nanoseconds blocked =
         std::exchange(thread.blocked, std::min<Nanoseconds>(thread.blocked, 0));
-    if (thread.worked_at != 0 && !thread.is_stopped) count(last, blocked);
+    if (thread.may_work(now) && !thread.is_stopped) count(last, blocked);
 }
 
 // The file ends with the stack pointer and the program counter.

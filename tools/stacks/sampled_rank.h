@@ -26,13 +26,18 @@ struct RankThread {
     Scheduling totals{0, 0};
     Nanoseconds looked_at = 0;
     Nanoseconds worked_at = 0;  // when it was last found busy; 0 if it never was
-    double load = 0;            // its recent share of a processor
-    Nanoseconds blocked = 0;    // that no stack stands for yet
+    Nanoseconds young_until = 0;
+    double load = 0;          // its recent share of a processor
+    Nanoseconds blocked = 0;  // that no stack stands for yet
     bool is_stopped = false;
 
     std::unique_ptr<ClockEvent> event;
     bool needs_promptness = false;  // its stack is not all in a sample's copy
     bool has_ended = false;
+
+    [[nodiscard]] bool may_work(Nanoseconds now) const {
+        return worked_at != 0 || now < young_until;
+    }
 };
 
 class SampledRank {
@@ -85,6 +90,7 @@ private:
     nlink_t links_ = 0;  // of its folder of threads, when that was last listed
     Nanoseconds began_ = 0;
     unsigned looks_ = 0;
+    Nanoseconds listed_at_ = 0;
     Nanoseconds checked_at_ = 0;
     bool is_closed_ = false;
 };

@@ -108,6 +108,9 @@ static void call(const char* routine) {
     } else if (!strcmp(routine, "alltoall")) {
         MPI_Alltoall(source(1), own_count, own_type, in, own_count, own_type, WORLD);
         first = rank * count;
+    } else if (!strcmp(routine, "alltoallv")) {
+        MPI_Alltoallv(source(1), counts, places, own_type, in, counts, places, own_type, WORLD);
+        first = rank * count;
     } else {
         return reduce(routine);
     }

@@ -94,12 +94,12 @@ class Activities:
 
     @cached_property
     def formatting(self) -> Floats:
-        """The computing for output, on ranks that have some."""
+        """The computing for output, if the job has some: one rank may write what all prepare."""
         if self.code is None or self.job.timing is None:
             return self.nothing
         usage = self.job.timing.usage
         moves = (usage.bytes_written >= _LEAST_OUTPUT_BYTES) | (self.breakdown.of("files") > 0)
-        return self.computing_in(self.output_rows) * moves
+        return self.computing_in(self.output_rows) * moves.any()
 
     @cached_property
     def printing(self) -> tuple[Floats, Floats]:
@@ -169,7 +169,7 @@ class Activities:
         pages = timing.usage.peak_resident.clip(0) / _PAGE_BYTES
         if (kernel := use_by_step(self.job, "kernel", _STEPS)) is None:
             system = (timing.usage.system - timing.usage.io_system.clip(0)).clip(0) / 1e9
-            return np.asarray(np.minimum(system, pages * _SLOWEST_FAULT))
+            return np.minimum(system, pages * _SLOWEST_FAULT)
         course, moments = timing.course, np.linspace(0, 1, _STEPS + 1)
         resident = at_moments(course, course.resident, timing.usage.rank, moments)
         rises = np.diff(np.maximum.accumulate(resident, axis=1)) > resident[:, -1:] / (4 * _STEPS)
@@ -184,10 +184,11 @@ class Activities:
     @cached_property
     def kernel(self) -> Floats:
         """With the way in and out, which the kernel counts as the application's."""
-        inside = (self._kernel_without_files - self.fresh_memory).clip(0)
+        inside: Floats = (self._kernel_without_files - self.fresh_memory).clip(0)
         if self.code is None:
             return inside
-        return inside + np.minimum(self.computing_in(self.calling_rows), _MOST_CALLING * inside)
+        calling: Floats = np.minimum(self.computing_in(self.calling_rows), _MOST_CALLING * inside)
+        return inside + calling
 
     @cached_property
     def calling_rows(self) -> Mask:

@@ -6,6 +6,7 @@ Neither makes the runs differ: they may change with the machine that a CI job la
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from peerscope.analyse import algorithms
 from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
 from peerscope.analyse.functions import libraries
@@ -44,6 +45,10 @@ def settings(before: Job, after: Job) -> list[Setting]:
         was, now = before.set_up.settings, after.set_up.settings
         found += [Setting(name, was.get(name), now.get(name)) for name in {**was, **now}]
     found += _libraries(before, after)
+    found += [
+        Setting(f"algorithm of {one.routine}, {algorithms.sizes_of(one)}", one.server, now)
+        for one, now in algorithms.changes(before.algorithms.served, after.algorithms.served)
+    ]
     return [one for one in found if one.before != one.after]
 
 

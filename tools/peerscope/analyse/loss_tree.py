@@ -12,6 +12,7 @@ import numpy as np
 
 from peerscope.analyse import functions
 from peerscope.analyse.activities import Activities
+from peerscope.analyse.course import use_by_step
 from peerscope.analyse.efficiency import whole_run
 from peerscope.analyse.hangs import find_hangs
 from peerscope.analyse.network import SLOWEST, Network, uses_tcp
@@ -45,8 +46,8 @@ Branch = Literal[
 NOTABLE_SHARE = 0.12
 NOTABLE_SECONDS = 0.1
 
-# The same work can take this much longer on one core than on another.
-_SLOWER_CORE = 1.27
+# The same work can take this much longer on one core than on another, and more for a few seconds.
+_SLOWER_CORE, _BRIEFLY_SLOWER, _BRIEF_SECONDS = 1.27, 0.17, 3
 # A rank that spins keeps its processor for about this long while the one it waits for needs it.
 _TIME_SLICE = 0.003
 # The kernel counts its own time in these.
@@ -55,6 +56,7 @@ _TICK = 0.004
 _SLOWEST_CALL, _SLOWEST_COPY = 3e-6, 2e8
 # If the ranks' work adds up to no more than this many runs, they hardly ever work at once.
 _ONE_AT_A_TIME = 1.08
+_PARTS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +117,7 @@ def loss_tree(job: Job) -> LossTree | None:
     doing, seconds = Activities(job, breakdown), _run_seconds(job, breakdown)
     known = len(breakdown.ranks) == job.ranks and not job.has_threads_in_mpi
     mpi_work = sum(doing.mpi_work.values(), doing.nothing)
+    searching = doing.mpi_work.get("matching", doing.nothing)
     inside = mpi_work - doing.mpi_work.get("local", 0)
     stopped = breakdown.of("stopped") - breakdown.job_stopped
     queued = breakdown.of("processor_wait") - breakdown.processor_wait_in_mpi
@@ -145,7 +148,8 @@ def loss_tree(job: Job) -> LossTree | None:
         "asleep": peeling.take(asleep, float(asleep.sum())),
         "fresh_memory": peeling.take(doing.fresh_memory),
         "kernel": peeling.take(doing.kernel * _is_beyond_doubt(doing.kernel.max(), seconds)),
-        "mpi_work": peeling.take(mpi_work),
+        # The rank that comes late has the longer search, so they search in turn.
+        "mpi_work": peeling.take(mpi_work, float(np.ptp(mpi_work) + searching.min() / 2)),
     }
     stalled, phases = peeling.stalled, serial_phases(job, breakdown) if known else []
     losses |= _waiting(job, doing, peeling, phases) if known else {}
@@ -225,17 +229,30 @@ def _waiting(
 def _is_speed(doing: Activities, work: Floats) -> bool:
     """Whether the busiest ranks do the same as the others, only a little more slowly."""
     busy = work >= (work.max() + work.mean()) / 2
-    if busy.all() or work.max() > _SLOWER_CORE * work[~busy].mean():
+    slower = _SLOWER_CORE + _BRIEFLY_SLOWER * _BRIEF_SECONDS / max(work.max(), _BRIEF_SECONDS)
+    if busy.all() or work.max() > slower * work[~busy].mean():
         return False
     if (code := doing.code) is None:
         return True
     more = functions.excess(code, code.computing, doing.breakdown.ranks[busy])
     error = float(code.stacks.ranks.error.max(initial=0)) / 1e9
-    return all(one.seconds <= _SLOWER_CORE * one.others_seconds + error for one in more)
+    return all(one.seconds <= slower * one.others_seconds + error for one in more)
+
+
+def _drifts(job: Job, stalled: float, seconds: float) -> bool:
+    """Whether a rank stays the busiest for many steps, and then another does."""
+    computing = use_by_step(job, "computing", _PARTS)
+    if computing is None or job.timing is None or job.timing.samples is None:
+        return False
+    drift = computing.max(axis=0).sum() - computing.sum(axis=1).max()
+    longest = job.timing.samples.long_waits.duration.max(initial=0) / 1e9
+    return bool(drift >= stalled * 2 / 3 and longest < seconds / _PARTS / 2)
 
 
 def _take_turns(job: Job, work: Floats, stalled: float) -> bool:
     """Or else another rank has the most work at each step, and all meet at its end."""
+    if _drifts(job, stalled, float(work.max()) + stalled):
+        return False
     if work.sum() <= _ONE_AT_A_TIME * (work.max() + stalled) or job.timing is None:
         return True
     spent = job.timing.spent

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from peerscope.analyse import comparable, function_scaling, growth, scaling
+from peerscope.analyse import algorithms, comparable, function_scaling, growth, scaling
 from peerscope.analyse.loss_tree import NOTABLE_SECONDS
 from peerscope.errors import PeerscopeError
 from peerscope.model import SENT_KINDS, Job
@@ -26,6 +26,7 @@ class Run:
     times: scaling.Times | None
     loads: growth.Loads
     functions: function_scaling.OwnTimes | None
+    algorithms: Mapping[str, str]  # by routine: what served most of it
     has_traffic: bool
     shows_queueing: bool  # the time that ranks waited for a processor
     caveats: Sequence[str]
@@ -48,6 +49,11 @@ class Run:
             scaling.times_of(job),
             growth.loads(job),
             function_scaling.OwnTimes.of(job),
+            {
+                one.routine: chief.server
+                for one in job.algorithms.served
+                if (chief := algorithms.chief(job.algorithms.served, one.routine))
+            },
             bool(job.kinds),
             job.timing is not None and HIDDEN not in job.timing.usage.queued,
             job.caveats_on(SENT_KINDS),
@@ -62,6 +68,16 @@ class Study:
     functions: Sequence[function_scaling.FunctionScaling]
     growth: growth.Growth
     caveats: Sequence[str]
+
+    @property
+    def changed_algorithms(self) -> dict[str, dict[int, str]]:
+        """By routine, then by ranks."""
+        found: dict[str, dict[int, str]] = {}
+        for run in self.runs:
+            # A collective of one rank moves nothing.
+            for routine, server in run.algorithms.items() if run.ranks > 1 else ():
+                found.setdefault(routine, {})[run.ranks] = server
+        return {routine: by for routine, by in found.items() if len(set(by.values())) > 1}
 
 
 def of_runs(runs: Sequence[Run], weak: bool, target: int | None, any_program: bool) -> Study:

@@ -24,6 +24,7 @@ COMMANDS = {
     "matrix": "print who sent how much to whom, as CSV",
     "plot": "draw the traffic as a heat map",
     "waits": "show who waits for whom, and each rank's share of the critical path",
+    "tune": "try the cures that need no change of code, by running the job with each",
     "diff": "show what changed between two runs",
     "scale": "show how a code scales, from runs of several sizes",
     "place": "map ranks to nodes so that fewer bytes cross between nodes",

@@ -31,16 +31,19 @@ def original_environment() -> dict[str, str]:
     return environment
 
 
+def die_with_parent() -> None:
+    """For a child, before it starts. SIGKILL cannot be forwarded, and must not leave it running."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
 def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Returns the command's status, or minus the signal that killed it."""
     awaited = {signal.SIGCHLD, *FORWARDED}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    prctl = ctypes.CDLL(None).prctl
 
     def prepare_job() -> None:
-        # SIGKILL cannot be forwarded, and must not leave the job running.
-        prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        die_with_parent()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     witness = _start_witness()

@@ -8,6 +8,7 @@ from typing import Literal
 from scipy.sparse import csr_array
 
 from peerscope.errors import PeerscopeError
+from peerscope.model.algorithms import Algorithms
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import LifecycleEvent, Profile, Segment
@@ -86,6 +87,7 @@ class Job:
     missing: Sequence[str] = ()  # the caveats on times that were asked for and not measured
     timing: Timing | None = None
     stacks: Stacks | None = None
+    algorithms: Algorithms = field(default_factory=Algorithms)
     is_discreet: bool = False  # its sentences are for others than its owner, and name no code
     set_up: SetUp = field(default_factory=SetUp)
     _matrices: dict[tuple[Kind, ...], Traffic] = field(default_factory=dict, init=False)

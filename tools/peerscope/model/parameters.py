@@ -1,16 +1,13 @@
 """What Open MPI's parameters need in order to have an effect."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from peerscope.model.algorithms import Served
 from peerscope.model.set_up import SetUp
 
 DYNAMIC_RULES = "coll_tuned_use_dynamic_rules"
 OFF = ("", "0", "false", "no", "disabled", "f", "n")
-SERVED_BY_HAN = tuple(
-    f"MPI_{name}"
-    for name in ("Allgather", "Allreduce", "Barrier", "Bcast", "Gather", "Reduce", "Scatter")
-)
 
 _DYNAMIC_RULE = re.compile(r"coll_tuned_(\w+_algorithm(_\w+)?|dynamic_rules_filename)")
 
@@ -19,10 +16,9 @@ def is_dynamic_rule(name: str) -> bool:
     return bool(_DYNAMIC_RULE.fullmatch(name))
 
 
-def without_effect(set_up: SetUp, openmpi: str | None, has_windows: bool) -> Iterator[str]:
+def without_effect(set_up: SetUp, served: Sequence[Served], has_windows: bool) -> Iterator[str]:
     """A caveat for each that was set in vain."""
     parameters = set_up.parameters
-    has_han = (openmpi or "4") >= "5" and len(set_up.nodes) > 1 and "coll" not in parameters
     for name, value in parameters.items():
         routine = "MPI_" + name.removeprefix("coll_tuned_").partition("_algorithm")[0].capitalize()
         is_forcing = is_dynamic_rule(name) and value.lower() not in (*OFF, "ignore")
@@ -30,8 +26,8 @@ def without_effect(set_up: SetUp, openmpi: str | None, has_windows: bool) -> Ite
             need = "this Open MPI has none of that name; `ompi_info --all` lists them"
         elif is_forcing and parameters.get(DYNAMIC_RULES, "0").lower() in OFF:
             need = f"it needs {DYNAMIC_RULES} set to 1"
-        elif is_forcing and has_han and routine in SERVED_BY_HAN:
-            need = f"across nodes han serves {routine}; it needs coll set to ^han"
+        elif is_forcing and {one.component for one in served if one.routine == routine} == {"han"}:
+            need = f"han served {routine}, but for its steps; it needs coll set to ^han"
         elif (
             re.match("btl(_|$)", name)
             and set_up.pml in ("ucx", "cm")

@@ -19,6 +19,7 @@ from peerscope.model.profile import STOPPED
 from peerscope.model.progress import LastSeen
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
 from peerscope.read import profiler
+from peerscope.read.algorithms import read_algorithms
 from peerscope.read.critical_path import read_critical_path
 from peerscope.read.history import read_histories
 from peerscope.read.last_seen import died_finalizing, last_seen, what_is_lost
@@ -283,7 +284,7 @@ def _job(
     if profile:
         missing += missed_calls(profile, record, phases.get(STOPPED), records)
 
-    set_up = read_set_up(latest)
+    set_up, algorithms = read_set_up(latest), read_algorithms(totals, record, not unfinished)
     has_windows = any(entry.kind == "rma" for entry in record.ledger)
     return Job(
         launch=launch,
@@ -299,7 +300,7 @@ def _job(
             *_omissions(record),
             *_ranks_caveats([*everything, *scan.profiler], scan.ranks),
             *timing_caveats,
-            *without_effect(set_up, launch.openmpi, has_windows),
+            *without_effect(set_up, algorithms.served, has_windows),
             *dict.fromkeys(one for of in sampled for one in of.facts.get("caveat", ())),
             *missing,
             *profile_caveats,
@@ -321,6 +322,7 @@ def _job(
         missing=missing,
         timing=timing,
         stacks=read_stacks(sampled, scan.ranks),
+        algorithms=algorithms,
         set_up=set_up,
     )
 

@@ -11,7 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from peerscope.analyse.diagnosis.spelling import Spelling
-from peerscope.model.parameters import DYNAMIC_RULES, OFF, SERVED_BY_HAN, is_dynamic_rule
+from peerscope.model.algorithms import Served
+from peerscope.model.parameters import DYNAMIC_RULES, OFF, is_dynamic_rule
 from peerscope.wording import ROUNDING
 
 
@@ -41,30 +42,38 @@ LEAN = {
     "MPI_Exscan": Lean({1: "linear"}, reduces=True),
 }
 
-_RULES_FILE = "coll_tuned_dynamic_rules_filename"
-_UNSET = ("", "0", "ignore")
+RULES_FILE = "coll_tuned_dynamic_rules_filename"
+UNSET = ("", "0", "ignore")
 
 
 _MPIRUN_4 = Spelling()
+
+
+def parameter_of(routine: str) -> str:
+    return f"coll_tuned_{routine.removeprefix('MPI_').lower()}_algorithm"
 
 
 def advice(
     routine: str,
     parameters: Mapping[str, str],
     spell: Spelling = _MPIRUN_4,
-    spans_nodes: bool = False,
+    served: Served | None = None,
 ) -> str:
-    """`parameters` are those that the job had."""
+    """`parameters` are those that the job had, and `served` is what served most of the routine."""
     lean = LEAN[routine]
-    parameter = f"coll_tuned_{routine.removeprefix('MPI_').lower()}_algorithm"
+    parameter = parameter_of(routine)
     is_on = parameters.get(DYNAMIC_RULES, "0").lower() not in OFF
     present = parameters.get(parameter) if is_on else None
-    untried = [(n, name) for n, name in lean.names.items() if present not in (str(n), name)]
+    untried = [
+        (n, name)
+        for n, name in lean.names.items()
+        if not {str(n), name} & {present, served and served.algorithm}
+    ]
     (first, name), *others = untried or lean.names.items()
     settings: dict[str, object] = {} if is_on else {DYNAMIC_RULES: 1}
-    # Across nodes, Open MPI 5 gives these to han, which reads none of coll/tuned's parameters.
-    if spell.major >= 5 and spans_nodes and routine in SERVED_BY_HAN and "coll" not in parameters:
-        settings["coll"] = "^han"
+    # Only coll/tuned reads its parameters.
+    if served and served.component != "tuned":
+        settings["coll"] = "^han" if served.component == "basic" else f"^{served.component}"
     choices = [f"{spell.parameters(settings | {parameter: first})} ({name})"]
     choices += [f"{n} ({name})" for n, name in others]
     if lean.in_order:
@@ -79,9 +88,9 @@ def advice(
 def _to_undo(parameter: str, parameters: Mapping[str, str], spell: Spelling) -> str:
     """The cure would wake these, or call on them, and they need not be safe."""
     others = {
-        name: "" if name == _RULES_FILE else 0
+        name: "" if name == RULES_FILE else 0
         for name, value in parameters.items()
-        if name != parameter and value not in _UNSET and is_dynamic_rule(name)
+        if name != parameter and value not in UNSET and is_dynamic_rule(name)
     }
     undo = (
         f" Give {spell.parameters(others)} too: with the present setting, results could be wrong."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerscope.analyse import summary
+from peerscope.analyse.algorithms import chief
 from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis.algorithms import LEAN, advice
 from peerscope.analyse.diagnosis.entry import Diagnosis, listed
@@ -41,9 +42,12 @@ def collective_algorithms(job: Job, tree: LossTree | None) -> Iterator[Diagnosis
         load = np.maximum(out, into)
         ranks, rank = listed(np.flatnonzero(load)), int(load.argmax())
         lean = LEAN[cause.name].times_asked * asked
+        served = chief(job.algorithms.served, cause.name)
+        by, named = (f" by {served.server}", f", {served.server},") if served else ("", "")
         if sent >= _AMPLIFIED_RATIO * asked:
             evidence = (
-                f"{size(asked)} asked for, {size(sent)} sent ({sent / asked:.1f} times as much, "
+                f"{size(asked)} asked for, {size(sent)} sent{by} ({sent / asked:.1f} times as "
+                "much, "
                 f"{percent(sent, total)} of all bytes)."
             )
             kept = lean / sent
@@ -53,7 +57,7 @@ def collective_algorithms(job: Job, tree: LossTree | None) -> Iterator[Diagnosis
             and load[rank] >= _FUNNEL_RATIO * (usual := np.median(load[ranks]))
         ):
             evidence = (
-                f"Its algorithm passes {size(load[rank])} through rank {rank}, "
+                f"Its algorithm{named} passes {size(load[rank])} through rank {rank}, "
                 f"{load[rank] / usual:.1f} times as much as through most others."
             )
             ranks, kept = [rank], usual / load[rank]
@@ -61,7 +65,7 @@ def collective_algorithms(job: Job, tree: LossTree | None) -> Iterator[Diagnosis
             continue
         if tree and sent < _LARGE_MESSAGE * cause.sent.messages:
             continue
-        cure = advice(cause.name, job.set_up.parameters, Spelling.of(job), len(job.nodes) > 1)
+        cure = advice(cause.name, job.set_up.parameters, Spelling.of(job), served)
         found = Diagnosis("collective-algorithm", cause.name, ranks, evidence, cure)
         network = Network.of(job)
         seconds, whole = network.seconds(job, pairs).max(), network.seconds(job).max()

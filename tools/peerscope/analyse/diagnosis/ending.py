@@ -1,5 +1,6 @@
 """A job that hung, or did not finish."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,8 @@ _STALL_SECONDS = 5.0
 _STALL_SHARE = 0.5
 # mpirun ends the other ranks some time after the first has died.
 _EARLIER_SECONDS = 0.3
+
+_ENDS_ITSELF = re.compile(r"\w*sleep|wait(4|pid|id)|f?sync|p?write\w*")
 
 _LOOK = "`peerscope postmortem RUN` has each rank's last call and stack."
 TIME_LIMIT = (
@@ -87,7 +90,7 @@ def _hang(job: Job) -> Diagnosis | None:
     elif not outside:
         ranks, lost = {*absent, *hangs.holding_up} or set(waits), min(waits.values())
         advice = "Look for the call that those ranks skip, or for a wrong tag or communicator."
-    elif max(waits.values()) >= long_wait or _are_blocked(job, outside):
+    elif max(waits.values()) >= long_wait or _are_blocked(job, outside, max(waits.values())):
         ranks = outside & {*absent, *hangs.holding_up} or outside
         lost = max(waits.values())
         advice = (
@@ -107,12 +110,15 @@ def _hang(job: Job) -> Diagnosis | None:
     )
 
 
-def _are_blocked(job: Job, ranks: set[int]) -> bool:
-    """Until a signal comes, so that waiting longer would tell nothing more."""
-    waiting = (
-        one for one in groups_of(job) if one.is_first_thread and one.frames[0].symbol == "pause"
+def _are_blocked(job: Job, ranks: set[int], waited: float) -> bool:
+    """On something that no time ends, for half the job. Waiting longer would tell little more."""
+    groups = [one for one in groups_of(job) if ranks & set(one.ranks)]
+    is_stuck = all(
+        one.is_blocked and not any(_ENDS_ITSELF.fullmatch(frame.symbol) for frame in one.frames)
+        for one in groups
     )
-    return ranks <= {rank for one in waiting for rank in one.ranks}
+    are_seen = ranks <= {rank for one in groups for rank in one.ranks}
+    return is_stuck and are_seen and waited >= _STALL_SHARE * (job.launch.seconds or 0)
 
 
 def _incomplete(job: Job, first_dead: list[int]) -> Diagnosis:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from peerscope.analyse.loss_tree import Branch
+from peerscope.model.change import Change
 from peerscope.model.stacks import Frame
 from peerscope.wording import duration
 
@@ -52,6 +53,7 @@ class Diagnosis:
     where: Frame | None = None
     from_seconds: float | None = None  # these two only if it holds for a part of the run
     to_seconds: float | None = None
+    changes: Sequence[Change] = field(default=(), repr=False)  # of set-up: each may cure it
     # What a rule claims of the job's losses. `diagnose` makes `seconds_lost` of it.
     charges: Charges = field(default_factory=dict, repr=False)
 

@@ -11,6 +11,7 @@ from peerscope.analyse.diagnosis.spelling import Spelling
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.analyse.network import uses_tcp
 from peerscope.model import Job
+from peerscope.model.change import Change
 from peerscope.model.stacks import StackState
 from peerscope.wording import counted, duration, rank_list, size
 
@@ -78,19 +79,21 @@ def file_io(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
         ranks,
         f"{evidence}.",
         advice,
+        changes=[_other_mpi_io(job)] * through_mpi,
         charges={"files": tree.losses["files"]},
     )
     yield located(found, place, stretch_of_use(job, tree, ranks, "files", "mpi_io"))
 
 
+def _other_mpi_io(job: Job) -> Change:
+    other = "ompio" if (job.set_up.io or "").startswith("romio") else Spelling.of(job).romio
+    return Change(f"MPI-IO by {other}", {"io": other})
+
+
 def _for_mpi_io(job: Job, is_small: bool, is_collective: bool) -> str:
-    spell = Spelling.of(job)
     if is_collective:
-        other = "ompio" if (job.set_up.io or "").startswith("romio") else spell.romio
-        return (
-            f"Try Open MPI's other MPI-IO, with {spell.parameters({'io': other})}; or write less, "
-            "in larger pieces."
-        )
+        other = Spelling.of(job).parameters(_other_mpi_io(job).parameters)
+        return f"Try Open MPI's other MPI-IO, with {other}; or write less, in larger pieces."
     if is_small:
         return "The calls are small: gather them into one MPI_File_write_all or read_all."
     return "Write or read less or less often, or use a faster file system."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis.entry import Charges, Diagnosis, agreeing, listed
@@ -10,12 +11,13 @@ from peerscope.analyse.diagnosis.spelling import Spelling
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.model import Job
 from peerscope.model.arrays import Floats
-from peerscope.model.stacks import StackState
+from peerscope.model.change import Change
+from peerscope.model.stacks import Frame, StackState
 from peerscope.wording import counted, duration, rank_list
 
 _WAITS_FOR = {
     r"\w*sleep": ("on a timer", "Remove the sleep, or wait with a blocking MPI call in its place."),
-    r"read|recv\w*|accept\w*|f?gets|getline|_*\w*scanf": (
+    r"read|p?select|p?poll|epoll_p?wait|recv\w*|accept\w*|f?gets|getline|_*\w*scanf": (
         "waiting for input",
         "Give it its input in a file, or have what feeds it keep up.",
     ),
@@ -28,7 +30,11 @@ _WAITS_FOR = {
 _FAULT_SECONDS = 2e-7
 _FAULTS_SHARE = 0.04
 _GETS_MEMORY = re.compile(r"alloc|free|mmap|munmap|brk|memset")
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": 0, "MALLOC_TRIM_THRESHOLD_": 2**36}
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
+
+
+def _is_native_call(names: str, frame: Frame) -> bool:
+    return not frame.is_python and bool(re.fullmatch(names, frame.symbol))
 
 
 def _worst(tree: LossTree, seconds: Floats) -> tuple[list[int], str]:
@@ -68,7 +74,7 @@ def sleeping(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
         rows &= code.rows_of(ranks)
         place, whole = place_of(job, rows), code.times.time[rows].sum()
         for names, (reason, cure) in _WAITS_FOR.items():
-            under = code.rows_under(lambda frame: re.fullmatch(names, frame.symbol))  # noqa: B023
+            under = code.rows_under(partial(_is_native_call, names))
             if code.times.time[rows & under].sum() > whole / 2:
                 why, advice = f" {reason}", cure
     evidence = (
@@ -89,7 +95,7 @@ def system_time(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     has_faults = len(samples.processes) == len(kernel)
     faults = int(samples.processes.faults[kernel.argmax()]) if has_faults else 0
     is_faults = faults * _FAULT_SECONDS >= _FAULTS_SHARE * kernel.max()
-    place = None
+    place, changes = None, []
     if code := code_of(job):
         gets = code.rows_under(lambda frame: _GETS_MEMORY.search(frame.symbol)) & code.computing
         place = place_of(job, gets if is_faults else tree.activities.calling_rows, ranks)
@@ -100,6 +106,7 @@ def system_time(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
             "MALLOC_MMAP_THRESHOLD_" not in job.set_up.environment
             and "MALLOC_MMAP_MAX_" not in job.set_up.environment
         ):
+            changes.append(Change("malloc keeps its memory", variables=_KEEP_MEMORY))
             keep = Spelling.of(job).variables(_KEEP_MEMORY)
             advice = f"If it comes from malloc, let that keep it: {keep}. Or else {advice.lower()}"
     else:
@@ -109,5 +116,7 @@ def system_time(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
         f"{what}{in_place(job, place, ', mostly from')}."
     )
     charges: Charges = {"kernel": tree.losses["kernel"]}
-    found = Diagnosis("system-time", "System time", ranks, evidence, advice, charges=charges)
+    found = Diagnosis(
+        "system-time", "System time", ranks, evidence, advice, changes=changes, charges=charges
+    )
     yield located(found, place, stretch_of_use(job, tree, ranks, "kernel"))

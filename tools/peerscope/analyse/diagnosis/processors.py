@@ -12,6 +12,7 @@ from peerscope.analyse.diagnosis.spelling import OTHER_NUMBER, Spelling
 from peerscope.analyse.loss_tree import NOTABLE_SECONDS, NOTABLE_SHARE, LossTree
 from peerscope.model import Job
 from peerscope.model.arrays import Ints, Mask
+from peerscope.model.change import Change
 from peerscope.model.set_up import processors_in
 from peerscope.model.stacks import StackState
 from peerscope.model.timing import HIDDEN, Timing
@@ -22,6 +23,8 @@ _VARIABLE_OF_LIBRARY = {
     "libscipy_openblas": "OPENBLAS_NUM_THREADS",
     "libmkl": "MKL_NUM_THREADS",
 }
+_BIND = Change("a core for each rank", binding=1)
+_UNBIND = Change("no binding", binding="none", changes_threads=True)
 # A group that has used this much of its quota has been held to it.
 _QUOTA_USED = 0.8
 
@@ -79,18 +82,25 @@ def too_many_threads(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     if others := len(ranks) - 1:
         evidence += f" It is the same for {counted(others, 'other rank')}."
     variable = _variable_of_threads(job)
+    changes = []
     if variable is None or job.set_up.environment.get(variable) == str(each):
         advice = f"Let the program start {counted(each, 'thread')} in each rank"
     else:
         advice = f"Use {spell.variables({variable: each})}"
+        changes.append(
+            Change(f"{variable}={each}", {}, {variable: str(each)}, changes_threads=True)
+        )
     node = job.set_up.nodes.get(job.nodes[job.node_of_rank[rank]])
     if (
         node is None
         or threads * (job.node_of_rank == job.node_of_rank[rank]).sum() <= node.usable_cores
     ):
         advice += f", or give each rank {threads} cores with {spell.cores_for_each(threads)}"
+        changes.append(Change(f"{threads} cores for each rank", binding=threads))
     advice += f". {OTHER_NUMBER.format('threads')}"
-    yield Diagnosis("too-many-threads", "Too many threads", ranks, evidence, advice)
+    yield Diagnosis(
+        "too-many-threads", "Too many threads", ranks, evidence, advice, changes=changes
+    )
 
 
 def _variable_of_threads(job: Job) -> str | None:
@@ -145,8 +155,7 @@ def quota(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
         f"A cgroup holds {rank_list(ranks)} to the time of {cores:g} core{'s' * (cores != 1)}"
         f"{' on each node' * (len(job.nodes) > 1)}, and all of that is used.",
         "Raise the quota (cpu.max, systemd's CPUQuota, or the container's --cpus), or start no "
-        "more "
-        "ranks and threads than it pays for.",
+        "more ranks and threads than it pays for.",
         charges={"processors": tree.losses["processors"], "stopped": tree.losses["stopped"]},
     )
 
@@ -158,16 +167,18 @@ def shared_cores(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     if not (waiting := queued >= NOTABLE_SHARE * tree.seconds).any():
         return
     row = int(queued.argmax())
-    evidence, advice = _crowd(job, int(breakdown.ranks[row]))
+    evidence, advice, changes = _crowd(job, int(breakdown.ranks[row]))
     share = percent(queued[row], breakdown.elapsed[row])
     ranks = listed(breakdown.ranks[waiting & (queued >= queued.max() / 3)])
     evidence += f", and rank {breakdown.ranks[row]} waited for a processor {share} of the time."
     charges: Charges = {"processors": tree.losses["processors"]}
-    found = Diagnosis("shared-cores", "Shared cores", ranks, evidence, advice, charges=charges)
+    found = Diagnosis(
+        "shared-cores", "Shared cores", ranks, evidence, advice, changes=changes, charges=charges
+    )
     yield located(found, None, stretch_of_use(job, tree, ranks, "processor_wait"))
 
 
-def _crowd(job: Job, rank: int) -> tuple[str, str]:
+def _crowd(job: Job, rank: int) -> tuple[str, str, list[Change]]:
     """Who took a rank's processors, and the cure."""
     spell = Spelling.of(job)
     if rank not in job.set_up.processors:
@@ -175,6 +186,7 @@ def _crowd(job: Job, rank: int) -> tuple[str, str]:
             "More threads were ready than there were processors",
             f"Run no more ranks and threads than cores, bind them ({spell.bind}, OMP_PROC_BIND), "
             f"and look for other busy processes with top. {OTHER_NUMBER.format('them')}",
+            [_BIND],
         )
     lists, name = job.set_up.processors, job.nodes[job.node_of_rank[rank]]
     own = processors_in(lists.get(rank, ""))
@@ -190,6 +202,7 @@ def _crowd(job: Job, rank: int) -> tuple[str, str]:
             f"{name}",
             f"Ask for more cores, or run at most {counted(has, 'rank')} on that node. "
             + OTHER_NUMBER.format("ranks"),
+            [],
         )
     if len(rivals) > len(theirs):
         drop = "taskset, or map of CPUs" if spell.is_srun else "taskset, --cpu-set or rankfile"
@@ -198,26 +211,28 @@ def _crowd(job: Job, rank: int) -> tuple[str, str]:
             f"{rank_list(rivals).capitalize()} are {'both' if len(rivals) == 2 else 'all'} bound "
             f"to {_where(job, rank)}",
             f"Give each its own core{bind}: drop any {drop} that puts them together.",
+            [_BIND, _UNBIND],
         )
     if node and node.busy_seconds is not None and job.timing is not None and len(own) < has:
         idle = (node.processors or 0) - node.busy_seconds * 1e9 / job.timing.usage.elapsed.max()
         if idle >= len(rivals) / 2:
             return (
                 f"Rank {rank} is bound to {_where(job, rank)}, which another process used too, "
-                "while "
-                f"{counted(round(idle), 'processor')} stood idle",
+                f"while {counted(round(idle), 'processor')} stood idle",
                 f"Let it move there with {spell.unbind}. Jobs that are started side by side all "
-                "bind "
-                "to the first cores.",
+                "bind to the first cores.",
+                [_UNBIND],
             )
     if len(rivals) > 1 and (node is None or node.busy_seconds is None):
         return (
             f"{rank_list(rivals).capitalize()} are not kept apart on {_where(job, rank)}, where "
             "another process may run too",
             f"Use {spell.bind}, and look for other busy processes with top on {name}.",
+            [_BIND],
         )
     alone = ", or ask for the node alone (with Slurm, --exclusive)" * bool(job.launch.batch_id)
     return (
         f"Another process used {_where(job, rank)}",
         f"Find it with top on {name}, and move or end it{alone}.",
+        [],
     )

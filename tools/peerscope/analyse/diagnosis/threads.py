@@ -15,11 +15,12 @@ from peerscope.analyse.loss_tree import NOTABLE_SHARE, LossTree
 from peerscope.analyse.losses import busy_threads, core_hours
 from peerscope.model import Job
 from peerscope.model.arrays import Mask
+from peerscope.model.change import Change
 from peerscope.wording import ROUNDING, counted, duration, rank_list
 
 _LOCK = re.compile(
     r"_*pthread_(mutex_(timed)?lock|spin_lock|rwlock_\w+lock)|_*lll_lock_wait\w*|omp_set_\w*lock_?"
-    r"|GOMP_(critical_\w*start|atomic_start|ordered_start)|__kmpc_(critical\w*|set_lock|ordered)"
+    r"|GOMP_(critical_\w*start|atomic_start)|__kmpc_(critical\w*|set_lock)"
 )
 _OPENMP = ("libgomp", "libomp", "libiomp")
 _THREADED_BLAS = re.compile(r"libopenblas(p|64_p|o)|libscipy_openblas|libmkl_|libblis-mt")
@@ -61,7 +62,9 @@ def lock_contention(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     kernel = np.minimum(usage.system / 1e9, waited)
     # Whoever had the lock first may wait as long again, at the next barrier.
     saved = np.minimum(
-        (2 * waited + kernel) / threads.clip(1), tree.work + doing.kernel - worked / threads.clip(1)
+        (waited + np.minimum(waited, spun - doing.sampled(spins & rows)) + kernel)
+        / threads.clip(1),
+        tree.work + doing.kernel - worked / threads.clip(1),
     )
     saved = saved.clip(0) * (threads > 1)
     if saved.max() <= 0:
@@ -167,6 +170,7 @@ def _cut_by_binding(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
         f"Give each rank {each} cores with {Spelling.of(job).cores_for_each(each)}. "
         f"{OTHER_NUMBER.format('threads')}",
         modelled=True,
+        changes=[Change(f"{each} cores for each rank", binding=each, changes_threads=True)],
         charges={"computing": float(seconds.mean()) * (1 - 1 / each)},
     )
     yield located(found, place, stretch_of_rows(job, rows))

@@ -11,6 +11,7 @@ from peerscope.analyse.diagnosis.spelling import Spelling
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.analyse.network import FABRIC, SHARED_MEMORY, Network, uses_tcp
 from peerscope.model import SENT_KINDS, Job
+from peerscope.model.change import Change
 from peerscope.wording import ROUNDING, counted, percent, size
 
 # From this size on, one copy is quicker than two.
@@ -38,16 +39,18 @@ def slow_transport(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     because = f", because {setting} is {value}" if value else ""
     spell = Spelling.of(job)
     if set_up.pml == "ucx":
-        advice = "Unset UCX_TLS."
+        advice, change = "Unset UCX_TLS.", Change("all of UCX's transports", {}, {"UCX_TLS": "all"})
     elif within:
-        allowed = spell.parameters({"btl": f"self,{spell.shared_memory},tcp"})
+        change = Change("shared memory", {"btl": f"self,{spell.shared_memory},tcp"})
+        allowed = spell.parameters(change.parameters)
         advice = (
             f"Allow shared memory: {f'{spell.without(setting)}, or ' if value else ''}use "
             f"{allowed}."
         )
     else:
         is_fabric = any(one.startswith(("hfi", "cxi", "rdmap", "efa")) for one in devices[0])
-        advice = f"Use {spell.parameters({'pml': 'cm' if is_fabric else 'ucx'})}"
+        change = Change("the fast network", {"pml": "cm" if is_fabric else "ucx"})
+        advice = f"Use {spell.parameters(change.parameters)}"
         advice += f", and {spell.without(setting)}." if value else "."
     found = Diagnosis(
         "slow-transport",
@@ -57,6 +60,7 @@ def slow_transport(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
         f"TCP {where}{because}.",
         advice,
         modelled=between,
+        changes=[change],
     )
     yield priced(found, tree, now - then, remains=then)
 
@@ -84,6 +88,7 @@ def no_single_copy(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
         else "Allow cross-memory attach: in a container with the capability SYS_PTRACE and one "
         "namespace for all ranks, and elsewhere with kernel.yama.ptrace_scope at 0 or 1.",
         is_upper_bound=True,
+        changes=[Change("single copies", {name: "cma"})],
     )
     typical, whole = volume.max() / SHARED_MEMORY.bandwidth, Network.of(job).seconds(job).max()
     yield priced(found, tree, float(typical) / 2, in_proportion_to=float(max(whole, typical)))

@@ -28,6 +28,11 @@ def as_json(study: Study) -> str:
         efficient_up_to=study.scaling.efficient_up_to,
         runs=times.rows(study),
         functions=[known(**vars(one)) for one in study.functions] or None,
+        algorithms=[
+            {"routine": routine, "served_by": by}
+            for routine, by in study.changed_algorithms.items()
+        ]
+        or None,
         growth=laws.as_json(study.growth),
         caveats=list(study.caveats),
     )
@@ -65,5 +70,10 @@ def _parts(study: Study) -> Iterator[tuple[str, list[Block]]]:
     yield times.title(study), list(times.blocks(study.scaling))
     yield "Mean time of a rank", list(times.uses(study.scaling))
     yield "Own time by function", list(times.functions(study))
+    changes = [
+        f"{routine}: {', '.join(f'{server} on {ranks:,}' for ranks, server in by.items())} ranks."
+        for routine, by in study.changed_algorithms.items()
+    ]
+    yield "Algorithms that change", [Sentences(changes)] if changes else []
     yield from laws.parts(study.growth)
     yield "Caveats", [Sentences(study.caveats, "caveat")] if study.caveats else []

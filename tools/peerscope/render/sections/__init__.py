@@ -2,6 +2,7 @@
 
 from peerscope.render.blocks import Section
 from peerscope.render.sections import (
+    algorithms,
     call_log,
     call_sites,
     causes,
@@ -91,6 +92,7 @@ QUESTIONS: dict[str, tuple[Section, ...]] = {
         traffic.SECTION,
         pairs.SECTION,
         causes.SECTION,
+        algorithms.SECTION,
         sizes.SECTION,
         communicators.SECTION,
         phases.SECTION,

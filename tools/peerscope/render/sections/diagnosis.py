@@ -8,6 +8,7 @@ from peerscope.analyse.loss_tree import loss_tree
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Note, Section, Sentences, known
 from peerscope.render.sections import (
+    algorithms,
     causes,
     course,
     delays,
@@ -38,7 +39,7 @@ _EVIDENCE: dict[Code, tuple[Section, ...]] = {
     "imbalance": (rank_times.SECTION, functions.BUSIEST, delays.SECTION, efficiency.SECTION),
     "serialisation": (delays.SECTION, rank_times.SECTION, efficiency.SECTION, timeline.SECTION),
     "small-messages": (traffic.SECTION, sizes.SECTION, routines.SECTION),
-    "collective-algorithm": (causes.SECTION, time.SECTION),
+    "collective-algorithm": (algorithms.SECTION, causes.SECTION),
     "placement": (pairs.SECTION, heat_maps.SECTION),
     "hot-spot": (pairs.SECTION, heat_maps.SECTION),
     "file-io": (set_up.BY_RANK, rank_times.SECTION),
