@@ -3,21 +3,17 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import sqrt
+from math import inf, isclose, sqrt
 from statistics import mean, variance
-from typing import TYPE_CHECKING
 
-import numpy as np
 from scipy.special import stdtrit
 
 from peerscope.analyse.cures import Cure, cures_for
-from peerscope.model import Job
+from peerscope.model import Amount, Job
 from peerscope.model.change import UNCHANGED, Change
 from peerscope.model.tuning import Trial
+from peerscope.tune.runner import Outcome
 from peerscope.wording import duration
-
-if TYPE_CHECKING:
-    from peerscope.tune.runner import Outcome
 
 # Without a budget. The last few are kept for the repeats of the winner and the baseline.
 MOST_RUNS = 15
@@ -28,8 +24,8 @@ _LEAD = 0.06
 _CONFIDENCE = 0.99
 # A few runs may agree by chance, but no machine is steadier than this.
 _LEAST_NOISE = 0.01
-# Load balancing and polling make some programs send a little more or less each time.
-_SAME_WORK = 0.02
+# Load balancing makes some programs send a little more or less each time, mostly in bytes.
+_SAME_MESSAGES, _SAME_BYTES = 0.02, 0.1
 _PATIENCE_TIMES, _PATIENCE_SECONDS = 2, 3
 
 
@@ -37,11 +33,17 @@ class OutOfTimeError(Exception):
     pass
 
 
-def work_of(jobs: Sequence[Job]) -> list[int]:
+def _work_of(jobs: Sequence[Job]) -> list[Amount]:
     """What the application itself has asked of MPI."""
-    amounts = [job.total(kind) for job in jobs for kind in job.kinds if kind != "internal"]
-    counts = [count for amount in amounts for count in (amount.messages, amount.bytes)]
-    return [sum(job.ranks for job in jobs), *counts]
+    return [job.total(kind) for job in jobs for kind in job.kinds if kind != "internal"]
+
+
+def _is_same(first: Sequence[Amount], other: Sequence[Amount]) -> bool:
+    return len(first) == len(other) and all(
+        isclose(a.messages, b.messages, rel_tol=_SAME_MESSAGES)
+        and isclose(a.bytes, b.bytes, rel_tol=_SAME_BYTES)
+        for a, b in zip(first, other, strict=True)
+    )
 
 
 def saving_error(baseline: Sequence[float], cured: Sequence[float]) -> float | None:
@@ -58,7 +60,7 @@ def saving_error(baseline: Sequence[float], cured: Sequence[float]) -> float | N
 
 @dataclass
 class Search:
-    run: Callable[[Change, float | None], "Outcome"]
+    run: Callable[[Change, float | None], Outcome]
     say: Callable[[str], None]
     deadline: float | None = None
     allows_rounding: bool = False
@@ -70,10 +72,10 @@ class Search:
     _kept: dict[str, Change] = field(default_factory=dict)  # the leader's, by topic
     _cures: list[Cure] = field(default_factory=list)
     _tried: set[str] = field(default_factory=set)
-    _work: list[int] = field(default_factory=list)
+    _work: list[Amount] = field(default_factory=list)
     _count: int = 0
 
-    def begin(self) -> "Outcome":
+    def begin(self) -> Outcome:
         """The first run."""
         outcome = self._run(self.baseline)
         self._take_cures(outcome.jobs)
@@ -157,7 +159,7 @@ class Search:
             self.leader, self._kept = trial, kept
             self._take_cures(outcome.jobs)
 
-    def _run(self, trial: Trial) -> "Outcome":
+    def _run(self, trial: Trial) -> Outcome:
         patience = left = None
         if self.baseline.runs:
             patience = _PATIENCE_TIMES * max(self.baseline.runs) + _PATIENCE_SECONDS
@@ -170,23 +172,22 @@ class Search:
         outcome = self.run(trial.change, min(filter(None, (patience, left)), default=None))
         trial.command = outcome.command
         trial.folders.append(outcome.folder)
-        if outcome.status is None and left is not None and left < (patience or np.inf):
+        if outcome.status is None and left is not None and left < (patience or inf):
             raise OutOfTimeError
-        self._work = self._work or work_of(outcome.jobs)
+        self._work = self._work or _work_of(outcome.jobs)
         trial.discarded = self._fault_of(outcome)
         if not trial.discarded:
             trial.runs.append(outcome.seconds)
         self.say(f"  {trial.discarded or duration(outcome.seconds)}")
         return outcome
 
-    def _fault_of(self, outcome: "Outcome") -> str | None:
+    def _fault_of(self, outcome: Outcome) -> str | None:
         if outcome.status is None:
             return "it hung, or took more than twice as long"
         if outcome.status != 0:
             return f"it failed with status {outcome.status}"
         if not outcome.jobs or not all(job.completed.all() for job in outcome.jobs):
             return "it left no whole record of an MPI job"
-        work = work_of(outcome.jobs)
-        if len(work) != len(self._work) or not np.allclose(work, self._work, _SAME_WORK, 0):
+        if not _is_same(self._work, _work_of(outcome.jobs)):
             return "it did other work, as its traffic shows"
         return None
