@@ -122,7 +122,7 @@ def is_cured(case: Case, folder: Path, repeats: int) -> bool:
 
     commands = (case.command, case.cure or "", found["best"]["command"])
     rounds = [list(map(seconds, commands)) for _ in range(repeats)]
-    before, known, ours = map(statistics.median, zip(*rounds, strict=True))
+    before, known, ours = (statistics.median(one[at] for one in rounds) for at in range(3))
     share = (before - ours) / (before - known)
     print(
         f"{case.name:24}{runs:3} runs: {before:5.2f} s, known cure {known:5.2f} s, tuned "

@@ -5,7 +5,7 @@ import sys
 import time
 
 import numpy as np
-from mpi4py import MPI  # type: ignore[import]
+from mpi4py import MPI
 from numpy.typing import NDArray
 
 Field = NDArray[np.float64]
