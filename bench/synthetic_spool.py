@@ -1,13 +1,17 @@
 """Write a spool's files without MPI, from docs/formats.md. The tests use this too."""
 
+import itertools
 import os
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta, timezone
 from pathlib import Path
 
+import numpy as np
+
 import synthetic
+import synthetic_stacks
 
 _PER_NODE = 64
 _STEPS = 1000
@@ -25,6 +29,11 @@ class MadeUpJob:
     batch_id: int = 1
     killed: bool = False
     queued: float = 0
+    nodes: Sequence[str] = ()  # which share the ranks evenly; or else 64 are on each
+    crashed: int | None = None  # a rank that ended well before the others were killed
+    # Where each rank computes, with the share of its useful seconds.
+    code: Mapping[synthetic_stacks.At, float] = field(default_factory=dict)
+    private: Sequence[str] = ()  # modules that not all can read
 
     @property
     def started(self) -> int:
@@ -32,7 +41,9 @@ class MadeUpJob:
 
     def snapshot(self, rank: int) -> bytes:
         ranks = len(self.useful)
-        facts = [f"node=cn{rank // _PER_NODE:03}", f"processors={rank % _PER_NODE}", "pml=ucx"]
+        per_node = ranks // len(self.nodes) if self.nodes else _PER_NODE
+        node = self.nodes[rank // per_node] if self.nodes else f"cn{rank // per_node:03}"
+        facts = [f"node={node}", f"processors={rank % per_node}", "pml=ucx"]
         facts += ["ended=1"] * self.killed
         if rank == 0:
             facts += [
@@ -55,7 +66,24 @@ class MadeUpJob:
             **synthetic.times(self.seconds, self.seconds - self.useful[rank], self.queued),
         }
         state = synthetic.RUNNING if self.killed else synthetic.FINAL
-        return synthetic.snapshot(rank, ranks, sections.items(), state, self.started, self.seconds)
+        seconds = self.seconds - 2 * (rank == self.crashed)
+        own = synthetic.snapshot(rank, ranks, sections.items(), state, self.started, seconds)
+        return own + (self._stacks(range(rank, rank + per_node)) if rank % per_node == 0 else b"")
+
+    def _stacks(self, ranks: range) -> bytes:
+        if not self.code:
+            return b""
+        tables = synthetic_stacks.Tables(self.private)
+        stacks = [tables.stack([frame]) for frame in self.code]
+        shares = np.array(list(self.code.values()))
+        rows = {
+            rank: synthetic_stacks.time_rows(shares * self.useful[rank], stacks, 0, 0)
+            for rank in ranks
+            if rank < len(self.useful)
+        }
+        return synthetic_stacks.times_snapshot(
+            tables.sections(), rows, len(self.useful), self.seconds, self.started
+        )
 
     def write(self, spool: Path, data: bytes | None = None) -> list[Path]:
         """`data` stands in for a finished job's snapshots."""
@@ -98,3 +126,26 @@ def mixed_jobs(count: int, last: date, days: int, seed: int = 0) -> list[MadeUpJ
             )
         )
     return jobs
+
+
+def month_of_nodes(
+    nodes: int, jobs_each: int, slow: Mapping[str, float], day: date, seed: int
+) -> Iterator[tuple[int, MadeUpJob]]:
+    """Jobs of 2 to 16 nodes, each with its user's number. `slow` nodes take so many times as long.
+
+    A node's work varies by 2 to 8%, now and then by far more, and the first has up to half more.
+    """
+    draw = random.Random(seed)
+    free = [f"cn{n:04}" for _ in range(jobs_each) for n in draw.sample(range(nodes), nodes)]
+    for number in itertools.count(1):
+        size = draw.choice([2, 4, 8, 16])
+        own, free = sorted(set(free[:size])), free[size:]
+        if len(own) < 2:
+            return
+        spread, seconds = draw.uniform(0.02, 0.08), draw.uniform(600, 6000)
+        work = [draw.lognormvariate(0, spread * (4 if draw.random() < 0.02 else 1)) for _ in own]
+        work[0] *= draw.uniform(1, 1.5)
+        useful = [seconds * one * slow.get(name, 1) for one, name in zip(work, own, strict=True)]
+        code = {synthetic_stacks.At("solve"): 0.7, synthetic_stacks.At("assemble"): 0.3}
+        job = MadeUpJob("solver", max(useful) * 1.02, np.repeat(useful, 2).tolist(), day)
+        yield draw.randrange(30), replace(job, batch_id=number, nodes=own, code=code)

@@ -25,7 +25,7 @@ def stored(cli, monkeypatch):
     return copy
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_spool_and_an_index_still_open(cli, stored, version):
     """Its runs are of test/site/programs/ring.c, and its index has two more jobs, pruned."""
     stored(version)
@@ -41,6 +41,8 @@ def test_a_spool_and_an_index_still_open(cli, stored, version):
         ("ring", 2),
     ]
     assert (groups[0]["lost_core_hours"], groups[0]["causes"][0]["code"]) == (1.5, "imbalance")
+    # The runs that are left give their nodes, and the pruned jobs have none.
+    assert cli("site", "report", SPOOL, "--by=node", "--format=json").json["nodes"] == 1
 
 
 def test_the_first_command_closes_the_days_of_version_1(cli, stored):

@@ -64,6 +64,16 @@ def test_the_launchers_own_parameters_are_not_the_users(run):
     assert not {"num_procs", "cpu_type"} & set(run("one_message").report()["set_up"]["parameters"])
 
 
+@pytest.mark.parametrize(("level", "is_named"), [("-O0", True), ("-O1", False)])
+def test_unoptimised_fortran_is_told_also_if_it_checks_bounds(run, openmpi, level, is_named):
+    openmpi.need_binding("use_mpi")
+    flags = [level, "-fcheck=bounds", "-fno-omit-frame-pointer"]
+    found = run("diffuse", 1, flags=flags).report()
+    if not found.get("functions") or os.uname().machine != "x86_64":
+        pytest.skip("this needs perf events on x86-64")
+    assert ("unoptimised" in [one["code"] for one in found["diagnosis"]]) == is_named
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize(
     ("flags", "is_named"),

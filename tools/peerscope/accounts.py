@@ -56,3 +56,13 @@ def _groups_of(uid: int) -> tuple[int, list[int]]:
     except KeyError:
         return _NO_GROUP, []
     return entry.pw_gid, os.getgrouplist(entry.pw_name, entry.pw_gid)
+
+
+@cache
+def homes_of(user: int) -> list[str]:
+    """As the account has it, and as the kernel would show it. None for a system's account at /."""
+    try:
+        home = pwd.getpwuid(user).pw_dir
+    except KeyError:
+        return []
+    return [one for one in (os.path.normpath(home), os.path.realpath(home)) if one != "/"]

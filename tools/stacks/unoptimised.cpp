@@ -45,6 +45,11 @@ bool clears_by_xor(std::string_view code) {
     return code[0] == '\x31' && is_among(code[1], "\xc0\xc9\xd2\xdb\xf6\xff"sv);
 }
 
+// A comparison's result is widened, only to be tested again: gfortran begins each loop so.
+bool tests_twice(std::string_view code) {
+    return code.find("\xc0\x0f\xb6\xc0\x85\xc0"sv) != std::string_view::npos;
+}
+
 // `registers` is as in the byte that names the operands: a store of that one below rbp.
 bool skip_store(std::string_view& code, unsigned registers) {
     skip(code, "\x48"sv);
@@ -77,6 +82,7 @@ bool is_unoptimised(std::string_view code) {
     }
     const bool saves_registers = code.size() < before_pushes;
     const bool is_plain_at_first = stores_arguments(code);
+    const bool is_clumsy = tests_twice(code);
     std::size_t uses = 0;
     std::size_t alignments = 0;
     std::size_t clearings = 0;
@@ -87,7 +93,8 @@ bool is_unoptimised(std::string_view code) {
     }
     const std::size_t chances = size / bytes_per_chance;
     const bool has_habits = !is_plain_at_first && (saves_registers || clearings > chances);
-    return alignments <= chances && size <= uses * (has_habits ? very_dense : dense);
+    const bool is_dense = size <= uses * (has_habits ? very_dense : dense);
+    return alignments <= chances && (is_dense || (is_clumsy && is_plain_at_first));
 }
 
 }  // namespace peerscope

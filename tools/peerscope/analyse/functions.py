@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.sparse import coo_array
 
+from peerscope import sparse
 from peerscope.analyse.code import Code
 from peerscope.analyse.libraries import kind_of
 from peerscope.model.arrays import Floats, Ints, Mask, float_sums
@@ -84,12 +84,14 @@ def spreads(code: Code, rows: Mask, key: Ints) -> dict[int, Spread]:
     if not len(times):
         return {}
     keys, seconds = key[times.stack], code.seconds[rows]
-    by_rank = coo_array((seconds, (keys, times.rank))).tocsr()
+    by_rank = sparse.coo_array((seconds, (keys, times.rank))).tocsr()
     present = np.flatnonzero(np.diff(by_rank.indptr))
     most = np.maximum.reduceat(by_rank.data, by_rank.indptr[present])
     is_most = np.flatnonzero(by_rank.data == np.repeat(most, np.diff(by_rank.indptr)[present]))
     rank = by_rank.indices[is_most[np.searchsorted(is_most, by_rank.indptr[present])]]
-    so_far = coo_array((seconds, (keys, times.step))).tocsr()[present].toarray().cumsum(axis=1)
+    so_far = (
+        sparse.coo_array((seconds, (keys, times.step))).tocsr()[present].toarray().cumsum(axis=1)
+    )
     first = (so_far <= _TAIL * so_far[:, -1:]).sum(axis=1)
     last = (so_far < (1 - _TAIL) * so_far[:, -1:]).sum(axis=1)
     step, end = code.stacks.step / 1e9, float(code.stacks.ranks.covered.max()) / 1e9
@@ -206,5 +208,5 @@ def over_time(code: Code, chosen: list[Function]) -> Floats:
     times = code.times.take(code.computing)
     steps = max(-(-int(code.stacks.ranks.covered.max()) // code.stacks.step), 1)
     cells = (row[code.shown][times.stack], np.minimum(times.step, steps - 1))
-    sums: Floats = coo_array((times.time / 1e9, cells), (len(chosen) + 1, steps)).toarray()
+    sums: Floats = sparse.coo_array((times.time / 1e9, cells), (len(chosen) + 1, steps)).toarray()
     return sums / code.ranks

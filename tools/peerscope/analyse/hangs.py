@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components
 
+from peerscope import sparse
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
 from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
@@ -177,9 +176,12 @@ def _cycles(
         edges += [(vertex, rank) for rank in one.absent]
     if not edges:
         return
+    # It is slow to import, and only a hung job needs it.
+    from scipy.sparse.csgraph import connected_components
+
     sources, targets = np.array(edges).T
     count = job.ranks + len(collectives)
-    graph = csr_array((np.ones(len(edges)), (sources, targets)), shape=(count, count))
+    graph = sparse.csr_array((np.ones(len(edges)), (sources, targets)), shape=(count, count))
     _, component_of = connected_components(graph, connection="strong")
     components: dict[int, list[tuple[int, int]]] = {}
     for source, target in edges:
@@ -210,9 +212,11 @@ def _names_its_wait(call: Call) -> bool:
 
 def _shortest_cycle(edges: Sequence[tuple[int, int]]) -> list[int]:
     """Through the lowest vertex of a strongly connected graph."""
+    from scipy.sparse.csgraph import breadth_first_order
+
     vertices, ends = np.unique(edges, return_inverse=True)
     sources, targets = ends.reshape(-1, 2).T
-    graph = csr_array((np.ones(len(edges)), (sources, targets)), shape=(len(vertices),) * 2)
+    graph = sparse.csr_array((np.ones(len(edges)), (sources, targets)), shape=(len(vertices),) * 2)
     order, before = breadth_first_order(graph, 0)
     path = [order[np.isin(order, sources[targets == 0])][0]]
     while path[-1] != 0:

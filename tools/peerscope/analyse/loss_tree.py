@@ -149,7 +149,7 @@ def loss_tree(job: Job) -> LossTree | None:
         "fresh_memory": peeling.take(doing.fresh_memory),
         "kernel": peeling.take(doing.kernel * _is_beyond_doubt(doing.kernel.max(), seconds)),
         # The rank that comes late has the longer search, so they search in turn.
-        "mpi_work": peeling.take(mpi_work, float(np.ptp(mpi_work) + searching.min() / 2)),
+        "mpi_work": peeling.take(mpi_work, float(np.ptp(mpi_work) + 1.5 * searching.min())),
     }
     stalled, phases = peeling.stalled, serial_phases(job, breakdown) if known else []
     losses |= _waiting(job, doing, peeling, phases) if known else {}
@@ -236,7 +236,8 @@ def _is_speed(doing: Activities, work: Floats) -> bool:
         return True
     more = functions.excess(code, code.computing, doing.breakdown.ranks[busy])
     error = float(code.stacks.ranks.error.max(initial=0)) / 1e9
-    return all(one.seconds <= slower * one.others_seconds + error for one in more)
+    # Some functions suffer far more than others from a busy neighbour on their core.
+    return all(one.seconds <= 2 * slower * one.others_seconds + error for one in more)
 
 
 def _drifts(job: Job, stalled: float, seconds: float) -> bool:

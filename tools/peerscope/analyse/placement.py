@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from peerscope import progress
+from peerscope import progress, sparse
 from peerscope.errors import PeerscopeError
 from peerscope.model import Job, Pairs
 from peerscope.model.arrays import Ints, count_within
@@ -134,13 +133,15 @@ def _blocks(slots: Ints, ranks: int) -> Ints:
     return np.searchsorted(np.cumsum(slots), np.arange(ranks), side="right")
 
 
-def _fit(graph: csr_array, part: Ints, sizes: Ints) -> Ints:
+def _fit(graph: "sparse.csr_array", part: Ints, sizes: Ints) -> Ints:
     """Move vertices out of parts that are too large, cheapest first, until all have their size."""
     spare = sizes - np.bincount(part, minlength=len(sizes))
     while (spare < 0).any():
         movable = np.flatnonzero(spare[part] < 0)
         edges = graph[movable].tocoo()
-        ties = csr_array((edges.data, (edges.row, part[edges.col])), (len(movable), len(sizes)))
+        ties = sparse.csr_array(
+            (edges.data, (edges.row, part[edges.col])), (len(movable), len(sizes))
+        )
         ties = ties.tocoo()
         at_home = np.zeros(len(movable), np.int64)
         home = ties.col == part[movable[ties.row]]
@@ -164,7 +165,7 @@ def _fit(graph: csr_array, part: Ints, sizes: Ints) -> Ints:
     return part
 
 
-def _swap(graph: csr_array, part: Ints) -> Ints:
+def _swap(graph: "sparse.csr_array", part: Ints) -> Ints:
     """Swap two vertices for as long as that helps. Scotch halves, which suits few parts badly."""
     weights = graph.toarray().astype(float)
     while True:

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from peerscope.errors import PeerscopeError
 from peerscope.launch.folder import RunFolder
 from peerscope.outcome import outcome_of
 from peerscope.wording import counted, duration, percent, printable, size
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
 _LISTED_ROUTINES = 3
 
 
-def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
+def lines(folder: RunFolder, has_profile: bool, figures: bool) -> Iterator[str]:
+    if has_profile:
+        yield from _summary(folder, figures)
+    yield from _first_diagnosis(folder)
+
+
+def _summary(folder: RunFolder, figures: bool) -> Iterator[str]:
     """Lines for stderr. The machine may lack NumPy and matplotlib."""
     try:
         from peerscope.read import load
@@ -42,9 +49,9 @@ def summary(folder: RunFolder, figures: bool) -> Iterator[str]:
         yield f"the summary is cut short: {error}"
 
 
-def first_diagnosis(folder: RunFolder) -> Iterator[str]:
-    """Lines for stderr, if the job has a diagnosis and this machine can work it out."""
-    with contextlib.suppress(Exception):  # the report will say what is wrong
+def _first_diagnosis(folder: RunFolder) -> Iterator[str]:
+    """If the job has one, and this machine can work it out."""
+    with contextlib.suppress(ImportError, PeerscopeError):  # the report will say what is wrong
         from peerscope.analyse.diagnosis import diagnose, findings
         from peerscope.analyse.diagnosis.ending import TIME_LIMIT
 

@@ -5,15 +5,15 @@ import contextlib
 import shlex
 import sys
 
-from peerscope.cli import after_profile
+from peerscope.cli.analyst import MOST_RUN_BYTES, Analyst, CutShortError
 from peerscope.errors import PeerscopeError
 from peerscope.launch import collector
-from peerscope.launch.diagnose import why_no_traffic, why_nothing
 from peerscope.launch.options import add_options
 from peerscope.launch.prepare import Launch, prepare
 from peerscope.launch.process import end_like, supervise
 from peerscope.outcome import outcome_of
 from peerscope.refusals import finished_unstored, refusal_in
+from peerscope.wording import size
 
 # As in a shell.
 CANNOT_EXECUTE = 126
@@ -32,27 +32,44 @@ def run(args: argparse.Namespace) -> int:
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command:
         raise PeerscopeError("name the command to run, as in: peerscope run -- mpirun -n 8 ./app")
-    launch = prepare(args, command)
-    try:
-        status = supervise(
-            launch.plan.command, {**launch.user.environment, **launch.plan.variables}
-        )
-    except OSError as error:
-        launch.folder.release()
-        _say(f"cannot start {command[0]}: {error.strerror}.")
-        return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE
-    # The job's status outranks any trouble of ours, such as a closed stderr.
-    with contextlib.suppress(OSError):
-        for job in launch.folder.jobs():
-            collector.await_end(job)
-        if launch.folder.jobs() and any(option.shim for option in launch.options):
-            figures = any(option.summary for option in launch.options)
-            for line in after_profile.summary(launch.folder, figures):
-                _say(line)
-        for line in after_profile.first_diagnosis(launch.folder) if launch.folder.jobs() else ():
-            _say(line)
-        _say(_outcome(launch, status))
+    with Analyst() as analyst:
+        launch = prepare(args, command)
+        analyst.watch(launch.folder)
+        try:
+            status = supervise(
+                launch.plan.command, {**launch.user.environment, **launch.plan.variables}
+            )
+        except OSError as error:
+            launch.folder.release()
+            _say(f"cannot start {command[0]}: {error.strerror}.")
+            return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE
+        # The job's status outranks any trouble of ours, such as a closed stderr.
+        with contextlib.suppress(Exception, KeyboardInterrupt):
+            _sum_up(launch, status, analyst)
     return end_like(status)
+
+
+def _sum_up(launch: Launch, status: int, analyst: Analyst) -> None:
+    jobs = launch.folder.jobs()
+    for job in jobs:
+        collector.await_end(job)
+    stored = sum(file.stat().st_size for job in jobs for file in job.glob("node-*.snap"))
+    if stored > MOST_RUN_BYTES:
+        _say(f"the run has {size(stored)}, too much to analyse here. {_see(launch)}")
+        return
+    has_profile = any(option.shim for option in launch.options)
+    figures = any(option.summary for option in launch.options)
+    try:
+        for line in analyst.lines(has_profile, figures) if jobs else ():
+            _say(line)
+    except CutShortError:
+        _say("the analysis was cut short, so as not to hold up the job. The report has it all.")
+    _say(_outcome(launch, status))
+
+
+def _see(launch: Launch) -> str:
+    job = f" --job {launch.folder.first_job()}" if launch.folder.earlier_jobs else ""
+    return f"See: peerscope report {shlex.quote(launch.folder.name)}{job}"
 
 
 def _outcome(launch: Launch, status: int) -> str:
@@ -61,16 +78,18 @@ def _outcome(launch: Launch, status: int) -> str:
     ranks, finished = sum(job.ranks for job in jobs), sum(job.finished for job in jobs)
     refusal = refusal_in(launch.folder.jobs())
     if not jobs or (refusal and ranks == 0):
+        from peerscope.launch.diagnose import why_nothing
+
         launch.folder.release()
         cause = why_nothing(launch.installation, launch.user, status, refusal)
         return f"nothing was recorded: {cause}"
     if ranks == 0:
         return f"nothing was recorded: the job could not write to {name}. Is the disk full?"
-    see = f"See: peerscope report {name}"
-    if launch.folder.earlier_jobs:
-        see += f" --job {launch.folder.first_job()}"
+    see = _see(launch)
     # Without components, the profiler has already said so, and how to get them.
     if any(job.lacks_traffic for job in jobs) and not launch.installation.no_components:
+        from peerscope.launch.diagnose import why_no_traffic
+
         _say(
             f"no traffic was recorded: {why_no_traffic(launch.installation, launch.user, refusal)}"
         )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _FORMATS = ("text", "json", "csv", "html", "prometheus")
 _FORMAT_OF_SUFFIX = {".json": "json", ".csv": "csv", ".html": "html", ".prom": "prometheus"}
+_SUBJECTS = ("node", "library")
 _DATE_HELP = "YYYY-MM-DD in UTC, or a number of days ago"
 _MOST_WORKERS = 8  # unless asked for: a login node has other users
 _NOTHING_FOUND = 1
@@ -47,10 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     index.add_argument("--again", action="store_true", help="also the jobs that have not changed")
     _add_limits(index)
 
-    report = add(_report, "rank applications, users or accounts by the core-hours that they lose")
+    report = add(
+        _report, "say who loses core-hours, which nodes are slow, or which libraries are used"
+    )
     report.add_argument("--since", metavar="DATE", type=_day, default=date.min, help=_DATE_HELP)
     report.add_argument("--until", metavar="DATE", type=_day, default=date.max, help="the last day")
-    report.add_argument("--by", choices=("application", "user", "account"), default="application")
+    report.add_argument(
+        "--by", choices=("application", "user", "account", *_SUBJECTS), default="application"
+    )
     report.add_argument(
         "--format", choices=_FORMATS, help="default: text, or what the name given to -o ends in"
     )
@@ -180,7 +185,7 @@ def _index(args: argparse.Namespace) -> int:
 
 def _report(args: argparse.Namespace) -> int:
     from peerscope.cli import options
-    from peerscope.render.site import DETAILED_GROUPS, FORMATS
+    from peerscope.render.site import DETAILED_GROUPS, FORMATS, surveys
     from peerscope.site.index import index_path
 
     if args.since > args.until:
@@ -190,11 +195,14 @@ def _report(args: argparse.Namespace) -> int:
     )
     detailed = DETAILED_GROUPS if chosen == "html" else 0
     with _keeper(args) as keeper:
-        report = keeper.report(args.by, args.since, args.until, detailed)
-    if args.output or chosen != "text":
-        for sentence in report.not_recorded:
-            _say(sentence)
-    text = FORMATS[chosen](report)
+        if args.by in _SUBJECTS:
+            survey = keeper.survey(args.by, args.since, args.until)
+            text, not_recorded = surveys.FORMATS[chosen](survey), survey.not_recorded
+        else:
+            report = keeper.report(args.by, args.since, args.until, detailed)
+            text, not_recorded = FORMATS[chosen](report), report.not_recorded
+    for sentence in not_recorded if args.output or chosen != "text" else ():
+        _say(sentence)
     with options.open_output(args.output, [index_path(args.spool)]) as stream:
         stream.write(text)
     return 0

@@ -4,8 +4,8 @@ import shutil
 import subprocess
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from peerscope import sparse
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import Ints
 from peerscope.model.job import NO_PARTITIONER
@@ -26,7 +26,7 @@ def program() -> str | None:
     return next(filter(None, map(shutil.which, _PROGRAMS)), None)
 
 
-def partition(graph: csr_array, sizes: Ints, imbalance: float | None) -> Ints:
+def partition(graph: "sparse.csr_array", sizes: Ints, imbalance: float | None) -> Ints:
     """A `Partitioner`. Given an imbalance, it uses Scotch's own strategy for quality."""
     if (gmap := program()) is None:
         raise PeerscopeError(NO_PARTITIONER)
@@ -49,13 +49,13 @@ def partition(graph: csr_array, sizes: Ints, imbalance: float | None) -> Ints:
 
 def check() -> None:
     """Raises unless the program keeps two pairs of neighbours together."""
-    pairs = csr_array(np.eye(4, dtype=np.int64)[[2, 3, 0, 1]])
+    pairs = sparse.csr_array(np.eye(4, dtype=np.int64)[[2, 3, 0, 1]])
     parts = partition(pairs, np.array([2, 2]), None)
     if not parts[0] == parts[2] != parts[1] == parts[3]:
         raise PeerscopeError(f"{program()} split a graph of two pairs wrongly.")
 
 
-def _source(graph: csr_array) -> str:
+def _source(graph: "sparse.csr_array") -> str:
     """Scotch's source graph format, with edge weights. Edges too light to weigh are left out."""
     scaled = graph.copy()
     scaled.data = np.rint(graph.data * (_TOTAL_WEIGHT / graph.data.sum(dtype=float))).astype(int)

@@ -31,9 +31,9 @@ def original_environment() -> dict[str, str]:
     return environment
 
 
-def die_with_parent() -> None:
+def die_with_parent(number: int = signal.SIGTERM) -> None:
     """For a child, before it starts. SIGKILL cannot be forwarded, and must not leave it running."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
 
 
 def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:

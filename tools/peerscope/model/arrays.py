@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+
+from peerscope import sparse
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -59,7 +60,9 @@ def sum_by(index: Ints, values: Ints, length: int) -> Ints:
         np.add.at(few, index, values)
         return few
     cells = (index, np.zeros(len(index), np.int32))
-    sums: Ints = coo_array((values, cells), shape=(max(length, 1), 1), dtype=np.int64).toarray()
+    sums: Ints = sparse.coo_array(
+        (values, cells), shape=(max(length, 1), 1), dtype=np.int64
+    ).toarray()
     return sums[:length, 0]
 
 

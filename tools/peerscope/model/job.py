@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from scipy.sparse import csr_array
-
+from peerscope import sparse
 from peerscope.errors import PeerscopeError
 from peerscope.model.algorithms import Algorithms
 from peerscope.model.arrays import Ints, Mask
@@ -33,7 +32,7 @@ PLACEMENT_UNCHECKED = f"Placement was not checked: {NO_PARTITIONER}."
 By = Literal["rank", "node"]
 # Takes a symmetric graph, the parts' sizes, and the share by which it may miss them, or None to be
 # quick rather than good. Returns each vertex's part.
-Partitioner = Callable[[csr_array, Ints, float | None], Ints]
+Partitioner = Callable[["sparse.csr_array", Ints, float | None], Ints]
 
 
 @dataclass(frozen=True)
@@ -170,7 +169,7 @@ class Job:
         phase: str | None = None,
         comm: str | None = None,
         by: By = "rank",
-    ) -> csr_array:
+    ) -> "sparse.csr_array":
         """`matrix[source, destination]`, as 64-bit integers."""
         if value not in VALUES:
             raise PeerscopeError(f"no value is named {value!r}. Values: {choices(VALUES)}.")

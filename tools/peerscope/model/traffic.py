@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from peerscope import sparse
 from peerscope.errors import PeerscopeError
 from peerscope.model.arrays import MAX_COUNT, Columns, Ints, run_starts, sum_by
 
@@ -43,9 +43,9 @@ class Pairs(Columns):
             np.add.reduceat(self.messages[order], starts),
         )
 
-    def matrix(self, size: int, value: Value = "bytes") -> csr_array:
+    def matrix(self, size: int, value: Value = "bytes") -> "sparse.csr_array":
         cells = (self.source, self.destination)
-        matrix = csr_array((self.values(value), cells), shape=(size, size), dtype=np.int64)
+        matrix = sparse.csr_array((self.values(value), cells), shape=(size, size), dtype=np.int64)
         matrix.eliminate_zeros()
         return matrix
 
@@ -119,7 +119,7 @@ class Traffic:
             parts.append(Pairs(cells.row, cells.col, *counts))
         return Pairs.join(parts).merged()
 
-    def _spread_matrix(self, value: Value) -> csr_array:
+    def _spread_matrix(self, value: Value) -> "sparse.csr_array":
         """Multiply (rank x block) by (block x member), so the cost follows the cells filled."""
         spreads = self.spreads
         weights = spreads.bytes if value == "bytes" else spreads.messages
@@ -127,13 +127,13 @@ class Traffic:
         self._refuse_overflow(weights)
         # Incoming spreads fill a second matrix below the first, which is then turned round.
         line = spreads.rank + spreads.incoming * self.size
-        total = csr_array((2 * self.size, self.size), dtype=np.int64)
+        total = sparse.csr_array((2 * self.size, self.size), dtype=np.int64)
         for level, rows, blocks in _aligned_blocks(spreads.start, spreads.stop):
             count = (len(self.members) >> level) + 1
             used = inside[np.bincount(blocks, minlength=count)[inside >> level] > 0]
             holds = (np.ones(len(used), np.int64), (used >> level, self.members[used]))
             reaches = (weights[rows], (line[rows], blocks))
-            total += csr_array(reaches, (2 * self.size, count)) @ csr_array(
+            total += sparse.csr_array(reaches, (2 * self.size, count)) @ sparse.csr_array(
                 holds, (count, self.size)
             )
         return total[: self.size] + total[self.size :].T

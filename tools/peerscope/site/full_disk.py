@@ -12,7 +12,6 @@ from pathlib import Path
 
 from peerscope.errors import PeerscopeError
 from peerscope.site.index import (
-    FORMAT_VERSION,
     SUMMARY_COLUMNS,
     index_path,
     open_file,
@@ -27,13 +26,18 @@ from peerscope.spool import days_of
 # Unlike /tmp, it outlasts a reboot.
 _LASTING_FOLDER = Path("/var/tmp")
 _KEY = "(day, uid, launch)"
+_DETAILS = {
+    "causes": "position, code, detail.lost_core_hours, sentence",
+    "nodes": "node, detail.core_hours, slowness, failed_first, chance",
+    "libraries": "path, detail.core_hours",
+}
 
 
 def remove_indexed(spool: Path, cutoff: Cutoff, pruned: Pruned) -> None:
     if index_path(spool).is_file():
         with open_file(index_path(spool), as_it_is=True) as index:
-            # An older one takes a job that was too large for one that needs no more.
-            if version_of(index) == FORMAT_VERSION:
+            # Version 1 takes a job that was too large for one that needs no more.
+            if version_of(index) > 1:
                 remove_old(index, spool, cutoff, pruned)
 
 
@@ -67,9 +71,12 @@ def take_over_spare(index: sqlite3.Connection, spool: Path) -> None:
             "new.core_hours > old.core_hours)",
             f"DELETE FROM main.skipped WHERE {_KEY} IN (SELECT day, uid, launch FROM spare.jobs)",
             f"INSERT OR IGNORE INTO main.jobs ({columns}) SELECT {columns} FROM spare.jobs",
-            "INSERT OR IGNORE INTO main.causes SELECT own.id, position, code, "
-            "cause.lost_core_hours, sentence FROM spare.causes AS cause JOIN spare.jobs AS new ON "
-            "cause.job = new.id JOIN main.jobs AS own USING (day, uid, launch, signature)",
+            *(
+                f"INSERT OR IGNORE INTO main.{table} SELECT own.id, {details} FROM spare.{table} "
+                "AS detail JOIN spare.jobs AS new ON detail.job = new.id "
+                "JOIN main.jobs AS own USING (day, uid, launch, signature)"
+                for table, details in _DETAILS.items()
+            ),
             "REPLACE INTO main.skipped SELECT * FROM spare.skipped WHERE launch NOT NULL",
             "REPLACE INTO main.days SELECT day, NULL, 0 FROM spare.days",
         ):

@@ -23,8 +23,10 @@ from peerscope.site.folders import NO_ROOM, has_room, require_owner
 from peerscope.spool import SpooledJob
 from peerscope.wording import printable
 
-FORMAT_VERSION = 2
-SUMMARY_COLUMNS = [one.name for one in fields(JobSummary) if one.name != "causes"]
+FORMAT_VERSION = 3
+SUMMARY_COLUMNS = [
+    one.name for one in fields(JobSummary) if one.name not in ("causes", "by_node", "by_library")
+]
 
 # The tasks of a Slurm array take turns to write.
 _PATIENCE_SECONDS = 600
@@ -66,6 +68,18 @@ _SINCE_VERSION_2 = [
     """CREATE TABLE use_totals (
         grouping TEXT, day TEXT, name TEXT, use TEXT, core_hours REAL,
         PRIMARY KEY (grouping, day, name, use)) WITHOUT ROWID""",
+]
+_SINCE_VERSION_3 = [
+    """CREATE TABLE IF NOT EXISTS nodes (
+        job INTEGER REFERENCES jobs ON DELETE CASCADE, node TEXT, core_hours REAL NOT NULL,
+        slowness REAL, failed_first INTEGER NOT NULL, chance REAL NOT NULL,
+        PRIMARY KEY (job, node)) WITHOUT ROWID""",
+    """CREATE TABLE IF NOT EXISTS libraries (
+        job INTEGER REFERENCES jobs ON DELETE CASCADE, path TEXT, core_hours REAL NOT NULL,
+        PRIMARY KEY (job, path)) WITHOUT ROWID""",
+    # The runs that are still there are read again.
+    "UPDATE jobs SET signature = '' WHERE file NOT NULL",
+    "UPDATE days SET changed = NULL",
 ]
 
 
@@ -186,6 +200,10 @@ def put_job(index: sqlite3.Connection, day: date, found: SpooledJob, summary: Jo
             for position, one in enumerate(summary.causes)
         ],
     )
+    nodes = [(job, *vars(one).values()) for one in summary.by_node]
+    index.executemany("REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?)", nodes)
+    libraries = [(job, *one) for one in summary.by_library.items()]
+    index.executemany("INSERT INTO libraries VALUES (?, ?, ?)", libraries)
 
 
 def put_skipped(
@@ -255,13 +273,16 @@ def _bring_up_to_date(index: sqlite3.Connection) -> None:
         if version == 0:
             for statement in (*_TABLES, *_SINCE_VERSION_2):
                 index.execute(statement)
-            index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         elif version == 1:
             clean_version_1(index)
             # An upgrade that was killed before its end has got this far already.
             if not index.execute("PRAGMA table_info(use_totals)").fetchall():
                 for statement in _SINCE_VERSION_2:
                     index.execute(statement)
+        for statement in _SINCE_VERSION_3 if version < FORMAT_VERSION else ():
+            index.execute(statement)
+        if version != 1:
+            index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     if version == 1:
         index.execute("VACUUM")  # names that were replaced long ago are still in the file
         index.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

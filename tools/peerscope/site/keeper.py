@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from peerscope.model.site import Grouping, SiteReport
+from peerscope.model.site import Grouping, SiteReport, Subject, Survey
 from peerscope.site import folders, full_disk, prune
 from peerscope.site.index import NoRoomError, open_index
 from peerscope.site.prune import Cutoff, Pruned
 from peerscope.site.queries import site_report
+from peerscope.site.surveys import survey
 from peerscope.site.unrecorded import old_notes, why_unrecorded
 from peerscope.site.update import Tally, sum_days, update
 from peerscope.site.workers import Workers
@@ -35,6 +36,13 @@ class Keeper:
             sum_days(index)
             report = site_report(index, self.spool, by, since, until, detailed)
         return replace(report, not_recorded=not_recorded)
+
+    def survey(self, by: Subject, since: date, until: date) -> Survey:
+        not_recorded = why_unrecorded(self.spool, since, until)
+        with self._open() as index:
+            self._update(index, since, until)
+            sum_days(index)
+            return replace(survey(index, by, since, until), not_recorded=not_recorded)
 
     def prune(self, days: float) -> Pruned:
         cutoff, pruned = Cutoff.days_ago(days), Pruned()

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from peerscope import progress, spool
+from peerscope.accounts import homes_of
 from peerscope.analyse.job_summary import summarise, summarise_outline
 from peerscope.model.site import JobSummary
 from peerscope.read.outline import read_outline
@@ -194,7 +195,7 @@ def _read_whole(found: SpooledJob, limits: Limits) -> Outcome:
     if is_damaged:
         return Outcome(skipped=DAMAGED)
     try:
-        return Outcome(summarise(job))
+        return Outcome(summarise(job, homes_of(found.uid)))
     except MemoryError:
         raise
     except Exception:  # the fault may be ours, and must not cost the job its core-hours

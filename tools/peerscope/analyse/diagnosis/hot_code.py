@@ -21,7 +21,8 @@ _REFERENCE_BLAS = re.compile(r"[sdcz](gemm|gemv|symm|hemm|syr2?k|her2?k|trmm|trs
 _FAST_BLAS = re.compile(r"openblas|mkl|blis|atlas|armpl|libsci|essl")
 _SANITIZER = re.compile(r"lib(asan|tsan|clang_rt)|__[atm]san_")
 # A function is a loop in Python if the interpreter has this share of it, with its native calls.
-_INTERPRETED_SHARE = 0.25
+# Most of a loop over an array's elements is in NumPy.
+_INTERPRETED_SHARE = 0.15
 # Any program in Python has some.
 _MOSTLY = 1 / 3
 

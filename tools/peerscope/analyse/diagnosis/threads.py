@@ -14,8 +14,9 @@ from peerscope.analyse.libraries import kind_of
 from peerscope.analyse.loss_tree import NOTABLE_SHARE, LossTree
 from peerscope.analyse.losses import busy_threads, core_hours
 from peerscope.model import Job
-from peerscope.model.arrays import Mask
+from peerscope.model.arrays import Mask, ratio
 from peerscope.model.change import Change
+from peerscope.model.stacks import StackState
 from peerscope.wording import ROUNDING, counted, duration, rank_list
 
 _LOCK = re.compile(
@@ -52,7 +53,13 @@ def lock_contention(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     ) | for_python
     in_runtime = code.by_stack([one.module.name.startswith(_OPENMP) for one in code.stacks.frames])
     spins = (rows | (in_runtime[code.times.stack] != 0)) & code.computing
-    waited, spun = doing.sampled(rows), doing.sampled(spins)
+    spun, is_other = doing.sampled(spins), code.has_state(StackState.OTHER_THREAD)
+    # Threads that live only briefly are found late.
+    seen = doing.sampled(is_other & ~code.has_state(StackState.BLOCKED))
+    seen_share = ratio(seen, (usage.processor - usage.system - usage.main_processor) / 1e9, 1)
+    waited = doing.sampled(rows & ~is_other) + doing.sampled(rows & is_other) / seen_share.clip(0.4)
+    joins = code.rows_under(lambda frame: re.search("pthread_(clock)?join", frame.symbol))
+    at_barriers = doing.sampled((spins | joins) & ~rows)
     # Without the lock, the same work would be shared among the threads that have a processor.
     worked = np.maximum((usage.processor - usage.system) / 1e9 - spun - tree.breakdown.of("mpi"), 0)
     wanted = np.ceil((worked + waited) / np.maximum(tree.work, 1e-9) - NOTABLE_SHARE)
@@ -62,8 +69,7 @@ def lock_contention(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     kernel = np.minimum(usage.system / 1e9, waited)
     # Whoever had the lock first may wait as long again, at the next barrier.
     saved = np.minimum(
-        (waited + np.minimum(waited, spun - doing.sampled(spins & rows)) + kernel)
-        / threads.clip(1),
+        (waited + np.minimum(waited, at_barriers) + kernel) / threads.clip(1),
         tree.work + doing.kernel - worked / threads.clip(1),
     )
     saved = saved.clip(0) * (threads > 1)

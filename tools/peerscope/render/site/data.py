@@ -55,17 +55,25 @@ def _period(start: date, sums: Totals) -> dict[str, object]:
 
 def _job(job: IndexedJob) -> dict[str, object]:
     causes = [known(**vars(one)) for one in job.summary.causes]
-    return known(**{**vars(job.summary), "causes": causes}, path=job.path)
+    summary = vars(job.summary) | {"causes": causes, "by_node": None, "by_library": None}
+    return known(**summary, path=job.path)
 
 
 def as_csv(report: SiteReport) -> str:
+    rows = (
+        [group.name, *vars(group.totals).values(), " ".join(one.code for one in group.causes)]
+        for group in report.groups
+    )
+    return csv_text([["name", *(one.name for one in fields(Totals)), "causes"], *rows])
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    def cell(value: object) -> object:
+        is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA)
+        return f"'{value}" if is_formula else value
+
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["name", *(one.name for one in fields(Totals)), "causes"])
-    for group in report.groups:
-        name = "'" * group.name.lstrip().startswith(_FORMULA) + group.name
-        causes = " ".join(one.code for one in group.causes)
-        writer.writerow([name, *vars(group.totals).values(), causes])
+    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
     return text.getvalue()
 
 
@@ -76,25 +84,25 @@ def as_prometheus(report: SiteReport) -> str:
     lines: list[str] = []
     for name, meaning in _METRICS.items():
         samples = [(labels, getattr(one.totals, name)) for labels, one in groups]
-        lines += _gauge(name, meaning, samples)
+        lines += gauge(name, meaning, samples)
     uses = [
         ({**labels, "use": use}, hours) for labels, one in groups for use, hours in one.uses.items()
     ]
-    lines += _gauge("use_core_hours", "Core-hours spent on this use.", uses)
-    lines += _gauge("cause_jobs", "Jobs with this cause.", [(key, c.jobs) for key, c in causes])
-    lines += _gauge(
+    lines += gauge("use_core_hours", "Core-hours spent on this use.", uses)
+    lines += gauge("cause_jobs", "Jobs with this cause.", [(key, c.jobs) for key, c in causes])
+    lines += gauge(
         "cause_lost_core_hours",
         "Core-hours charged to this cause.",
         [(labels, cause.lost_core_hours) for labels, cause in causes],
     )
     skipped = [({"reason": reason}, files) for reason, files in report.skipped.items()]
-    lines += _gauge("skipped_files", "Files in the spool that were not indexed.", skipped)
+    lines += gauge("skipped_files", "Files in the spool that were not indexed.", skipped)
     faults: list[tuple[dict[str, str], float]] = [({}, len(report.not_recorded))]
-    lines += _gauge("recording_faults", "Reasons why jobs are not recorded.", faults)
+    lines += gauge("recording_faults", "Reasons why jobs are not recorded.", faults)
     return "".join(f"{line}\n" for line in lines)
 
 
-def _gauge(
+def gauge(
     name: str, meaning: str, samples: Iterable[tuple[Mapping[str, str], float]]
 ) -> Iterator[str]:
     # Prometheus wants base units.

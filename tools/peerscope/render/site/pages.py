@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from peerscope.model.site import NO_ACCOUNT, Group, IndexedJob, JobSummary, SiteReport
 from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, Widget, count_cell
@@ -46,6 +47,11 @@ def _groups_title(report: SiteReport) -> str:
     return f"{report.by.capitalize()}s"
 
 
+def days_in_words(days: tuple[date, date]) -> str:
+    first, last = days
+    return f"On {first}" if first == last else f"From {first} to {last}"
+
+
 def _summary(report: SiteReport) -> Iterator[Block]:
     sums = report.whole.totals
     if report.not_recorded:
@@ -53,8 +59,7 @@ def _summary(report: SiteReport) -> Iterator[Block]:
     if report.days is None:
         yield Note("No job was recorded on these days.")
         return
-    first, last = report.days
-    days = f"On {first}" if first == last else f"From {first} to {last}"
+    days = days_in_words(report.days)
     yield Note(
         f"{days}, {counted(sums.jobs, 'job')} used {hours(sums.core_hours)} core-hours, "
         f"{percent(sums.mpi_core_hours, sums.core_hours)} of them in MPI. The diagnosis charges "
