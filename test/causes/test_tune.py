@@ -94,8 +94,9 @@ def test_after_ctrl_c_it_reports_what_it_has(run, chatty, tmp_path, monkeypatch)
 
 
 def test_every_run_gets_the_standard_input(run, chatty, tmp_path):
-    job = shlex.join(map(str, [*TCP, "sh", "-c", 'cat; exec "$0"', *chatty]))
-    execute(["sh", "-c", f"echo given | {run.peerscope} tune -o t -- {job}"], tmp_path, timeout=150)
+    """The second resumes, which ends the search."""
+    job = shlex.join(map(str, [*TCP, "sh", "-c", 'cat; exec "$0" resume checkpoint', *chatty]))
+    execute(["sh", "-c", f"echo given | {run.peerscope} tune -o t --yes -- {job}"], tmp_path)
     assert (tmp_path / "t/02/stdout").read_text() == "given\ndone\n"
 
 

@@ -59,7 +59,7 @@ def test_the_early_ranks_wait_for_the_last(job, report):
     check_waits(job, report)
     seconds = [wait["seconds"] for wait in report["waits"]]
     assert seconds == sorted(seconds, reverse=True)
-    (cause,) = [one for one in report["diagnosis"] if one["code"] == "imbalance"]
+    (cause,) = [one for one in report["diagnosis"] if one["code"] == "sleeping"]
     assert RANKS - 1 in cause["ranks"]
     assert 0 not in cause["ranks"]
 

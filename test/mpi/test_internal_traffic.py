@@ -63,7 +63,7 @@ def test_the_report_sets_what_was_sent_beside_what_was_asked_for(known_algorithm
     (line,) = [
         x
         for x in known_algorithms.cli("report", "--full").splitlines()
-        if "2.4 MB" in x and "Allr" in x
+        if "2.4 MB" in x and "Allr" in x and "tuned" not in x
     ]
     assert "1.6 MB" in line, "four ranks gave 400,000 bytes each"
 

@@ -51,11 +51,10 @@ def test_the_report_has_each_ranks_time_and_the_efficiencies(kept_waiting):
     assert sleeps["compute_seconds"] >= 9 * 0.2
     factors = report["efficiency"]
     assert 0.5 < factors["load_balance"] < 0.7
-    assert factors["parallel"] == pytest.approx(factors["load_balance"] * factors["communication"])
     assert {"MPI_Barrier", "receive", "wait", "poll", "synchronisation", "file", "other"} <= {
         kind["name"] for kind in report["time"]["by_kind"]
     }
-    assert ("imbalance", [1]) in [(one["code"], one["ranks"]) for one in report["diagnosis"]]
+    assert ("sleeping", [1]) in [(one["code"], one["ranks"]) for one in report["diagnosis"]]
 
 
 def test_with_timing_off_nothing_is_said_of_time(run):

@@ -68,7 +68,7 @@ def test_the_report_sums_and_spreads_over_ranks(sleeps, of_rank):
         }
     )
     assert report["time"]["over_ranks"]["compute"]["max_rank"] == 0
-    assert ("imbalance", [0]) in [(one["code"], one["ranks"]) for one in report["diagnosis"]]
+    assert ("sleeping", [0]) in [(one["code"], one["ranks"]) for one in report["diagnosis"]]
 
 
 # With --call-sites calls take other paths. ROMIO calls MPI_* names itself.
