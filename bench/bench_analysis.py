@@ -1,11 +1,10 @@
-"""Time and memory of the analysis commands on synthetic runs, and the quality of placement.
+"""The speed of reading .prof files, and the quality of placement.
 
 PROFILE2MAT_PL names the Perl script of Open MPI's built-in monitoring, to run beside ours. By
 default it is looked for in the sources that `./dev --openmpi` keeps.
 """
 
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -26,8 +25,6 @@ from peerscope.analyse import placement  # noqa: E402
 from peerscope.external import scotch  # noqa: E402
 from peerscope.model import Pairs  # noqa: E402
 
-MOST_SECONDS, MOST_BYTES, MOST_PAGE_BYTES = 20, 2 * 10**9, 10**7
-MOST_GROWTH = 15
 LEAST_SPEED_UP = 5
 MOST_CUT_RATIO = 1.4
 
@@ -35,29 +32,6 @@ PEERSCOPE = (sys.executable, "-m", "peerscope")
 
 # Each line of results, and whether it meets its target, if it has one.
 Results = Iterator[tuple[str, bool | None]]
-
-
-def scale(folder: Path) -> Results:
-    synthetic.write_stencil(folder / "stencil of 10,000", (20, 20, 25))
-    synthetic.write_stencil(folder / "stencil of 100,000", (40, 50, 50))
-    synthetic.write_all_to_all(folder / "all-to-all of 2,048", 2048)
-    seconds = []
-    for name in ("stencil of 10,000", "stencil of 100,000", "all-to-all of 2,048"):
-        for form in ("text", "json", "html"):
-            report = folder / "report"
-            cost = measure(*PEERSCOPE, "report", folder / name, "--format", form, "-o", report)
-            written = report.stat().st_size
-            yield (
-                f"report, {name:20} {form:5}{cost}, writes {written / 1e6:5.2f} MB",
-                cost.seconds < MOST_SECONDS
-                and cost.peak_bytes < MOST_BYTES
-                and (form != "html" or written < MOST_PAGE_BYTES),
-            )
-            if form == "text":
-                seconds.append(cost.seconds)
-        shutil.rmtree(folder / name)
-    growth = seconds[1] / seconds[0]
-    yield f"ten times the ranks takes {growth:.1f} times as long", growth < MOST_GROWTH
 
 
 def perl_script() -> Path | None:
@@ -120,7 +94,7 @@ def placements() -> Results:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for results in (scale(Path(folder)), prof_files(Path(folder)), placements()):
+        for results in (prof_files(Path(folder)), placements()):
             for line, met in results:
                 print(line if met is None else f"{line}: {verdict(met)}", flush=True)
 

@@ -23,7 +23,7 @@ ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "1", "OPENBLAS_NUM_THREADS": "1"}
 def speed(folder: Path) -> None:
     runs = [folder / f"stencil-{depth}" for depth in range(6, 26)]
     for depth, run in enumerate(runs, 6):
-        synthetic.write_stencil(run, (20, 20, depth), timed=True)
+        synthetic.write_stencil(run, (20, 20, depth))
     cost = measure(*peerscope("scale", *runs, "-o", folder / "page.html"))
     print(f"20 runs of 2,400 to 10,000 ranks, as a page: {cost}")
     print(f"  seconds: {at_most(cost.seconds, MOST_SECONDS, '.1f')}")

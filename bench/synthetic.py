@@ -4,6 +4,7 @@ import itertools
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +19,13 @@ EVERY_PEER, LATER_PEERS, NOBODY, OTHER_JOB = -1, -2, -3, -16
 
 STARTED = 1_700_000_000 * 10**9
 
-_NAMES = ("", "MPI_COMM_WORLD", "MPI_COMM_SELF", "MPI_Allreduce", "MPI_Bcast", "MPI_Alltoallv")
-ALLREDUCE, BCAST, ALLTOALLV = 3, 4, 5
-_STEPS = 1000
+_NAMES = (
+    *("", "MPI_COMM_WORLD", "MPI_COMM_SELF", "MPI_Allreduce", "MPI_Bcast", "MPI_Alltoallv"),
+    *("tuned", "recursive_doubling"),
+)
+ALLREDUCE, BCAST, ALLTOALLV, TUNED, RECURSIVE_DOUBLING = range(3, 8)
+TALLY_LAYOUT = "<u8,<u8,<i4,<u4,<u4,<u4"
+STEPS = 1000
 _MOMENTS = 50
 
 
@@ -63,7 +68,7 @@ def communicator(local: int, remote: int, name: int, flags: int, position: int) 
 def tallies(
     messages: ArrayLike, size: ArrayLike, peer: ArrayLike, comm: int, cause: int, kind: int
 ) -> bytes:
-    return records("<u8,<u8,<i4,<u4,<u4,<u4", peer, (messages, size, peer, comm, cause, kind))
+    return records(TALLY_LAYOUT, peer, (messages, size, peer, comm, cause, kind))
 
 
 def sizes(messages: ArrayLike, size: ArrayLike, peer: ArrayLike, kind: int) -> bytes:
@@ -82,13 +87,16 @@ def times(seconds: float, in_mpi: float, queued: float = 0) -> dict[int, bytes]:
     return {
         TIME: struct.pack("<32sqqII", b"MPI_Allreduce", mpi, 0, 0, 0),
         # No input or output, no cost of peerscope's own, and one busy thread.
-        USAGE: struct.pack("<9q56xqQI20x", elapsed, *kernel, mpi, _STEPS, 1),
+        USAGE: struct.pack("<9q56xqQI20x", elapsed, *kernel, mpi, STEPS, 1),
         COURSE: course.astype("<i8").tobytes(),
     }
 
 
+_dtype = cache(np.dtype)
+
+
 def records(layout: str, like: ArrayLike, columns: Sequence[ArrayLike]) -> bytes:
-    records = np.zeros(np.size(like), layout)
+    records = np.zeros(np.size(like), _dtype(layout))
     for index, column in enumerate(columns):
         records[f"f{index}"] = column
     return records.tobytes()
@@ -106,12 +114,10 @@ def stencil(shape: Sequence[int], reach: int = 3, seed: int | None = None) -> ND
     return neighbours
 
 
-def write_stencil(
-    run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = False
-) -> None:
+def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = True) -> None:
     """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling.
 
-    If `timed`, it has the default mode's times and set-up: each rank computes for 90 to 100 s.
+    If `timed`, it has all that the default mode stores: each rank computes for 90 to 100 s.
     """
     neighbours = stencil(shape)
     ranks = len(neighbours)
@@ -122,11 +128,11 @@ def write_stencil(
         partners = (rank ^ bits)[rank ^ bits < ranks]
         size = halo + rank % 97 * 8
         return (
-            tallies(_STEPS, size * _STEPS, neighbours[rank], 0, 0, USER)
-            + tallies(_STEPS, 8 * _STEPS, partners, 0, ALLREDUCE, INTERNAL)
-            + tallies(_STEPS, 8 * _STEPS, EVERY_PEER, 0, ALLREDUCE, ALL_TO_ALL)
+            tallies(STEPS, size * STEPS, neighbours[rank], 0, 0, USER)
+            + tallies(STEPS, 8 * STEPS, partners, 0, ALLREDUCE, INTERNAL)
+            + tallies(STEPS, 8 * STEPS, EVERY_PEER, 0, ALLREDUCE, ALL_TO_ALL)
             + (b"" if rank else tallies(1, 10**6, EVERY_PEER, 0, BCAST, ONE_TO_ALL)),
-            sizes(_STEPS, size, neighbours[rank], USER) + sizes(_STEPS, 8, partners, INTERNAL),
+            sizes(STEPS, size, neighbours[rank], USER) + sizes(STEPS, 8, partners, INTERNAL),
         )
 
     _write(run, ranks, per_node, map(counts, range(ranks)), timed)
@@ -140,48 +146,53 @@ def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
         peers = random.permutation(np.delete(np.arange(ranks), rank))
         size = random.integers(4096, 8192, len(peers))
         return (
-            tallies(_STEPS, size * _STEPS, peers, 0, 0, USER)
+            tallies(STEPS, size * STEPS, peers, 0, 0, USER)
             + tallies(10, size * 10, peers, 0, ALLTOALLV, INTERNAL)
             + tallies(0, size * 10, peers, 0, ALLTOALLV, ALL_TO_ALL)
             + tallies(10, 0, EVERY_PEER, 0, ALLTOALLV, ALL_TO_ALL),
-            sizes(_STEPS, size, peers, USER) + sizes(10, size, peers, INTERNAL),
+            sizes(STEPS, size, peers, USER) + sizes(10, size, peers, INTERNAL),
         )
 
-    _write(run, ranks, per_node, map(counts, range(ranks)))
+    _write(run, ranks, per_node, map(counts, range(ranks)), timed=True)
 
 
 def _write(
-    run: Path, ranks: int, per_node: int, counts: Iterable[tuple[bytes, bytes]], timed: bool = False
+    run: Path, ranks: int, per_node: int, counts: Iterator[tuple[bytes, bytes]], timed: bool
 ) -> None:
-    seconds = 100 + ranks.bit_length() if timed else 2
+    from synthetic_node import write_node  # which builds on this module
 
-    def described(rank: int, tallied: bytes, histogram: bytes) -> Rank:
-        facts = list(_set_up(rank, per_node)) if timed else []
-        spent = times(seconds, seconds - 100 + rank % 11) if timed else {}
-        return Rank(rank // per_node, facts, {TALLIES: tallied, SIZES: histogram, **spent})
-
-    write_ranks(run, ranks, seconds, (described(r, *one) for r, one in enumerate(counts)))
+    if not timed:
+        each = enumerate(dict(zip((TALLIES, SIZES), one, strict=True)) for one in counts)
+        write_ranks(run, ranks, 2, (Rank(rank // per_node, [], one) for rank, one in each))
+        return
+    folder = _job_folder(run)
+    for node, first in enumerate(range(0, ranks, per_node)):
+        write_node(folder, node, ranks, first, list(itertools.islice(counts, per_node)))
 
 
 def write_ranks(run: Path, ranks: int, seconds: float, each: Iterable[Rank]) -> None:
+    folder = _job_folder(run)
+    for rank, one in enumerate(each):
+        with (folder / f"node-{node_name(one.node)}.snap").open("ab") as file:
+            file.write(final_snapshot(rank, ranks, seconds, one))
+
+
+def final_snapshot(rank: int, ranks: int, seconds: float, one: Rank) -> bytes:
+    sections = {
+        FACTS: strings([f"node={node_name(one.node)}", *one.facts]),
+        NAMES: strings(_NAMES),
+        GROUPS: group_run(1, 0, ranks, 1) + group_run(2 + rank, rank),
+        COMMUNICATORS: communicator(1, 0, 1, 0, rank) + communicator(2 + rank, 0, 2, 0, 0),
+        **one.sections,
+    }
+    return snapshot(rank, ranks, sections.items(), seconds=seconds)
+
+
+def node_name(node: int) -> str:
+    return f"cn{node:04}"
+
+
+def _job_folder(run: Path) -> Path:
     folder = run / "job-0000000000000001"
     folder.mkdir(parents=True)
-    for rank, one in enumerate(each):
-        node = f"cn{one.node:04}"
-        sections = {
-            FACTS: strings([f"node={node}", *one.facts]),
-            NAMES: strings(_NAMES),
-            GROUPS: group_run(1, 0, ranks, 1) + group_run(2 + rank, rank),
-            COMMUNICATORS: communicator(1, 0, 1, 0, rank) + communicator(2 + rank, 0, 2, 0, 0),
-            **one.sections,
-        }
-        with (folder / f"node-{node}.snap").open("ab") as file:
-            file.write(snapshot(rank, ranks, sections.items(), seconds=seconds))
-
-
-def _set_up(rank: int, per_node: int) -> Iterator[str]:
-    yield from ("pml=ucx", f"processors={rank % per_node}")
-    if rank % per_node == 0:
-        yield from (f"node_processors={per_node}", "first_core=0", "device=mlx5_0")
-    if rank == 0:
-        yield "argument=./stencil"
+    return folder

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,10 +13,11 @@ from made_up import MadeUp
 from made_up_large import all_waiting_for
 
 import peerscope
-from peerscope.model import SENT_KINDS, Amount
+from peerscope.model import SENT_KINDS
+from peerscope.model.by_rank import ByRank
 from peerscope.model.critical_path import CallPlace, Delay
 from peerscope.model.profile import LifecycleEvent
-from peerscope.model.progress import Sample
+from peerscope.model.progress import History
 from peerscope.model.set_up import Allocation, Node, SetUp
 from peerscope.render.report import as_full_text, as_text
 from peerscope.render.sections import SECTIONS
@@ -138,9 +140,8 @@ def test_cores_are_those_of_the_allocation_and_shared_ones_count_once(tmp_path):
     allocated = SetUp(nodes={"alpha": Node(threads_per_core=2)}, allocation=Allocation(32))
     spent = replace(job, set_up=allocated).core_hours
     assert (spent.total, spent.shares["unused"], spent.shares["mpi"]) == (16, 0.75, 0.125)
-    assert (
-        replace(job, set_up=SetUp(processors=dict.fromkeys(range(4), "6-7"))).core_hours.total == 2
-    )
+    sharing = SetUp(processors=ByRank(["6-7"], np.zeros(4, int)))
+    assert replace(job, set_up=sharing).core_hours.total == 2
 
 
 def test_the_run_has_one_length_and_traffic_over_time_its_zero(cli, report):
@@ -148,12 +149,10 @@ def test_the_run_has_one_length_and_traffic_over_time_its_zero(cli, report):
     document = report(job.write(seconds=60))
     assert (document["job"]["seconds"], document["run_seconds"]) == (60, 20)
 
-    def sample(seconds, sent):
-        amounts = dict.fromkeys(SENT_KINDS, Amount()) | {"user": Amount(bytes=sent, messages=1)}
-        return Sample(seconds, amounts, Path(), 0, 0)
-
     # MPI_Init takes 40 s. Then 100 B are sent in 10 s, and 200 B in the next.
-    history = [[sample(25, 0), sample(50, 100)]]
+    sent, none = np.zeros((2, len(SENT_KINDS), 2), np.int64), np.zeros(2, np.int64)
+    sent[:, 0] = [[0, 1], [100, 1]]
+    history = [History(Path(), np.array([25.0, 50.0]), sent, none, none)]
     text = as_full_text(replace(peerscope.load("run"), history=history), SECTIONS)
     assert "60.0 s" not in text
     shown = sections_in(text)

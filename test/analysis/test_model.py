@@ -130,7 +130,7 @@ def test_a_binned_cell_holds_its_busiest_pair(tmp_path, seed):
     for pair in np.ndindex(30, 30):
         made_up.add(*pair, size[pair], count[pair])
     traffic = peerscope.load(made_up.write(tmp_path)).traffic("user")
-    for binned in (binning.to_side(traffic, 7), binning.to_count(traffic, 60)):
+    for binned in (binning.to_side(traffic, 7), *binning.to_counts([binning.Wanted(traffic, 60)])):
         starts = np.arange(0, 30, binned.width)
         for value, truth in (("bytes", size), ("messages", count)):
             most = np.maximum.reduceat(np.maximum.reduceat(truth, starts), starts, axis=1)

@@ -142,4 +142,4 @@ def test_long_work_shows_progress_on_a_terminal_only(cli, monkeypatch, terminal)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     shown = cli("report", MadeUp(2).write()).err
     progress.terminal.set(None)
-    assert ("reading: 0%" in shown and shown.endswith("\r\x1b[K")) if terminal else not shown
+    assert ("analysing: 0%" in shown and shown.endswith("\r\x1b[K")) if terminal else not shown

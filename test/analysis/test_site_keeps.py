@@ -21,7 +21,7 @@ def skipped(site):
 
 @pytest.mark.parametrize(
     ("limit", "reason"),
-    [(["--memory-limit", 0.001], "too large"), (["--time-limit", 0.001], "too slow to read")],
+    [(["--memory-limit", 1e-5], "too large"), (["--time-limit", 0.001], "too slow to read")],
 )
 def test_a_job_beyond_the_limits_keeps_its_owner_ranks_and_core_hours(site, limit, reason):
     wide = replace(HEALTHY, useful=[6840] * 64)
@@ -38,10 +38,10 @@ def test_a_job_beyond_the_limits_keeps_its_owner_ranks_and_core_hours(site, limi
 
 def test_a_higher_limit_gives_such_a_job_its_diagnosis(site):
     replace(UNEVEN, useful=[3600] + [1800] * 63).write(SPOOL)
-    site("index", "--memory-limit", 0.001)
+    site("index", "--memory-limit", 1e-5)
     site("index", "--again")
     assert (query("SELECT code FROM causes"), skipped(site)) == ([("imbalance",)], {})
-    site("index", "--again", "--memory-limit", 0.001)
+    site("index", "--again", "--memory-limit", 1e-5)
     assert query("SELECT code FROM causes") == [("imbalance",)]
 
 
@@ -91,7 +91,7 @@ def test_a_job_that_writes_again_after_it_was_pruned_is_read_again(site):
 def test_a_running_job_that_is_too_large_is_not_pruned(site):
     for path in replace(KILLED, day=TODAY).write(SPOOL):
         os.utime(path)
-    assert site("prune", "--older-than", 0, "--memory-limit", 0.001).out.startswith("Removed 0")
+    assert site("prune", "--older-than", 0, "--memory-limit", 1e-5).out.startswith("Removed 0")
 
 
 def test_the_name_of_a_jobs_file_stays_out_of_the_index(site, cli):

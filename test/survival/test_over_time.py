@@ -13,8 +13,8 @@ FIRST, SECOND = {(0, 1): (1000, 1)}, {(1, 0): (50, 1)}
 
 def sent_at_last_moments(size, count):
     def holds(job):
-        last = job.history[0][-count:] if job.history else []
-        return len(last) == count and all(one.sent["user"].bytes == size for one in last)
+        last = job.history[0].sent[-count:, 0, 0].tolist() if job.history else []
+        return last == [size] * count
 
     return holds
 
@@ -29,7 +29,7 @@ def staged(run):
         running.reach(2)
         running.await_snapshot(sent_at_last_moments(1050, 2))
         kill(running.processes(), signal.SIGTERM)
-        return running.result(), early.history[0][-3].seconds
+        return running.result(), early.history[0].seconds[-3]
 
 
 def test_a_window_holds_only_its_own_traffic(staged):
@@ -94,7 +94,7 @@ def test_hundreds_of_intervals_leave_at_most_64_moments(run):
     [moments] = peerscope.load(job.run_folder).history
     assert 8 <= len(moments) <= 64
     # They still span the whole job.
-    assert moments[0].seconds < moments[-1].seconds / 4
-    assert moments[-1].seconds > 2
+    assert moments.seconds[0] < moments.seconds[-1] / 4
+    assert moments.seconds[-1] > 2
     [history] = job.run_folder.glob("job-*/*.history")
     assert history.stat().st_size < 64 * 2 * 1000

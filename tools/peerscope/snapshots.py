@@ -26,20 +26,20 @@ SECTION_HEADER = struct.Struct("<II")
 State = enumeration("SnapshotType")
 
 # The sections that make a `Record`, and the size of their rows. Others reach it as bytes.
-_RECORD_BYTES = {
+RECORD_BYTES = {
     SECTIONS[name].number: SECTIONS[name].struct.size or 1
     for name in ("facts", "names", "groups", "communicators", "traffic", "sizes")
 }
 _FACTS, _NAMES = SECTIONS["facts"].number, SECTIONS["names"].number
 _BLOCK_BYTES = 1 << 16
-_LONGEST_SNAPSHOT = 1 << 30
+LONGEST_SNAPSHOT = 1 << 30
 
 
 class NewerFormatError(PeerscopeError):
     pass
 
 
-class TooManyRanksError(PeerscopeError):
+class TooLargeError(PeerscopeError):
     pass
 
 
@@ -63,14 +63,13 @@ class Snapshot:
         return any(number == SECTIONS[section].number for number, _ in self.others)
 
     def take(self, section: str) -> bytes:
-        """Those of a `Record` can be taken only once: a large run has no room for two copies."""
         wanted = SECTIONS[section].number
-        if wanted in _RECORD_BYTES:
-            return self.sections.pop(wanted, b"")
+        if wanted in RECORD_BYTES:
+            return self.sections.get(wanted, b"")
         return b"".join(data for number, data in self.others if number == wanted)
 
     def fault(self, what: str) -> PeerscopeError:
-        return PeerscopeError(f"{self.path}: the snapshot of rank {self.rank} {what}")
+        return fault_in(self.path, self.rank, what)
 
     def fact(self, key: str) -> str | None:
         return self.facts[key][-1] if key in self.facts else None
@@ -81,28 +80,46 @@ class Snapshot:
         return self.fact("ended") == "1"
 
 
+def fault_in(path: Path, rank: int, what: str) -> PeerscopeError:
+    return PeerscopeError(f"{path}: the snapshot of rank {rank} {what}")
+
+
 def split_snapshots(path: Path, data: bytes) -> tuple[list[Snapshot], int]:
     """The whole snapshots in some of a file's bytes, and how many of the bytes are damaged."""
-    snapshots: list[Snapshot] = []
-    whole = newest = 0
+    found = list(whole_snapshots(path, data))
+    return [one for _, _, one in found], len(data) - sum(length for _, length, _ in found)
+
+
+def whole_snapshots(path: Path, data: bytes) -> Iterator[tuple[int, int, Snapshot]]:
+    """Each with its place and length."""
+    newest, has_any = 0, False
     at = data.find(_MAGIC)
     while 0 <= at <= len(data) - _HEADER.size:
         _, version, length, *_ = _HEADER.unpack_from(data, at)
         newest = max(newest, version)
         if version == FORMAT_VERSION and (snapshot := _parse(path, data, at)):
             if snapshot.ranks > MAX_RANKS:
-                raise TooManyRanksError(
+                raise TooLargeError(
                     f"{path}: the job has {snapshot.ranks:,} ranks; the limit is {MAX_RANKS:,}"
                 )
-            snapshots.append(snapshot)
-            whole += length
+            yield at, length, snapshot
+            has_any = True
         else:
             length = 1
         at = data.find(_MAGIC, at + length)
     # The checksum leaves out the version, so beside good snapshots a strange one is damage.
-    if newest > FORMAT_VERSION and not snapshots:
+    if newest > FORMAT_VERSION and not has_any:
         raise newer_format(path, newest)
-    return snapshots, len(data) - whole
+
+
+def bare_snapshot(like: Snapshot, state: int) -> bytes:
+    """One of the same rank, node and times, with nothing else in it."""
+    facts = f"node={node}\0".encode() if (node := like.fact("node")) else b""
+    section = SECTION_HEADER.pack(_FACTS, len(facts)) + facts + bytes(-len(facts) % 8)
+    fields = state, like.rank, like.ranks, like.started, like.taken
+    checksum = zlib.crc32(_HEADER.pack(_MAGIC, 0, 0, 0, *fields)[_CHECKED_FROM:] + section)
+    length = _HEADER.size + len(section)
+    return _HEADER.pack(_MAGIC, FORMAT_VERSION, length, checksum, *fields) + section
 
 
 def each_snapshot(path: Path, file: BinaryIO) -> Iterator[Snapshot]:
@@ -113,7 +130,7 @@ def each_snapshot(path: Path, file: BinaryIO) -> Iterator[Snapshot]:
         header = os.pread(file.fileno(), _HEADER.size, at).ljust(_HEADER.size)
         magic, version, length, *_ = _HEADER.unpack(header)
         if (magic, version) == (_MAGIC, FORMAT_VERSION) and _HEADER.size <= length <= min(
-            size - at, _LONGEST_SNAPSHOT
+            size - at, LONGEST_SNAPSHOT
         ):
             data = os.pread(file.fileno(), length, at).ljust(_HEADER.size)
             if snapshot := _parse(path, data, 0):
@@ -146,9 +163,9 @@ def newer_format(path: Path, version: int) -> PeerscopeError:
 
 
 @lru_cache(maxsize=256)
-def _strings(section: bytes) -> Sequence[str]:
+def strings_in(section: bytes) -> Sequence[str]:
     """The NUL-ended strings of a section."""
-    return section.decode(errors="backslashreplace").split("\0")[:-1]
+    return tuple(section.decode(errors="backslashreplace").split("\0")[:-1])
 
 
 def _parse(path: Path, data: bytes, at: int) -> Snapshot | None:
@@ -164,21 +181,21 @@ def _parse(path: Path, data: bytes, at: int) -> Snapshot | None:
     while at < end:
         section, size = SECTION_HEADER.unpack_from(data, at)
         at += SECTION_HEADER.size
-        if at + size > end or size % _RECORD_BYTES.get(section, 1):
+        if at + size > end or size % RECORD_BYTES.get(section, 1):
             return None
-        if section in _RECORD_BYTES:
+        if section in RECORD_BYTES:
             sections[section] = sections.get(section, b"") + data[at : at + size]
         else:
             others.append((section, data[at : at + size]))
         at += (size + 7) & ~7
-    texts = _facts(sections.pop(_FACTS, b"")), _strings(sections.pop(_NAMES, b""))
+    texts = facts_in(sections.get(_FACTS, b"")), strings_in(sections.get(_NAMES, b""))
     return Snapshot(path, checksum, state, rank, ranks, started, taken, *texts, sections, others)
 
 
 @lru_cache(maxsize=256)
-def _facts(section: bytes) -> Mapping[str, Sequence[str]]:
+def facts_in(section: bytes) -> Mapping[str, Sequence[str]]:
     facts: dict[str, list[str]] = {}
-    for fact in _strings(section):
+    for fact in strings_in(section):
         key, _, value = fact.partition("=")
         facts.setdefault(key, []).append(value)
     return facts

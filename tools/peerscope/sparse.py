@@ -8,6 +8,6 @@ coo_array: Any
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __annotations__:
+    if name not in ("csr_array", "coo_array"):
         raise AttributeError(name)
     return getattr(import_module("scipy.sparse"), name)

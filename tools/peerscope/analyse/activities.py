@@ -15,7 +15,7 @@ from peerscope.analyse.code import Code, code_of
 from peerscope.analyse.course import at_moments, use_by_step
 from peerscope.analyse.libraries import kind_of
 from peerscope.model import Job
-from peerscope.model.arrays import Floats, Ints, Mask, float_sums, ratio
+from peerscope.model.arrays import Floats, Ints, Mask, ratio
 from peerscope.model.breakdown import Breakdown
 from peerscope.model.stacks import EMPTY, StackState
 from peerscope.model.timing import HIDDEN, TimeKind
@@ -65,9 +65,7 @@ class Activities:
     def sampled(self, rows: Mask) -> Floats:
         """The seconds of some rows of the stacks' times."""
         assert self.code is not None
-        times = self.code.times
-        seconds = float_sums(times.rank[rows], times.time[rows], self.job.ranks) / 1e9
-        return seconds[self.breakdown.ranks]
+        return self.code.seconds_by_rank(rows, self.breakdown.ranks)
 
     def computing_in(self, rows: Mask) -> Floats:
         """The part of the first thread's computing that these rows have of all threads'."""
@@ -108,7 +106,7 @@ class Activities:
             return self.nothing, self.nothing
         writes = self.code.rows_under(lambda frame: re.fullmatch(r"writev?", frame.symbol))
         is_piped = self.code.blocked & ~self.code.has_state(StackState.ON_FILE)
-        usage, totals = self.job.timing.usage, self.job.timing.samples.totals()
+        usage, totals = self.job.timing.usage, self.job.timing.samples.totals
         prints = (self.formatting > 0) & (usage.writes > usage.reads) & ~usage.uses_files()
         return (
             np.minimum(self.sampled(writes & is_piped), self.breakdown.of("asleep")),
@@ -133,7 +131,8 @@ class Activities:
     def for_syncing(self) -> Floats:
         """In the kernel for that, beyond what the other ranks spend there."""
         kernel = self.breakdown.of("kernel") - self.printing[1]
-        usual = min(kernel[self.syncing == 0], default=0)
+        others = kernel[self.syncing == 0]
+        usual = float(others.min()) if len(others) else 0.0
         return np.clip(kernel - usual, 0, self.syncing)
 
     def _files_without_samples(self) -> Floats:
@@ -171,7 +170,7 @@ class Activities:
             system = (timing.usage.system - timing.usage.io_system.clip(0)).clip(0) / 1e9
             return np.minimum(system, pages * _SLOWEST_FAULT)
         course, moments = timing.course, np.linspace(0, 1, _STEPS + 1)
-        resident = at_moments(course, course.resident, timing.usage.rank, moments)
+        resident = at_moments(course, course.resident, timing.in_detail.rank, moments)
         rises = np.diff(np.maximum.accumulate(resident, axis=1)) > resident[:, -1:] / (4 * _STEPS)
         # The memory is looked at less often than the time, so a rise may show a step late.
         rises[:, :-1] |= rises[:, 1:]
@@ -179,7 +178,7 @@ class Activities:
         if timing.samples and len(timing.samples.processes) == len(most):
             # Any further faults are on memory that was given back.
             most = most * np.minimum(pages / timing.samples.processes.faults.clip(1), 1)
-        return np.minimum((kernel * rises).sum(axis=1), most)
+        return np.minimum((kernel * rises).sum(axis=1)[timing.stand_in], most)
 
     @cached_property
     def kernel(self) -> Floats:

@@ -2,22 +2,36 @@
 
 import numpy as np
 
-from peerscope.model import Amount, Traffic, Value
-from peerscope.model.arrays import sum_by
+from peerscope.model import Amount, Pairs, Traffic, Value
+from peerscope.model.arrays import MAX_COUNT, Ints, compact, exact_sum, sum_by
+from peerscope.model.traffic import VALUES
 
 
 def busiest(traffic: Traffic) -> Amount:
     """The most that one rank sends, or that one receives. Each value may be another rank's."""
-    return Amount(_most(traffic, "bytes"), _most(traffic, "messages"))
+    loads = np.zeros((len(VALUES), 2, traffic.size), np.int64)
+    for ends in traffic.each_part(_of_ends):
+        for end, (ranks, sums) in enumerate(ends):
+            loads[:, end, ranks] += sums
+    return Amount(*(_most(traffic, value, one) for value, one in zip(VALUES, loads, strict=True)))
 
 
-def _most(traffic: Traffic, value: Value) -> int:
-    pairs, members = traffic.pairs, traffic.members
-    ends = (pairs.source, pairs.destination)
-    loads = np.array([sum_by(end, pairs.values(value), traffic.size) for end in ends])
+def _of_ends(pairs: Pairs) -> list[tuple[Ints, Ints]]:
+    """For sources and destinations: the ranks, and the sums of each value."""
+    return [
+        (ranks, np.array([sum_by(which, pairs.values(one), len(ranks)) for one in VALUES]))
+        for ranks, which in map(compact, (pairs.source, pairs.destination))
+    ]
+
+
+def _most(traffic: Traffic, value: Value, loads: Ints) -> int:
+    """`loads` has what each rank sends in single pairs, and what it receives."""
+    members = traffic.members
     if len(traffic.spreads):
         # Multiplied by the peers, counts can pass 64 bits.
-        loads = loads.astype(object)
+        longest = int((traffic.spreads.stop - traffic.spreads.start).max())
+        most = int(loads.max()) + exact_sum(traffic.spreads.values(value)) * longest
+        loads = loads.astype(object if most > MAX_COUNT else np.int64)
         first, last = traffic.spreads.start.min(), traffic.spreads.stop.max()
         members = members[first:last]
         inside = members >= 0
@@ -25,10 +39,12 @@ def _most(traffic: Traffic, value: Value) -> int:
         for incoming in set(traffic.spreads.incoming.tolist()):
             spreads = traffic.spreads.take(traffic.spreads.incoming == incoming)
             start, stop = spreads.start - first, spreads.stop - first
-            each = spreads.bytes if value == "bytes" else spreads.messages
+            each = spreads.values(value)
             peers = inside_before[stop] - inside_before[start]
-            np.add.at(loads[incoming], spreads.rank, each.astype(object) * peers)
+            np.add.at(loads[incoming], spreads.rank, each.astype(loads.dtype) * peers)
             steps = sum_by(start, each, len(members) + 1) - sum_by(stop, each, len(members) + 1)
             of_member = np.cumsum(steps)[:-1][inside]
-            loads[1 - incoming] += sum_by(members[inside], of_member, traffic.size).astype(object)
+            loads[1 - incoming] += sum_by(members[inside], of_member, traffic.size).astype(
+                loads.dtype
+            )
     return int(loads.max())

@@ -9,7 +9,7 @@ import numpy as np
 from peerscope.analyse.libraries import is_applications, is_local, is_of_mpi, routine_of
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
-from peerscope.model.arrays import Floats, Ints, Mask, float_sums
+from peerscope.model.arrays import Floats, Ints, Mask, compact, float_sums
 from peerscope.model.stacks import (
     CUT_OFF,
     EMPTY,
@@ -28,6 +28,7 @@ class Code:
     """Arrays have an entry for each stack, and masks one for each row of `times`."""
 
     stacks: Stacks
+    node_of_rank: Ints
     # Each rank's time in MPI. No sample falls in the kernel, so the samples only divide that.
     mpi_seconds: Floats | None = None
 
@@ -37,12 +38,38 @@ class Code:
 
     @property
     def ranks(self) -> int:
+        """Those whose times were read. Sums over them, divided by this, are the job's means."""
         return max(len(self.stacks.ranks), 1)
+
+    @property
+    def ranks_in_all(self) -> int:
+        """With those that they stand for."""
+        return int(self.stacks.ranks.stands_for.sum())
 
     @cached_property
     def error_seconds(self) -> float:
         """Of any mean over the ranks, 19 times in 20."""
-        return float(np.linalg.norm(self.stacks.ranks.error / 1e9)) / self.ranks
+        ranks = self.stacks.ranks
+        own = float(np.linalg.norm(ranks.error * self.stacks.weights[ranks.rank] / 1e9))
+        return float(np.hypot(own, self._error_of_choice())) / self.ranks
+
+    def _error_of_choice(self) -> float:
+        """From how far the nodes that were read differ, in the function in which they do most."""
+        if self.stacks.stand_in is None or not len(self.times):
+            return 0.0
+        ranks = self.stacks.ranks.rank
+        nodes, of_rank = np.unique(self.node_of_rank[ranks], return_inverse=True)
+        node = of_rank[np.searchsorted(ranks, self.times.rank)]
+        functions, function = compact(self.function[self.shown][self.times.stack])
+        cells = float_sums(
+            node * len(functions) + function, self.seconds, len(nodes) * len(functions)
+        )
+        seconds, weight = (
+            cells.reshape(len(nodes), -1),
+            float_sums(of_rank, self.stacks.weights[ranks]),
+        )
+        apart = seconds - np.outer(weight, seconds.sum(axis=0) / self.ranks)
+        return 2 * float(np.linalg.norm(apart, axis=0).max())
 
     def frame_of(self, stack: int) -> Frame:
         return self.stacks.frames[int(self.stacks.frame[stack])]
@@ -120,7 +147,16 @@ class Code:
         return found
 
     def rows_of(self, ranks: Sequence[int]) -> Mask:
-        return np.isin(self.times.rank, ranks)
+        return np.isin(self.times.rank, self.stacks.standing_for(ranks))
+
+    def seconds_by_rank(self, rows: Mask, ranks: Ints) -> Floats:
+        """As they were sampled, on each of these ranks or on its stand-in."""
+        weights = self.stacks.weights
+        if not rows.any():
+            return np.zeros(len(ranks))
+        sums = float_sums(self.times.rank[rows], self.times.time[rows], len(weights)) / 1e9
+        own = np.append(sums / np.where(weights > 0, weights, 1), 0)
+        return own.take(self.stacks.standing_for(ranks), mode="clip")
 
     def rows_under(self, is_wanted: Callable[[Frame], object]) -> Mask:
         """Those whose stacks have such a frame."""
@@ -182,6 +218,16 @@ class Code:
         found: Mask = (self.call == EMPTY)[self.times.stack] & self.has_state(StackState.BLOCKED)
         return found & self.in_run
 
+    def mean_of_ranks(self, rows: Mask, is_chosen: Mask) -> Floats:
+        """For each stack, the mean over those of the job's ranks that are chosen and sampled."""
+        ranks, rank = self.stacks.ranks, self.times.rank[rows]
+        count = np.bincount(
+            self.stacks.standing_for(np.flatnonzero(is_chosen)), minlength=len(is_chosen)
+        )
+        own = self.seconds[rows] / self.stacks.weights[rank]
+        sums = float_sums(self.times.stack[rows], own * count[rank], len(self.stacks.frame))
+        return sums / max(int(count[ranks.rank].sum()), 1)
+
     def mean_seconds(self, rows: Mask, key: Ints | None = None) -> Floats:
         """The mean over ranks: for each stack, or for each value of a key of the stacks."""
         stack = self.times.stack[rows]
@@ -213,5 +259,8 @@ def code_of(job: Job) -> Code | None:
     if job.stacks is None:
         return None
     if not job.stacks.has_running_code or (breakdown := breakdown_of(job)) is None:
-        return Code(job.stacks)
-    return Code(job.stacks, float_sums(breakdown.ranks, breakdown.of("mpi", "mpi_io"), job.ranks))
+        return Code(job.stacks, job.node_of_rank)
+    sampled, stand_in = job.stacks.ranks, job.stacks.standing_for(breakdown.ranks)
+    in_mpi = float_sums(stand_in, breakdown.of("mpi", "mpi_io"), job.ranks)
+    weighted = in_mpi * len(sampled) / max(int(sampled.stands_for.sum()), 1)
+    return Code(job.stacks, job.node_of_rank, weighted)

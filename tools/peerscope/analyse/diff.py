@@ -5,6 +5,7 @@ A topic of comparison is a function from `Runs` to a `Comparison`, listed in TOP
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from peerscope.analyse.busiest import busiest
 from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs, Traffic
 from peerscope.model.arrays import Mask, largest, sum_by
 from peerscope.model.tables import COLLECTIVE_FLOWS
-from peerscope.model.traffic import VALUES
+from peerscope.model.traffic import VALUES, Spreads, side_by_side
+
+R = TypeVar("R")
 
 LISTED_PAIRS = 1000
 
@@ -93,17 +96,22 @@ class Runs:
         changes.sort(key=lambda one: [-abs(one.after[q] - one.before[q]) for q in one.before])
         return Comparison(key, title, columns, changes, len(changes), len(items), self.tolerance)
 
-    def changed_pairs(self, kind: Kind) -> tuple[Pairs, Pairs, int]:
-        """The pairs that differ, as they were and as they are, and how many were compared."""
-        traffics = self.traffic(self.before, kind), self.traffic(self.after, kind)
-        old, new = (_by_rank(t) if self.by_rank(kind) else t.expanded() for t in traffics)
-        if not all(map(np.array_equal, old.columns()[:2], new.columns()[:2])):
-            old, new = _with_cells(old, new), _with_cells(new, old)
-        changed: Mask = np.zeros(len(old), np.bool_)
-        for value in VALUES:
-            was = old.values(value)
-            changed |= np.abs(new.values(value) - was) * 100.0 > self.tolerance * was
-        return old.take(changed), new.take(changed), len(old)
+    def changed_pairs(self, kind: Kind, work: Callable[[Pairs, Pairs, int], R]) -> Iterator[R]:
+        """Part by part: the pairs that differ, as they were and are, and how many were compared."""
+        traffics = [self.traffic(job, kind) for job in (self.before, self.after)]
+        traffics = [_by_rank(one) if self.by_rank(kind) else one.in_cells() for one in traffics]
+
+        def of_part(first: int, stop: int) -> R:
+            old, new = (one.between(first, stop) for one in traffics)
+            if not all(map(np.array_equal, old.columns()[:2], new.columns()[:2])):
+                old, new = _with_cells(old, new), _with_cells(new, old)
+            changed: Mask = np.zeros(len(old), np.bool_)
+            for value in VALUES:
+                was = old.values(value)
+                changed |= np.abs(new.values(value) - was) * 100.0 > self.tolerance * was
+            return work(old.take(changed), new.take(changed), len(old))
+
+        return side_by_side(traffics, of_part)
 
     def traffic(self, job: Job, kind: Kind) -> Traffic:
         # .prof files keep gathers at the root, so a run folder compared with them must too.
@@ -125,7 +133,7 @@ def _with_cells(pairs: Pairs, of: Pairs) -> Pairs:
     return Pairs.join([pairs, replace(of, bytes=zeros, messages=zeros)]).merged()
 
 
-def _by_rank(traffic: Traffic) -> Pairs:
+def _by_rank(traffic: Traffic) -> Traffic:
     """The single pairs, and each rank's uniform collectives as one pair with all its peers."""
     spreads = traffic.spreads
     length = spreads.stop - spreads.start
@@ -133,7 +141,12 @@ def _by_rank(traffic: Traffic) -> Pairs:
     sums = (
         sum_by(spreads.rank, c * length, traffic.size) for c in (spreads.bytes, spreads.messages)
     )
-    return Pairs.join([traffic.pairs, Pairs(rank, peers, *sums)]).merged()
+    uniform, single = Pairs(rank, peers, *sums), traffic.between
+
+    def between(first: int, stop: int) -> Pairs:
+        return Pairs.join([single(first, stop), uniform.between(first, stop)]).merged()
+
+    return replace(traffic, between=between, spreads=Spreads.empty())
 
 
 def _measures(amount: Amount) -> Measures:
@@ -165,14 +178,25 @@ def busiest_ranks(runs: Runs) -> Comparison | None:
     return runs.compare("busiest_rank", "Busiest rank", ["kind"], measure).as_costs()
 
 
+def _most_changed(old: Pairs, new: Pairs) -> tuple[Pairs, Pairs]:
+    rows = largest(np.abs(new.bytes - old.bytes), LISTED_PAIRS)
+    return old.take(rows), new.take(rows)
+
+
+def _of_part(old: Pairs, new: Pairs, compared: int) -> tuple[tuple[Pairs, Pairs], int, int]:
+    return _most_changed(old, new), len(old), compared
+
+
 def pairs(runs: Runs) -> Comparison | None:
     if not runs.same_ranks:
         return None
     changes, changed, compared = [], 0, 0
     for kind in runs.kinds:
-        old, new, count = runs.changed_pairs(kind)
-        changed, compared = changed + len(old), compared + count
-        for row in largest(np.abs(new.bytes - old.bytes), LISTED_PAIRS):
+        old, new = Pairs.empty(), Pairs.empty()
+        for some, count, of_all in runs.changed_pairs(kind, _of_part):
+            old, new = _most_changed(Pairs.join([old, some[0]]), Pairs.join([new, some[1]]))
+            changed, compared = changed + count, compared + of_all
+        for row in range(len(old)):
             destination = int(old.destination[row])
             ends: Labels = (
                 int(old.source[row]),

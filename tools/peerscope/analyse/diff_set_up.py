@@ -6,13 +6,15 @@ Neither makes the runs differ: they may change with the machine that a CI job la
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from peerscope.analyse import algorithms
 from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis import Diagnosis, diagnose
 from peerscope.analyse.functions import libraries
 from peerscope.analyse.libraries import without_version
+from peerscope.analyse.losses import processors_by_node
 from peerscope.model import Job
-from peerscope.model.set_up import processors_in
 from peerscope.wording import counted
 
 _LIBRARY_SHARE = 0.05
@@ -92,19 +94,22 @@ def _binding(job: Job) -> str | None:
     lists = job.set_up.processors
     if len(lists) < job.ranks:
         return None
-    members = {text: processors_in(text) for text in set(lists.values())}
-    places = {(int(job.node_of_rank[rank]), text) for rank, text in lists.items()}
-    used = {(node, processor) for node, text in places for processor in members[text]}
-    least, most = (end(map(len, members.values())) for end in (min, max))
-    each = f"{least} to " * (least < most) + counted(most, "processor")
-    return f"{each} a rank, {len(used):,} in all"
+    counts, used = (
+        job.set_up.processor_counts(np.arange(job.ranks)),
+        processors_by_node(job.node_of_rank + 1, lists),
+    )
+    each = f"{counts.min()} to " * bool(np.ptp(counts)) + counted(int(counts.max()), "processor")
+    return f"{each} a rank, {int(used.sum()):,} in all"
 
 
 def _first_moved_rank(before: Job, after: Job) -> Iterator[Setting]:
-    for rank, was in before.set_up.processors.items():
-        if (now := after.set_up.processors.get(rank, was)) != was:
-            yield Setting(f"processors of rank {rank}", was, now)
-            return
+    ranks = np.arange(min(before.ranks, after.ranks))
+    old, new = (
+        np.array([*lists.distinct, None], object)[lists.positions(ranks)]
+        for lists in (before.set_up.processors, after.set_up.processors)
+    )
+    for rank in np.flatnonzero((old != new) & old.astype(bool) & new.astype(bool))[:1].tolist():
+        yield Setting(f"processors of rank {rank}", old[rank], new[rank])
 
 
 def causes(before: Job, after: Job) -> Causes:

@@ -84,7 +84,8 @@ def spreads(code: Code, rows: Mask, key: Ints) -> dict[int, Spread]:
     if not len(times):
         return {}
     keys, seconds = key[times.stack], code.seconds[rows]
-    by_rank = sparse.coo_array((seconds, (keys, times.rank))).tocsr()
+    own = seconds / code.stacks.weights[times.rank]
+    by_rank = sparse.coo_array((own, (keys, times.rank))).tocsr()
     present = np.flatnonzero(np.diff(by_rank.indptr))
     most = np.maximum.reduceat(by_rank.data, by_rank.indptr[present])
     is_most = np.flatnonzero(by_rank.data == np.repeat(most, np.diff(by_rank.indptr)[present]))
@@ -184,13 +185,11 @@ def _pauses(code: Code, rows: Mask, called: Ints, on_file: bool = False) -> list
 
 def excess(code: Code, rows: Mask, ranks: Ints) -> list[Excess]:
     """By the application's functions, the largest difference first. There must be other ranks."""
-    theirs = np.isin(code.times.rank, ranks)
-    count = int(np.isin(code.stacks.ranks.rank, ranks).sum())
+    is_theirs = np.zeros(len(code.node_of_rank), np.bool_)
+    is_theirs[ranks] = True
     own, others = (
-        float_sums(code.place, code.mean_seconds(rows & chosen), len(code.place))
-        * code.ranks
-        / max(number, 1)
-        for chosen, number in ((theirs, count), (~theirs, code.ranks - count))
+        float_sums(code.place, code.mean_of_ranks(rows, chosen), len(code.place))
+        for chosen in (is_theirs, ~is_theirs)
     )
     frames = heaviest_frames(code, own - others)
     own, others = (float_sums(code.function, one) for one in (own, others))

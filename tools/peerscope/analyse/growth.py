@@ -1,7 +1,7 @@
 """How the traffic of the busiest rank grows from run to run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import log2
@@ -13,8 +13,10 @@ import numpy as np
 from peerscope.analyse import identity, laws
 from peerscope.analyse.busiest import busiest
 from peerscope.model import KINDS, SENT_KINDS, Amount, Job, Kind, Record, Value
-from peerscope.model.arrays import Ints, run_starts
-from peerscope.model.record import FLOWS
+from peerscope.model.amounts import FLOWS
+from peerscope.model.arrays import Ints, among, compact
+from peerscope.model.record import Choice
+from peerscope.model.tables import Counters
 from peerscope.model.traffic import VALUES
 
 _WITH_CAUSES: tuple[Kind, ...] = ("internal", "collective")
@@ -94,25 +96,27 @@ def _causes(record: Record) -> Iterator[tuple[Part, Amount]]:
     names = [name or "(unknown cause)" for name in record.names]
     for kind in _WITH_CAUSES:
         parts = [Part("cause", kind, name, name) for name in names]
-        yield from _split(record, kind, record.counters.cause, parts)
+        yield from _split(record, kind, lambda counters: counters.cause, parts)
 
 
 def _communicators(record: Record) -> Iterator[tuple[Part, Amount]]:
     roles, of_membership = identity.roles(record)
-    of_counter = of_membership[record.counters.membership]
     for kind in SENT_KINDS:
         parts = [Part("communicator", kind, role.family, role.name) for role in roles]
-        yield from _split(record, kind, of_counter, parts)
+        yield from _split(record, kind, lambda counters: of_membership[counters.membership], parts)
 
 
 def _split(
-    record: Record, kind: Kind, label: Ints, parts: Sequence[Part]
+    record: Record, kind: Kind, label: Callable[[Counters], Ints], parts: Sequence[Part]
 ) -> Iterator[tuple[Part, Amount]]:
-    rows = np.flatnonzero(np.isin(record.counters.flow, FLOWS[kind]))
-    rows = rows[np.argsort(label[rows], kind="stable")]
-    for chosen in np.split(rows, run_starts(label[rows]))[1:]:
-        narrowed = replace(record, counters=record.counters.take(chosen))
-        yield parts[label[chosen[0]]], busiest(narrowed.traffic([kind]))
+    def present(counters: Counters, _: object) -> Ints:
+        return compact(label(counters)[among(counters.flow, FLOWS[kind])])[0]
+
+    def only(wanted: int) -> Choice:
+        return lambda counters: among(label(counters), [wanted])
+
+    for one in np.unique(np.concatenate(list(record.each_part(present)))).tolist():
+        yield parts[one], busiest(record.traffic([kind], only=only(one)))
 
 
 def of_runs(runs: Sequence[tuple[int, Loads]], target: int) -> Growth:

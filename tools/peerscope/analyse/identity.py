@@ -7,13 +7,13 @@ what else was alive at the time. How it was made does not.
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from peerscope.model import Record
+from peerscope.model.amounts import LIBRARY_COMMUNICATORS
 from peerscope.model.arrays import Ints, count_within, distinct, run_starts
-from peerscope.model.record import LIBRARY_COMMUNICATORS
 from peerscope.model.tables import FREED, LIBRARY, UNKNOWN
 from peerscope.wording import rank_list
 
@@ -55,7 +55,7 @@ def by_members(record: Record, fold_freed: bool) -> Record:
     Those that were made in one way and have the same members become one.
     """
     memberships = record.memberships
-    used = np.setdiff1d(record.counters.membership, [UNKNOWN])
+    used = np.flatnonzero(record.sums.is_used)
     rows = memberships.take(used)
     keys, which = distinct(rows.name, rows.local, rows.peers, rows.flags & FREED)
 
@@ -71,7 +71,7 @@ def by_members(record: Record, fold_freed: bool) -> Record:
     positions = np.array([names.setdefault(label(*key), len(names)) for key in keys], np.int64)
     renamed = memberships.name.copy()
     renamed[used] = positions[which]
-    return replace(record, names=list(names), memberships=replace(memberships, name=renamed))
+    return record.renamed(list(names), renamed)
 
 
 def _members(record: Record, group: int) -> str:

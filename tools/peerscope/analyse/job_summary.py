@@ -69,7 +69,9 @@ def _by_library(job: Job, homes: Sequence[str], most: float) -> dict[str, float]
     for one in shared[:_MOST_LIBRARIES]:
         is_home = _HOME.search(one.path) or one.path.startswith(tuple(f"{h}/" for h in homes))
         name = _name(one.path) if one.is_public and not is_home else PRIVATE_LIBRARIES
-        found[name or ""] = found.get(name or "", 0) + min(one.seconds * code.ranks / HOUR, most)
+        found[name or ""] = found.get(name or "", 0) + min(
+            one.seconds * code.ranks_in_all / HOUR, most
+        )
     return found
 
 

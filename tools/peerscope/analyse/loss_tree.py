@@ -17,10 +17,11 @@ from peerscope.analyse.efficiency import whole_run
 from peerscope.analyse.hangs import find_hangs
 from peerscope.analyse.network import SLOWEST, Network, uses_tcp
 from peerscope.analyse.serial_phases import SerialPhase, serial_phases
-from peerscope.model import SENT_KINDS, Job
+from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
-from peerscope.model.arrays import Floats, Mask
+from peerscope.model.arrays import Floats, Mask, among
 from peerscope.model.breakdown import Breakdown
+from peerscope.model.loads import BYTES, ENDS, MESSAGES, RECEIVED
 from peerscope.model.timing import TimeKind, UsageFlag
 
 Branch = Literal[
@@ -179,10 +180,9 @@ def _crowding(job: Job, breakdown: Breakdown, rest: float) -> float:
     """The waiting for a processor, and the spinning while a peer waits for one."""
     most = float(breakdown.of("processor_wait").max())
     if job.timing is not None and not (job.timing.usage.flags & UsageFlag.YIELDS).all():
-        pairs = job.traffic(*SENT_KINDS).pairs
-        most += _TIME_SLICE * np.bincount(pairs.destination, pairs.messages, 1).max()
+        most += _TIME_SLICE * job.totals.sent_loads.by_rank(RECEIVED, MESSAGES).max()
     # How long the transfers would take with enough processors is known only roughly.
-    return float(max(min(most, rest - 2 * Network.of(job).seconds(job).max()), 0))
+    return float(max(min(most, rest - 2 * Network.of(job).longest(job)), 0))
 
 
 def _stalled(job: Job, doing: Activities, mpi_work: Floats) -> float:
@@ -191,12 +191,10 @@ def _stalled(job: Job, doing: Activities, mpi_work: Floats) -> float:
         return whole.elapsed_seconds * whole.mpi.transfer * (1 - whole.mpi.serialisation)
     if not job.kinds or job.timing is None or job.ranks < 2:
         return 0.0
-    usage, pairs = job.timing.usage, job.traffic(*SENT_KINDS).pairs
+    usage = job.timing.usage
     mpi = doing.breakdown.of("mpi") - mpi_work
-    volume = max(
-        np.bincount(end, pairs.bytes, 1).max() for end in (pairs.source, pairs.destination)
-    )
-    typical = float(Network.of(job).seconds(job).max())
+    volume = max(job.totals.sent_loads.by_rank(end, BYTES).max() for end in ENDS)
+    typical = Network.of(job).longest(job)
     slowest = SLOWEST * typical + _SLOWEST_CALL * usage.calls + volume / _SLOWEST_COPY
     copying = np.clip(mpi - usage.idle / 1e9, 0, slowest)
     # A rank also polls in vain while its peer copies, or a network carries its data.
@@ -261,12 +259,18 @@ def _take_turns(job: Job, work: Floats, stalled: float) -> bool:
     def seconds(*kinds: int) -> float:
         assert job.timing is not None
         return float(
-            job.timing.seconds_by_rank(np.isin(spent.kind, kinds) & (spent.thread == 0)).sum()
+            job.timing.seconds_by_rank(among(spent.kind, kinds) & (spent.thread == 0)).sum()
         )
 
     everything, receiving = seconds(*TimeKind), seconds(TimeKind.RECEIVE, TimeKind.PROBE)
     if everything - seconds(TimeKind.COLLECTIVE, TimeKind.SYNCHRONISATION) < everything / 4:
         return False
+    return receiving >= everything / 3 or _is_one_way(job)
+
+
+def _is_one_way(job: Job) -> bool:
+    """Whether some rank receives nothing, and most messages get no answer."""
+    if job.totals.own_loads.by_rank(RECEIVED, MESSAGES).all() and not job.total("rma"):
+        return False
     sent = job.traffic("user").pairs.matrix(job.ranks, "messages")
-    is_one_way = 2 * sent.minimum(sent.T).sum() < sent.sum() and (sent.sum(axis=0) == 0).any()
-    return bool(is_one_way or receiving >= everything / 3)
+    return bool(2 * sent.minimum(sent.T).sum() < sent.sum() and (sent.sum(axis=0) == 0).any())

@@ -1,7 +1,8 @@
 """What a job cost, and how much of that was lost: cores, core-hours and POP's efficiencies."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -9,8 +10,9 @@ import numpy as np
 
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
-from peerscope.model.arrays import Ints
+from peerscope.model.arrays import Floats, Ints, compact, run_starts
 from peerscope.model.breakdown import Use
+from peerscope.model.by_rank import ByRank
 from peerscope.model.outline import Outline
 from peerscope.model.set_up import processors_in
 from peerscope.model.timing import Usage
@@ -45,11 +47,12 @@ def factors_of(*steps: float) -> list[float]:
     return [part / whole if whole else 1.0 for part, whole in pairwise(steps)]
 
 
+@lru_cache(maxsize=2)
 def efficiencies(job: Job) -> Efficiencies | None:
     if (breakdown := breakdown_of(job)) is None:
         return None
     useful = breakdown.useful
-    node = np.unique(job.node_of_rank[breakdown.ranks], return_inverse=True)[1]
+    node = compact(job.node_of_rank[breakdown.ranks] + 1)[1]
     busiest_node = (np.bincount(node, useful) / np.bincount(node)).max()
     steps = np.maximum.accumulate(
         [useful.mean(), busiest_node, useful.max(), breakdown.run_seconds]
@@ -59,6 +62,7 @@ def efficiencies(job: Job) -> Efficiencies | None:
     return Efficiencies(balance * communication, balance, communication, within, between)
 
 
+@lru_cache(maxsize=2)
 def core_hours(job: Job) -> CoreHours | None:
     """Of the ranks that were timed."""
     if (breakdown := breakdown_of(job)) is None:
@@ -67,8 +71,9 @@ def core_hours(job: Job) -> CoreHours | None:
     threads = used = len(ranks)
     if job.timing is not None:
         each = busy_threads(job.timing.usage)
-        lists = [job.set_up.processors.get(rank, "") for rank in ranks.tolist()]
-        threads, used = int(each.sum()), used_cores(each, job.node_of_rank[ranks], lists)
+        lists = job.set_up.processors
+        of_timed = replace(lists, which=lists.positions(ranks))
+        threads, used = int(each.sum()), used_cores(each, job.node_of_rank[ranks], of_timed)
     cores = max(allocated_cores(job) if len(ranks) == job.ranks else 0, used)
     shares: dict[UseOfCore, float] = {
         use: seconds / breakdown.seconds * used / cores for use, seconds in breakdown.means.items()
@@ -84,17 +89,29 @@ def busy_threads(usage: Usage | Outline) -> Ints:
     return threads
 
 
-def used_cores(threads: Ints, nodes: Ints, processors: Sequence[str]) -> int:
+def used_cores(threads: Ints, nodes: Ints, processors: ByRank[str]) -> int:
     """One for each busy thread that can have a processor. Each argument is by rank."""
-    sizes = {text: len(processors_in(text)) or 2**31 for text in set(processors)}
-    wanted = np.bincount(nodes + 1, np.minimum(threads, [sizes[text] for text in processors]))
-    lists: dict[int, set[str]] = {}
-    for node, text in zip((nodes + 1).tolist(), processors, strict=True):
-        lists.setdefault(node, set()).add(text)
-    for node, texts in lists.items():
-        if "" not in texts:
-            wanted[node] = min(wanted[node], len(processors_in(",".join(texts))))
-    return int(wanted.sum())
+    sizes = np.array([*(len(processors_in(text)) for text in processors.distinct), 2**31])
+    wanted = np.bincount(nodes + 1, np.minimum(threads, sizes[processors.which]))
+    return int(np.minimum(wanted, processors_by_node(nodes + 1, processors)).sum())
+
+
+def processors_by_node(nodes: Ints, processors: ByRank[str]) -> Floats:
+    """How many the ranks of each may use between them; infinite if some rank's are unknown."""
+    width = len(processors.distinct) + 1
+    node, which = np.divmod(
+        compact(nodes.astype(np.int64) * width + processors.which + 1)[0], width
+    )
+
+    @cache
+    def count(lists: bytes) -> float:
+        positions = np.frombuffer(lists, which.dtype).tolist()
+        texts = (processors.distinct[one - 1] for one in positions)
+        return np.inf if 0 in positions else len(processors_in(",".join(texts)))
+
+    starts, counts = run_starts(node), np.zeros(nodes.max() + 1)
+    counts[node[starts]] = [count(one.tobytes()) for one in np.split(which, starts[1:])]
+    return counts
 
 
 def allocated_cores(job: Job) -> int:

@@ -1,11 +1,13 @@
 """What a job's messages would take on typical hardware. docs/diagnosis.md lists the speeds."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from peerscope.model import SENT_KINDS, Job, Pairs
+from peerscope.model import Job
 from peerscope.model.arrays import Floats
+from peerscope.model.loads import BETWEEN_NODES, ITSELF, WITHIN_NODE, Loads
 from peerscope.model.tables import UNKNOWN
 
 _SHARED_MEMORY_OF_UCX = {"all", "sm", "shm", "mm", "posix", "sysv", "xpmem"}
@@ -39,21 +41,27 @@ class Network:
         links = [self.within, *([self.between] if len(job.nodes) > 1 else [])]
         return max(links, key=lambda link: link.latency)
 
-    def seconds(self, job: Job, pairs: Pairs | None = None) -> Floats:
+    def seconds(self, job: Job, loads: Loads | None = None) -> Floats:
         """For each rank: the longer of sending and receiving, for itself or for its node's link."""
-        pairs = job.traffic(*SENT_KINDS).pairs if pairs is None else pairs
-        node = job.node_of_rank - UNKNOWN
-        apart = node[pairs.source] != node[pairs.destination]
-        latency = np.where(apart, self.between.latency, self.within.latency)
-        bandwidth = np.where(apart, self.between.bandwidth, self.within.bandwidth)
-        own = pairs.messages * latency + pairs.bytes / bandwidth
-        shared = pairs.bytes * apart / self.between.bandwidth
-        seconds = np.zeros(job.ranks)
-        for end in (pairs.source, pairs.destination):
-            of_node = np.bincount(node[end], shared, node.max() + 1)[node]
-            of_rank = np.bincount(end, own, job.ranks)
-            seconds = np.maximum(seconds, np.maximum(of_rank, of_node * (of_rank > 0)))
+        loads = job.totals.sent_loads if loads is None else loads
+        node, seconds = job.node_of_rank - UNKNOWN, np.zeros(job.ranks)
+        links = {ITSELF: self.within, WITHIN_NODE: self.within, BETWEEN_NODES: self.between}
+        for size, messages in loads.table:
+            own = np.zeros(job.ranks)
+            for reach in np.flatnonzero(loads.totals.any(axis=0)).tolist():
+                own += messages[reach] * links[reach].latency + size[reach] / links[reach].bandwidth
+            of_node = (np.bincount(node, size[BETWEEN_NODES]) / self.between.bandwidth)[node]
+            seconds = np.maximum(seconds, np.maximum(own, of_node * (own > 0)))
         return seconds
+
+    def longest(self, job: Job) -> float:
+        """Of all that the job sent, on the rank for which it takes longest."""
+        return _longest(self, job)
+
+
+@lru_cache(maxsize=2)
+def _longest(network: Network, job: Job) -> float:
+    return float(network.seconds(job).max())
 
 
 def uses_tcp(job: Job) -> tuple[bool, bool]:

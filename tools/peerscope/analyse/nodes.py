@@ -73,11 +73,11 @@ def _slowness(job: Job) -> Floats:
 
 
 def _seconds_by_function(job: Job) -> Floats:
-    """Of each node's mean rank. Without stacks, all computing is one function."""
+    """Of each node's mean rank. Without all ranks' stacks, all computing is one function."""
     count, code, breakdown = len(job.nodes), code_of(job), breakdown_of(job)
     if breakdown is None:
         return np.zeros((count, 1))
-    if code is not None and code.stacks.has_running_code:
+    if code is not None and code.stacks.has_running_code and code.stacks.stand_in is None:
         rows = code.computing & ~code.has_state(StackState.OTHER_THREAD)
         ranks, rank, time = code.stacks.ranks.rank, code.times.rank[rows], code.seconds[rows]
         function = code.function[code.times.stack[rows]]

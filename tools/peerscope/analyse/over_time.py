@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import lru_cache
+from itertools import pairwise, starmap
+
+import numpy as np
 
 from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs
-from peerscope.model.progress import Sample
+from peerscope.model.arrays import Floats, Ints
+from peerscope.model.progress import History
 from peerscope.wording import counted
 
 
@@ -26,10 +30,10 @@ def times_of(job: Job) -> list[float]:
     if not job.history:
         return [0.0, end]
     # A node whose history stops early must not decide for the rest of the job.
-    latest = max(samples[-1].seconds for samples in job.history)
-    lasting = [samples for samples in job.history if samples[-1].seconds >= latest / 2]
+    latest = max(one.seconds[-1] for one in job.history)
+    lasting = [one for one in job.history if one.seconds[-1] >= latest / 2]
     coarsest = min(lasting or job.history, key=len)
-    inner = sorted({sample.seconds for sample in coarsest if 0 < sample.seconds < end})
+    inner = sorted({seconds for seconds in coarsest.seconds.tolist() if 0 < seconds < end})
     # A sliver at the end would show a rate that means nothing.
     if inner and end - inner[-1] < inner[0] / 4:
         inner.pop()
@@ -38,16 +42,31 @@ def times_of(job: Job) -> list[float]:
 
 def with_matrices(job: Job) -> Job:
     """Without the samples of which a large history has kept only the sums."""
-    whole = ([sample for sample in samples if sample.length] for samples in job.history)
-    return replace(job, history=[samples for samples in whole if samples])
+    whole = (one.take(one.length > 0) for one in job.history)
+    return replace(job, history=[one for one in whole if one])
 
 
-def samples_near(job: Job, seconds: float) -> list[Sample]:
+def samples_near(job: Job, seconds: float) -> list[tuple[History, int]]:
     """Of each node, the nearest sample; none of a node for which the start is nearer."""
-    nearest = (min(samples, key=lambda m: abs(m.seconds - seconds)) for samples in job.history)
-    return [sample for sample in nearest if abs(sample.seconds - seconds) < seconds]
+    nearest = ((one, int(_nearest(one, np.array([seconds]))[0])) for one in job.history)
+    return [(one, sample) for one, sample in nearest if sample >= 0]
 
 
+def _nearest(history: History, moments: Floats) -> Ints:
+    """The sample for each, or -1."""
+    found: Ints = np.abs(np.append(0, history.seconds) - moments[:, None]).argmin(axis=1) - 1
+    return found
+
+
+def _totals_at(job: Job, moments: Floats) -> list[dict[Kind, Amount]]:
+    sums = np.zeros((len(moments), len(SENT_KINDS), 2), np.int64)
+    for history in job.history:
+        sample = _nearest(history, moments)
+        sums += history.sent[sample] * (sample >= 0)[:, None, None]
+    return [dict(zip(SENT_KINDS, starmap(Amount, one), strict=True)) for one in sums.tolist()]
+
+
+@lru_cache(maxsize=1)
 def intervals(job: Job) -> Sequence[Interval]:
     """They add up to the job's totals. None if it has no history."""
     times = times_of(job)
@@ -56,12 +75,9 @@ def intervals(job: Job) -> Sequence[Interval]:
     totals = {kind: job.total(kind) for kind in SENT_KINDS}
     before = dict.fromkeys(SENT_KINDS, Amount())
     found = []
-    for start, stop in pairwise(times):
-        after = totals
-        if stop != times[-1]:
-            near = samples_near(job, stop)
-            sums = {kind: sum((m.sent[kind] for m in near), Amount()) for kind in SENT_KINDS}
-            after = {kind: _between(before[kind], sums[kind], totals[kind]) for kind in SENT_KINDS}
+    known = [*_totals_at(job, np.array(times[1:-1])), totals]
+    for (start, stop), sums in zip(pairwise(times), known, strict=True):
+        after = {kind: _between(before[kind], sums[kind], totals[kind]) for kind in SENT_KINDS}
         sent = {
             kind: Amount(now.bytes - before[kind].bytes, now.messages - before[kind].messages)
             for kind, now in after.items()
@@ -83,8 +99,7 @@ def growth(before: Pairs, after: Pairs) -> Pairs:
     """What was added to each cell."""
     taken = replace(before, bytes=-before.bytes, messages=-before.messages)
     cells = Pairs.join([after, taken]).merged()
-    cells = replace(cells, bytes=cells.bytes.clip(0), messages=cells.messages.clip(0))
-    return cells.take((cells.bytes > 0) | (cells.messages > 0))
+    return replace(cells, bytes=cells.bytes.clip(0), messages=cells.messages.clip(0)).filled()
 
 
 def caveats(job: Job) -> list[str]:
@@ -92,7 +107,7 @@ def caveats(job: Job) -> list[str]:
     times = times_of(job)
     if len(times) <= 2:
         return []
-    lagging = sum(samples[-1].seconds < times[-2] - 1.5 * times[1] for samples in job.history)
+    lagging = sum(int(one.seconds[-1] < times[-2] - 1.5 * times[1]) for one in job.history)
     lagging += max(len(job.nodes) - len(job.history), 0)
     if not lagging:
         return []

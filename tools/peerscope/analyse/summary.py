@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from peerscope.model import Amount, Entry, Job, Kind, Record
-from peerscope.model.arrays import Ints, sum_by
-from peerscope.model.record import LIBRARY_COMMUNICATORS, SENT_KINDS, by_kind
-from peerscope.model.tables import BUCKETS, FREED, USER_AND_INTERNAL, Flow
+from peerscope.model.amounts import LIBRARY_COMMUNICATORS, SENT_KINDS, by_kind
+from peerscope.model.arrays import Ints, compact
+from peerscope.model.tables import FREED, USER_AND_INTERNAL, Flow
 from peerscope.spec.routines import routine_named
 
 _HISTOGRAMS = {
@@ -77,11 +78,13 @@ def _combines(name: str) -> bool:
     return routine.pattern in ("all_to_all", "scan") and routine.volume == "sent"
 
 
+@lru_cache(maxsize=2)
 def communicators(job: Job) -> list[Communicator]:
     """The application's communicators, busiest first, then the library's own if they were used."""
     memberships = job.totals.memberships
     names, of_membership = job.totals.communicators
-    members = np.bincount(np.unique(of_membership * job.ranks + memberships.rank) // job.ranks)
+    places = compact(of_membership.astype(np.int64) * job.ranks + memberships.rank)[0]
+    members = np.bincount(places // job.ranks)
     alive = np.bincount(of_membership[memberships.flags & FREED == 0], minlength=len(names))
     entries: dict[str | None, list[Entry]] = defaultdict(list)
     for entry in job.totals.ledger:
@@ -114,9 +117,7 @@ def communicators(job: Job) -> list[Communicator]:
 
 def histograms(record: Record) -> dict[str, Ints]:
     """Messages in each size bucket, for each kind of point-to-point traffic that has any."""
-    sizes = record.sizes
-    cells = sizes.flow.astype(np.int16) * BUCKETS + sizes.bucket
-    counts = sum_by(cells, sizes.messages, len(_HISTOGRAMS) * BUCKETS).reshape(-1, BUCKETS)
+    counts = record.sums.histograms
     return {name: counts[flow] for flow, name in _HISTOGRAMS.items() if counts[flow].any()}
 
 

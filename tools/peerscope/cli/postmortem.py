@@ -18,5 +18,6 @@ def run(args: argparse.Namespace) -> int:
     collector.refresh(args.paths[0])
     job = options.load_run(args)
     hangs = find_hangs(job)
-    print(as_json(job, hangs) if args.format == "json" else as_text(job, hangs, args.full), end="")
+    for text in as_json(job, hangs) if args.format == "json" else [as_text(job, hangs, args.full)]:
+        print(text, end="")
     return 0

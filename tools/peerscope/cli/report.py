@@ -29,5 +29,5 @@ def run(args: argparse.Namespace) -> int:
     else:
         report = render(*one_rank.narrowed(job, args.rank))
     with options.open_output(args.output, job.inputs) as stream:
-        stream.write(report)
+        stream.writelines([report] if isinstance(report, str) else report)
     return 0

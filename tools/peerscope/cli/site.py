@@ -83,9 +83,9 @@ def _add_limits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory-limit",
         metavar="GB",
-        type=_number(0.001),
+        type=_number(1e-6),
         default=4,
-        help="for reading one job, whose files may have an eighth of it (default: 4)",
+        help="for reading one job, whose files may have five times as much (default: 4)",
     )
     parser.add_argument(
         "--time-limit",

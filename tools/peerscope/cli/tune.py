@@ -106,7 +106,7 @@ def _ask_leave(first: Outcome, mark: Path) -> None:
 
 
 def _has_written(job: Job) -> bool:
-    return any("wrote" in facts for facts in job.facts.values())
+    return job.set_up.wrote_files
 
 
 def _best(search: Search, runner: Runner) -> Best | None:

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         options.save_picture(subjects.of_waits(path, job.ranks), args.output, job.inputs)
 
     if args.format == "json":
-        print(as_json(job, [*CRITICAL_PATH_SECTIONS, caveats.SECTION]), end="")
+        print(*as_json(job, [*CRITICAL_PATH_SECTIONS, caveats.SECTION]), sep="", end="")
         return 0
     if args.format == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -21,6 +21,7 @@ from peerscope.model.tables import (
     UNKNOWN,
     USER_AND_INTERNAL,
     Counters,
+    Counts,
     Flow,
     Groups,
     Memberships,
@@ -285,14 +286,14 @@ def _record(
     lines = Counters(
         *ends, flows[pairs.letter], zeros + UNKNOWN, zeros, pairs.bytes, pairs.messages
     )
+    counters = Counters.join([lines, Counters(*np.array(totals, np.int64).reshape(-1, 7).T)])
     members = np.array([member for group in groups for member in group], np.int32)
     return Record(
         ranks,
         list(names),
         Groups(members, np.cumsum([0, *map(len, groups)])),
         Memberships(*np.array(memberships, np.int64).reshape(-1, 6).T),
-        Counters.join([lines, Counters(*np.array(totals, np.int64).reshape(-1, 7).T)]),
-        sizes,
+        Counts.held(ranks, counters, sizes),
     )
 
 

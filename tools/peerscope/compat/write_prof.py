@@ -8,6 +8,7 @@ import numpy as np
 from peerscope.compat.prof_format import ESCAPES, FLOW_OF_LETTER, PATTERNS
 from peerscope.model import Job, Pairs, Record
 from peerscope.model.arrays import Ints, sum_by
+from peerscope.model.communicators import fan_out
 from peerscope.model.tables import BUCKETS, COLLECTIVE_FLOWS, LIBRARY, NOBODY, UNKNOWN, Flow
 
 _ESCAPING = str.maketrans(ESCAPES)
@@ -79,7 +80,7 @@ def _collective_totals(record: Record) -> tuple[Ints, Ints]:
         np.isin(counters.flow, COLLECTIVE_FLOWS) & (counters.membership != UNKNOWN)
     )
     uniform = (counters.peer < 0) & (counters.peer >= NOBODY)
-    own, others = record.fan_out(counters.take(uniform))
+    own, others = fan_out(counters.take(uniform), record.memberships, record.groups)
     peers = np.ones(len(counters), np.int64)
     peers[uniform] = np.where(counters.peer[uniform] == NOBODY, 1, own + others)
     cell = counters.membership.astype(np.int64) * len(PATTERNS) + counters.flow - Flow.ONE_TO_ALL

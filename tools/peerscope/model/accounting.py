@@ -55,10 +55,11 @@ def covers_run(job: Job) -> bool:
     return profile is None or (profile.only_rank is None and not stopped_seconds(profile))
 
 
-def sampled_uses(job: Job, timing: Timing, rows: Uses) -> dict[Use, Floats]:
-    """Stored rows in the report's terms, in seconds."""
-    usage = timing.usage
-    at = np.searchsorted(usage.rank, rows.rank)
+def sampled_uses(job: Job, usage: Usage, rows: Uses) -> dict[Use, Floats]:
+    """Stored rows of these ranks in the report's terms, in seconds."""
+    at: slice | Ints = (
+        slice(None) if len(rows) == len(usage) else np.searchsorted(usage.rank, rows.rank)
+    )
     # The time in which a rank's own threads had its processors is no waiting for one.
     processors = job.set_up.processor_counts(usage.rank)
     of_busy = ratio(_queued(usage, processors), usage.main_queued, 1)
@@ -80,19 +81,21 @@ def sampled_uses(job: Job, timing: Timing, rows: Uses) -> dict[Use, Floats]:
 
 
 def _of_samples(job: Job, timing: Timing, samples: Samples) -> Breakdown:
-    usage, lives, last = timing.usage, samples.lives, samples.totals()
+    usage, lives, last = timing.usage, samples.lives, samples.totals
     elapsed = usage.elapsed / 1e9
-    uses = sampled_uses(job, timing, last)
+    uses = sampled_uses(job, usage, last)
     stopped = np.minimum(uses.pop("stopped"), elapsed)
     # The last few samples of a rank that was killed, or still runs, have not been divided.
     uses["computing"] = np.maximum(uses["computing"], 1e-12)
     scale = (elapsed - stopped) / sum(uses.values())
-    uses = {use: seconds * scale for use, seconds in uses.items()} | {"stopped": stopped}
+    for seconds in uses.values():
+        seconds *= scale
+    uses["stopped"] = stopped
     # Ranks leave MPI_Init together, which is the one moment that their clocks have in common.
     ends = elapsed + lives.shut_down / 1e9
-    uses["shut_down"] = np.full(len(usage), ends.max() - elapsed.max())
+    uses["shut_down"] = np.broadcast_to(ends.max() - elapsed.max(), len(usage))
     if (start_up := lives.start_up.max()) != HIDDEN:
-        uses["start_up"] = np.full(len(usage), start_up / 1e9)
+        uses["start_up"] = np.broadcast_to(start_up / 1e9, len(usage))
     inside = uses["processor_wait"] * ratio(last.queued_in_mpi, last.queued + last.queued_in_mpi)
     found = _whole(job, usage.rank, uses, elapsed, inside)
     estimated = timing.seconds_by_rank(timing.spent.thread == 0, timing.spent.estimated)
@@ -222,7 +225,8 @@ def _own_cost(job: Job, ranks: Ints) -> tuple[Floats, Floats]:
     components = (usage.own + usage.calls * float(_CALL_COST["components"])) / 1e9
     if job.stacks is not None:
         sampled = job.stacks.ranks
-        components += np.bincount(sampled.rank, sampled.own, job.ranks)[ranks] / 1e9
+        own = np.bincount(sampled.rank, sampled.own, job.ranks)
+        components += own[job.stacks.standing_for(ranks)] / 1e9
     return components + profiler, _OUTSIDE_SHARE * profiler
 
 

@@ -1,7 +1,9 @@
 """Tables of integer columns, and sums over them that never pass through floating point."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +18,7 @@ Mask = NDArray[np.bool_]
 MAX_COUNT = 2**63 - 1
 # Up to here, NumPy's slow way to add by index takes less than making one of SciPy's matrices.
 _FEW_ROWS = 1000
+_ROWS_AT_ONCE = 10_000
 
 T = TypeVar("T", bound="Columns")
 
@@ -34,6 +37,8 @@ class Columns:
         return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     def take(self: T, rows: Ints | Mask | slice) -> T:
+        if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
+            rows = np.flatnonzero(rows)  # once, and not for each column
         return type(self)(*(column[rows] for column in self.columns()))
 
     @classmethod
@@ -50,7 +55,11 @@ class Columns:
 
 def rows_of(*columns: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
     """As Python's own values, which are faster one by one than NumPy's, and fit for JSON."""
-    return zip(*(column.tolist() for column in columns), strict=True)
+    if len(columns[0]) <= _ROWS_AT_ONCE:
+        return zip(*(column.tolist() for column in columns), strict=True)
+    starts = range(0, len(columns[0]), _ROWS_AT_ONCE)
+    blocks = (rows_of(*(one[at : at + _ROWS_AT_ONCE] for one in columns)) for at in starts)
+    return chain.from_iterable(blocks)
 
 
 def sum_by(index: Ints, values: Ints, length: int) -> Ints:
@@ -73,6 +82,8 @@ def float_sums(index: Ints, values: Ints | Floats, length: int = 0) -> Floats:
 
 def exact_sum(values: Ints) -> int:
     """The sum of non-negative 64-bit counts, even if it needs more bits."""
+    if int(values.max(initial=0)) * len(values) <= MAX_COUNT:
+        return int(values.sum())
     return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())
 
 
@@ -95,6 +106,13 @@ def run_starts(*keys: Ints) -> Ints:
 
 def distinct(*keys: Ints) -> tuple[list[tuple[int, ...]], Ints]:
     """The distinct rows of these columns in order, and which of them each row is."""
+    lows = [int(key.min(initial=0)) for key in keys]
+    shape = [int(key.max(initial=0)) - low + 1 for key, low in zip(keys, lows, strict=True)]
+    if math.prod(shape) <= MAX_COUNT:  # one sort, or none, in place of one for each column
+        places = [key.astype(np.int64) - low for key, low in zip(keys, lows, strict=True)]
+        cells, which = compact(np.ravel_multi_index(places, shape))
+        columns = (one + low for one, low in zip(np.unravel_index(cells, shape), lows, strict=True))
+        return list(rows_of(*columns)), which.astype(np.int64)
     order = np.lexsort(keys[::-1])
     starts = run_starts(*(key[order] for key in keys))
     which = np.zeros(len(order), np.int64)
@@ -108,10 +126,26 @@ def count_within(lengths: Ints) -> Ints:
     return counts
 
 
-def largest(values: Ints, count: int) -> Ints:
+def largest(values: Ints | Floats, count: int) -> Ints:
     """The rows of the `count` largest values, largest first, ties in row order."""
     rows = np.arange(len(values))
     if len(values) > count:
         least = np.partition(values, -count)[-count]
         rows = np.concatenate([rows[values > least], rows[values == least][:count]])
     return rows.take(np.argsort(-values[rows], kind="stable")[:count])
+
+
+def among(values: Ints, wanted: Iterable[int]) -> Mask:
+    """`np.isin`, for a few wanted values."""
+    found = np.zeros(len(values), np.bool_)
+    for value in wanted:
+        found |= values == int(value)
+    return found
+
+
+def compact(keys: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse, without the sort when the keys are small. None is negative."""
+    if keys.max(initial=0) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys) > 0
+    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[keys]

@@ -8,11 +8,12 @@ from typing import Literal
 from peerscope import sparse
 from peerscope.errors import PeerscopeError
 from peerscope.model.algorithms import Algorithms
+from peerscope.model.amounts import KINDS, Amount, Kind, by_kind
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import LifecycleEvent, Profile, Segment
-from peerscope.model.progress import LastSeen, Sample
-from peerscope.model.record import KINDS, Amount, Kind, Record, by_kind
+from peerscope.model.progress import History, LastSeen
+from peerscope.model.record import Record
 from peerscope.model.set_up import SetUp
 from peerscope.model.stacks import Stacks
 from peerscope.model.tables import UNKNOWN
@@ -28,7 +29,11 @@ NOT_TURNED = (
 )
 NO_PARTITIONER = "Scotch's program scotch_gmap is not on PATH (on Debian, install scotch)"
 PLACEMENT_UNCHECKED = f"Placement was not checked: {NO_PARTITIONER}."
+# Up to so many counters, the diagnosis tries other placements.
+MOST_PLACED_ROWS = 1_000_000
+TOO_LARGE_TO_PLACE = "Placement was not checked in so large a run: `peerscope place` does that."
 
+Facts = Mapping[str, Sequence[str]]
 By = Literal["rank", "node"]
 # Takes a symmetric graph, the parts' sizes, and the share by which it may miss them, or None to be
 # quick rather than good. Returns each vertex's part.
@@ -73,7 +78,7 @@ class Job:
     inputs: Sequence[Path]  # every file of the run
     nodes: Sequence[str] = ()  # in the order of their lowest ranks
     phases: Mapping[str, Record] = field(default_factory=dict)  # in the order they first ended
-    facts: Mapping[int, Mapping[str, Sequence[str]]] = field(default_factory=dict)  # by rank
+    facts: Mapping[int, Facts] = field(default_factory=dict)  # by rank
     folder: Path | None = None  # the job's folder inside the run folder
     profile: Profile | None = None
     lifecycle: Sequence[LifecycleEvent] = ()  # by rank, then in order
@@ -81,7 +86,7 @@ class Job:
     critical_path: CriticalPath | None = None
     trace: Trace | None = None
     unfinished: Mapping[int, LastSeen] = field(default_factory=dict)  # those with a snapshot
-    history: Sequence[Sequence[Sample]] = ()  # of each node that has one
+    history: Sequence[History] = ()  # of each node that has one
     partitioner: Partitioner | None = None  # if this machine has one
     missing: Sequence[str] = ()  # the caveats on times that were asked for and not measured
     timing: Timing | None = None
@@ -117,11 +122,15 @@ class Job:
     @property
     def has_threads_in_mpi(self) -> bool:
         """Whether the times of the threads that started MPI do not tell when the ranks wait."""
-        return self.timing is not None and bool(len(self.timing.threaded_ranks()))
+        return self.timing is not None and bool(len(self.timing.threaded_ranks))
 
     def caveats_on(self, kinds: Sequence[Kind]) -> list[str]:
         """The caveats that bear on matrices of these kinds."""
-        beside = [PLACEMENT_UNCHECKED, *([] if "collective" in kinds else [NOT_TURNED])]
+        beside = [
+            PLACEMENT_UNCHECKED,
+            TOO_LARGE_TO_PLACE,
+            *([] if "collective" in kinds else [NOT_TURNED]),
+        ]
         return [one for one in self.caveats if one not in beside]
 
     def why_no_times(self, otherwise: str) -> str:
@@ -181,12 +190,16 @@ class Job:
         """The rows of a matrix by node: the nodes, then one for the ranks that left no record."""
         return [*self.nodes, *([UNKNOWN_NODE] if UNKNOWN in self.node_of_rank else [])]
 
-    def by_node(self, traffic: Traffic) -> Traffic:
-        """A matrix between ranks, summed into one between `node_labels`."""
+    @property
+    def label_of_rank(self) -> Ints:
+        """Each rank's position in `node_labels`."""
         if not self.nodes:
             raise PeerscopeError("this run does not record nodes; .prof files never do")
-        count = len(self.node_labels)
-        return traffic.regrouped(self.node_of_rank % count, count)
+        return self.node_of_rank % len(self.node_labels)
+
+    def by_node(self, traffic: Traffic) -> Traffic:
+        """A matrix between ranks, summed into one between `node_labels`."""
+        return traffic.regrouped(self.label_of_rank, len(self.node_labels))
 
     def _check(self, kinds: Sequence[Kind], comm: str | None) -> None:
         for kind in kinds:

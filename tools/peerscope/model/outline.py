@@ -1,9 +1,9 @@
 """What is known of a job that is too large to read whole."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from peerscope.model.arrays import Ints
+from peerscope.model.by_rank import ByRank
 from peerscope.model.job import Launch
 from peerscope.model.site import Ending
 
@@ -18,4 +18,4 @@ class Outline:
     processor: Ints
     observed: Ints
     nodes: Ints
-    processors: Sequence[str]  # that it may use
+    processors: ByRank[str]  # that it may use

@@ -1,12 +1,12 @@
 """How far a job had got: its unfinished ranks as last seen, and its traffic on the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 from pathlib import Path
 from typing import Any
 
-from peerscope.model.record import Amount, Kind
+from peerscope.model.arrays import Floats, Ints, Mask
 from peerscope.spec.stored import enumeration
 
 ANY_SOURCE = -2
@@ -15,7 +15,7 @@ ANY_TAG = -1
 CallFlag: Any = enumeration("CallFlag", IntFlag)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Call:
     """The call that a thread is in, or was last in. None means that it has no such argument."""
 
@@ -36,7 +36,7 @@ class Call:
         return CallFlag.INSIDE in self.flags
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LastSeen:
     """A rank that has not finished, at its last snapshot."""
 
@@ -57,12 +57,19 @@ class LastSeen:
         return max(self.calls, key=lambda c: (c.inside, c.seconds if c.inside else -c.seconds))
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The totals of one node's ranks at one time, and where their snapshots lie."""
+@dataclass(frozen=True, eq=False)
+class History:
+    """The totals of one node's ranks at some times, and where their snapshots lie."""
 
-    seconds: float
-    sent: Mapping[Kind, Amount]
     path: Path
-    offset: int
-    length: int  # 0 if only `sent` was kept
+    seconds: Floats
+    sent: Ints  # by sample, each of SENT_KINDS, and bytes or messages
+    offset: Ints
+    length: Ints  # 0 if only `sent` was kept
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def take(self, rows: Ints | Mask) -> "History":
+        places = self.offset[rows], self.length[rows]
+        return History(self.path, self.seconds[rows], self.sent[rows], *places)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerscope.model.arrays import Columns, Ints, run_starts
+from peerscope.model.arrays import Columns, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +65,11 @@ class Processes(Columns):
 @dataclass(frozen=True, eq=False)
 class Samples:
     lives: Lives
-    uses: Uses
+    totals: Uses  # each rank's last row
+    uses: Uses  # of the ranks in `Timing.in_detail`
     stops: Stops
     long_waits: LongWaits
     processes: Processes
-
-    def totals(self) -> Uses:
-        """Each rank's last row."""
-        return self.uses.take(np.append(run_starts(self.uses.rank)[1:], len(self.uses)) - 1)
 
     def all_stopped(self) -> int:
         """For how long every rank was stopped at once."""

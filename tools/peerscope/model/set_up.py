@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from peerscope.model.arrays import Ints
+from peerscope.model.by_rank import ByRank
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class SetUp:
     between_nodes: Sequence[str] = ()
     parameters: Mapping[str, str] = field(default_factory=dict)  # of MCA, that the user set
     environment: Mapping[str, str] = field(default_factory=dict)  # for threads, UCX and libfabric
-    processors: Mapping[int, str] = field(default_factory=dict)  # by rank, such as "0-3,8"
-    files: Mapping[int, str] = field(default_factory=dict)  # by rank: the one it used most
+    processors: ByRank[str] = field(default_factory=ByRank)  # such as "0-3,8"
+    files: ByRank[str] = field(default_factory=ByRank)  # the one that each used most
     nodes: Mapping[str, Node] = field(default_factory=dict)
     allocation: Allocation | None = None
     is_interpreted: bool = False  # it runs under Python or the like
@@ -57,15 +58,17 @@ class SetUp:
     tasks_launched: int | None = None  # by another than mpirun, as its variables say
     io: str | None = None  # the component of MPI-IO
     lacks_single_copy: bool = False
+    wrote_files: bool = False
     sanitizers: Sequence[str] = ()
     unknown_parameters: Sequence[str] = ()
     # By rank: the cores that a cgroup's quota pays for, and a name for that cgroup.
-    quotas: Mapping[int, tuple[float, str]] = field(default_factory=dict)
+    quotas: ByRank[tuple[float, str]] = field(default_factory=ByRank)
 
     def processor_counts(self, ranks: Ints) -> Ints:
         """How many processors each rank may use; 0 if unknown."""
-        lists = (self.processors.get(rank, "") for rank in ranks.tolist())
-        return np.fromiter((len(processors_in(text)) for text in lists), np.int64, len(ranks))
+        counts = [len(processors_in(text)) for text in (*self.processors.distinct, "")]
+        found: Ints = np.array(counts)[self.processors.positions(ranks)]
+        return found
 
     @property
     def settings(self) -> dict[str, str]:

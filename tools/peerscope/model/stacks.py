@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from peerscope.model.arrays import Columns, Ints
+import numpy as np
+
+from peerscope.model.arrays import Columns, Floats, Ints, float_sums
 from peerscope.spec.stored import enumeration
 
 FrameFlag: Any = enumeration("FrameFlag", IntFlag)
@@ -73,6 +76,7 @@ class SampledRanks(Columns):
     covered: Ints
     error: Ints
     own: Ints
+    stands_for: Ints  # how many ranks, itself included
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,7 @@ class StackTimes(Columns):
     stack: Ints
     state: Ints  # StackState's flags
     step: Ints  # of `Stacks.step`, from the end of MPI_Init
-    time: Ints
+    time: Ints  # times its rank's weight, so that sums give the means of the whole job
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +111,18 @@ class Stacks:
     times: StackTimes
     last: LastStacks
     has_running_code: bool  # False if the kernel refused, so that only Python's was seen
+    stand_in: Ints | None = None  # by rank, if only some ranks' times were read
+
+    @cached_property
+    def weights(self) -> Floats:
+        """By rank. Their mean over `ranks` is 1."""
+        counts = self.ranks.stands_for
+        return float_sums(self.ranks.rank, counts * len(counts) / max(counts.sum(), 1), 1)
+
+    def standing_for(self, ranks: Ints | Sequence[int]) -> Ints:
+        """The rank whose times each of these has."""
+        own = np.asarray(ranks, np.int64)
+        return own if self.stand_in is None else self.stand_in[own]
 
     def levels(self) -> list[slice]:
         """The stacks of each depth, from 1."""

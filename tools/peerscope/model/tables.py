@@ -1,5 +1,6 @@
 """The tables that readers fill. docs/formats.md describes their stored form."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -71,6 +72,27 @@ class Sizes(Columns):
     flow: Ints
     bucket: Ints
     messages: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Counters and histograms, for the ranks from the first argument up to the second."""
+
+    bounds: Sequence[int]  # the ranks at which parts of a handy size begin, and then their number
+    between: Callable[[int, int], tuple[Counters, Sizes]]
+    rows: int  # of counters, in all
+
+    @classmethod
+    def held(cls, ranks: int, counters: Counters, sizes: Sizes) -> "Counts":
+        def between(first: int, stop: int) -> tuple[Counters, Sizes]:
+            if (first, stop) == (0, ranks):
+                return counters, sizes
+            return (
+                counters.take((counters.rank >= first) & (counters.rank < stop)),
+                sizes.take((sizes.rank >= first) & (sizes.rank < stop)),
+            )
+
+        return cls((0, ranks), between, len(counters))
 
 
 @dataclass(frozen=True, eq=False)

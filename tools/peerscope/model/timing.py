@@ -7,6 +7,7 @@ column holds.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntFlag
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -91,20 +92,30 @@ class Course(Columns):
 class Timing:
     spent: Spent
     usage: Usage
-    course: Course
+    course: Course  # of the ranks in `in_detail`
     routines: Sequence[str]  # the first is empty: not a collective
-    samples: Samples | None = None  # of the same ranks; earlier releases took none
+    samples: Samples | None  # of the same ranks; earlier releases took none
+    in_detail: Usage  # of all ranks, or in a large job of those that stand in for the others
+    stand_in: Ints  # for each row of `usage`, its row of `in_detail`
+
+    @property
+    def weights(self) -> Ints:
+        """For how many ranks each row of `in_detail` stands."""
+        return np.bincount(self.stand_in, minlength=len(self.in_detail))
 
     def seconds_by_rank(self, rows: Mask, column: Ints | None = None) -> NDArray[np.float64]:
         """The chosen rows of `spent`, or one column of them, summed for each row of `usage`."""
-        values = self.spent.exact + self.spent.estimated if column is None else column
-        at = np.searchsorted(self.usage.rank, self.spent.rank[rows])
-        return np.bincount(at, values[rows], len(self.usage)) / 1e9
+        spent, chosen = self.spent, np.flatnonzero(rows)
+        values = spent.exact[chosen] + spent.estimated[chosen] if column is None else column[chosen]
+        sums = np.bincount(spent.rank[chosen], values, self.usage.rank.max(initial=0) + 1)
+        seconds: NDArray[np.float64] = sums[self.usage.rank] / 1e9
+        return seconds
 
     def file_seconds(self) -> NDArray[np.float64]:
         """The first thread's time in MPI-IO, for each row of `usage`."""
         return self.seconds_by_rank((self.spent.kind == TimeKind.FILE) & (self.spent.thread == 0))
 
+    @cached_property
     def threaded_ranks(self) -> Ints:
         """Those whose other threads spent enough time in MPI to make the first's misleading."""
         others = self.seconds_by_rank(self.spent.thread > 0)

@@ -1,20 +1,25 @@
 """A directed traffic matrix in which uniform collectives stay symbolic."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, TypeVar
 
 import numpy as np
 
-from peerscope import sparse
+from peerscope import parallel, sparse
 from peerscope.errors import PeerscopeError
-from peerscope.model.arrays import MAX_COUNT, Columns, Ints, run_starts, sum_by
+from peerscope.model.arrays import MAX_COUNT, Columns, Ints, compact, run_starts, sum_by
+
+R = TypeVar("R")
 
 Value = Literal["bytes", "messages"]
 VALUES: tuple[Value, ...] = ("bytes", "messages")
 
 # The most cells that uniform collectives are ever expanded to: 5,000 ranks, about 2 GB.
 MAX_EXPANDED_CELLS = 25_000_000
+_CELLS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +38,35 @@ class Pairs(Columns):
         """One row for each pair, in order."""
         if not len(self):
             return self
-        key = (self.source.astype(np.int64) << 32) | self.destination
+        first, width = int(self.source.min()), int(self.destination.max()) + 1
+        key = (self.source - first).astype(np.int64) * width + self.destination
+        if key.max() <= 4 * len(key):
+            keys, cell = compact(key)
+            ends = (one.astype(np.int32) for one in np.divmod(keys + first * width, width))
+            return Pairs(*ends, *(sum_by(cell, self.values(one), len(keys)) for one in VALUES))
         order = np.argsort(key, kind="stable")
-        starts = run_starts(key[order])
+        if len(starts := run_starts(key[order])) == len(key):
+            return self.take(order)
         return Pairs(
             self.source[order[starts]],
             self.destination[order[starts]],
             np.add.reduceat(self.bytes[order], starts),
             np.add.reduceat(self.messages[order], starts),
         )
+
+    def between(self, first: int, stop: int) -> "Pairs":
+        """Those from these sources. They must be merged."""
+        ends = np.searchsorted(self.source, np.array([first, stop], self.source.dtype))
+        return self.take(slice(*ends))
+
+    def regrouped(self, label: Ints) -> "Pairs":
+        return Pairs(
+            label[self.source], label[self.destination], self.bytes, self.messages
+        ).merged()
+
+    def filled(self) -> "Pairs":
+        is_filled = (self.bytes > 0) | (self.messages > 0)
+        return self if is_filled.all() else self.take(is_filled)
 
     def matrix(self, size: int, value: Value = "bytes") -> "sparse.csr_array":
         cells = (self.source, self.destination)
@@ -61,6 +86,9 @@ class Spreads(Columns):
     bytes: Ints
     messages: Ints
 
+    def values(self, value: Value) -> Ints:
+        return self.bytes if value == "bytes" else self.messages
+
     def merged(self) -> "Spreads":
         """Without empty rows, and with one row for each rank, range and direction."""
         rows = self.take(self.start < self.stop)
@@ -77,61 +105,131 @@ class Spreads(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """A size x size matrix: the sum of its pairs, which are merged, and of its spreads."""
+    """A size x size matrix: the sum of its single pairs and of its spreads.
+
+    The pairs of a large run stay on disk, and are read in parts. `pairs` reads them all.
+    """
 
     size: int
-    pairs: Pairs
+    bounds: Sequence[int]  # the sources at which the parts begin, and then `size`
+    between: Callable[[int, int], Pairs]  # merged, from the first source up to the second
     spreads: Spreads
     members: Ints  # negative ones are outside the matrix
+    repeats: Ints | None = None  # how many ranks each member stands for, if not one
 
     @classmethod
     def of_pairs(cls, size: int, pairs: Pairs) -> "Traffic":
-        return cls(size, pairs, Spreads.empty(), pairs.source[:0])
+        """They must be merged."""
+        return cls(size, (0, size), pairs.between, Spreads.empty(), pairs.source[:0])
+
+    def with_pairs(self, pairs: Pairs) -> "Traffic":
+        return replace(self, bounds=(0, self.size), between=pairs.between)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs.join(list(self.each_part(lambda pairs: pairs)))
+
+    def each_part(self, work: Callable[[Pairs], R]) -> Iterator[R]:
+        return side_by_side([self], lambda first, stop: work(self.between(first, stop)))
 
     @property
     def spread_cells(self) -> int:
         """An upper bound on the cells that expanding the spreads fills."""
         return min(int((self.spreads.stop - self.spreads.start).sum()), self.size**2)
 
-    def regrouped(self, label: Ints, size: int) -> "Traffic":
-        """The traffic between sets of ranks, such as nodes; `label[rank]` is the rank's set."""
-        pairs = replace(
-            self.pairs, source=label[self.pairs.source], destination=label[self.pairs.destination]
-        )
-        spreads = replace(self.spreads, rank=label[self.spreads.rank])
+    def regrouped(self, label: Ints, size: int, pairs: Pairs | None = None) -> "Traffic":
+        """The traffic between sets of ranks, such as nodes; `label[rank]` is the rank's set.
+
+        `pairs` are the single ones, if the caller has regrouped them already.
+        """
+        if pairs is None:
+            pairs = Pairs.join(list(self.each_part(lambda one: one.regrouped(label))))
+        if not len(self.spreads):
+            return Traffic.of_pairs(size, pairs.merged())
         members = np.where(self.members >= 0, label[self.members], -1)
-        return Traffic(size, pairs.merged(), spreads, members)
+        spreads = replace(self.spreads, rank=label[self.spreads.rank])
+        whole = replace(self, size=size, spreads=spreads, members=members)
+        return whole._in_runs(pairs)
+
+    def _in_runs(self, pairs: Pairs) -> "Traffic":
+        """With one member for each run of equal ones. A spread's part of a run becomes a pair."""
+        spreads, parts = self.spreads, [pairs]
+        for value in VALUES:
+            self._refuse_overflow(spreads.values(value))
+        edges = np.append(run_starts(self.members), len(self.members))
+        run = np.repeat(np.arange(len(edges), dtype=np.int32), np.diff(edges, append=edges[-1] + 1))
+        before = np.append(0, np.cumsum(self._repeats))
+        first, stop = run[spreads.start - 1] + 1, run[spreads.stop]
+        first[spreads.start == 0] = 0
+        head_stop = np.minimum(edges[first], spreads.stop)
+        for start, end in (
+            (spreads.start, head_stop),
+            (np.maximum(edges[stop], head_stop), spreads.stop),
+        ):
+            rows = np.flatnonzero(start < end)
+            rows = rows[self.members[start[rows]] >= 0]
+            count, turned = before[end[rows]] - before[start[rows]], spreads.incoming[rows] != 0
+            own, peer = spreads.rank[rows], self.members[start[rows]]
+            ends = np.where(turned, peer, own), np.where(turned, own, peer)
+            counts = (spreads.values(one)[rows] * count for one in VALUES)
+            parts.append(Pairs(*ends, *counts).filled().merged())
+        return replace(
+            self,
+            spreads=replace(spreads, start=first, stop=stop).merged(),
+            members=self.members[edges[:-1]],
+            repeats=np.diff(before[edges]),
+        ).with_pairs(Pairs.join(parts).merged())
+
+    @property
+    def _repeats(self) -> Ints:
+        return np.ones(len(self.members), np.int64) if self.repeats is None else self.repeats
 
     def expanded(self) -> Pairs:
         """Every cell that has traffic, in order."""
+        return self.in_cells().pairs
+
+    def in_cells(self) -> "Traffic":
+        """The same without spreads: each part's are expanded when it is read."""
         if not len(self.spreads):
-            return self.pairs
+            return self
         if self.spread_cells > MAX_EXPANDED_CELLS:
             raise PeerscopeError(
                 f"this matrix would have up to {self.spread_cells:,} cells, and the limit is "
                 f"{MAX_EXPANDED_CELLS:,}. Group it by node, or choose a smaller communicator."
             )
-        parts = [self.pairs]
         for value in VALUES:
-            cells = self._spread_matrix(value).tocoo()
-            zeros = np.zeros_like(cells.data)
-            counts = (cells.data, zeros) if value == "bytes" else (zeros, cells.data)
-            parts.append(Pairs(cells.row, cells.col, *counts))
+            self._refuse_overflow(self.spreads.values(value))
+        cuts = range(0, self.size, max(self.size * _CELLS_AT_ONCE // self.spread_cells, 1))
+        bounds = sorted({*self.bounds, *cuts})
+        return replace(self, bounds=bounds, between=self._cells_between, spreads=Spreads.empty())
+
+    def _cells_between(self, first: int, stop: int) -> Pairs:
+        spreads, parts = self.spreads, [self.between(first, stop)]
+        is_own = (spreads.rank >= first) & (spreads.rank < stop)
+        senders = np.where((self.members >= first) & (self.members < stop), self.members, -1)
+        for rows, members in (
+            (is_own & (spreads.incoming == 0), self.members),
+            (spreads.incoming != 0, senders),
+        ):
+            for value in VALUES if rows.any() else ():
+                some = replace(self, spreads=spreads.take(rows), members=members)
+                cells = some._spread_matrix(value).tocoo()
+                zeros = np.zeros_like(cells.data)
+                counts = (cells.data, zeros) if value == "bytes" else (zeros, cells.data)
+                parts.append(Pairs(cells.row, cells.col, *counts))
         return Pairs.join(parts).merged()
 
     def _spread_matrix(self, value: Value) -> "sparse.csr_array":
         """Multiply (rank x block) by (block x member), so the cost follows the cells filled."""
-        spreads = self.spreads
-        weights = spreads.bytes if value == "bytes" else spreads.messages
-        inside = np.flatnonzero(self.members >= 0)
-        self._refuse_overflow(weights)
+        spreads, weights = self.spreads, self.spreads.values(value)
+        inside, repeats = np.flatnonzero(self.members >= 0), self._repeats
         # Incoming spreads fill a second matrix below the first, which is then turned round.
         line = spreads.rank + spreads.incoming * self.size
         total = sparse.csr_array((2 * self.size, self.size), dtype=np.int64)
         for level, rows, blocks in _aligned_blocks(spreads.start, spreads.stop):
             count = (len(self.members) >> level) + 1
             used = inside[np.bincount(blocks, minlength=count)[inside >> level] > 0]
-            holds = (np.ones(len(used), np.int64), (used >> level, self.members[used]))
+            holds = (repeats[used], (used >> level, self.members[used]))
             reaches = (weights[rows], (line[rows], blocks))
             total += sparse.csr_array(reaches, (2 * self.size, count)) @ sparse.csr_array(
                 holds, (count, self.size)
@@ -141,10 +239,17 @@ class Traffic:
     def _refuse_overflow(self, weights: Ints) -> None:
         heaviest = int(sum_by(self.spreads.rank, weights, self.size).max())
         # A label repeats in a group as often as it has ranks; the longest spread bounds that too.
-        repeats = int(np.bincount(self.members[self.members >= 0], minlength=1).max())
-        longest = int((self.spreads.stop - self.spreads.start).max())
+        inside, before = self.members >= 0, np.append(0, np.cumsum(self._repeats))
+        repeats = int(np.bincount(self.members[inside], self._repeats[inside], 1).max())
+        longest = int((before[self.spreads.stop] - before[self.spreads.start]).max())
         if heaviest * min(repeats, longest) > MAX_COUNT:
             raise PeerscopeError("a cell of this matrix may not fit in 64 bits")
+
+
+def side_by_side(traffics: Sequence[Traffic], work: Callable[[int, int], R]) -> Iterator[R]:
+    """For ranges of sources, in order, that are small enough in all of these."""
+    bounds = sorted({bound for one in traffics for bound in one.bounds})
+    return parallel.in_order(lambda ends: work(*ends), list(pairwise(bounds)), "adding up")
 
 
 def _aligned_blocks(start: Ints, stop: Ints) -> Iterator[tuple[int, Ints, Ints]]:

@@ -9,7 +9,7 @@ from peerscope.compat.read_prof import find_prof_files, read_prof_files
 from peerscope.errors import PeerscopeError
 from peerscope.external import scotch
 from peerscope.model import Job
-from peerscope.model.job import PLACEMENT_UNCHECKED
+from peerscope.model.job import MOST_PLACED_ROWS, PLACEMENT_UNCHECKED, TOO_LARGE_TO_PLACE
 from peerscope.read.run_folder import is_run_folder, job_folders, read_run_folder
 from peerscope.read.spool import is_spool_file, read_spool_file
 
@@ -41,11 +41,14 @@ def load_each(path: Path) -> Iterator[tuple[Path, Job]]:
         return
     for folder in folders:
         job = load(folder)
-        if not job.launch.spawned and not any("without_mpi" in of for of in job.facts.values()):
+        if not job.launch.spawned and "without_mpi" not in job.facts.get(0, ()):
             yield folder, job
 
 
 def _with_partitioner(job: Job) -> Job:
-    if scotch.program():
-        return replace(job, partitioner=scotch.partition)
-    return replace(job, caveats=[*job.caveats, PLACEMENT_UNCHECKED]) if job.spans_nodes else job
+    job = replace(job, partitioner=scotch.partition if scotch.program() else None)
+    is_large = job.totals.counts.rows > MOST_PLACED_ROWS
+    if not job.spans_nodes or (job.partitioner and not is_large):
+        return job
+    caveat = TOO_LARGE_TO_PLACE if job.partitioner else PLACEMENT_UNCHECKED
+    return replace(job, caveats=[*job.caveats, caveat])

@@ -1,52 +1,74 @@
 """The algorithms of the collectives, summed over the ranks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from peerscope.model import Amount, Record
 from peerscope.model.algorithms import Algorithms, Served
 from peerscope.model.arrays import distinct, float_sums, rows_of, sum_by
+from peerscope.read.index import Snapshots
 from peerscope.read.rows import Rows
-from peerscope.snapshots import Snapshot
+from peerscope.snapshots import State
 
 _ANY_SIZE = 63
 
-# By routine and bucket, then by component and algorithm: calls, nanoseconds, messages and bytes.
+# By routine, bucket, component and algorithm: calls, nanoseconds, messages and bytes.
+Sums = Mapping[tuple[str, int, str, str], Sequence[float]]
+# The same by the first two, and then by the others.
 _Sums = dict[tuple[str, int], dict[tuple[str, str], list[float]]]
 
 
-def read_algorithms(totals: Sequence[Snapshot], record: Record, is_whole: bool) -> Algorithms:
-    """Unless the job `is_whole`, a rank's counters were not all read at one moment."""
-    if not (having := [one for one in totals if one.has("algorithms")]):
+def read_algorithms(
+    totals: Snapshots, of_every: Sequence[Sums], record: Record, is_whole: bool
+) -> Algorithms:
+    """`of_every` has the sums of all snapshots, from which those that do not count are taken.
+
+    Unless the job `is_whole`, a rank's counters were not all read at one moment.
+    """
+    if not len(having := totals.take(totals.has("algorithms"))):
         return Algorithms()
-    hazards = {hazard for one in having for hazard in one.facts.get("hazard", ())}
+    is_left_out = totals.index.all.has("algorithms")
+    is_left_out[totals.rows] = False
+    sums = _by_size(of_every, sums_of(totals.index.all.take(is_left_out)))
+    hazards = having.said("hazard")
     return Algorithms(
-        list(_served(_sums(having), record, len(totals), is_whole)),
-        not any(one.fact("fallbacks") for one in having),
+        list(_served(sums, record, len(totals), is_whole)),
+        not having.has_fact("fallbacks").any(),
         "operation" in hazards,
         "elements" in hazards,
     )
 
 
-def _sums(snapshots: Sequence[Snapshot]) -> _Sums:
+def sums_of(snapshots: Snapshots) -> Sums:
+    is_own = snapshots.header("state") <= State.PHASE.value
+    if not len(snapshots := snapshots.take(snapshots.has("algorithms") & is_own)):
+        return {}
     rows, index = Rows(snapshots, "algorithms"), dict[str, int]()
     calls, time, messages, size, bucket = rows.ints("calls", "time", "messages", "bytes", "bucket")
     named = [rows.names(column, index) for column in ("routine", "component", "algorithm")]
     keys, row = distinct(*named, bucket.clip(0, _ANY_SIZE))
     counts = [sum_by(row, one.clip(0), len(keys)) for one in (calls, messages, size)]
     columns = rows_of(counts[0], float_sums(row, time.clip(0), len(keys)), *counts[1:])
-    names, sums = (
-        list(index),
-        defaultdict[tuple[str, int], dict[tuple[str, str], list[float]]](dict),
-    )
-    for (routine, component, algorithm, place), figures in zip(keys, columns, strict=True):
-        sums[names[routine], place][names[component], names[algorithm]] = list(figures)
+    names = list(index)
+    return {
+        (names[routine], place, names[component], names[algorithm]): figures
+        for (routine, component, algorithm, place), figures in zip(keys, columns, strict=True)
+    }
+
+
+def _by_size(added: Sequence[Sums], taken: Sums) -> _Sums:
+    sums: _Sums = defaultdict(dict)
+    for sign, some in (*((1, one) for one in added), (-1, taken)):
+        for key, figures in some.items():
+            so_far = sums[key[:2]].setdefault(key[2:], [0] * len(figures))
+            so_far[:] = [a + sign * b for a, b in zip(so_far, figures, strict=True)]
     # A call has the row of the last one until its own algorithm shows, and may send meanwhile.
     for alike in sums.values():
         busiest = max(alike.values())
-        for key in [key for key, one in alike.items() if not one[0] and one is not busiest]:
-            busiest[:] = [a + b for a, b in zip(busiest, alike.pop(key), strict=True)]
-    return dict(sorted(sums.items()))
+        for server in [key for key, one in alike.items() if not one[0] and one is not busiest]:
+            busiest[:] = [a + b for a, b in zip(busiest, alike.pop(server), strict=True)]
+    is_left = {key: any(one[0] or one[2] for one in alike.values()) for key, alike in sums.items()}
+    return {key: alike for key, alike in sorted(sums.items()) if is_left[key]}
 
 
 def _served(sums: _Sums, record: Record, ranks: int, is_whole: bool) -> Iterator[Served]:

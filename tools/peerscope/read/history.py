@@ -1,74 +1,90 @@
 """Read the nodes' history files: their summaries at once, and the snapshots when asked."""
 
-from collections.abc import Iterable
+import os
+import struct
+import zlib
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from peerscope.errors import PeerscopeError
-from peerscope.model import SENT_KINDS, Amount, Job, Record
-from peerscope.model.progress import Sample
+from peerscope.model import SENT_KINDS, Job, Record
+from peerscope.model.progress import History
+from peerscope.read.index import read_index
 from peerscope.read.replaced import despite_replacement
 from peerscope.read.sections import Joiner
-from peerscope.snapshots import SECTION_HEADER, Snapshot, State, split_snapshots
+from peerscope.read.sources import held
+from peerscope.snapshots import FORMAT_VERSION, SECTION_HEADER, State
 from peerscope.spec.stored import HEADERS, SECTIONS
 
-_SUMMARY = SECTIONS["summary"].struct
-_SUMMARY_SNAPSHOT_BYTES = HEADERS["snapshot"].struct.size + SECTION_HEADER.size + _SUMMARY.size
+_HEADER, _SUMMARY = HEADERS["snapshot"], SECTIONS["summary"]
+_SAMPLE = struct.Struct(
+    "<" + "".join(one.format[1:] for one in (_HEADER.struct, SECTION_HEADER, _SUMMARY.struct))
+)
+_START = (_HEADER.magic, FORMAT_VERSION, _SAMPLE.size)
+_CHECKED_FROM = _HEADER.offset("type")
 
 
-def read_histories(folder: Path) -> tuple[list[list[Sample]], list[str]]:
-    """The samples of each node that has any, and caveats."""
+def read_histories(paths: Sequence[Path]) -> tuple[list[History], list[str]]:
+    """Of each node that has any samples, and caveats."""
     histories, cut_short = [], []
-    for path in sorted(folder.glob("node-*.history")):
-        samples, whole = despite_replacement(path, _read_history) or ([], False)
-        if samples:
-            histories.append(samples)
+    for path in paths:
+        history, whole = despite_replacement(path, _read_history) or (None, False)
+        if history:
+            histories.append(history)
         if not whole:
             cut_short.append(path.name)
     caveat = "{} is damaged or half written, so the traffic over time is coarser towards the end."
     return histories, [caveat.format(name) for name in cut_short[:1]]
 
 
-def _read_history(path: Path) -> tuple[list[Sample], bool]:
-    samples: list[Sample] = []
+def _read_history(path: Path) -> tuple[History, bool]:
+    seconds, figures, at = [], [], 0
     with path.open("rb", buffering=0) as file:
-        size = file.seek(0, 2)
-        at = 0
-        while at < size:
-            file.seek(at)
-            found, _ = split_snapshots(path, file.read(_SUMMARY_SNAPSHOT_BYTES))
-            data = found[0].take("summary") if found else b""
-            if len(data) != _SUMMARY.size or found[0].state != State.SUMMARY:
-                return samples, False
-            length, *counts = _SUMMARY.unpack(data)
-            at += _SUMMARY_SNAPSHOT_BYTES
-            if at + length > size:
-                return samples, False
-            sent = dict(zip(SENT_KINDS, map(Amount, counts[1::2], counts[::2]), strict=True))
-            samples.append(
-                Sample((found[0].taken - found[0].started) / 1e9, sent, path, at, length)
-            )
-            at += length
-    return samples, True
+        size, descriptor = file.seek(0, os.SEEK_END), file.fileno()
+        while len(data := os.pread(descriptor, _SAMPLE.size, at)) == _SAMPLE.size:
+            fields = _SAMPLE.unpack(data)
+            checksum, state, _, _, started, taken, section, _, length, *counts = fields[3:]
+            if (
+                (fields[:3], state, section) != (_START, State.SUMMARY, _SUMMARY.number)
+                or checksum != zlib.crc32(data[_CHECKED_FROM:])
+                or at + _SAMPLE.size + length > size
+            ):
+                break
+            seconds.append((taken - started) / 1e9)
+            figures.append((at + _SAMPLE.size, length, *counts))
+            at += _SAMPLE.size + length
+    table = np.array(figures, np.uint64).view(np.int64).reshape(-1, 2 + 2 * len(SENT_KINDS))
+    sent = table[:, 2:].reshape(-1, len(SENT_KINDS), 2)[:, :, ::-1]
+    return History(path, np.array(seconds), sent, table[:, 0], table[:, 1]), at == size
 
 
-def _bytes_of(sample: Sample, path: Path) -> bytes:
+def _bytes_of(history: History, sample: int, path: Path) -> bytes:
     with path.open("rb") as file:
-        file.seek(sample.offset - _SUMMARY_SNAPSHOT_BYTES)
-        return file.read(_SUMMARY_SNAPSHOT_BYTES + sample.length)
+        file.seek(history.offset[sample] - _SAMPLE.size)
+        return file.read(_SAMPLE.size + history.length[sample])
 
 
-def record_at(job: Job, samples: Iterable[Sample]) -> Record:
+def record_at(job: Job, samples: Iterable[tuple[History, int]]) -> Record:
     """The totals of the ranks in these samples."""
-    snapshots: list[Snapshot] = []
-    for sample in samples:
-        data = despite_replacement(sample.path, partial(_bytes_of, sample)) or b""
-        found, damaged = split_snapshots(sample.path, data)
-        moved = not found or (found[0].taken - found[0].started) / 1e9 != sample.seconds
-        if damaged or moved or any(one.ranks != job.ranks for one in found):
+    sources = []
+    for history, sample in samples:
+        data = despite_replacement(history.path, partial(_bytes_of, history, sample)) or b""
+        sources.append((held(history.path, data), history.seconds[sample]))
+    index = read_index([source for source, _ in sources], len)[0]
+    every = index.all
+    is_summary, source = every.of_type(State.SUMMARY), every.header("source")
+    age = (every.header("taken") - every.header("started")) / 1e9
+    is_sound = np.zeros(len(sources), np.bool_)
+    is_sound[source[is_summary & (age == np.array([at for _, at in sources])[source])]] = True
+    is_sound[source[every.header("ranks") != job.ranks]] = False
+    damaged = {one.path for one, _ in index.damage()}
+    for (one, seconds), is_one_sound in zip(sources, is_sound, strict=True):
+        if one.path in damaged or not is_one_sound:
             raise PeerscopeError(
-                f"{sample.path} is damaged at {sample.seconds:.2f} s, or the running job has just "
+                f"{one.path} is damaged at {seconds:.2f} s, or the running job has just "
                 "rewritten it. Try again, or choose another time."
             )
-        snapshots += found[1:]
-    return Joiner(snapshots, job.ranks).record(snapshots)
+    return Joiner(every, job.ranks).record(every.take(~is_summary))

@@ -1,48 +1,55 @@
 """What the collector noted of ranks that have not finished."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
 from peerscope.model import Record
+from peerscope.model.arrays import Floats
 from peerscope.model.progress import ANY_SOURCE, Call, CallFlag, LastSeen
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.timing import Timing, UsageFlag
+from peerscope.read.index import Snapshots
 from peerscope.read.rows import Rows
-from peerscope.snapshots import Snapshot
 from peerscope.wording import duration, rank_list
 
+T = TypeVar("T")
+_AT_ONCE = 50_000
 
-def last_seen(
-    snapshots: Mapping[int, Snapshot], record: Record, timing: Timing | None
-) -> dict[int, LastSeen]:
-    """`record` must be of the job's totals, in the order of their ranks."""
-    timed: dict[int, float] = {}
-    stopped = set()
-    if timing is not None and snapshots:
-        stopped = set(timing.usage.rank[timing.usage.flags & UsageFlag.STOPPED != 0].tolist())
-        seconds = timing.seconds_by_rank(timing.spent.thread == 0)
-        timed = dict(zip(timing.usage.rank.tolist(), seconds.tolist(), strict=True))
-    return {
-        rank: LastSeen(
-            seconds=(snapshot.taken - snapshot.started) / 1e9,
-            taken=snapshot.taken / 1e9,
-            ended=snapshot.ended,
-            interval=_seconds(snapshot, "interval"),
-            mpi_seconds=_seconds(snapshot, "in_mpi") or timed.get(rank),
-            calls=_calls(snapshot, record),
-            is_stopped=rank in stopped,
-            process=_number(snapshot, "process"),
+
+def last_seen(snapshots: Snapshots, record: Record, timing: Timing | None) -> dict[int, LastSeen]:
+    """`record` must be of the job's totals. The snapshots are in the order of their ranks."""
+    if not len(snapshots):
+        return {}
+    timed, is_stopped = np.full(record.ranks, np.nan), np.zeros(record.ranks, np.bool_)
+    if timing is not None:
+        is_stopped[timing.usage.rank] = timing.usage.flags & UsageFlag.STOPPED.value != 0
+        timed[timing.usage.rank] = timing.seconds_by_rank(timing.spent.thread == 0)
+    found: dict[int, LastSeen] = {}
+    for start in range(0, len(snapshots), _AT_ONCE):
+        some = snapshots.take(slice(start, start + _AT_ONCE))
+        taken, rank = some.header("taken"), some.rank
+        in_mpi = _seconds(some, "in_mpi")
+        columns = (
+            ((taken - some.header("started")) / 1e9).tolist(),
+            (taken / 1e9).tolist(),
+            some.has_fact("ended", "1").tolist(),
+            _seconds(some, "interval"),
+            [
+                a or (None if math.isnan(b) else b)
+                for a, b in zip(in_mpi, timed[rank].tolist(), strict=True)
+            ],
+            _calls(some, record),
+            is_stopped[rank].tolist(),
+            _numbers(some, "process"),
         )
-        for rank, snapshot in sorted(snapshots.items())
-    }
-
-
-def died_finalizing(snapshot: Snapshot) -> bool:
-    if not (snapshot.ended and snapshot.has("usage")):
-        return False
-    return bool((Rows([snapshot], "usage")["flags"] & UsageFlag.FINALIZING).any())
+        found |= dict(zip(rank.tolist(), map(LastSeen, *columns), strict=True))
+    return found
 
 
 def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
@@ -65,70 +72,88 @@ def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
         yield sentence
 
 
-def _number(snapshot: Snapshot, key: str) -> int | None:
-    text = snapshot.fact(key) or ""
-    return int(text) if text.isdecimal() and len(text) < 20 else None
+def _numbers(snapshots: Snapshots, key: str) -> list[int | None]:
+    texts, which = snapshots.fact(key)
+    numbers = [int(one) if one.isdecimal() and len(one) < 20 else None for one in (*texts, "")]
+    return [numbers[one] for one in which.tolist()]
 
 
-def _seconds(snapshot: Snapshot, key: str) -> float | None:
-    return None if (nanoseconds := _number(snapshot, key)) is None else nanoseconds / 1e9
+def _seconds(snapshots: Snapshots, key: str) -> list[float | None]:
+    return [None if one is None else one / 1e9 for one in _numbers(snapshots, key)]
 
 
-def _calls(snapshot: Snapshot, record: Record) -> list[Call]:
-    if not snapshot.has("last_calls"):
-        return []
-    rows = Rows([snapshot], "last_calls")
-    calls = [
-        replace(
-            call,
-            routine=name.partition(b"\0")[0].decode(errors="backslashreplace"),
-            seconds=age / 1e9,
-        )
-        for call, (name, age) in zip(
-            _arguments(snapshot, rows, record), rows.tuples("routine", "age"), strict=True
-        )
-    ]
-    if not snapshot.has("pending"):
-        return calls
-    rows = Rows([snapshot], "pending")
-    requests: dict[tuple[int, int], list[Call]] = {}
-    for request, key in zip(
-        _arguments(snapshot, rows, record), rows.tuples("call", "count"), strict=True
+def _by_snapshot(rows: Rows, items: Iterator[T]) -> Iterator[list[T]]:
+    return (list(islice(items, count)) for count in rows.counts.tolist())
+
+
+def _calls(snapshots: Snapshots, record: Record) -> Iterator[Sequence[Call]]:
+    """Of each snapshot."""
+    rows, pending = Rows(snapshots, "last_calls"), Rows(snapshots, "pending")
+    names, which = np.unique(rows["routine"], return_inverse=True)
+    routines = [one.partition(b"\0")[0].decode(errors="backslashreplace") for one in names]
+    made = _as_calls(rows, record, [routines[one] for one in which.tolist()], rows["age"] / 1e9)
+    count = len(pending["call"])
+    asked = zip(
+        _as_calls(pending, record, [""] * count, np.zeros(count)),
+        pending.tuples("call", "count"),
+        strict=True,
+    )
+    for calls, of_calls, has_time in zip(
+        _by_snapshot(rows, made),
+        _by_snapshot(pending, asked),
+        snapshots.has_fact("in_mpi").tolist(),
+        strict=True,
     ):
-        requests.setdefault(key, []).append(request)
-    for (position, count), pending in requests.items():
-        # The profiler's rows are in another order, which is no matter while there is only one.
-        is_profilers = "in_mpi" in snapshot.facts or any(not call.inside for call in calls)
-        if (
-            position < len(calls)
-            and not (is_profilers and len(calls) > 1)
-            and calls[position].inside
-        ):
-            calls[position] = replace(calls[position], pending=pending, pending_count=count)
-    return calls
+        requests: dict[tuple[int, int], list[Call]] = {}
+        for request, key in of_calls:
+            requests.setdefault(key, []).append(request)
+        for (position, count), some in requests.items():
+            # The profiler's rows are in another order, which is no matter while there is only one.
+            is_profilers = has_time or any(not call.inside for call in calls)
+            if (
+                position < len(calls)
+                and not (is_profilers and len(calls) > 1)
+                and calls[position].inside
+            ):
+                calls[position] = replace(calls[position], pending=some, pending_count=count)
+        yield calls
 
 
-def _arguments(snapshot: Snapshot, rows: Rows, record: Record) -> Iterator[Call]:
-    """What calls and requests have in common."""
-    # The searched values have the table's own type, or NumPy would convert the whole table.
-    bounds = np.array([snapshot.rank, snapshot.rank + 1], record.memberships.rank.dtype)
-    first, stop = np.searchsorted(record.memberships.rank, bounds)
-    impossible = (rows["communicator"] >= stop - first) | (rows["peer"] >= record.ranks)
-    rows.refuse(impossible, "has an impossible call")
-    for bits, position, peer, tag in rows.tuples("flags", "communicator", "peer", "tag"):
-        flags = CallFlag(bits & sum(CallFlag))
-        communicator = group = None
-        if position >= 0 and CallFlag.HAS_COMMUNICATOR in flags:
-            communicator = record.names[record.memberships.name[first + position]]
-            group = int(record.memberships.local[first + position])
+@cache
+def _flags(bits: int) -> tuple[CallFlag, bool, bool, bool, bool]:
+    flags = CallFlag(bits)
+    wanted = (CallFlag.HAS_PEER, CallFlag.HAS_TAG, CallFlag.HAS_COMMUNICATOR, CallFlag.WAITS)
+    has_peer, has_tag, has_communicator, waits = (one in flags for one in wanted)
+    return flags, has_peer, has_tag, has_communicator, waits
+
+
+def _as_calls(rows: Rows, record: Record, routines: Sequence[str], ages: Floats) -> Iterator[Call]:
+    """Calls and requests have their arguments in common."""
+    memberships, rank = record.memberships, rows.ranks()
+    first, stop = (np.searchsorted(memberships.rank, one) for one in (rank, rank + 1))
+    position = rows["communicator"]
+    rows.refuse(
+        (position >= stop - first) | (rows["peer"] >= record.ranks), "has an impossible call"
+    )
+    name, group = np.full((2, len(rank)), UNKNOWN)
+    membership = (first + position)[position >= 0]
+    name[position >= 0], group[position >= 0] = (
+        memberships.name[membership],
+        memberships.local[membership],
+    )
+    columns = rows.tuples(rows["flags"] & sum(CallFlag), "peer", "tag", name, group)
+    for routine, age, (bits, peer, tag, named, local) in zip(
+        routines, ages.tolist(), columns, strict=True
+    ):
+        flags, has_peer, has_tag, has_communicator, waits = _flags(bits)
         known = peer if peer >= 0 or peer == ANY_SOURCE else None
         yield Call(
-            routine="",
-            flags=flags,
-            seconds=0.0,
-            peer=known if CallFlag.HAS_PEER in flags else None,
-            tag=tag if CallFlag.HAS_TAG in flags else None,
-            communicator=communicator,
-            group=None if group == UNKNOWN else group,
-            earlier_peer=known if CallFlag.WAITS in flags else None,
+            routine,
+            flags,
+            age,
+            peer=known if has_peer else None,
+            tag=tag if has_tag else None,
+            communicator=record.names[named] if has_communicator and named != UNKNOWN else None,
+            group=local if has_communicator and local != UNKNOWN else None,
+            earlier_peer=known if waits else None,
         )

@@ -8,6 +8,7 @@ from peerscope.model import Record
 from peerscope.model.arrays import Ints, Mask, sum_by
 from peerscope.model.profile import Profile
 from peerscope.model.tables import COLLECTIVE_FLOWS, NOBODY, Flow
+from peerscope.read.index import Snapshots
 from peerscope.read.profiler import latest_profiles
 from peerscope.snapshots import Snapshot, State
 from peerscope.spec.routines import ROUTINES, routine_named
@@ -36,19 +37,21 @@ _FEW_CALLS = 10
 
 
 def ranks_without_times(
-    latest: Mapping[int, Snapshot], records: Sequence[Snapshot], ranks: int
+    latest: Snapshots, records: Sequence[Snapshot], ranks: int
 ) -> Iterator[str]:
     """`latest` has the components' last snapshot of each rank, and `records` the profiler's."""
-    asked = next(filter(None, (one.fact("asked") for one in latest.values())), None)
+    asked = next(filter(None, latest.fact("asked")[0]), None)
     if not asked and not records:
         return
     flags = " ".join(f"--{name.replace('_', '-')}" for name in (asked or "").split(","))
     despite = f", in spite of {flags}" if asked else ""
     timed, started = {one.rank for one in records if one.has("spans")}, {r.rank for r in records}
     by_cause: dict[str, list[int]] = {}
+    position = {rank: at for at, rank in enumerate(latest.rank.tolist())}
     for rank in range(ranks):
         if rank not in timed:
-            by_cause.setdefault(_cause(latest.get(rank), rank in started), []).append(rank)
+            last = latest.parsed(position[rank]) if rank in position else None
+            by_cause.setdefault(_cause(last, rank in started), []).append(rank)
     for cause, who in by_cause.items():
         yield f"No time profile was stored by {rank_list(who)}{despite}: {cause}"
     options = set((asked or "").split(","))

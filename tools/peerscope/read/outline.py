@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from peerscope.model import Launch
+from peerscope.model.by_rank import ByRank
 from peerscope.model.outline import Outline
 from peerscope.model.site import Ending
 from peerscope.read.rows import layout_of
-from peerscope.read.set_up import origin_of, processors_of, user_name
+from peerscope.read.set_up import origin_of, processor_list, user_name
 from peerscope.read.spool import open_spool_file
 from peerscope.snapshots import Snapshot, State, each_snapshot
 from peerscope.spool import SpooledJob
@@ -45,7 +46,7 @@ def read_outline(found: SpooledJob) -> Outline | None:
                     one = _rank_of(snapshot, nodes.setdefault(snapshot.fact("node"), len(nodes)))
                     latest = ranks[snapshot.rank] = max(one, ranks.get(snapshot.rank, one))
                     if snapshot.rank == 0 and latest is one:
-                        origin = origin_of(snapshot)
+                        origin = origin_of(snapshot.facts, snapshot.started, path)
     if len(sizes) != 1:
         return None
     figures = np.array([one[:-1] for one in ranks.values()], float).T
@@ -63,7 +64,8 @@ def read_outline(found: SpooledJob) -> Outline | None:
     ending: Ending = "finished" if is_final.all() else "killed" if is_killed else "unfinished"
     seconds = float(start_up.clip(0).max() + np.where(rest > 0, rest, nanoseconds).max()) / 1e9
     threads, processor, observed, node = np.array([threads, processor, observed, node], np.int64)
-    lists = [one.processors for one in ranks.values()]
+    texts, which = np.unique([one.processors for one in ranks.values()], return_inverse=True)
+    lists = ByRank[str](texts.tolist(), which).converted(lambda text: text or None)
     return Outline(launch, ending, seconds, threads, processor, observed, node, lists)
 
 
@@ -80,7 +82,7 @@ def _rank_of(snapshot: Snapshot, node: int) -> _Rank:
         int(life["start_up"]),
         int(usage["elapsed"]) + int(life["shut_down"]),
         node,
-        processors_of(snapshot),
+        processor_list(snapshot.fact("processors")) or "",
     )
 
 

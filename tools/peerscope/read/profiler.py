@@ -1,7 +1,6 @@
 """Read the profiler's snapshots. docs/formats.md gives the format."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ from peerscope.model.profile import (
 )
 from peerscope.read.call_sites import sites_of
 from peerscope.read.rows import Rows
-from peerscope.snapshots import Snapshot, State
+from peerscope.snapshots import Snapshot
 from peerscope.spec.stored import NUMBERS
 from peerscope.wording import duration, rank_list
 
@@ -30,21 +29,6 @@ EVENTS = {number: name for name, number in NUMBERS["Event"].items()}
 def without_copies(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
     """In the order they were written. A copy of a node file adds nothing."""
     return list({(one.rank, one.taken, one.checksum): one for one in snapshots}.values())
-
-
-def as_totals(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
-    """Snapshots of no traffic, which stand in for the components' in a job that had none."""
-    return [
-        replace(
-            one,
-            state=State.FINAL if one.fact("finalized") else State.RUNNING,
-            names=(),
-            facts={"node": one.facts.get("node", ())} if one.fact("node") else {},
-            sections={},
-            others=(),
-        )
-        for one in snapshots
-    ]
 
 
 def read_profile(records: Sequence[Snapshot], folder: Path) -> tuple[Profile | None, list[str]]:

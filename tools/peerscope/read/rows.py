@@ -1,33 +1,43 @@
 """Decode a section's rows, as spec/stored.txt lays them out."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from peerscope.model.arrays import Ints, Mask, rows_of
-from peerscope.snapshots import Snapshot
+from peerscope.errors import PeerscopeError
+from peerscope.model.arrays import Ints, Mask, compact, rows_of
+from peerscope.read.batches import Bytes
+from peerscope.read.index import LAST_USES, Snapshots
+from peerscope.snapshots import Snapshot, fault_in
 from peerscope.spec.stored import SECTIONS
 
 
 @cache
 def layout_of(section: str) -> np.dtype[Any]:
-    return np.dtype(SECTIONS[section].dtype)
+    return np.dtype(SECTIONS["uses" if section == LAST_USES else section].dtype)
 
 
 class Rows:
-    """One section of many snapshots, end to end."""
+    """One section of many snapshots, end to end. `data` is its bytes, if they have been read."""
 
-    def __init__(self, snapshots: Sequence[Snapshot], section: str) -> None:
-        layout = layout_of(section)
-        parts = [snapshot.take(section) for snapshot in snapshots]
-        self.counts, rest = np.divmod(np.array(list(map(len, parts)), np.int64), layout.itemsize)
-        if rest.any():
-            raise snapshots[int(rest.argmax())].fault("has half a row")
-        self._rows = np.frombuffer(b"".join(parts), layout)
-        self._snapshots = snapshots
+    def __init__(
+        self, snapshots: Snapshots | Sequence[Snapshot], section: str, data: Bytes | None = None
+    ) -> None:
+        self._snapshots, layout = snapshots, layout_of(section)
+        if isinstance(snapshots, Snapshots):
+            sizes = snapshots.sizes(section)
+            data = snapshots.sections(section)[0] if data is None else data
+        else:
+            parts = [snapshot.take(section) for snapshot in snapshots]
+            sizes = np.array(list(map(len, parts)), np.int64)
+            data = np.frombuffer(b"".join(parts), np.uint8)
+        self.counts = (sizes // layout.itemsize).astype(np.int64)
+        if (is_cut := sizes != self.counts * layout.itemsize).any():
+            raise self._fault(int(is_cut.argmax()), "has half a row")
+        self._rows: NDArray[Any] = data.view(layout)
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         """A view, which keeps all the columns in memory."""
@@ -46,26 +56,41 @@ class Rows:
         return np.repeat(np.asarray(of_snapshot, np.int32), self.counts)
 
     def ranks(self) -> Ints:
-        return self.each([snapshot.rank for snapshot in self._snapshots])
+        of = self._snapshots
+        return self.each(of.rank if isinstance(of, Snapshots) else [one.rank for one in of])
 
     def resolve(self, column: str, what: str, counts: Ints, starts: Ints) -> Ints:
         """Turn positions in each snapshot's own table of `what` into positions in a joined one."""
-        self.refuse(self[column] >= self.each(counts), f"refers to a {what} that it lacks")
-        return self[column].astype(np.int32) + self.each(starts)
+        positions = np.ascontiguousarray(self[column])
+        if len(positions) and positions.max() >= counts.min():
+            self.refuse(positions >= self.each(counts), f"refers to a {what} that it lacks")
+        return positions.astype(np.int32) + self.each(starts)
 
     def names(self, column: str, index: dict[str, int]) -> Ints:
         """A column of names as positions in `index`, which grows as needed."""
-        # Snapshots with equal names share one list, so each list is looked up once.
-        start_of: dict[int, int] = {}
-        joined: list[int] = []
-        for names in (snapshot.names for snapshot in self._snapshots):
-            if start_of.setdefault(id(names), len(joined)) == len(joined):
-                joined += [index.setdefault(name, len(index)) for name in names]
-        spans = [(len(one.names), start_of[id(one.names)]) for one in self._snapshots]
-        rows = self.resolve(column, "name", *np.array(spans, np.int64).reshape(-1, 2).T)
+        lists, which = self._lists
+        lengths = np.array(list(map(len, lists)), np.int64)
+        joined = [index.setdefault(name, len(index)) for names in lists for name in names]
+        rows = self.resolve(column, "name", lengths[which], (np.cumsum(lengths) - lengths)[which])
         positions: Ints = np.array(joined, np.int32)[rows]
         return positions
 
     def refuse(self, bad: Mask, fault: str) -> None:
         if bad.any():
-            raise self._snapshots[self.each(range(len(self.counts)))[bad.argmax()]].fault(fault)
+            raise self._fault(int(np.searchsorted(np.cumsum(self.counts), bad.argmax() + 1)), fault)
+
+    @cached_property
+    def _lists(self) -> tuple[list[Sequence[str]], Ints]:
+        """The distinct lists of names, and which each snapshot has."""
+        if isinstance(self._snapshots, Snapshots):
+            lists, of_snapshot = self._snapshots.names()
+            used, which = compact(of_snapshot)
+            return [lists[one] for one in used.tolist()], which
+        numbers: dict[Sequence[str], int] = {}
+        found = [numbers.setdefault(one.names, len(numbers)) for one in self._snapshots]
+        return list(numbers), np.array(found, np.int64)
+
+    def _fault(self, at: int, what: str) -> PeerscopeError:
+        if isinstance(of := self._snapshots, Snapshots):
+            return fault_in(of.path(at), int(of.rank[at]), what)
+        return fault_in(of[at].path, of[at].rank, what)

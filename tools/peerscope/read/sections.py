@@ -1,37 +1,44 @@
 """Join the sections of many snapshots into the model's tables."""
 
-from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
+from peerscope import parallel
 from peerscope.errors import PeerscopeError
 from peerscope.model import Record
 from peerscope.model.arrays import Ints, count_within, run_starts
+from peerscope.model.record import Sections
 from peerscope.model.tables import (
     BUCKETS,
     NOBODY,
     OTHER_JOB,
     UNKNOWN,
     Counters,
+    Counts,
     Flow,
     Groups,
     Memberships,
     Sizes,
 )
-from peerscope.read.rows import Rows
-from peerscope.snapshots import Snapshot
+from peerscope.read.index import Snapshots
+from peerscope.read.rows import Rows, layout_of
 
 MAX_GROUP_MEMBERS = 2**27
+_ROWS_IN_A_PART = 150_000
 
 
 class Joiner:
     """Makes the records of one job, which share their groups."""
 
-    def __init__(self, snapshots: Sequence[Snapshot], ranks: int) -> None:
+    def __init__(self, snapshots: Snapshots, ranks: int) -> None:
         self._ranks = ranks
         self._ids, self._groups = _groups(Rows(snapshots, "groups"), ranks)
+        # Several matrices are often made of one part, one after the other.
+        self._latest = lru_cache(parallel.THREADS + 1)(lambda read, *ends: read(*ends))
 
-    def record(self, snapshots: Sequence[Snapshot]) -> Record:
+    def record(self, snapshots: Snapshots, node_of_rank: Ints | None = None) -> Record:
+        snapshots = snapshots.take(np.argsort(snapshots.rank, kind="stable"))
         names = {"": 0}
         rows = Rows(snapshots, "communicators")
         local, inter = self._group(rows["local"]), rows["remote"] != 0
@@ -39,23 +46,44 @@ class Joiner:
             rank=rows.ranks(),
             name=rows.names("name", names),
             local=local,
-            peers=np.where(inter, self._group(rows["remote"]), local),
+            peers=np.where(inter, self._group(rows["remote"]), local) if inter.any() else local,
             position=np.where(inter, -1, rows["position"]),
             flags=rows["flags"].astype(np.int32),
         )
-        counters = self._counters(Rows(snapshots, "traffic"), rows.counts, names)
-        sizes = self._sizes(Rows(snapshots, "sizes"))
+        counts = self._counts(snapshots, np.append(0, np.cumsum(rows.counts)), names)
+        sections = partial(_other_sections, snapshots)
+        return Record(
+            self._ranks, list(names), self._groups, memberships, counts, node_of_rank, sections
+        )
 
-        others: dict[int, dict[int, list[bytes]]] = {}
-        for snapshot in snapshots:
-            for section, data in snapshot.others:
-                others.setdefault(section, {}).setdefault(snapshot.rank, []).append(data)
-        return Record(self._ranks, list(names), self._groups, memberships, counters, sizes, others)
+    def _counts(
+        self, snapshots: Snapshots, memberships_before: Ints, names: dict[str, int]
+    ) -> Counts:
+        def read(first: int, stop: int) -> tuple[Counters, Sizes]:
+            start, end = np.searchsorted(snapshots.rank, np.array([first, stop], np.int32))
+            some, before = snapshots.take(slice(start, end)), memberships_before[start : end + 1]
+            traffic, sizes = some.sections("traffic", "sizes")
+            return (
+                self._counters(Rows(some, "traffic", traffic), before, names),
+                self._sizes(Rows(some, "sizes", sizes)),
+            )
+
+        if snapshots.index.batch:
+            return Counts.held(self._ranks, *read(0, self._ranks))
+        so_far = np.cumsum(
+            snapshots.sizes("traffic") // layout_of("traffic").itemsize, dtype=np.int64
+        )
+        cuts = snapshots.rank[run_starts(so_far // _ROWS_IN_A_PART)[1:]].tolist()
+        bounds = sorted({0, *cuts, self._ranks})
+        return Counts(bounds, partial(self._latest, read), int(so_far.max(initial=0)))
 
     def _group(self, ids: Ints) -> Ints:
-        return np.where(np.isin(ids, self._ids), np.searchsorted(self._ids, ids), UNKNOWN)
+        if not len(self._ids):
+            return np.full(len(ids), UNKNOWN, np.int32)
+        at = np.searchsorted(self._ids[:-1], ids).astype(np.int32)
+        return np.where(self._ids[at] == ids, at, UNKNOWN)
 
-    def _counters(self, rows: Rows, counts: Ints, names: dict[str, int]) -> Counters:
+    def _counters(self, rows: Rows, memberships_before: Ints, names: dict[str, int]) -> Counters:
         peer = rows["peer"].copy()
         rows.refuse(
             (peer >= self._ranks) | ((peer < NOBODY) & (peer > OTHER_JOB)), "has an impossible peer"
@@ -66,7 +94,7 @@ class Joiner:
             peer=peer,
             flow=rows["kind"].astype(np.int8),
             membership=rows.resolve(
-                "communicator", "communicator", counts, np.cumsum(counts) - counts
+                "communicator", "communicator", np.diff(memberships_before), memberships_before[:-1]
             ),
             cause=rows.names("cause", names),
             bytes=np.where(peer == NOBODY, 0, rows["bytes"]),
@@ -82,6 +110,14 @@ class Joiner:
         return Sizes(rows.ranks(), rows["peer"].copy(), flow, bucket, rows["messages"].copy())
 
 
+def _other_sections(snapshots: Snapshots) -> Sections:
+    others: dict[int, dict[int, list[bytes]]] = {}
+    for snapshot in snapshots:
+        for section, data in snapshot.others:
+            others.setdefault(section, {}).setdefault(snapshot.rank, []).append(data)
+    return others
+
+
 def _groups(rows: Rows, ranks: int) -> tuple[Ints, Groups]:
     """The sorted ids, and their groups. Of the many copies of a group, the first is used."""
     first, count, stride = rows.ints("first", "count", "stride")
@@ -91,7 +127,7 @@ def _groups(rows: Rows, ranks: int) -> tuple[Ints, Groups]:
         (count < 1) | ~(inside | ((first == -1) & (stride == 0))), "has an impossible group"
     )
 
-    starts = run_starts(rows["id"], rows.each(range(len(rows.counts))))
+    starts = run_starts(rows["id"], rows.each(np.arange(len(rows.counts))))
     ids, copy = np.unique(rows["id"][starts], return_index=True)
     run_counts = np.diff(starts, append=len(first))[copy]
     runs = np.repeat(starts[copy], run_counts) + count_within(run_counts)

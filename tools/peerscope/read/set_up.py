@@ -8,9 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from peerscope.model.by_rank import ByRank
+from peerscope.model.job import Facts
 from peerscope.model.set_up import Allocation, Node, SetUp, processors_in
 from peerscope.read.application import application, is_interpreter
-from peerscope.snapshots import Snapshot
+from peerscope.read.index import Snapshots
 
 # Each batch system's variable for a field of `Launch`.
 _BATCH = {
@@ -25,24 +29,23 @@ _PROCESSOR_LIST = re.compile(r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*")
 _LATEST_START = 2**33  # in seconds since 1970
 
 
-def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
-    first = latest.get(0)
+def read_set_up(latest: Snapshots, ranks: int) -> SetUp:
+    """`latest` has a snapshot of each rank that left any, in order."""
+    first = latest.facts_of(0) if latest.rank[0] == 0 else {}
     environment = _pairs(first, "environment")
-    nodes = {
-        snapshot.fact("node") or "": _node(snapshot, environment)
-        for snapshot in latest.values()
-        if "node_processors" in snapshot.facts
-    }
+    of_nodes = map(latest.facts_of, np.flatnonzero(latest.has_fact("node_processors")).tolist())
+    nodes = {_last(facts, "node") or "": _node(facts, environment) for facts in of_nodes}
 
     def names(key: str) -> list[str]:
-        lists = {snapshot.fact(key) for snapshot in latest.values()}
-        return sorted({name for one in lists if one for name in one.split(",")})
+        return sorted({name for one in latest.fact(key)[0] if one for name in one.split(",")})
 
-    def by_rank(key: str) -> dict[int, str]:
-        return {rank: text for rank, snapshot in latest.items() if (text := snapshot.fact(key))}
+    def by_rank(key: str) -> ByRank[str]:
+        values, which = latest.fact(key)
+        of_rank = np.full(ranks if values else 0, -1, np.int32)
+        of_rank[latest.rank[which >= 0]] = which[which >= 0]
+        return ByRank(values, of_rank).converted(lambda text: text or None)
 
-    command = first.facts.get("argument") if first else None
-    launcher = first.fact("launcher") if first else None
+    command, launcher = first.get("argument"), _last(first, "launcher")
     tasks = environment.get("SLURM_STEP_NUM_TASKS" if launcher == "srun" else "PMI_SIZE")
     return SetUp(
         pml=next(iter(names("pml")), None),
@@ -50,7 +53,7 @@ def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
         between_nodes=names("between_nodes"),
         parameters=dict(sorted(_pairs(first, "parameter").items())),
         environment={k: v for k, v in sorted(environment.items()) if k.startswith(_SETTINGS)},
-        processors={r: t for r, t in by_rank("processors").items() if _PROCESSOR_LIST.fullmatch(t)},
+        processors=by_rank("processors").converted(processor_list),
         files=by_rank("file"),
         nodes=nodes,
         allocation=_allocation(environment, len(nodes)),
@@ -59,33 +62,30 @@ def read_set_up(latest: Mapping[int, Snapshot]) -> SetUp:
         tasks_launched=None if launcher in (None, "mpirun") else _count(tasks),
         io=next(iter(names("io")), None),
         lacks_single_copy=bool(names("single_copy")),
-        sanitizers=first.facts.get("sanitizer", ()) if first else (),
-        unknown_parameters=first.facts.get("unknown_parameter", ()) if first else (),
-        quotas={
-            rank: (int(found[1]) / 1000, found[2])
-            for rank, text in by_rank("cpu_quota").items()
-            if (found := re.fullmatch(r"(\d{1,9}),(\w+)", text))
-        },
+        wrote_files=bool(latest.fact("wrote")[0]),
+        sanitizers=first.get("sanitizer", ()),
+        unknown_parameters=first.get("unknown_parameter", ()),
+        quotas=by_rank("cpu_quota").converted(_quota),
     )
 
 
-def processors_of(snapshot: Snapshot) -> str:
-    """Those that the rank may use; empty if unknown."""
-    text = snapshot.fact("processors") or ""
-    return text if _PROCESSOR_LIST.fullmatch(text) else ""
+def processor_list(text: str | None) -> str | None:
+    return text if text and _PROCESSOR_LIST.fullmatch(text) else None
 
 
-def origin_of(first: Snapshot | None) -> dict[str, Any]:
-    """The fields of `Launch` that say who ran what, from rank 0's snapshot."""
-    if first is None:
-        return {}
-    environment = _pairs(first, "environment")
-    seconds = first.started // 10**9
+def _quota(text: str) -> tuple[float, str] | None:
+    found = re.fullmatch(r"(\d{1,9}),(\w+)", text)
+    return (int(found[1]) / 1000, found[2]) if found else None
+
+
+def origin_of(first: Facts, nanoseconds: int, path: Path) -> dict[str, Any]:
+    """The fields of `Launch` that say who ran what, from rank 0's facts, start and file."""
+    environment, seconds = _pairs(first, "environment"), nanoseconds // 10**9
     started = datetime.fromtimestamp(seconds, timezone.utc) if 0 < seconds < _LATEST_START else None
     return {
-        "user": first.fact("user") or owner_of(first.path),
+        "user": _last(first, "user") or owner_of(path),
         "started": started and started.strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "executable": application(first.facts.get("argument", ()), first.fact("program")),
+        "executable": application(first.get("argument", ()), _last(first, "program")),
         **{
             key: next((environment[name] for name in names if environment.get(name)), None)
             for key, names in _BATCH.items()
@@ -108,9 +108,12 @@ def user_name(number: int) -> str:
         return str(number)
 
 
-def _pairs(snapshot: Snapshot | None, key: str) -> dict[str, str]:
-    settings = snapshot.facts.get(key, ()) if snapshot else ()
-    return {name: value for name, _, value in (one.partition("=") for one in settings)}
+def _last(facts: Facts, key: str) -> str | None:
+    return facts[key][-1] if key in facts else None
+
+
+def _pairs(facts: Facts, key: str) -> dict[str, str]:
+    return {name: value for name, _, value in (one.partition("=") for one in facts.get(key, ()))}
 
 
 def _count(text: str | None) -> int | None:
@@ -118,23 +121,23 @@ def _count(text: str | None) -> int | None:
 
 
 def _list_size(text: str | None) -> int | None:
-    return len(processors_in(text)) if text and _PROCESSOR_LIST.fullmatch(text) else None
+    return len(processors_in(text)) if processor_list(text) else None
 
 
-def _node(snapshot: Snapshot, environment: Mapping[str, str]) -> Node:
-    busy, memory = (_count(snapshot.fact(key)) for key in ("node_busy", "node_memory"))
+def _node(facts: Facts, environment: Mapping[str, str]) -> Node:
+    busy, memory = (_count(_last(facts, key)) for key in ("node_busy", "node_memory"))
     megabytes = _count(environment.get("SLURM_MEM_PER_NODE")) or (
         (_count(environment.get("SLURM_MEM_PER_CPU")) or 0)
         * (_count(environment.get("SLURM_CPUS_ON_NODE")) or 0)
     )
-    limit = _count(snapshot.fact("memory_limit")) or megabytes * 2**20
+    limit = _count(_last(facts, "memory_limit")) or megabytes * 2**20
     return Node(
-        processors=_count(snapshot.fact("node_processors")),
-        threads_per_core=_list_size(snapshot.fact("first_core")) or 1,
+        processors=_count(_last(facts, "node_processors")),
+        threads_per_core=_list_size(_last(facts, "first_core")) or 1,
         memory_bytes=memory,
-        devices=sorted(snapshot.facts.get("device", ())),
+        devices=sorted(facts.get("device", ())),
         busy_seconds=None if busy is None else busy / 1e9,
-        allowed_processors=_list_size(snapshot.fact("cpuset")),
+        allowed_processors=_list_size(_last(facts, "cpuset")),
         limit_bytes=limit if 0 < limit < (memory or 0) else None,
     )
 

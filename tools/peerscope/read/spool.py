@@ -3,8 +3,10 @@
 import contextlib
 import errno
 import os
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,13 +14,14 @@ from peerscope import spool
 from peerscope.accounts import with_rights_of
 from peerscope.errors import PeerscopeError
 from peerscope.model import Job
-from peerscope.read.run_folder import job_of_snapshots
+from peerscope.read.job import Folder, job_of
+from peerscope.read.scan import scan_of
 from peerscope.read.set_up import user_name
-from peerscope.snapshots import Snapshot, State, split_snapshots
+from peerscope.read.sources import Copies, stored
 from peerscope.spool import SpooledJob
 
-# The other types would lead to the files that they name.
-_SELF_CONTAINED = (State.RUNNING, State.FINAL, State.STACKS)
+# Changing accounts is for the whole process, and the parts of a large job are read by threads.
+_OPENING = threading.Lock()
 
 
 class SwappedError(PeerscopeError):
@@ -42,24 +45,31 @@ def read_spool_file(path: Path) -> Job:
 
 def read_spooled_job(found: SpooledJob, most_bytes: int = -1) -> tuple[Job, bool]:
     """Also whether damage has cost the job a rank. FileNotFoundError if all its files have gone."""
-    snapshots: list[Snapshot] = []
-    damage, inputs = [], []
+    sources, copies = [], Copies()
     # Parts first: one goes away only when the job's file has all that it held.
     for name in sorted(found.names, key=spool.is_part, reverse=True):
         path = found.folder / name
+        opener = partial(open_spool_file, path, found.uid)
         with contextlib.suppress(FileNotFoundError):
-            whole, damaged = split_snapshots(path, _bytes_of(path, found.uid, most_bytes))
-            inputs.append(path)
-            snapshots += (one for one in whole if one.state in _SELF_CONTAINED)
-            # A part has the remains of older snapshots between its whole ones.
-            if damaged and not spool.is_part(name):
-                damage.append((path, damaged))
-    if not inputs:
+            if spool.is_part(name):
+                sources.append(copies.of(path, opener, most_bytes))
+                continue
+            with opener() as file:
+                source = stored(path, os.fstat(file.fileno()), opener)
+            sources.append(
+                source if most_bytes < 0 else replace(source, size=min(source.size, most_bytes))
+            )
+    if not sources:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(found.path))
-    if all(one.state == State.STACKS for one in snapshots):
+    scan, files = scan_of(sources, by_time=True)
+    if scan is None:
         raise PeerscopeError(f"{found.path} holds no whole snapshot")
-    snapshots.sort(key=lambda one: one.taken)
-    job = job_of_snapshots(snapshots, damage, inputs)
+    # A part has the remains of older snapshots between its whole ones.
+    damage = [(one.path, size) for one, size in files.damage() if not one.is_live]
+    launch = replace(scan.launch(), number=1)
+    job = job_of(
+        scan, Folder(Path(os.devnull), damage), [launch], launch, [one.path for one in sources]
+    )
     launch = replace(job.launch, user=user_name(found.uid))
     job = replace(job, launch=launch, launches=[launch], folder=found.path)
     return job, bool(damage) and not job.recorded.all()
@@ -71,16 +81,11 @@ def open_spool_file(path: Path, uid: int) -> Iterator[BinaryIO]:
 
     def opener(name: str, flags: int) -> int:
         flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-        return with_rights_of(uid, lambda: os.open(name, flags))
+        with _OPENING:
+            return with_rights_of(uid, lambda: os.open(name, flags))
 
     with open(path, "rb", opener=opener) as file:
         status = os.fstat(file.fileno())
         if fault := spool.fault_of(status) or ("another user's" if status.st_uid != uid else None):
             raise SwappedError(f"{path} is {fault}")
         yield file
-
-
-def _bytes_of(path: Path, uid: int, most: int) -> bytes:
-    with open_spool_file(path, uid) as file:
-        size = os.fstat(file.fileno()).st_size
-        return file.read(size if most < 0 else min(size, most))

@@ -1,11 +1,13 @@
 """Join the collectors' stacks into one tree. No file that they name is opened."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from peerscope.model.arrays import Ints, count_within
+from peerscope.model.arrays import Ints, count_within, rows_of
 from peerscope.model.stacks import Frame, LastStacks, Module, SampledRanks, Stacks, StackTimes
+from peerscope.read.index import Snapshots
 from peerscope.read.rows import Rows
 from peerscope.snapshots import Snapshot
 
@@ -14,14 +16,22 @@ _SLICES = 32
 _LONGEST = 10 * 365 * 86400 * 10**9
 
 
-def latest_of_each(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
+def latest_of_each(snapshots: Snapshots) -> Snapshots:
     """A collector stores each part again and again, under the first rank that came to it."""
-    in_order = sorted(snapshots, key=lambda one: one.taken)
-    return list({(one.rank, one.fact("since"), one.fact("part")): one for one in in_order}.values())
+    in_order = snapshots.take(np.argsort(snapshots.header("taken"), kind="stable"))
+    keys = rows_of(in_order.rank, in_order.fact("since")[1], in_order.fact("part")[1])
+    return in_order.take(np.array(list({key: at for at, key in enumerate(keys)}.values()), int))
 
 
-def read_stacks(snapshots: Sequence[Snapshot], ranks: int) -> Stacks | None:
-    if not (snapshots := [one for one in snapshots if one.has("stacks")]):
+def read_stacks(stored: Snapshots, node_of_rank: Ints, stand_in: Ints | None) -> Stacks | None:
+    """Of a large job, it reads the times of the stand-ins alone."""
+    stored, ranks = stored.take(stored.has("stacks")), len(node_of_rank)
+    is_wanted = np.ones(len(stored), np.bool_)
+    if stand_in is not None:
+        nodes = node_of_rank[stand_in == np.arange(ranks)]
+        is_wanted = np.isin(node_of_rank[stored.rank.clip(0, ranks - 1)], nodes)
+    wanted = stored.take(is_wanted | stored.has("last_stacks"))
+    if not (snapshots := list(wanted)):
         return None
     frames, frame_of_row, frame_counts = _frames(snapshots)
     rows = Rows(snapshots, "stacks")
@@ -47,6 +57,8 @@ def read_stacks(snapshots: Sequence[Snapshot], ranks: int) -> Stacks | None:
     sampled, step, times = _times(
         snapshots, ranks, stacks_in(of := Rows(snapshots, "stack_times")), of
     )
+    if stand_in is not None:
+        sampled, times = _weighted(sampled, times, stand_in)
     rank, *rest = last.ints("rank", "state", "threads", "age")
     return Stacks(
         frames,
@@ -57,8 +69,19 @@ def read_stacks(snapshots: Sequence[Snapshot], ranks: int) -> Stacks | None:
         step,
         times,
         LastStacks(rank, stacks_in(last), *rest),
-        has_running_code=all(one.fact("running") != "absent" for one in snapshots),
+        has_running_code=not stored.has_fact("running", "absent").any(),
+        stand_in=stand_in,
     )
+
+
+def _weighted(
+    ranks: SampledRanks, times: StackTimes, stand_in: Ints
+) -> tuple[SampledRanks, StackTimes]:
+    count = np.bincount(stand_in, minlength=len(stand_in))
+    ranks = replace(ranks, stands_for=count[ranks.rank]).take(count[ranks.rank] > 0)
+    times = times.take(count[times.rank] > 0)
+    weight = count[times.rank] * len(ranks) / max(int(ranks.stands_for.sum()), 1)
+    return ranks, replace(times, time=np.rint(times.time * weight).astype(np.int64))
 
 
 def _frames(snapshots: Sequence[Snapshot]) -> tuple[list[Frame], Ints, Ints]:
@@ -148,4 +171,8 @@ def _times(
     covered = np.zeros(len(distinct), np.int64)
     np.maximum.at(covered, which, figures[0])
     error, own = (np.bincount(which, one, len(distinct)).astype(np.int64) for one in figures[1:])
-    return SampledRanks(distinct, covered, error, own), step, times
+    return (
+        SampledRanks(distinct, covered, error, own, np.ones(len(distinct), np.int64)),
+        step,
+        times,
+    )

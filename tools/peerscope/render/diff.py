@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from peerscope.analyse.diff import Change, Comparison
 from peerscope.analyse.diff_set_up import Causes, Setting
 from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, known
+from peerscope.render.json import SCHEMA, dump_json
 from peerscope.render.markdown import render_markdown
-from peerscope.render.report import SCHEMA, dump_json
 from peerscope.render.text import render_text
 from peerscope.wording import duration, size
 

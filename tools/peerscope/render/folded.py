@@ -65,6 +65,6 @@ def folded(code: Code) -> Iterator[str]:
     while left:
         branch, callers = left.pop()
         path = callers + printable(branch.name).replace(";", ":")
-        if microseconds := round(branch.own_seconds * code.ranks * 1e6):
+        if microseconds := round(branch.own_seconds * code.ranks_in_all * 1e6):
             yield f"{path} {microseconds}\n"
         left += [(one, f"{path};") for one in branch.callees.values()]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from peerscope.analyse.placement import Nodes, Placement, slot_of_rank
 from peerscope.render.blocks import Note, Number, Table, count_cell, size_cell
-from peerscope.render.report import dump_json
+from peerscope.render.json import dump_json
 from peerscope.render.text import render_text
 from peerscope.wording import ROUNDING, counted, percent
 

@@ -8,7 +8,7 @@ from peerscope.analyse.hangs import STUCK_SECONDS, Hangs
 from peerscope.model import KINDS, Job
 from peerscope.render.blocks import Sentences
 from peerscope.render.calls import call_table
-from peerscope.render.report import SCHEMA, dump_json
+from peerscope.render.json import SCHEMA, json_pieces
 from peerscope.render.sections import job as job_section
 from peerscope.render.sections import ranks as ranks_section
 from peerscope.render.stacks import groups_json, merged_stacks, rank_table
@@ -39,8 +39,8 @@ def as_text(job: Job, hangs: Hangs, in_full: bool = False) -> str:
     )
 
 
-def as_json(job: Job, hangs: Hangs) -> str:
-    return dump_json(
+def as_json(job: Job, hangs: Hangs) -> Iterator[str]:
+    return json_pieces(
         {
             "schema": SCHEMA,
             **job_section.SECTION.json(job),

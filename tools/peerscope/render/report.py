@@ -1,7 +1,6 @@
 """The report in each of its formats."""
 
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from html import escape
@@ -11,11 +10,11 @@ from peerscope.model import Job
 from peerscope.render.blocks import Block, Part, Section, Sentences, Table
 from peerscope.render.first_screen import first_screen
 from peerscope.render.html import Page, render_page
+from peerscope.render.json import SCHEMA, json_pieces
 from peerscope.render.sections import BESIDE, FIRST, QUESTIONS, rank_times
 from peerscope.render.text import render_text
 from peerscope.wording import counted
 
-SCHEMA = 1
 _FULL_ROWS = 20
 
 
@@ -39,11 +38,11 @@ def as_summary(job: Job, chosen: Sequence[Section]) -> str:
     return render_text(_parts(job, [one for one in chosen if one in FIRST])).rstrip()
 
 
-def as_json(job: Job, chosen: Sequence[Section]) -> str:
+def as_json(job: Job, chosen: Sequence[Section]) -> Iterator[str]:
     report: dict[str, object] = {"schema": SCHEMA}
     for section in progress.track(chosen, "analysing"):
         report |= section.json(job)
-    return dump_json(report)
+    return json_pieces(report)
 
 
 def as_html(job: Job, chosen: Sequence[Section]) -> str:
@@ -64,10 +63,6 @@ def as_frame(job: Job, chosen: Sequence[Section]) -> str:
         f'<iframe title="peerscope" sandbox="allow-scripts" srcdoc="{escape(page)}" '
         'style="width:100%;height:680px;border:0;resize:vertical"></iframe>'
     )
-
-
-def dump_json(document: Mapping[str, object]) -> str:
-    return json.dumps(document, indent=2) + "\n"
 
 
 def _title(job: Job) -> str:
@@ -100,7 +95,7 @@ def _take(parts: dict[str, Sequence[Block]], sections: Iterable[Section]) -> lis
     return [(one.title, parts.pop(one.title)) for one in sections if one.title in parts]
 
 
-FORMATS: dict[str, Callable[[Job, Sequence[Section]], str]] = {
+FORMATS: dict[str, Callable[[Job, Sequence[Section]], str | Iterator[str]]] = {
     "text": as_text,
     "json": as_json,
     "html": as_html,

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from peerscope.analyse.rates import Rates
-from peerscope.model import Job, Pairs
+from peerscope.analyse.rates import Rates, per_second
+from peerscope.model import Job
 from peerscope.render.blocks import Block, Cell, Note, Number, Table
 from peerscope.render.calls import call_table
 from peerscope.render.sections import core_hours, functions, last_calls
@@ -16,24 +14,20 @@ _ROWS = 5
 
 
 def as_text(job: Job, rates: Rates, state: str, stalled_seconds: float) -> str:
-    every = Pairs.join(list(rates.sent.values())).merged()
     heading = (
         f"{counted(job.ranks, 'rank')}, {duration(job.launch.seconds or 0)} into the job, {state}. "
         f"Rates are of the last {duration(rates.seconds.max())}."
     )
-    totals = [
-        [kind, *_rate_cells(*rates.per_second(pairs).sum(axis=1))]
-        for kind, pairs in rates.sent.items()
-    ]
+    totals = [[kind, *_rate_cells(*one)] for kind, one in rates.totals.items()]
     return render_text(
         [
             (heading, [Table(["traffic", "bytes/s", "messages/s"], totals)]),
             ("So far", core_hours.SECTION.blocks(job)),
             ("Functions so far", functions.SECTION.blocks(job)),
             ("Now", last_calls.PLACES.blocks(job)),
-            ("Busiest pairs", [_busiest(rates, every)]),
+            ("Busiest pairs", [_busiest(rates)]),
             ("Time in MPI", _share(job, rates)),
-            ("Stalled", _stalled(job, rates, every, stalled_seconds)),
+            ("Stalled", _stalled(job, rates, stalled_seconds)),
         ]
     )
 
@@ -42,11 +36,11 @@ def _rate_cells(sent: float, messages: float) -> list[Cell]:
     return [Number(size(sent)), Number(f"{messages:,.{int(0 < messages < 10)}f}")]
 
 
-def _busiest(rates: Rates, pairs: Pairs) -> Table:
-    speeds = rates.per_second(pairs)
+def _busiest(rates: Rates) -> Table:
+    pairs, speeds = rates.busiest, per_second(rates.busiest, rates.seconds)
     rows = [
         [f"{pairs.source[row]} -> {pairs.destination[row]}", *_rate_cells(*speeds[:, row])]
-        for row in np.argsort(-speeds[0], kind="stable")[:_ROWS]
+        for row in range(len(pairs))
     ]
     return Table(["ranks", "bytes/s", "messages/s"], rows)
 
@@ -63,18 +57,17 @@ def _share(job: Job, rates: Rates) -> Iterator[Block]:
         yield Note("Not measured. It needs timing (pml_monitoring_time), or --profile.")
 
 
-def _stalled(job: Job, rates: Rates, pairs: Pairs, least: float) -> Iterator[Block]:
+def _stalled(job: Job, rates: Rates, least: float) -> Iterator[Block]:
     stalled = {
         rank: seen
         for rank, seen in job.unfinished.items()
         if seen.call is not None and seen.call.seconds >= least
     }
     yield call_table(stalled, _ROWS)
-    sending = set(pairs.source.tolist())
     quiet = [
         rank
         for rank, seen in job.unfinished.items()
-        if not seen.calls and rates.seconds[rank] > 0 and rank not in sending
+        if not seen.calls and rates.seconds[rank] > 0 and not rates.has_sent[rank]
     ]
     if quiet:
         yield Note(f"Nothing was sent by {rank_list(quiet)}.")

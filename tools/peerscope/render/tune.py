@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from peerscope.model.tuning import Trial, Tuning
 from peerscope.render.blocks import Block, Note, Number, Table, Widget, known
-from peerscope.render.report import SCHEMA, dump_json
+from peerscope.render.json import SCHEMA, dump_json
 from peerscope.render.text import render_text
 from peerscope.wording import duration, percent, printable
 

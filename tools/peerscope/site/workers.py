@@ -20,7 +20,7 @@ from peerscope.analyse.job_summary import summarise, summarise_outline
 from peerscope.model.site import JobSummary
 from peerscope.read.outline import read_outline
 from peerscope.read.spool import SwappedError, read_spooled_job
-from peerscope.snapshots import NewerFormatError, TooManyRanksError
+from peerscope.snapshots import NewerFormatError, TooLargeError
 from peerscope.spool import SpooledJob
 
 TOO_LARGE = "too large"
@@ -29,7 +29,8 @@ DAMAGED = "damaged"
 UNREADABLE = "unreadable"
 NOT_ANALYSED = "not analysed"
 
-_MEMORY_PER_BYTE = 8
+# Of a job's files, about a tenth stays in memory.
+_FILE_BYTES_PER_BYTE = 5
 # A worker whose caches hold more of earlier jobs than this is replaced.
 _MOST_KEPT_BYTES = 200 * 10**6
 _LONGEST_JOB_SECONDS = 366 * 86400
@@ -52,11 +53,11 @@ class Limits:
 
     @property
     def file_bytes(self) -> int:
-        return self.memory_bytes // _MEMORY_PER_BYTE
+        return self.memory_bytes * _FILE_BYTES_PER_BYTE
 
     def memory_for(self, job: SpooledJob) -> int:
         """A small file that claims a huge job does not get it all."""
-        return min(self.file_bytes + 4 * _MEMORY_PER_BYTE * job.size, self.memory_bytes)
+        return min(self.memory_bytes // 8 + 32 * job.size, self.memory_bytes)
 
     def seconds_for(self, job: SpooledJob) -> float:
         return self.seconds * (1 + job.size / 10**7)
@@ -180,7 +181,7 @@ def _outcome_of(found: SpooledJob, read: _Read, limits: Limits) -> Outcome:
         return Outcome(skipped=spool.NOT_A_FILE)
     except NewerFormatError:
         return Outcome(skipped=UNREADABLE)
-    except (MemoryError, TooManyRanksError):
+    except (MemoryError, TooLargeError):
         return Outcome(skipped=TOO_LARGE)
     except Exception:  # whatever a made-up file can provoke, the other jobs must be indexed
         return Outcome(skipped=DAMAGED)

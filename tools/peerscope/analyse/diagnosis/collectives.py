@@ -15,9 +15,8 @@ from peerscope.analyse.diagnosis.pricing import NOTABLE_BYTES, priced
 from peerscope.analyse.diagnosis.spelling import Spelling
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.analyse.network import Network
-from peerscope.model import Job, Pairs
-from peerscope.model.arrays import sum_by
-from peerscope.model.tables import Flow
+from peerscope.model import Job
+from peerscope.model.loads import BYTES, ENDS, Loads
 from peerscope.wording import percent, size
 
 _AMPLIFIED_RATIO = 2.5
@@ -36,10 +35,10 @@ def collective_algorithms(job: Job, tree: LossTree | None) -> Iterator[Diagnosis
         sent, asked = cause.sent.bytes, cause.asked_bytes
         if not asked or cause.name not in LEAN or sent < max(NOTABLE_BYTES, _LEAST_SHARE * total):
             continue
-        pairs = _sent_for(job, cause.name)
-        out = sum_by(pairs.source, pairs.bytes, job.ranks)
-        into = sum_by(pairs.destination, pairs.bytes, job.ranks)
-        load = np.maximum(out, into)
+        if tree and sent < _LARGE_MESSAGE * cause.sent.messages:
+            continue
+        loads = _sent_for(job, cause.name)
+        load = np.maximum(*(loads.by_rank(end, BYTES) for end in ENDS))
         ranks, rank = listed(np.flatnonzero(load)), int(load.argmax())
         lean = LEAN[cause.name].times_asked * asked
         served = chief(job.algorithms.served, cause.name)
@@ -63,20 +62,15 @@ def collective_algorithms(job: Job, tree: LossTree | None) -> Iterator[Diagnosis
             ranks, kept = [rank], usual / load[rank]
         else:
             continue
-        if tree and sent < _LARGE_MESSAGE * cause.sent.messages:
-            continue
         cure = advice(cause.name, job.set_up.parameters, Spelling.of(job), served)
         found = Diagnosis("collective-algorithm", cause.name, ranks, evidence, cure)
         network = Network.of(job)
-        seconds, whole = network.seconds(job, pairs).max(), network.seconds(job).max()
-        found = priced(found, tree, float(seconds * (1 - kept)), in_proportion_to=float(whole))
+        seconds, whole = network.seconds(job, loads).max(), network.longest(job)
+        found = priced(found, tree, float(seconds * (1 - kept)), in_proportion_to=whole)
         rows = code.rows_in(cause.name.__eq__) if (code := code_of(job)) else None
         yield located(found, place_of(job, rows), stretch_of_rows(job, rows))
 
 
-def _sent_for(job: Job, routine: str) -> Pairs:
-    counters = job.totals.counters
+def _sent_for(job: Job, routine: str) -> Loads:
     named = np.array([name == routine for name in job.totals.names])
-    rows = named[counters.cause] & (counters.flow == Flow.INTERNAL) & (counters.peer >= 0)
-    one = counters.take(rows)
-    return Pairs(one.rank, one.peer, one.bytes, one.messages)
+    return job.totals.loads(job.totals.traffic(["internal"], only=lambda rows: named[rows.cause]))

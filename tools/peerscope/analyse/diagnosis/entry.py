@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from peerscope.analyse.loss_tree import Branch
 from peerscope.model.change import Change
 from peerscope.model.stacks import Frame
@@ -72,7 +74,8 @@ def continued(sentence: str) -> str:
 
 
 def listed(ranks: Iterable[int]) -> list[int]:
-    return sorted(map(int, ranks))
+    found: list[int] = np.sort(ranks if isinstance(ranks, np.ndarray) else list(ranks)).tolist()
+    return found
 
 
 def agreeing(ranks: Sequence[int], singular: str, plural: str) -> str:

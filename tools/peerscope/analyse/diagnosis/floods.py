@@ -11,14 +11,16 @@ from peerscope.analyse.diagnosis.places import in_place, located, place_of, stre
 from peerscope.analyse.diagnosis.pricing import priced
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.analyse.network import Network
-from peerscope.model import SENT_KINDS, Job
-from peerscope.model.arrays import Ints, Mask, sum_by
+from peerscope.model import Job
+from peerscope.model.arrays import Ints, sum_by
+from peerscope.model.loads import BYTES, SENT
 from peerscope.model.stacks import EMPTY
-from peerscope.model.tables import COLLECTIVE_FLOWS, USER_AND_INTERNAL, Flow
+from peerscope.model.sums import SMALL_LIMITS
+from peerscope.model.tables import USER_AND_INTERNAL
 from peerscope.wording import ROUNDING, counted, percent, size
 
-# Powers of two, as the histogram's buckets are. Only times can show that the second is too small.
-_TINY_BYTES, _SMALL_BYTES = 256, 2048
+# Only times can show that the second is too small.
+_TINY_BYTES, _SMALL_BYTES = SMALL_LIMITS
 _FLOOD_MESSAGES = 10_000
 _FLOOD_PER_SECOND = 100
 
@@ -34,8 +36,7 @@ def _flood(job: Job, tree: LossTree | None, limit: int) -> Iterator[Diagnosis]:
     """Most of a rank's calls are under the limit, and it makes very many."""
     sends, is_lower_bound = _tiny_sends(job, limit)
     collectives, commonest = _tiny_collectives(job, limit)
-    one_sided = np.isin(job.totals.counters.flow, (Flow.RMA_SENT, Flow.RMA_FETCHED))
-    accesses = _tiny_calls(job, one_sided, limit)
+    accesses = job.totals.sums.small_accesses[SMALL_LIMITS.index(limit)]
     counts = sends + collectives + accesses
     rank = int(counts.argmax())
     if counts[rank] < max(_FLOOD_MESSAGES, _FLOOD_PER_SECOND * (job.launch.seconds or 0)):
@@ -68,8 +69,7 @@ def _flood(job: Job, tree: LossTree | None, limit: int) -> Iterator[Diagnosis]:
     found = Diagnosis("small-messages", title, ranks, evidence, advice)
     steps = sends + accesses + collectives * max(np.log2(job.ranks), 1)
     link = Network.of(job).slowest(job)
-    pairs = job.traffic(*SENT_KINDS).pairs
-    volume = np.bincount(pairs.source, pairs.bytes, 1).max() / link.bandwidth
+    volume = job.totals.sent_loads.by_rank(SENT, BYTES).max() / link.bandwidth
     found = priced(found, tree, float(steps.max()) * link.latency, remains=float(volume))
     if tree and code:
         found = replace(found, charges={**found.charges, "computing": _in_binding(tree, code)})
@@ -93,10 +93,8 @@ def _in_binding(tree: LossTree, code: Code) -> float:
 
 
 def _tiny_sends(job: Job, limit: int) -> tuple[Ints, bool]:
-    sizes = job.totals.sizes
-    tiny = (sizes.bucket < limit.bit_length()) & (sizes.flow != Flow.INTERNAL)
-    counts = sum_by(sizes.rank[tiny], sizes.messages[tiny], job.ranks)
-    if not (sizes.flow == USER_AND_INTERNAL).any():
+    counts = job.totals.sums.small_sends[SMALL_LIMITS.index(limit)]
+    if not job.totals.sums.histograms[USER_AND_INTERNAL].any():
         return counts, False
     internal = job.traffic("internal").pairs
     return np.maximum(counts - sum_by(internal.source, internal.messages, job.ranks), 0), True
@@ -104,25 +102,16 @@ def _tiny_sends(job: Job, limit: int) -> tuple[Ints, bool]:
 
 def _tiny_collectives(job: Job, limit: int) -> tuple[Ints, str]:
     """A collective's calls stand under a peer that is no rank. Rooted ones count at their root."""
-    counters = job.totals.counters
-    rows = np.isin(counters.flow, COLLECTIVE_FLOWS) & (counters.peer < 0) & (counters.bytes >= 0)
-    if not job.splits_communicators or not rows.any():
+    sums, names = job.totals.sums, job.totals.names
+    calls = sums.operations
+    is_tiny = calls.bytes // limit < calls.messages
+    if not job.splits_communicators or not is_tiny.any():
         return np.zeros(job.ranks, np.int64), ""
     # One whose counts differ from peer to peer has its bytes under the peers.
-    by_peer = np.isin(counters.flow, COLLECTIVE_FLOWS) & (counters.peer >= 0)
-    names = job.totals.names
-    most_calls = np.ones(len(names), np.int64)
-    np.maximum.at(most_calls, counters.cause[rows], counters.messages[rows])
-    large = by_peer & (counters.bytes // limit >= most_calls[counters.cause])
-    rows &= ~np.isin(counters.cause, counters.cause[large])
-    rows &= counters.bytes // limit < counters.messages
-    commonest = sum_by(counters.cause[rows], counters.messages[rows], len(names)).argmax()
-    return _tiny_calls(job, rows, limit), names[int(commonest)]
-
-
-def _tiny_calls(job: Job, rows: Mask, limit: int) -> Ints:
-    counters = job.totals.counters
-    rows = rows & (counters.bytes // limit < counters.messages)
-    # A fetch also counts as an empty message to its target.
-    rows &= (counters.flow != Flow.RMA_SENT) | (counters.bytes > 0)
-    return sum_by(counters.rank[rows], counters.messages[rows], job.ranks)
+    for cause in np.flatnonzero(sums.most_to_a_peer >= limit):
+        is_its = calls.cause == cause
+        if sums.most_to_a_peer[cause] // limit >= calls.messages[is_its].max(initial=1):
+            is_tiny &= ~is_its
+    messages = calls.messages * is_tiny
+    commonest = sum_by(calls.cause, messages, len(names)).argmax()
+    return sum_by(calls.rank, messages, job.ranks), names[int(commonest)]

@@ -8,29 +8,38 @@ from peerscope.analyse.diagnosis.entry import Diagnosis, listed
 from peerscope.analyse.diagnosis.pricing import NOTABLE_BYTES, priced
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.analyse.network import Network
-from peerscope.model import Job, Pairs
-from peerscope.model.arrays import Ints, sum_by
+from peerscope.model import Job, Pairs, Traffic
+from peerscope.model.amounts import OWN_KINDS
+from peerscope.model.arrays import Floats, Ints
+from peerscope.model.loads import BETWEEN_NODES, BYTES, ENDS, WITHIN_NODE
 from peerscope.wording import ROUNDING, percent, size
 
 FEWEST_RANKS = 4
 _HOT_RANK_RATIO = 3
 _HOT_PAIR_RATIO = 5
+_TO_OTHERS = [WITHIN_NODE, BETWEEN_NODES]
 
 
 def hot_spots(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     """What a collective sends is its algorithm's affair."""
     if job.recorded.sum() < FEWEST_RANKS:
         return
-    pairs = job.traffic("user", "rma").pairs
-    pairs = pairs.take(pairs.source != pairs.destination)
-    if (total := int(pairs.bytes.sum())) < NOTABLE_BYTES:
+    loads = job.totals.own_loads
+    if (total := int(loads.totals[BYTES, _TO_OTHERS].sum())) < NOTABLE_BYTES:
         return
     network = Network.of(job)
-    whole = float(network.seconds(job).max())
+    whole = network.longest(job)
 
-    top = int(pairs.bytes.argmax())
-    ends, most = [int(pairs.source[top]), int(pairs.destination[top])], int(pairs.bytes[top])
-    usual = upper_quartile(job, _busiest_link(pairs, job.ranks), without=ends)
+    sender, most = int(loads.largest_sent.argmax()), int(loads.largest_sent.max())
+    traffic = job.traffic(*OWN_KINDS)
+    pairs = traffic.between(sender, sender + 1)
+    top = pairs.take((pairs.bytes == most) & (pairs.destination != sender)).take(slice(1))
+    ends = [sender, int(top.destination[0])]
+    # What ranks receive takes another pass, and can only raise the usual.
+    usual = upper_quartile(job, loads.largest_sent, without=ends)
+    if most >= max(NOTABLE_BYTES, _HOT_PAIR_RATIO * usual):
+        links = np.maximum(loads.largest_sent, _largest_received(traffic))
+        usual = upper_quartile(job, links, without=ends)
     hot_pair = most >= max(NOTABLE_BYTES, _HOT_PAIR_RATIO * usual)
     if hot_pair:
         apart = job.node_of_rank[ends[0]] != job.node_of_rank[ends[1]]
@@ -45,11 +54,11 @@ def hot_spots(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
             if apart or not job.nodes
             else "Spread that exchange over more ranks, or send only what is needed.",
         )
-        seconds = float(network.seconds(job, pairs.take(np.array([top]))).max())
+        alone = job.totals.loads(Traffic.of_pairs(job.ranks, top))
+        seconds = float(network.seconds(job, alone).max())
         yield priced(found, tree, seconds * (1 - usual / most), in_proportion_to=whole)
 
-    sent = sum_by(pairs.source, pairs.bytes, job.ranks)
-    received = sum_by(pairs.destination, pairs.bytes, job.ranks)
+    sent, received = (loads.by_rank(end, BYTES, _TO_OTHERS) for end in ENDS)
     rank = int((sent + received).argmax())
     load = int(sent[rank] + received[rank])
     usual = upper_quartile(job, sent + received, without=[rank])
@@ -64,18 +73,24 @@ def hot_spots(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
             "Spread its share, or use a collective where it serves the others one by one. "
             + ROUNDING,
         )
-        seconds = float(network.seconds(job, pairs)[rank]) * (unexplained - usual) / load
+        seconds = float(network.seconds(job, loads)[rank]) * (unexplained - usual) / load
         yield priced(found, tree, seconds, in_proportion_to=whole)
 
 
-def _busiest_link(pairs: Pairs, ranks: int) -> Ints:
-    matrix = pairs.matrix(ranks)
-    links: Ints = np.maximum(*(matrix.max(axis=axis).toarray().ravel() for axis in (0, 1)))
-    return links
+def _largest_received(traffic: Traffic) -> Ints:
+    def of_part(pairs: Pairs) -> Pairs:
+        pairs = pairs.take(pairs.source != pairs.destination)
+        return pairs.take(np.argsort(pairs.bytes))
+
+    most = np.zeros(traffic.size, np.int64)
+    for pairs in traffic.each_part(of_part):
+        # Of several values for one place, the last stays.
+        most[pairs.destination] = np.maximum(most[pairs.destination], pairs.bytes)
+    return most
 
 
-def upper_quartile(job: Job, of_rank: Ints, without: list[int]) -> int:
+def upper_quartile(job: Job, of_rank: Ints | Floats, without: list[int]) -> int:
     others = job.recorded.copy()
     others[without] = False
-    values = np.sort(of_rank[others])
-    return int(values[(3 * len(values) - 1) // 4])
+    place = (3 * int(others.sum()) - 1) // 4
+    return int(np.partition(of_rank[others], place)[place])

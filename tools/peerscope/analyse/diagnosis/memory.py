@@ -24,7 +24,7 @@ _MOST_FALLEN = 0.5  # of the growth: a sawtooth can rise at any few moments
 def memory_growth(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     if job.timing is None:
         return
-    usage, course = job.timing.usage, job.timing.course
+    every, usage, course = job.timing.usage, job.timing.in_detail, job.timing.course
     # Towards the end, an application may free it all.
     length = usage.elapsed[np.searchsorted(usage.rank, course.rank)]
     course = course.take(course.elapsed <= _BEFORE_THE_END * length)
@@ -34,10 +34,11 @@ def memory_growth(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     rising = (points >= _FEWEST_POINTS) & (usage.elapsed >= _LEAST_SECONDS * 1e9)
     # Pages of a mapped file are clean, and the kernel takes them back when it must.
     samples = job.timing.samples
-    if samples is not None and len(samples.processes) == len(usage):
-        growth = np.minimum(growth, resident[:, -1] - samples.processes.mapped)
+    if samples is not None and len(samples.processes) == len(every):
+        processes = samples.processes.take(np.searchsorted(every.rank, usage.rank))
+        growth = np.minimum(growth, resident[:, -1] - processes.mapped)
         # An array that is filled slowly was allocated long before.
-        rising &= samples.processes.last_allocation >= usage.elapsed / 3
+        rising &= processes.last_allocation >= usage.elapsed / 3
     rising &= growth >= np.maximum(_LEAST_BYTES, _LEAST_SHARE * resident[:, -1])
     rising &= steps.min(axis=1) >= _STEADY * steps.mean(axis=1)
     falls = np.where(np.diff(course.rank) == 0, -np.diff(course.resident), 0).clip(0)
@@ -46,7 +47,8 @@ def memory_growth(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     if not rising.any():
         return
     row = int(np.where(rising, growth, 0).argmax())
-    ranks, rank = listed(usage.rank[rising]), int(usage.rank[row])
+    stand_in = job.timing.stand_in
+    ranks, rank = listed(every.rank[rising[stand_in]]), int(usage.rank[row])
     rates = growth / (usage.elapsed / 1e9 * _BEFORE_THE_END * (_STEPS - 1) / _STEPS)
     evidence = (
         f"Rank {rank}'s memory rose steadily to {size(usage.peak_resident[row])}, by "
@@ -54,12 +56,12 @@ def memory_growth(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     )
     if len(ranks) > 1:
         evidence += f", and that of {counted(len(ranks) - 1, 'other rank')} rose too"
-    beside = job.node_of_rank[usage.rank] == job.node_of_rank[rank]
+    beside = job.node_of_rank[every.rank] == job.node_of_rank[rank]
     node = job.set_up.nodes.get(job.nodes[job.node_of_rank[rank]])
-    if node and (room := (node.usable_bytes or 0) - usage.peak_resident[beside].sum()) > 0:
+    if node and (room := (node.usable_bytes or 0) - every.peak_resident[beside].sum()) > 0:
         evidence += (
             f"; {'the job would meet its limit' if node.limit_bytes else 'its node would be full'} "
-            f"{duration(room / rates[beside & rising].sum())} later"
+            f"{duration(room / (rates * rising)[stand_in[beside]].sum())} later"
         )
     yield Diagnosis(
         "memory-growth",

@@ -75,9 +75,12 @@ def stretch_of(seconds: Floats, length: float) -> Stretch | None:
 
 def mean_by_step(job: Job, tree: LossTree, ranks: Sequence[int], *uses: Use) -> Floats:
     """Of these ranks. Zeros if the run was not sampled."""
-    rows = np.isin(tree.breakdown.ranks, ranks)
-    found = (use_by_step(job, use, _STEPS) for use in uses if rows.any())
-    return sum((one[rows].mean(axis=0) for one in found if one is not None), np.zeros(_STEPS))
+    if job.timing is None or not (rows := np.isin(tree.breakdown.ranks, ranks)).any():
+        return np.zeros(_STEPS)
+    weights = np.bincount(job.timing.stand_in[rows], minlength=len(job.timing.in_detail))
+    found = (use_by_step(job, use, _STEPS) for use in uses)
+    means = (np.average(one, axis=0, weights=weights) for one in found if one is not None)
+    return sum(means, np.zeros(_STEPS))
 
 
 def stretch_of_use(job: Job, tree: LossTree, ranks: Sequence[int], *uses: Use) -> Stretch | None:

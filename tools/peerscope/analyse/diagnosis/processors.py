@@ -1,6 +1,5 @@
 """Too few processors for the ranks or their threads."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,7 @@ from peerscope.analyse.diagnosis.places import located, stretch_of_use
 from peerscope.analyse.diagnosis.spelling import OTHER_NUMBER, Spelling
 from peerscope.analyse.loss_tree import NOTABLE_SECONDS, NOTABLE_SHARE, LossTree
 from peerscope.model import Job
-from peerscope.model.arrays import Ints, Mask
+from peerscope.model.arrays import Ints, Mask, compact
 from peerscope.model.change import Change
 from peerscope.model.set_up import processors_in
 from peerscope.model.stacks import StackState
@@ -31,9 +30,11 @@ _QUOTA_USED = 0.8
 
 def _sharers(job: Job, ranks: Ints) -> Ints:
     """How many ranks have the very processors of each, itself included."""
-    places = [(job.node_of_rank[rank], job.set_up.processors.get(rank)) for rank in ranks.tolist()]
-    count = Counter(places)
-    return np.array([count[place] for place in places], np.int64)
+    lists = job.set_up.processors
+    node = job.node_of_rank[ranks].astype(np.int64) + 1
+    place = compact(node * (len(lists.distinct) + 1) + lists.positions(ranks) + 1)[1]
+    counts: Ints = np.bincount(place)[place]
+    return counts
 
 
 def _where(job: Job, rank: int) -> str:

@@ -10,8 +10,11 @@ from peerscope.analyse.diagnosis.pricing import NOTABLE_BYTES, priced
 from peerscope.analyse.diagnosis.spelling import Spelling
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.analyse.network import FABRIC, SHARED_MEMORY, Network, uses_tcp
-from peerscope.model import SENT_KINDS, Job
+from peerscope.model import SENT_KINDS, Amount, Job, Traffic
 from peerscope.model.change import Change
+from peerscope.model.job import MOST_PLACED_ROWS
+from peerscope.model.loads import BETWEEN_NODES, MESSAGES, SENT, WITHIN_NODE
+from peerscope.model.tables import Counters, Sizes
 from peerscope.wording import ROUNDING, counted, percent, size
 
 # From this size on, one copy is quicker than two.
@@ -27,12 +30,10 @@ def slow_transport(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     if not (within or between):
         return
     better = Network(SHARED_MEMORY, FABRIC if between else network.between)
-    pairs = job.traffic(*SENT_KINDS).pairs
-    apart = job.node_of_rank[pairs.source] != job.node_of_rank[pairs.destination]
-    slow = pairs.take(np.where(apart, between, within) & (pairs.source != pairs.destination))
-    if not len(slow):
+    loads, slow = job.totals.sent_loads, [WITHIN_NODE] * within + [BETWEEN_NODES] * between
+    if not (amount := Amount(*loads.totals[:, slow].sum(axis=1).tolist())):
         return
-    now, then = (float(one.seconds(job).max()) for one in (network, better))
+    now, then = (one.longest(job) for one in (network, better))
     where = "within a node" if within else f"between nodes that have {devices[0][0]}"
     setting = "UCX_TLS" if set_up.pml == "ucx" else "btl"
     value = {**set_up.environment, **set_up.parameters}.get(setting)
@@ -55,8 +56,8 @@ def slow_transport(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     found = Diagnosis(
         "slow-transport",
         "Slow transport",
-        listed(np.unique(slow.source)),
-        f"{size(slow.bytes.sum())} in {counted(int(slow.messages.sum()), 'message')} went over "
+        listed(np.flatnonzero(loads.by_rank(SENT, MESSAGES, slow))),
+        f"{size(amount.bytes)} in {counted(amount.messages, 'message')} went over "
         f"TCP {where}{because}.",
         advice,
         modelled=between,
@@ -67,11 +68,17 @@ def slow_transport(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
 
 def no_single_copy(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     """Shared memory then copies a large message twice. One copy saves half at most."""
-    spell, sizes = Spelling.of(job), job.totals.sizes
+    spell = Spelling.of(job)
     if not job.set_up.lacks_single_copy or spell.shared_memory not in job.set_up.within_node:
         return
-    large = sizes.take((sizes.bucket > _LARGE_BYTES.bit_length() - 1) & (sizes.peer >= 0))
-    large = large.take(job.node_of_rank[large.rank] == job.node_of_rank[large.peer])
+    if not job.totals.sums.histograms[:, _LARGE_BYTES.bit_length() :].any():
+        return
+
+    def of_part(_: Counters, sizes: Sizes) -> Sizes:
+        large = sizes.take((sizes.bucket >= _LARGE_BYTES.bit_length()) & (sizes.peer >= 0))
+        return large.take(job.node_of_rank[large.rank] == job.node_of_rank[large.peer])
+
+    large = Sizes.join(list(job.totals.each_part(of_part)))
     volume = np.bincount(large.rank, large.messages * 1.5 * 2.0 ** (large.bucket - 1), 1)
     if volume.max() < NOTABLE_BYTES:
         return
@@ -90,13 +97,13 @@ def no_single_copy(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
         is_upper_bound=True,
         changes=[Change("single copies", {name: "cma"})],
     )
-    typical, whole = volume.max() / SHARED_MEMORY.bandwidth, Network.of(job).seconds(job).max()
+    typical, whole = volume.max() / SHARED_MEMORY.bandwidth, Network.of(job).longest(job)
     yield priced(found, tree, float(typical) / 2, in_proportion_to=float(max(whole, typical)))
 
 
 def poor_placement(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     """Another placement on the same nodes would save much of the traffic between them."""
-    if not (job.spans_nodes and job.partitioner):
+    if not (job.spans_nodes and job.partitioner) or job.totals.counts.rows > MOST_PLACED_ROWS:
         return
     pairs = job.traffic(*SENT_KINDS).pairs
     nodes = placement.equal_nodes(job, len(job.nodes))
@@ -118,5 +125,7 @@ def poor_placement(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
         f"`peerscope place RUN -o RANKFILE` writes a rankfile. {ROUNDING}",
     )
     network = Network.of(job)
-    now, whole = (float(network.seconds(job, one).max()) for one in (crossing, pairs))
-    yield priced(found, tree, now * (1 - after / before), in_proportion_to=whole)
+    now = network.seconds(job, job.totals.loads(Traffic.of_pairs(job.ranks, crossing))).max()
+    yield priced(
+        found, tree, float(now) * (1 - after / before), in_proportion_to=network.longest(job)
+    )

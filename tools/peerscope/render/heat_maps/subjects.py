@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from peerscope import progress
-from peerscope.analyse.binning import to_side
+from peerscope.analyse.binning import busiest_in_cells, to_side
 from peerscope.analyse.diff import Runs
 from peerscope.errors import PeerscopeError
 from peerscope.model import Job, Kind, Pairs, Traffic, Value
@@ -92,13 +92,19 @@ def of_changes(runs: Runs, before: str, after: str) -> HeatMap:
     notes = []
     if "collective" in runs.kinds and runs.by_rank("collective"):
         notes.append("Changes of uniform collectives are left out.")
-    changed = {kind: runs.changed_pairs(kind)[:2] for kind in runs.kinds}
+
+    def gains(old: Pairs, new: Pairs, _: int) -> Pairs:
+        gain = replace(new, bytes=new.bytes - old.bytes, messages=new.messages - old.messages)
+        return busiest_in_cells(
+            gain.take(new.destination < runs.after.ranks), runs.after.ranks, _SIDE
+        )
+
+    changed = {kind: Pairs.join(list(runs.changed_pairs(kind, gains))) for kind in runs.kinds}
     for value in VALUES:
         panels = []
-        for kind, (old, new) in changed.items():
-            gain = new.values(value) - old.values(value)
-            change = replace(new, bytes=gain, messages=gain)
-            if len(change := change.take((gain != 0) & (new.destination < runs.after.ranks))):
+        for kind, pairs in changed.items():
+            gain = pairs.values(value)
+            if len(change := replace(pairs, bytes=gain, messages=gain).take(gain != 0)):
                 binned = to_side(Traffic.of_pairs(runs.after.ranks, change), _SIDE)
                 totals = (job.total(kind) for job in (runs.before, runs.after))
                 texts = (size(t.bytes) if value == "bytes" else f"{t.messages:,}" for t in totals)

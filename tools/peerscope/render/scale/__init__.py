@@ -9,7 +9,7 @@ from pathlib import Path
 from peerscope.analyse.study import Study
 from peerscope.render.blocks import Block, Sentences, Widget, known
 from peerscope.render.html import render_html
-from peerscope.render.report import SCHEMA, dump_json
+from peerscope.render.json import SCHEMA, dump_json
 from peerscope.render.scale import laws, times
 from peerscope.render.text import render_text
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from peerscope.analyse.summary import Communicator, communicators
 from peerscope.model import Job
-from peerscope.model.record import LIBRARY_COMMUNICATORS
+from peerscope.model.amounts import LIBRARY_COMMUNICATORS
 from peerscope.render.blocks import (
     Block,
     Section,

@@ -41,10 +41,10 @@ def _json(job: Job) -> dict[str, object]:
     if (spent := core_hours(job)) is None or (breakdown := breakdown_of(job)) is None:
         return {}
     uses, steps = breakdown.uses, steps_of(job)
-    ranks = [
+    ranks = (
         {"rank": rank, "uses": dict(zip(uses, seconds, strict=True))}
         for rank, *seconds in rows_of(breakdown.ranks, *uses.values())
-    ]
+    )
     over_time = steps and [
         {"to_seconds": end, "shares": dict(zip(steps.shares, shares, strict=True))}
         for end, *shares in rows_of(steps.ends, *steps.shares.values())

@@ -114,7 +114,7 @@ def _json(job: Job) -> dict[str, object]:
     if (code := code_of(job)) is None:
         return {}
     sampling = {
-        "ranks": len(code.stacks.ranks),
+        "ranks": code.ranks_in_all,
         "error_seconds": code.error_seconds,
         "unsampled_seconds": _unsampled_seconds(job, code),
         "running_code": code.stacks.has_running_code,

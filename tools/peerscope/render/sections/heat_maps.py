@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from peerscope import progress
 from peerscope.analyse import summary
-from peerscope.analyse.binning import Binned, to_count
+from peerscope.analyse.binning import Binned, Wanted, to_counts
 from peerscope.model import Amount, Job, Kind, Pairs
 from peerscope.render.blocks import Block, Note, Section
 from peerscope.render.heat_maps import HeatMap, Panel, page
@@ -35,7 +35,7 @@ def _scopes(job: Job) -> tuple[list[_Scope], int]:
         for one in summary.communicators(job)
         if any(one.traffic.values())
     ]
-    affordable = _COUNTERS_IN_ALL_SCOPES // max(len(job.totals.counters), 1)
+    affordable = _COUNTERS_IN_ALL_SCOPES // max(job.totals.counts.rows, 1)
     limit = min(max(affordable, _FEWEST_SCOPES), _MOST_SCOPES)
     busiest = sorted(phases, key=lambda scope: -summary.sent_bytes(scope.traffic))[:limit]
     kept = {scope.phase for scope in busiest}
@@ -67,15 +67,18 @@ def _blocks(job: Job) -> Iterator[Block]:
     # The first panels are empty, for the views without traffic.
     sizes = job.ranks, len(job.node_labels)
     panels = [Panel.of(Binned(side, 1, Pairs.empty())) for side in sizes]
-    index = {}
+    index, pictures = {}, list[Wanted]()
     for scope, kind, weight in progress.track(wanted, "heat maps"):
         traffic = job.traffic(kind, phase=scope.phase, comm=scope.comm)
+        cells = len(traffic.pairs) + traffic.spread_cells if len(traffic.bounds) == 2 else room
         for by in reversed(groupings):
-            grouped = job.by_node(traffic) if by == "node" else traffic
-            binned = to_count(grouped, room * weight // weights)
-            room, weights = room - len(binned.pairs), weights - weight
-            index[scope.label, kind, by] = len(panels)
-            panels.append(Panel.of(binned))
+            label = job.label_of_rank if by == "node" else None
+            count = room * weight // weights
+            room -= min(count, cells, sizes[label is not None] ** 2)
+            weights -= weight
+            index[scope.label, kind, by] = len(panels) + len(pictures)
+            pictures.append(Wanted(traffic, count, label))
+    panels += map(Panel.of, to_counts(pictures))
 
     def view(scope: _Scope, kind: Kind) -> tuple[str, dict[str, int]]:
         amount, label = scope.traffic[kind], origin(scope, kind).label

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import fields
 
-import numpy as np
-
-from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs
-from peerscope.model.arrays import largest
+from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs, Traffic
+from peerscope.model.loads import BYTES
 from peerscope.render.blocks import (
     Block,
     Note,
@@ -20,26 +18,22 @@ from peerscope.render.blocks import (
 )
 from peerscope.wording import percent
 
-_LISTED = 20
-
 
 def _top(job: Job) -> tuple[Pairs, int]:
-    pairs = job.traffic(*SENT_KINDS).pairs
-    return pairs.take(largest(pairs.bytes, _LISTED)), int(pairs.bytes.sum())
+    loads = job.totals.sent_loads
+    return loads.top, int(loads.totals[BYTES].sum())
 
 
 def _by_kind(job: Job, top: Pairs) -> list[dict[Kind, Amount]]:
     """For each pair, what the heat map of each kind shows."""
-    ends = list(zip(top.source.tolist(), top.destination.tolist(), strict=True))
-    kinds = [kind for kind in SENT_KINDS if kind in job.kinds]
-    found = {pair: dict.fromkeys(kinds, Amount()) for pair in ends}
-    for kind in kinds:
-        pairs = job.traffic(kind).pairs
-        near = np.isin(pairs.source, top.source) & np.isin(pairs.destination, top.destination)
-        for source, destination, size, messages in pairs.take(near).rows():
-            if (source, destination) in found:
-                found[source, destination][kind] = Amount(bytes=size, messages=messages)
-    return list(found.values())
+    traffics = {kind: job.traffic(kind) for kind in SENT_KINDS if kind in job.kinds}
+
+    def amount(traffic: Traffic, source: int, destination: int) -> Amount:
+        pairs = traffic.between(source, source + 1)
+        pairs = pairs.take(pairs.destination == destination)
+        return Amount(int(pairs.bytes.sum()), int(pairs.messages.sum()))
+
+    return [{kind: amount(one, *row[:2]) for kind, one in traffics.items()} for row in top.rows()]
 
 
 def _blocks(job: Job) -> Iterator[Block]:

@@ -8,7 +8,7 @@ import numpy as np
 from peerscope.analyse.diagnosis import diagnose
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
-from peerscope.model.arrays import Ints
+from peerscope.model.arrays import Ints, rows_of
 from peerscope.model.timing import HIDDEN, Usage
 from peerscope.render.blocks import (
     Block,
@@ -85,15 +85,16 @@ def _blocks(job: Job) -> Iterator[Block]:
 
 
 def _entries(job: Job, usage: Usage) -> Iterator[dict[str, object]]:
-    seconds = {key: getattr(usage, column).tolist() for key, column in _SECONDS.items()}
-    counts = {key: getattr(usage, column).tolist() for key, column in _COUNTS.items()}
-    for row, (rank, threads) in enumerate(np.c_[usage.rank, usage.busy_threads].tolist()):
+    columns = (getattr(usage, name) for name in (*_SECONDS.values(), *_COUNTS.values()))
+    for rank, threads, queued, *figures in rows_of(
+        usage.rank, usage.busy_threads, usage.queued, *columns
+    ):
+        pairs = zip((*_SECONDS, *_COUNTS), figures, strict=True)
         yield known(
             rank=rank,
             processors=job.set_up.processors.get(rank),
-            busy_threads=None if seconds["queued_seconds"][row] == HIDDEN else threads,
-            **{key: one[row] / 1e9 for key, one in seconds.items() if one[row] != HIDDEN},
-            **{key: one[row] for key, one in counts.items() if one[row] != HIDDEN},
+            busy_threads=None if queued == HIDDEN else threads,
+            **{key: one / 1e9 if key in _SECONDS else one for key, one in pairs if one != HIDDEN},
             file=job.set_up.files.get(rank),
         )
 
@@ -149,7 +150,7 @@ def _json(job: Job) -> dict[str, object]:
             environment=dict(set_up.environment),
             allocation=set_up.allocation and known(**asdict(set_up.allocation)),
             nodes=[known(name=name, **asdict(node)) for name, node in set_up.nodes.items()],
-            ranks=job.timing and list(_entries(job, job.timing.usage)),
+            ranks=job.timing and _entries(job, job.timing.usage),
         )
     }
 

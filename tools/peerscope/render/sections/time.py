@@ -116,7 +116,7 @@ def _json(job: Job) -> dict[str, object]:
     summaries = _summaries(times.ranks, times.parts())
     details = {
         "over_ranks": {name.lower(): vars(one) for name, one in summaries.items()},
-        "ranks": [dict(zip(keys, row, strict=True)) for row in rows_of(*columns)],
+        "ranks": (dict(zip(keys, row, strict=True)) for row in rows_of(*columns)),
     }
     document = times_json(times) | details
     if breakdown := _of_whole_job(job):

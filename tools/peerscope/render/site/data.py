@@ -8,7 +8,7 @@ from datetime import date
 
 from peerscope.model.site import Group, IndexedJob, SiteReport, Totals
 from peerscope.render.blocks import known
-from peerscope.render.report import dump_json
+from peerscope.render.json import dump_json
 
 SCHEMA = 1
 

@@ -6,7 +6,7 @@ from itertools import islice
 from peerscope.model.site import PRIVATE_LIBRARIES, LibraryUse, Survey, SuspectNode
 from peerscope.render.blocks import Block, Note, Number, Part, Sentences, Table, count_cell, known
 from peerscope.render.html import render_html
-from peerscope.render.report import dump_json
+from peerscope.render.json import dump_json
 from peerscope.render.site.charts import hours
 from peerscope.render.site.data import SCHEMA, csv_text, gauge
 from peerscope.render.site.pages import days_in_words
