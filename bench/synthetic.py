@@ -125,14 +125,15 @@ def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128, timed: b
     bits = 1 << np.arange((ranks - 1).bit_length())
 
     def counts(rank: int) -> tuple[bytes, bytes]:
-        partners = (rank ^ bits)[rank ^ bits < ranks]
-        size = halo + rank % 97 * 8
+        # A collector stores the peers in order.
+        partners, order = np.sort((rank ^ bits)[rank ^ bits < ranks]), np.argsort(neighbours[rank])
+        peers, size = neighbours[rank, order], halo[order] + rank % 97 * 8
         return (
-            tallies(STEPS, size * STEPS, neighbours[rank], 0, 0, USER)
+            tallies(STEPS, size * STEPS, peers, 0, 0, USER)
             + tallies(STEPS, 8 * STEPS, partners, 0, ALLREDUCE, INTERNAL)
             + tallies(STEPS, 8 * STEPS, EVERY_PEER, 0, ALLREDUCE, ALL_TO_ALL)
             + (b"" if rank else tallies(1, 10**6, EVERY_PEER, 0, BCAST, ONE_TO_ALL)),
-            sizes(STEPS, size, neighbours[rank], USER) + sizes(STEPS, 8, partners, INTERNAL),
+            sizes(STEPS, size, peers, USER) + sizes(STEPS, 8, partners, INTERNAL),
         )
 
     _write(run, ranks, per_node, map(counts, range(ranks)), timed)
@@ -143,7 +144,7 @@ def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
     random = np.random.default_rng(0)
 
     def counts(rank: int) -> tuple[bytes, bytes]:
-        peers = random.permutation(np.delete(np.arange(ranks), rank))
+        peers = np.delete(np.arange(ranks), rank)
         size = random.integers(4096, 8192, len(peers))
         return (
             tallies(STEPS, size * STEPS, peers, 0, 0, USER)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peerscope.model import Pairs, Traffic
-from peerscope.model.arrays import Ints, run_starts
+from peerscope.model.arrays import Ints, ramps, run_starts
 from peerscope.model.traffic import VALUES, side_by_side
 
 # Uniform collectives are expanded up to this many cells, and averaged beyond it.
@@ -92,7 +92,7 @@ class _Cells:
         width, sums = self._width, Pairs.empty()
         if self._is_averaged:
             ends = pairs.source // width, pairs.destination // width
-            sums = Pairs(*ends, pairs.bytes, pairs.messages).merged()
+            sums = Pairs(*ends, pairs.bytes, pairs.messages).summed()
         return _Part(_busiest(pairs, width), sums)
 
     def add(self, part: _Part) -> None:
@@ -137,16 +137,26 @@ def _busiest(pairs: Pairs, width: int) -> Pairs:
         return pairs
     row, column = pairs.source // width, pairs.destination // width
     cell = (row - row.min()).astype(np.int64) * (int(column.max()) + 1) + column
-    if cell.max() < 2**16:  # NumPy sorts these by counting
-        cell = cell.astype(np.uint16)
-    order = np.argsort(cell, kind="stable")
-    starts = run_starts(cell[order])
-    lengths, is_kept = np.diff(starts, append=len(cell)), np.zeros(len(cell), np.bool_)
+    if 2 * len(starts := run_starts(cell)) < len(cell):  # only the winners need sorting
+        rows = _winners(pairs, starts)
+        pairs, cell = pairs.take(rows), cell[rows]
+    # NumPy sorts 16 bits by counting.
+    order = np.argsort(cell.astype(np.uint16) if cell.max() < 2**16 else cell, kind="stable")
+    return pairs.take(np.sort(order[_winners(pairs.take(order), run_starts(cell[order]))]))
+
+
+def _winners(pairs: Pairs, starts: Ints) -> Ints:
+    """Of each run of rows, the first with most bytes and the first with most messages."""
+    lengths, is_kept = np.diff(starts, append=len(pairs)), np.zeros(len(pairs), np.bool_)
     for value in VALUES:
-        values = np.abs(pairs.values(value))[order]
-        tied = np.flatnonzero(values == np.repeat(np.maximum.reduceat(values, starts), lengths))
-        is_kept[order[tied[np.searchsorted(tied, starts)]]] = True
-    return pairs.take(is_kept)
+        values = np.abs(pairs.values(value))
+        most = np.maximum.reduceat(values, starts)
+        if (values[starts] == most).all():
+            is_kept[starts] = True
+            continue
+        tied = np.flatnonzero(values == ramps(most, lengths))
+        is_kept[tied[np.searchsorted(tied, starts)]] = True
+    return np.flatnonzero(is_kept)
 
 
 def _outstanding(traffic: Traffic) -> Pairs:

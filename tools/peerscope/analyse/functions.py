@@ -8,10 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from peerscope import sparse
 from peerscope.analyse.code import Code
 from peerscope.analyse.libraries import kind_of
-from peerscope.model.arrays import Floats, Ints, Mask, float_sums
+from peerscope.model.arrays import Floats, Ints, Mask, compact, float_sums, run_starts
 from peerscope.model.stacks import CUT_OFF, EMPTY, Frame, StackState
 
 # The stretch in which something happens leaves out this share of its time at each end.
@@ -85,14 +84,15 @@ def spreads(code: Code, rows: Mask, key: Ints) -> dict[int, Spread]:
         return {}
     keys, seconds = key[times.stack], code.seconds[rows]
     own = seconds / code.stacks.weights[times.rank]
-    by_rank = sparse.coo_array((own, (keys, times.rank))).tocsr()
-    present = np.flatnonzero(np.diff(by_rank.indptr))
-    most = np.maximum.reduceat(by_rank.data, by_rank.indptr[present])
-    is_most = np.flatnonzero(by_rank.data == np.repeat(most, np.diff(by_rank.indptr)[present]))
-    rank = by_rank.indices[is_most[np.searchsorted(is_most, by_rank.indptr[present])]]
-    so_far = (
-        sparse.coo_array((seconds, (keys, times.step))).tocsr()[present].toarray().cumsum(axis=1)
-    )
+    present, which = compact(keys)
+    width, steps = len(code.stacks.weights), int(times.step.max()) + 1
+    cells, cell = compact(which * width + times.rank)
+    by_rank, starts = float_sums(cell, own), run_starts(cells // width)
+    most = np.maximum.reduceat(by_rank, starts)
+    is_most = np.flatnonzero(by_rank == np.repeat(most, np.diff(starts, append=len(cells))))
+    rank = cells[is_most[np.searchsorted(is_most, starts)]] % width
+    by_step = float_sums(which * steps + times.step, seconds, len(present) * steps)
+    so_far = by_step.reshape(-1, steps).cumsum(axis=1)
     first = (so_far <= _TAIL * so_far[:, -1:]).sum(axis=1)
     last = (so_far < (1 - _TAIL) * so_far[:, -1:]).sum(axis=1)
     step, end = code.stacks.step / 1e9, float(code.stacks.ranks.covered.max()) / 1e9
@@ -206,6 +206,6 @@ def over_time(code: Code, chosen: list[Function]) -> Floats:
     row = code.by_stack([rows.get(one.identity, len(chosen)) for one in code.stacks.frames])
     times = code.times.take(code.computing)
     steps = max(-(-int(code.stacks.ranks.covered.max()) // code.stacks.step), 1)
-    cells = (row[code.shown][times.stack], np.minimum(times.step, steps - 1))
-    sums: Floats = sparse.coo_array((times.time / 1e9, cells), (len(chosen) + 1, steps)).toarray()
-    return sums / code.ranks
+    cells = row[code.shown][times.stack] * steps + np.minimum(times.step, steps - 1)
+    sums = float_sums(cells, times.time / 1e9, (len(chosen) + 1) * steps)
+    return sums.reshape(-1, steps) / code.ranks

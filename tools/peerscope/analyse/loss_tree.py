@@ -180,7 +180,7 @@ def _crowding(job: Job, breakdown: Breakdown, rest: float) -> float:
     """The waiting for a processor, and the spinning while a peer waits for one."""
     most = float(breakdown.of("processor_wait").max())
     if job.timing is not None and not (job.timing.usage.flags & UsageFlag.YIELDS).all():
-        most += _TIME_SLICE * job.totals.sent_loads.by_rank(RECEIVED, MESSAGES).max()
+        most += _TIME_SLICE * job.totals.sent.loads.by_rank(RECEIVED, MESSAGES).max()
     # How long the transfers would take with enough processors is known only roughly.
     return float(max(min(most, rest - 2 * Network.of(job).longest(job)), 0))
 
@@ -193,7 +193,7 @@ def _stalled(job: Job, doing: Activities, mpi_work: Floats) -> float:
         return 0.0
     usage = job.timing.usage
     mpi = doing.breakdown.of("mpi") - mpi_work
-    volume = max(job.totals.sent_loads.by_rank(end, BYTES).max() for end in ENDS)
+    volume = max(job.totals.sent.loads.by_rank(end, BYTES).max() for end in ENDS)
     typical = Network.of(job).longest(job)
     slowest = SLOWEST * typical + _SLOWEST_CALL * usage.calls + volume / _SLOWEST_COPY
     copying = np.clip(mpi - usage.idle / 1e9, 0, slowest)
@@ -270,7 +270,7 @@ def _take_turns(job: Job, work: Floats, stalled: float) -> bool:
 
 def _is_one_way(job: Job) -> bool:
     """Whether some rank receives nothing, and most messages get no answer."""
-    if job.totals.own_loads.by_rank(RECEIVED, MESSAGES).all() and not job.total("rma"):
+    if job.totals.sent.own_loads.by_rank(RECEIVED, MESSAGES).all() and not job.total("rma"):
         return False
     sent = job.traffic("user").pairs.matrix(job.ranks, "messages")
     return bool(2 * sent.minimum(sent.T).sum() < sent.sum() and (sent.sum(axis=0) == 0).any())

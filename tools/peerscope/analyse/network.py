@@ -43,7 +43,7 @@ class Network:
 
     def seconds(self, job: Job, loads: Loads | None = None) -> Floats:
         """For each rank: the longer of sending and receiving, for itself or for its node's link."""
-        loads = job.totals.sent_loads if loads is None else loads
+        loads = job.totals.sent.loads if loads is None else loads
         node, seconds = job.node_of_rank - UNKNOWN, np.zeros(job.ranks)
         links = {ITSELF: self.within, WITHIN_NODE: self.within, BETWEEN_NODES: self.between}
         for size, messages in loads.table:

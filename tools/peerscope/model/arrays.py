@@ -9,15 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from peerscope import sparse
-
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
 MAX_COUNT = 2**63 - 1
-# Up to here, NumPy's slow way to add by index takes less than making one of SciPy's matrices.
 _FEW_ROWS = 1000
+_LIMB = 2**21 - 1  # a float holds the sum of 2**32 of these
 _ROWS_AT_ONCE = 10_000
 
 T = TypeVar("T", bound="Columns")
@@ -64,15 +62,16 @@ def rows_of(*columns: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
 
 def sum_by(index: Ints, values: Ints, length: int) -> Ints:
     """Like `np.bincount` with weights, which would round counts above 2**53."""
-    if len(index) <= _FEW_ROWS:
-        few = np.zeros(length, np.int64)
-        np.add.at(few, index, values)
-        return few
-    cells = (index, np.zeros(len(index), np.int32))
-    sums: Ints = sparse.coo_array(
-        (values, cells), shape=(max(length, 1), 1), dtype=np.int64
-    ).toarray()
-    return sums[:length, 0]
+    if len(index) > _FEW_ROWS and 4 * np.count_nonzero(index[1:] != index[:-1]) < len(index):
+        starts = run_starts(index)
+        index, values = index[starts], np.add.reduceat(values, starts, dtype=np.int64)
+    if max(int(values.max(initial=0)), -int(values.min(initial=0))) * len(values) < 2**53:
+        return np.bincount(index, values, length).astype(np.int64)
+    limbs = ((values >> 42, 42), (values >> 21 & _LIMB, 21), (values & _LIMB, 0))
+    high, middle, low = (
+        np.bincount(index, one, length).astype(np.int64) << at for one, at in limbs
+    )
+    return high + middle + low
 
 
 def float_sums(index: Ints, values: Ints | Floats, length: int = 0) -> Floats:
@@ -122,8 +121,17 @@ def distinct(*keys: Ints) -> tuple[list[tuple[int, ...]], Ints]:
 
 def count_within(lengths: Ints) -> Ints:
     """0, 1, ... n-1 for each length n, joined."""
-    counts: Ints = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return counts
+    return ramps(np.zeros(len(lengths), np.int64), lengths, 1)
+
+
+def ramps(firsts: Ints, lengths: Ints, step: int = 0) -> Ints:
+    """For each length, so many values from its first on. `np.repeat` is slower, and blocks threads."""
+    if len(lengths) and lengths.min() == 0:
+        firsts, lengths = firsts[lengths > 0], lengths[lengths > 0]
+    values = np.full(lengths.sum(), step, firsts.dtype)
+    values[:1] = firsts[:1]
+    values[np.cumsum(lengths[:-1])] = firsts[1:] - firsts[:-1] - step * (lengths[:-1] - 1)
+    return np.cumsum(values, out=values)
 
 
 def largest(values: Ints | Floats, count: int) -> Ints:
@@ -147,5 +155,6 @@ def compact(keys: Ints) -> tuple[Ints, Ints]:
     """`np.unique` with its inverse, without the sort when the keys are small. None is negative."""
     if keys.max(initial=0) > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
-    present = np.bincount(keys) > 0
-    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[keys]
+    present = np.zeros(keys.max(initial=-1) + 1, np.bool_)
+    present[keys] = True
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]

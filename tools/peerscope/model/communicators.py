@@ -12,7 +12,9 @@ from peerscope.model.tables import EVERY_PEER, LIBRARY, NOBODY, Counters, Groups
 def by_name(memberships: Memberships, names: Sequence[str]) -> tuple[list[str], Ints]:
     """Their names, the library's own under one, and which each membership has."""
     used, which = compact(np.where(memberships.flags & LIBRARY, 0, memberships.name + 1))
-    return [names[n - 1] if n else LIBRARY_COMMUNICATORS for n in used.tolist()], which
+    return [names[n - 1] if n else LIBRARY_COMMUNICATORS for n in used.tolist()], which.astype(
+        np.int32
+    )
 
 
 def peer_ranges(

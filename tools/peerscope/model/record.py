@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 
 from peerscope import parallel
-from peerscope.model.amounts import FLOWS, OWN_KINDS, SENT_KINDS, Entry, Kind
+from peerscope.model.amounts import FLOWS, OWN_KINDS, Entry, Kind
 from peerscope.model.arrays import Ints, Mask, among
 from peerscope.model.communicators import by_name, peer_ranges
-from peerscope.model.loads import Loads
+from peerscope.model.loads import Loads, Sent
 from peerscope.model.sums import Sums, single_pairs, sums_of
 from peerscope.model.tables import (
     INCOMING_FLOWS,
@@ -24,7 +24,7 @@ from peerscope.model.tables import (
     Memberships,
     Sizes,
 )
-from peerscope.model.traffic import Pairs, Spreads, Traffic
+from peerscope.model.traffic import Pairs, Spreads, Traffic, side_by_side
 
 R = TypeVar("R")
 Choice = Callable[[Counters], Mask]
@@ -71,18 +71,22 @@ class Record:
         return self.sums.ledger
 
     @cached_property
-    def own_loads(self) -> Loads:
-        """Of what the application itself sent."""
-        return self.sums.loads[0] if self.sums.loads else self.loads(self.traffic(OWN_KINDS))
-
-    @cached_property
-    def sent_loads(self) -> Loads:
-        """Of all that really travelled."""
-        return self.sums.loads[1] if self.sums.loads else self.loads(self.traffic(SENT_KINDS))
+    def sent(self) -> Sent:
+        if self.sums.sent:
+            return self.sums.sent
+        sent, both = Sent(self._nodes), [self.traffic(OWN_KINDS), self.traffic(["internal"])]
+        for part in side_by_side(
+            both, lambda *ends: sent.part(*(one.between(*ends) for one in both))
+        ):
+            sent.add(part)
+        return sent
 
     def loads(self, traffic: Traffic) -> Loads:
-        nodes = np.zeros(self.ranks, np.int32) if self.node_of_rank is None else self.node_of_rank
-        return Loads.of(traffic, nodes)
+        return Loads.of(traffic, self._nodes)
+
+    @property
+    def _nodes(self) -> Ints:
+        return np.zeros(self.ranks, np.int32) if self.node_of_rank is None else self.node_of_rank
 
     @cached_property
     def communicators(self) -> tuple[list[str], Ints]:
@@ -120,7 +124,7 @@ class Record:
         def between(first: int, stop: int) -> Pairs:
             parts = []
             if outgoing:
-                counters = self.counts.between(first, stop)[0]
+                counters = self.counts.counters(first, stop)
                 parts.append(single_pairs(counters, chosen(counters, outgoing)))
             if incoming:
                 peers = sums.incoming.peer

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from peerscope import parallel
 from peerscope.errors import PeerscopeError
-from peerscope.model import loads
 from peerscope.model.amounts import FLOWS, KIND_OF_FLOW, OWN_KINDS, Amount, Entry
 from peerscope.model.arrays import (
     MAX_COUNT,
@@ -21,10 +20,11 @@ from peerscope.model.arrays import (
     distinct,
     exact_sum,
     rows_of,
+    run_starts,
     sum_by,
 )
 from peerscope.model.communicators import fan_out
-from peerscope.model.loads import Loads
+from peerscope.model.loads import Found, Sent
 from peerscope.model.tables import (
     BUCKETS,
     COLLECTIVE_FLOWS,
@@ -59,8 +59,7 @@ class Sums:
     most_to_a_peer: Ints  # for each cause: the largest collective counter of a single peer
     small_sends: Ints  # by limit and rank
     small_accesses: Ints  # one-sided, likewise
-    # Of the application's own traffic and of all that was sent. None if those need another pass.
-    loads: tuple[Loads, Loads] | None
+    sent: Sent | None  # None if that needs another pass
 
 
 class _Part(NamedTuple):
@@ -71,7 +70,7 @@ class _Part(NamedTuple):
     incoming: Counters
     flows_by_peer: list[int]
     most_to_a_peer: Ints
-    loads: Sequence[loads.Part]
+    sent: Found | None
 
 
 def single_pairs(counters: Counters, rows: Mask, turned: Sequence[int] = ()) -> Pairs:
@@ -86,16 +85,15 @@ def single_pairs(counters: Counters, rows: Mask, turned: Sequence[int] = ()) -> 
 def sums_of(record: "Record") -> Sums:
     adder = _Adder(record)
     ranges = list(pairwise(record.counts.bounds))
-    both = [Loads.empty(record.ranks) for _ in range(2 * (record.node_of_rank is not None))]
     lines: defaultdict[int, list[int]] = defaultdict(lambda: [0] * 7)
     parts = []
     for part in parallel.in_order(adder.part, ranges, "adding up"):
         for key, column, terms in part.lines:
             for at, term in enumerate(terms, column):
                 lines[key][at] += term
-        for whole, some in zip(both, part.loads, strict=True):
-            whole.add(some)
-        parts.append(part._replace(lines=[], loads=()))
+        if adder.sent and part.sent:
+            adder.sent.add(part.sent)
+        parts.append(part._replace(lines=[], sent=None))
     _refuse_overflow([sum(of) for of in zip(*(part.stored for part in parts), strict=True)])
     incoming = Counters.join([part.incoming for part in parts])
     # What a rank fetches belongs to the part of the rank that it comes from.
@@ -110,7 +108,7 @@ def sums_of(record: "Record") -> Sums:
         np.max([part.most_to_a_peer for part in parts], axis=0),
         adder.small_sends,
         adder.small_accesses,
-        (both[0], both[1]) if both and is_whole else None,
+        adder.sent if is_whole else None,
     )
 
 
@@ -129,6 +127,7 @@ class _Adder:
         self._communicator = np.append(of_membership, len(self._names)).astype(np.int32)
         self._causes = max(len(record.names), 1)
         self.is_used = np.zeros(len(self._communicator), np.bool_)
+        self.sent = None if record.node_of_rank is None else Sent(record.node_of_rank)
         shape = (2, len(SMALL_LIMITS), record.ranks)
         self.small_sends, self.small_accesses = np.zeros(shape, np.int64)
 
@@ -149,21 +148,28 @@ class _Adder:
         columns = (counters.bytes, counters.messages, sizes.messages)
         stored = [exact_sum(one) if one.min(initial=0) >= 0 else 2**64 for one in columns]
         _refuse_overflow(stored)
-        self.is_used[counters.membership] = True
         self._count_small(counters, sizes, *ends)
         is_single = counters.peer >= 0
+        # Neighbouring rows often differ in their peer alone.
+        starts = run_starts(
+            counters.membership, counters.cause, counters.flow, counters.peer.clip(OTHER_JOB, 0)
+        )
+        runs = counters.take(starts)
+        most = self._most_to_a_peer(runs, np.maximum.reduceat(counters.bytes, starts))
+        size, count = (np.add.reduceat(one, starts) for one in columns[:2])
+        runs = replace(runs, bytes=size, messages=count)
+        self.is_used[runs.membership] = True
         operations = counters.take(~is_single & (counters.peer >= NOBODY))
-        flows = [int(one) for one in Flow if ((counters.flow == int(one)) & is_single).any()]
-        cells = sizes.flow.astype(np.int32) * BUCKETS + sizes.bucket
+        cells = sizes.flow.astype(np.int16) * BUCKETS + sizes.bucket
         return _Part(
             stored,
-            [*self._lines(counters, is_single), *self._uniform_lines(operations)],
+            [*self._lines(runs, runs.peer >= 0), *self._uniform_lines(operations)],
             sum_by(cells, sizes.messages, (USER_AND_INTERNAL + 1) * BUCKETS).reshape(-1, BUCKETS),
             operations,
             counters.take(is_single & among(counters.flow, INCOMING_FLOWS)),
-            flows,
-            self._most_to_a_peer(counters, is_single),
-            self._loads(counters),
+            compact(runs.flow[runs.peer >= 0])[0].tolist(),
+            most,
+            self.sent and self.sent.part(*_sent_pairs(counters)),
         )
 
     def _keys(self, counters: Counters) -> Ints:
@@ -193,9 +199,9 @@ class _Adder:
             terms = [size * here, count * here, size * there, count * there, count]
             yield key, 0, [*terms, size * (bits & 1), size * (bits >> 1)]
 
-    def _most_to_a_peer(self, counters: Counters, is_single: Mask) -> Ints:
-        rows = np.flatnonzero(is_single & among(counters.flow, COLLECTIVE_FLOWS))
-        cause, size, most = counters.cause[rows], counters.bytes[rows], np.full(self._causes, -1)
+    def _most_to_a_peer(self, counters: Counters, sizes: Ints) -> Ints:
+        rows = np.flatnonzero((counters.peer >= 0) & among(counters.flow, COLLECTIVE_FLOWS))
+        cause, size, most = counters.cause[rows], sizes[rows], np.full(self._causes, -1)
         for one in np.flatnonzero(np.bincount(cause)):
             most[one] = size[cause == one].max()
         return most
@@ -215,9 +221,7 @@ class _Adder:
                 if messages.any():
                     counts[at, first:stop] = sum_by(rank - first, messages, stop - first)
 
-    def _loads(self, counters: Counters) -> list[loads.Part]:
-        if (nodes := self._record.node_of_rank) is None:
-            return []
-        own = single_pairs(counters, among(counters.flow, _OWN_FLOWS), INCOMING_FLOWS).merged()
-        internal = single_pairs(counters, counters.flow == Flow.INTERNAL.value)
-        return [loads.Part.of(one, nodes) for one in (own, Pairs.join([own, internal]).merged())]
+
+def _sent_pairs(counters: Counters) -> tuple[Pairs, Pairs]:
+    own = single_pairs(counters, among(counters.flow, _OWN_FLOWS), INCOMING_FLOWS)
+    return own, single_pairs(counters, counters.flow == Flow.INTERNAL.value)

@@ -79,6 +79,7 @@ class Counts:
     """Counters and histograms, for the ranks from the first argument up to the second."""
 
     bounds: Sequence[int]  # the ranks at which parts of a handy size begin, and then their number
+    counters: Callable[[int, int], Counters]
     between: Callable[[int, int], tuple[Counters, Sizes]]
     rows: int  # of counters, in all
 
@@ -92,7 +93,7 @@ class Counts:
                 sizes.take((sizes.rank >= first) & (sizes.rank < stop)),
             )
 
-        return cls((0, ranks), between, len(counters))
+        return cls((0, ranks), lambda first, stop: between(first, stop)[0], between, len(counters))
 
 
 @dataclass(frozen=True, eq=False)

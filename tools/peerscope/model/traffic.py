@@ -10,7 +10,7 @@ import numpy as np
 
 from peerscope import parallel, sparse
 from peerscope.errors import PeerscopeError
-from peerscope.model.arrays import MAX_COUNT, Columns, Ints, compact, run_starts, sum_by
+from peerscope.model.arrays import MAX_COUNT, Columns, Ints, largest, run_starts, sum_by
 
 R = TypeVar("R")
 
@@ -20,6 +20,7 @@ VALUES: tuple[Value, ...] = ("bytes", "messages")
 # The most cells that uniform collectives are ever expanded to: 5,000 ranks, about 2 GB.
 MAX_EXPANDED_CELLS = 25_000_000
 _CELLS_AT_ONCE = 500_000
+_GOLDEN = 0x9E3779B1  # multiples of it differ in their first bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,17 @@ class Pairs(Columns):
             return self
         first, width = int(self.source.min()), int(self.destination.max()) + 1
         key = (self.source - first).astype(np.int64) * width + self.destination
+        if (key[1:] > key[:-1]).all():  # as a collector stores them
+            return self
         if key.max() <= 4 * len(key):
-            keys, cell = compact(key)
-            ends = (one.astype(np.int32) for one in np.divmod(keys + first * width, width))
-            return Pairs(*ends, *(sum_by(cell, self.values(one), len(keys)) for one in VALUES))
+            row_of_key = np.full(key.max() + 1, -1, np.int32)
+            row_of_key[key] = np.arange(len(key), dtype=np.int32)
+            keys = np.flatnonzero(row_of_key >= 0)
+            some = self.take(row_of_key[keys].astype(np.int64))
+            if len(keys) == len(key):
+                return some
+            size, count = (sum_by(key, self.values(one), len(row_of_key))[keys] for one in VALUES)
+            return replace(some, bytes=size, messages=count)
         order = np.argsort(key, kind="stable")
         if len(starts := run_starts(key[order])) == len(key):
             return self.take(order)
@@ -54,15 +62,34 @@ class Pairs(Columns):
             np.add.reduceat(self.messages[order], starts),
         )
 
+    def heaviest(self, count: int, above: int = -1) -> "Pairs":
+        """The merged pairs with most bytes, most first. It may leave out those not `above`."""
+        pairs = self
+        if above >= 0 and len(self):
+            # A few pairs share each sum, which is enough to rule out nearly all without a sort.
+            first = int(self.source.min())
+            bits = (len(self) // (int(self.source.max()) - first + 1) + 1).bit_length()
+            mixed = self.destination.astype(np.uint32) * np.uint32(_GOLDEN) >> np.uint32(32 - bits)
+            cell = (self.source - first).astype(np.int64) << bits | mixed
+            pairs = self.take(sum_by(cell, self.bytes, 0)[cell] > above)
+        pairs = pairs.merged()
+        return pairs.take(largest(pairs.bytes, count))
+
     def between(self, first: int, stop: int) -> "Pairs":
         """Those from these sources. They must be merged."""
         ends = np.searchsorted(self.source, np.array([first, stop], self.source.dtype))
         return self.take(slice(*ends))
 
     def regrouped(self, label: Ints) -> "Pairs":
-        return Pairs(
-            label[self.source], label[self.destination], self.bytes, self.messages
-        ).merged()
+        ends = label.take(self.source), label.take(self.destination)
+        return Pairs(*ends, self.bytes, self.messages).summed()
+
+    def summed(self) -> "Pairs":
+        """`merged`, and quicker if neighbouring rows are often of one pair."""
+        if 2 * len(starts := run_starts(self.source, self.destination)) >= len(self):
+            return self.merged()
+        sums = (np.add.reduceat(self.values(one), starts) for one in VALUES)
+        return Pairs(self.source[starts], self.destination[starts], *sums).merged()
 
     def filled(self) -> "Pairs":
         is_filled = (self.bytes > 0) | (self.messages > 0)

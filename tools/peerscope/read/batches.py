@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from peerscope.model.arrays import Ints, count_within
+from peerscope.model.arrays import Ints, ramps, rows_of
 from peerscope.read.sources import HELD_BYTES, Source
 from peerscope.snapshots import (
     FORMAT_VERSION,
@@ -29,7 +29,7 @@ _HEADER = np.dtype(_LAYOUT.dtype)
 _START = _LAYOUT.magic + struct.pack("<I", FORMAT_VERSION)
 _LENGTH = struct.Struct(f"<{_LAYOUT.offset('length')}xI")
 _CHECKED_FROM = _LAYOUT.offset("type")
-_BATCH_BYTES = 6 << 20
+_BATCH_BYTES = 14 << 20
 _SEARCHED_BYTES = 1 << 16
 REPEATED = -1  # the place of a section that a snapshot has more than once
 
@@ -109,11 +109,11 @@ def rows_at(data: Bytes, places: Ints, layout: np.dtype[Any]) -> NDArray[Any]:
 def gathered(data: Bytes, starts: Ints, sizes: Ints, unit: int) -> Bytes:
     """These stretches end to end, in whole rows of `unit` bytes."""
     counts = sizes // unit
-    if len(counts) * 1024 < sizes.sum() or len(counts) < 8:
-        ends = zip(starts.tolist(), (starts + counts * unit).tolist(), strict=True)
-        view = data.data
-        return np.frombuffer(bytearray().join([view[start:stop] for start, stop in ends]), np.uint8)
-    places = np.repeat(starts, counts) + unit * count_within(counts)
+    if (most := int(counts.max(initial=0))) and counts[counts > 0].min() == most:
+        return rows_at(data, starts[counts > 0], np.dtype(f"V{most * unit}")).view(np.uint8)
+    if len(counts) * 100 < counts.sum():
+        return np.concatenate([data[a:b] for a, b in rows_of(starts, starts + counts * unit)])
+    places = ramps(starts.astype(np.int64), counts, unit)
     return rows_at(data, places, np.dtype(f"V{unit}")).view(np.uint8)
 
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import count, pairwise, starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peerscope import parallel
-from peerscope.model.arrays import Columns, Ints, Mask, float_sums, rows_of, run_starts
+from peerscope.model.arrays import Columns, Ints, Mask, float_sums, ramps, rows_of, run_starts
 from peerscope.read.batches import REPEATED, Batch, Bytes, gathered, plan, read_batch
 from peerscope.read.facts import Facts
 from peerscope.read.sources import Source, changed
@@ -32,7 +32,7 @@ _KEPT = (
 )
 _ON_DISK = ("traffic", "sizes", "uses", "course", "algorithms", "stacks", "last_stacks")
 # Reading on over a gap of up to this size is quicker than another call.
-_GAP_BYTES, _READ_BYTES = 1 << 15, 1 << 21
+_GAP_BYTES, _READ_BYTES = 1 << 15, 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,17 +188,23 @@ class Snapshots:
         is_apart = np.append(False, start[1:] - stop[:-1] > _GAP_BYTES)
         firsts = run_starts(source, np.cumsum(is_apart), offset // _READ_BYTES)
         lasts = np.append(firsts[1:], len(rows)) - 1
-        buffer = np.empty(int((stop[lasts] - start[firsts]).max()), np.uint8)
+        lengths = stop[lasts] - start[firsts]
+        before = np.cumsum(lengths) - lengths
+        fills = np.append(run_starts(before // _READ_BYTES), len(firsts))
+        buffer = np.empty(int(np.add.reduceat(lengths, fills[:-1]).max()), np.uint8)
         parts: list[list[Bytes]] = [[] for _ in names]
-        for first, last, at, end in rows_of(firsts, lasts + 1, start[firsts], stop[lasts]):
-            file = index.sources[source[first]]
-            if file.read_into(buffer.data[: end - at], at) < end - at:
-                raise changed(file.path)
+        for reads in starmap(slice, pairwise(fills.tolist())):
+            place = before[reads] - before[reads.start]
+            for file, at, to, length in rows_of(
+                source[firsts[reads]], start[firsts[reads]], place, lengths[reads]
+            ):
+                if index.sources[file].read_into(buffer.data[to : to + length], at) < length:
+                    raise changed(index.sources[file].path)
+            some = slice(firsts[reads][0], lasts[reads][-1] + 1)
+            shift = ramps(place - start[firsts[reads]], lasts[reads] - firsts[reads] + 1)
             for name, of_name, begin, size in zip(names, parts, starts, sizes, strict=True):
-                of_name.append(
-                    gathered(buffer, begin[first:last] - at, size[first:last], _unit(name))
-                )
-        joined = [np.concatenate(one) for one in parts]
+                of_name.append(gathered(buffer, begin[some] + shift, size[some], _unit(name)))
+        joined = [np.concatenate(one) if len(one) > 1 else one[0] for one in parts]
         if np.array_equal(rows, self.rows):
             return joined
         back = np.argsort(order)
@@ -223,7 +229,8 @@ def read_index(sources: Sequence[Source], visit: Callable[[Snapshots], R]) -> tu
             )
         return index, visited
 
-    batches, joined, results = plan(sources), _Joined(), []
+    batches = plan(sources)
+    joined, results = _Joined(len(batches)), []
     for index, visited in parallel.in_order(index_of, batches, "reading"):
         results.append(visited)
         if len(batches) == 1:
@@ -275,12 +282,28 @@ def _of_batch(sources: Sequence[Source], batch: Batch) -> Index:
     return Index(sources, headers, facts, list(map(strings_in, lists)), sizes, places, batch=batch)
 
 
-class _Joined:
-    """A bytearray grows in place, where joining arrays would need the memory twice."""
+class _Column:
+    """Joining a list of arrays would need the memory twice. Room that is not used takes none."""
 
-    def __init__(self) -> None:
-        self._columns: defaultdict[tuple[str, str], bytearray] = defaultdict(bytearray)
-        self._types: dict[tuple[str, str], np.dtype[Any]] = {}
+    def __init__(self, like: NDArray[Any], batches: int) -> None:
+        self._values, self._filled = np.zeros(2 * len(like) * batches, like.dtype), 0
+
+    def put(self, values: NDArray[Any], at: int | None = None) -> None:
+        at = self._filled if at is None else at
+        if (stop := at + len(values)) > len(self._values):
+            earlier, self._values = self.values, np.zeros(2 * stop, values.dtype)
+            self._values[: len(earlier)] = earlier
+        self._values[at:stop], self._filled = values, stop
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self._values[: self._filled]
+
+
+class _Joined:
+    def __init__(self, batches: int) -> None:
+        self._batches = batches
+        self._columns: dict[tuple[str, str], _Column] = {}
         self._lists = defaultdict[Sequence[str], int](count().__next__)
         self._facts = defaultdict[bytes, int](count().__next__)
         self._count = 0
@@ -302,10 +325,10 @@ class _Joined:
 
     def index(self, sources: Sequence[Source]) -> Index:
         tables: defaultdict[str, dict[str, NDArray[Any]]] = defaultdict(dict)
-        for (table, name), kind in self._types.items():
+        for (table, name), column in self._columns.items():
             if table in ("sizes", "places"):
-                self._append(table, name, np.zeros(0, kind))
-            tables[table][name] = np.frombuffer(self._columns.pop((table, name)), kind)
+                column.put(column.values[:0], self._count)
+            tables[table][name] = column.values
         facts = Facts(list(self._facts), **tables["facts"])
         headers, lists = Headers(**tables["headers"]), list(self._lists)
         return Index(
@@ -315,8 +338,7 @@ class _Joined:
     def _append(
         self, table: str, name: str, values: NDArray[Any], is_by_snapshot: bool = True
     ) -> None:
-        column = self._columns[table, name]
-        self._types[table, name] = values.dtype
-        if is_by_snapshot:  # earlier batches may have lacked the section
-            column += bytes(self._count * values.itemsize - len(column))
-        column += np.ascontiguousarray(values).data
+        if (table, name) not in self._columns:
+            self._columns[table, name] = _Column(values, self._batches)
+        # Earlier batches may have lacked the section.
+        self._columns[table, name].put(values, self._count if is_by_snapshot else None)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peerscope.errors import PeerscopeError
-from peerscope.model.arrays import Ints, Mask, compact, rows_of
+from peerscope.model.arrays import Ints, Mask, compact, ramps, rows_of
 from peerscope.read.batches import Bytes
 from peerscope.read.index import LAST_USES, Snapshots
 from peerscope.snapshots import Snapshot, fault_in
@@ -53,7 +53,7 @@ class Rows:
 
     def each(self, of_snapshot: Ints | Sequence[int]) -> Ints:
         """A value of each snapshot, repeated for its rows."""
-        return np.repeat(np.asarray(of_snapshot, np.int32), self.counts)
+        return ramps(np.asarray(of_snapshot, np.int32), self.counts)
 
     def ranks(self) -> Ints:
         of = self._snapshots
@@ -64,7 +64,7 @@ class Rows:
         positions = np.ascontiguousarray(self[column])
         if len(positions) and positions.max() >= counts.min():
             self.refuse(positions >= self.each(counts), f"refers to a {what} that it lacks")
-        return positions.astype(np.int32) + self.each(starts)
+        return positions.astype(np.int32) + (self.each(starts) if starts.any() else 0)
 
     def names(self, column: str, index: dict[str, int]) -> Ints:
         """A column of names as positions in `index`, which grows as needed."""
@@ -72,7 +72,7 @@ class Rows:
         lengths = np.array(list(map(len, lists)), np.int64)
         joined = [index.setdefault(name, len(index)) for names in lists for name in names]
         rows = self.resolve(column, "name", lengths[which], (np.cumsum(lengths) - lengths)[which])
-        positions: Ints = np.array(joined, np.int32)[rows]
+        positions: Ints = np.array(joined, np.int32).take(rows)
         return positions
 
     def refuse(self, bad: Mask, fault: str) -> None:

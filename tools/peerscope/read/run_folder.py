@@ -112,4 +112,4 @@ def _scan(folder: Path, files: list[Path]) -> tuple[Scan | None, Folder]:
 
 
 def _open(path: Path) -> BinaryIO:
-    return path.open("rb")
+    return path.open("rb", buffering=0)

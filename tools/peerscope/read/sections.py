@@ -25,7 +25,7 @@ from peerscope.read.index import Snapshots
 from peerscope.read.rows import Rows, layout_of
 
 MAX_GROUP_MEMBERS = 2**27
-_ROWS_IN_A_PART = 150_000
+_ROWS_IN_A_PART = 250_000
 
 
 class Joiner:
@@ -59,23 +59,28 @@ class Joiner:
     def _counts(
         self, snapshots: Snapshots, memberships_before: Ints, names: dict[str, int]
     ) -> Counts:
-        def read(first: int, stop: int) -> tuple[Counters, Sizes]:
+        def read(first: int, stop: int, with_sizes: bool) -> tuple[Counters, Sizes]:
             start, end = np.searchsorted(snapshots.rank, np.array([first, stop], np.int32))
             some, before = snapshots.take(slice(start, end)), memberships_before[start : end + 1]
-            traffic, sizes = some.sections("traffic", "sizes")
+            traffic, *sizes = some.sections("traffic", *["sizes"] * with_sizes)
             return (
                 self._counters(Rows(some, "traffic", traffic), before, names),
-                self._sizes(Rows(some, "sizes", sizes)),
+                self._sizes(Rows(some, "sizes", sizes[0])) if sizes else Sizes.empty(),
             )
 
         if snapshots.index.batch:
-            return Counts.held(self._ranks, *read(0, self._ranks))
+            return Counts.held(self._ranks, *read(0, self._ranks, True))
         so_far = np.cumsum(
             snapshots.sizes("traffic") // layout_of("traffic").itemsize, dtype=np.int64
         )
         cuts = snapshots.rank[run_starts(so_far // _ROWS_IN_A_PART)[1:]].tolist()
         bounds = sorted({0, *cuts, self._ranks})
-        return Counts(bounds, partial(self._latest, read), int(so_far.max(initial=0)))
+        return Counts(
+            bounds,
+            lambda first, stop: self._latest(read, first, stop, False)[0],
+            lambda first, stop: read(first, stop, True),
+            int(so_far.max(initial=0)),
+        )
 
     def _group(self, ids: Ints) -> Ints:
         if not len(self._ids):
@@ -84,30 +89,30 @@ class Joiner:
         return np.where(self._ids[at] == ids, at, UNKNOWN)
 
     def _counters(self, rows: Rows, memberships_before: Ints, names: dict[str, int]) -> Counters:
-        peer = rows["peer"].copy()
-        rows.refuse(
-            (peer >= self._ranks) | ((peer < NOBODY) & (peer > OTHER_JOB)), "has an impossible peer"
-        )
-        rows.refuse(rows["kind"] >= len(Flow), "has an unknown kind of traffic")
+        peer, flow, size = (rows[one].copy() for one in ("peer", "kind", "bytes"))
+        is_odd = (peer >= self._ranks) | ((peer < NOBODY) & (peer > OTHER_JOB))
+        rows.refuse(is_odd, "has an impossible peer")
+        rows.refuse(flow >= len(Flow), "has an unknown kind of traffic")
+        size[peer == NOBODY] = 0
         return Counters(
             rank=rows.ranks(),
             peer=peer,
-            flow=rows["kind"].astype(np.int8),
+            flow=flow.astype(np.int8),
             membership=rows.resolve(
                 "communicator", "communicator", np.diff(memberships_before), memberships_before[:-1]
             ),
             cause=rows.names("cause", names),
-            bytes=np.where(peer == NOBODY, 0, rows["bytes"]),
+            bytes=size,
             messages=rows["messages"].copy(),
         )
 
     def _sizes(self, rows: Rows) -> Sizes:
-        rows.refuse(
-            (rows["peer"] >= self._ranks) | (rows["kind"] > 1) | (rows["bucket"] >= BUCKETS),
-            "has an impossible histogram",
+        peer, flow, bucket, count = (
+            rows[one].copy() for one in ("peer", "kind", "bucket", "messages")
         )
-        flow, bucket = rows["kind"].astype(np.int8), rows["bucket"].astype(np.int8)
-        return Sizes(rows.ranks(), rows["peer"].copy(), flow, bucket, rows["messages"].copy())
+        is_odd = (peer >= self._ranks) | (flow > 1) | (bucket >= BUCKETS)
+        rows.refuse(is_odd, "has an impossible histogram")
+        return Sizes(rows.ranks(), peer, flow.astype(np.int8), bucket.astype(np.int8), count)
 
 
 def _other_sections(snapshots: Snapshots) -> Sections:

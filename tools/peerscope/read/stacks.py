@@ -1,11 +1,11 @@
 """Join the collectors' stacks into one tree. No file that they name is opened."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from peerscope.model.arrays import Ints, count_within, rows_of
+from peerscope.model.arrays import Ints, count_within, ramps, rows_of
 from peerscope.model.stacks import Frame, LastStacks, Module, SampledRanks, Stacks, StackTimes
 from peerscope.read.index import Snapshots
 from peerscope.read.rows import Rows
@@ -13,6 +13,7 @@ from peerscope.snapshots import Snapshot
 
 _DEEPEST = 1024
 _SLICES = 32
+_ALL = slice(None)
 _LONGEST = 10 * 365 * 86400 * 10**9
 
 
@@ -48,15 +49,13 @@ def read_stacks(stored: Snapshots, node_of_rank: Ints, stand_in: Ints | None) ->
         rows, rows["callers"] + rows.each(starts), frame, position
     )
 
-    def stacks_in(table: Rows) -> Ints:
-        found: Ints = joined[table.resolve("stack", "stack", rows.counts, starts)]
+    def stacks_in(table: Rows, chosen: Ints | slice = _ALL) -> Ints:
+        found: Ints = joined[table.resolve("stack", "stack", rows.counts, starts)[chosen]]
         return found
 
     last = Rows(snapshots, "last_stacks")
     last.refuse((last["rank"] < 0) | (last["rank"] >= ranks), "has an impossible rank")
-    sampled, step, times = _times(
-        snapshots, ranks, stacks_in(of := Rows(snapshots, "stack_times")), of
-    )
+    sampled, step, times = _times(snapshots, ranks, stacks_in, stand_in)
     if stand_in is not None:
         sampled, times = _weighted(sampled, times, stand_in)
     rank, *rest = last.ints("rank", "state", "threads", "age")
@@ -79,7 +78,6 @@ def _weighted(
 ) -> tuple[SampledRanks, StackTimes]:
     count = np.bincount(stand_in, minlength=len(stand_in))
     ranks = replace(ranks, stands_for=count[ranks.rank]).take(count[ranks.rank] > 0)
-    times = times.take(count[times.rank] > 0)
     weight = count[times.rank] * len(ranks) / max(int(ranks.stands_for.sum()), 1)
     return ranks, replace(times, time=np.rint(times.time * weight).astype(np.int64))
 
@@ -144,9 +142,12 @@ def _joined(
 
 
 def _times(
-    snapshots: Sequence[Snapshot], ranks: int, stack: Ints, rows: Rows
+    snapshots: Sequence[Snapshot],
+    ranks: int,
+    stacks_in: Callable[[Rows, Ints], Ints],
+    stand_in: Ints | None,
 ) -> tuple[SampledRanks, int, StackTimes]:
-    of_rank = Rows(snapshots, "sampled_ranks")
+    of_rank, rows = Rows(snapshots, "sampled_ranks"), Rows(snapshots, "stack_times")
     rank, counts, unit, length, *figures = of_rank.ints(
         "rank", "rows", "unit", "slice", "covered", "error", "own"
     )
@@ -157,14 +158,17 @@ def _times(
     impossible |= figures[0] // _SLICES > length
     of_rank.refuse(impossible, "has an impossible rank")
     if len(rank) == 0:
-        rows.refuse(np.ones(len(stack), np.bool_), "has an impossible rank")
+        rows.refuse(np.ones(rows.counts.sum(), np.bool_), "has an impossible rank")
     step = int(length.max(initial=1))
+    firsts = np.cumsum(counts) - counts
+    counts = counts if stand_in is None else counts * (stand_in[rank] == rank)
+    chosen = ramps(firsts, counts, 1)
     times = StackTimes(
-        np.repeat(rank.astype(np.int32), counts),
-        stack,
-        rows["state"].astype(np.int8),
-        (rows["slice"] // np.repeat(step // length, counts)).astype(np.int16),
-        rows["time"].astype(np.int64) * np.repeat(unit, counts),
+        ramps(rank.astype(np.int32), counts),
+        stacks_in(rows, chosen),
+        rows["state"][chosen].astype(np.int8),
+        (rows["slice"][chosen] // ramps(step // length, counts)).astype(np.int16),
+        rows["time"][chosen] * ramps(unit, counts),
     )
     # With MPI sessions, a rank may have had several collectors.
     distinct, which = np.unique(rank, return_inverse=True)

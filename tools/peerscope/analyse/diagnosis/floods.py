@@ -69,7 +69,7 @@ def _flood(job: Job, tree: LossTree | None, limit: int) -> Iterator[Diagnosis]:
     found = Diagnosis("small-messages", title, ranks, evidence, advice)
     steps = sends + accesses + collectives * max(np.log2(job.ranks), 1)
     link = Network.of(job).slowest(job)
-    volume = job.totals.sent_loads.by_rank(SENT, BYTES).max() / link.bandwidth
+    volume = job.totals.sent.loads.by_rank(SENT, BYTES).max() / link.bandwidth
     found = priced(found, tree, float(steps.max()) * link.latency, remains=float(volume))
     if tree and code:
         found = replace(found, charges={**found.charges, "computing": _in_binding(tree, code)})

@@ -24,22 +24,18 @@ def hot_spots(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     """What a collective sends is its algorithm's affair."""
     if job.recorded.sum() < FEWEST_RANKS:
         return
-    loads = job.totals.own_loads
+    loads = job.totals.sent.own_loads
     if (total := int(loads.totals[BYTES, _TO_OTHERS].sum())) < NOTABLE_BYTES:
         return
     network = Network.of(job)
     whole = network.longest(job)
 
-    sender, most = int(loads.largest_sent.argmax()), int(loads.largest_sent.max())
-    traffic = job.traffic(*OWN_KINDS)
-    pairs = traffic.between(sender, sender + 1)
-    top = pairs.take((pairs.bytes == most) & (pairs.destination != sender)).take(slice(1))
-    ends = [sender, int(top.destination[0])]
-    # What ranks receive takes another pass, and can only raise the usual.
-    usual = upper_quartile(job, loads.largest_sent, without=ends)
+    top = job.totals.sent.own_top
+    ends, most = [int(top.source[0]), int(top.destination[0])], int(top.bytes[0])
+    # The exact figures take another pass, and can only raise the usual.
+    usual = upper_quartile(job, job.totals.sent.own_largest, without=ends)
     if most >= max(NOTABLE_BYTES, _HOT_PAIR_RATIO * usual):
-        links = np.maximum(loads.largest_sent, _largest_received(traffic))
-        usual = upper_quartile(job, links, without=ends)
+        usual = upper_quartile(job, _busiest_link(job.traffic(*OWN_KINDS)), without=ends)
     hot_pair = most >= max(NOTABLE_BYTES, _HOT_PAIR_RATIO * usual)
     if hot_pair:
         apart = job.node_of_rank[ends[0]] != job.node_of_rank[ends[1]]
@@ -77,7 +73,7 @@ def hot_spots(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
         yield priced(found, tree, seconds, in_proportion_to=whole)
 
 
-def _largest_received(traffic: Traffic) -> Ints:
+def _busiest_link(traffic: Traffic) -> Ints:
     def of_part(pairs: Pairs) -> Pairs:
         pairs = pairs.take(pairs.source != pairs.destination)
         return pairs.take(np.argsort(pairs.bytes))
@@ -85,7 +81,8 @@ def _largest_received(traffic: Traffic) -> Ints:
     most = np.zeros(traffic.size, np.int64)
     for pairs in traffic.each_part(of_part):
         # Of several values for one place, the last stays.
-        most[pairs.destination] = np.maximum(most[pairs.destination], pairs.bytes)
+        for end in (pairs.source, pairs.destination):
+            most[end] = np.maximum(most[end], pairs.bytes)
     return most
 
 

@@ -30,7 +30,7 @@ def slow_transport(job: Job, tree: LossTree | None) -> Iterator[Diagnosis]:
     if not (within or between):
         return
     better = Network(SHARED_MEMORY, FABRIC if between else network.between)
-    loads, slow = job.totals.sent_loads, [WITHIN_NODE] * within + [BETWEEN_NODES] * between
+    loads, slow = job.totals.sent.loads, [WITHIN_NODE] * within + [BETWEEN_NODES] * between
     if not (amount := Amount(*loads.totals[:, slow].sum(axis=1).tolist())):
         return
     now, then = (one.longest(job) for one in (network, better))

@@ -20,8 +20,8 @@ from peerscope.wording import percent
 
 
 def _top(job: Job) -> tuple[Pairs, int]:
-    loads = job.totals.sent_loads
-    return loads.top, int(loads.totals[BYTES].sum())
+    sent = job.totals.sent
+    return sent.top, int(sent.loads.totals[BYTES].sum())
 
 
 def _by_kind(job: Job, top: Pairs) -> list[dict[Kind, Amount]]:

@@ -41,7 +41,11 @@ def _longest_of_groups(order: Ints, computing: Floats, size: int) -> Ints:
 
 def _rounded(seconds: Floats) -> list[float]:
     """To the figures that `duration` shows."""
-    return [round(one) if one >= 100 else float(f"{one:.3g}") or 0 for one in seconds.tolist()]
+    scale = 10.0 ** (2 - np.floor(np.log10(seconds.clip(1e-12, 100))))
+    values, which = np.unique(np.rint(seconds * scale) / scale, return_inverse=True)
+    shortest = [int(one) if one.is_integer() else one for one in values.tolist()]
+    found: list[float] = np.array(shortest, object)[which].tolist()
+    return found
 
 
 def _picture(job: Job, each: Breakdown) -> Widget:
