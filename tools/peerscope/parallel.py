@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import TypeVar
 
 from peerscope import progress
@@ -12,6 +13,16 @@ R = TypeVar("R")
 
 # More would wait for the interpreter, and each has a part in memory.
 THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2, 8)
+_M_ARENA_MAX = -8
+
+
+@cache
+def _share_one_heap() -> None:
+    """Or else glibc gives each thread its own, and what one has freed is lost to the others."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def in_order(work: Callable[[T], R], items: Sequence[T], label: str) -> Iterator[R]:
@@ -21,6 +32,7 @@ def in_order(work: Callable[[T], R], items: Sequence[T], label: str) -> Iterator
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
+    _share_one_heap()
     with ThreadPoolExecutor(THREADS) as pool:
         begun: deque[Future[R]] = deque()
         for item in progress.track(items, label):

@@ -136,7 +136,7 @@ def _with_cells(pairs: Pairs, of: Pairs) -> Pairs:
 def _by_rank(traffic: Traffic) -> Traffic:
     """The single pairs, and each rank's uniform collectives as one pair with all its peers."""
     spreads = traffic.spreads
-    length = spreads.stop - spreads.start
+    length = (spreads.stop - spreads.start).astype(np.int64)
     rank, peers = np.arange(traffic.size), np.full(traffic.size, traffic.size)
     sums = (
         sum_by(spreads.rank, c * length, traffic.size) for c in (spreads.bytes, spreads.messages)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerscope.model.arrays import Floats, Ints, exact_sum, run_starts
+from peerscope.model.arrays import Floats, Ints, compact, exact_sum, run_starts
 from peerscope.model.breakdown import Breakdown
 from peerscope.model.profile import Calls, Profile, Site
 from peerscope.model.rank_times import RankTimes, profiled_ranks, seconds_by_rank, times_in
@@ -65,8 +65,10 @@ class KindOfCall:
 
 def kinds_of_call(timing: Timing, breakdown: Breakdown) -> list[KindOfCall]:
     """Most time first."""
-    spent = timing.spent.take(timing.spent.thread == 0)
-    keys, which = np.unique(spent.routine * len(TimeKind) + spent.kind, return_inverse=True)
+    spent = (
+        timing.spent.take(timing.spent.thread == 0) if timing.spent.thread.any() else timing.spent
+    )
+    keys, which = compact(spent.routine * len(TimeKind) + spent.kind)
     exact, estimated = (np.bincount(which, one) for one in (spent.exact, spent.estimated))
     scale = 1e-9 / len(timing.usage)
     if timing.samples and len(keys):  # they divide the breakdown's time

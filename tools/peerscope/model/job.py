@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -185,7 +186,7 @@ class Job:
         traffic = self.traffic(kind, phase=phase, comm=comm, by=by)
         return traffic.expanded().matrix(traffic.size, value)
 
-    @property
+    @cached_property
     def node_labels(self) -> list[str]:
         """The rows of a matrix by node: the nodes, then one for the ranks that left no record."""
         return [*self.nodes, *([UNKNOWN_NODE] if UNKNOWN in self.node_of_rank else [])]

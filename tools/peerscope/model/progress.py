@@ -52,8 +52,8 @@ class LastSeen:
     @property
     def call(self) -> Call | None:
         """The oldest call under way, or else the latest."""
-        if not self.calls:
-            return None
+        if len(self.calls) < 2:
+            return self.calls[0] if self.calls else None
         return max(self.calls, key=lambda c: (c.inside, c.seconds if c.inside else -c.seconds))
 
 

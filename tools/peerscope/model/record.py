@@ -10,11 +10,12 @@ import numpy as np
 
 from peerscope import parallel
 from peerscope.model.amounts import FLOWS, OWN_KINDS, Entry, Kind
-from peerscope.model.arrays import Ints, Mask, among
+from peerscope.model.arrays import Ints, Mask, among, sum_by
 from peerscope.model.communicators import by_name, peer_ranges
 from peerscope.model.loads import Loads, Sent
 from peerscope.model.sums import Sums, single_pairs, sums_of
 from peerscope.model.tables import (
+    EVERY_PEER,
     INCOMING_FLOWS,
     NOBODY,
     Counters,
@@ -135,16 +136,25 @@ class Record:
 
         uniform = sums.operations
         uniform = uniform.take(chosen(uniform, flows) & (uniform.peer != NOBODY))
-        runs_in = among(uniform.flow, turned).astype(np.int8)
-        spreads = Spreads.join(
+        spreads = self._spreads(uniform, among(uniform.flow, turned).astype(np.int8))
+        bounds = self.counts.bounds if outgoing else (0, self.ranks)
+        found = Traffic(self.ranks, bounds, between, spreads, self.groups.members)
+        return found.with_pairs(found.pairs) if len(bounds) == 2 else found
+
+    def _spreads(self, uniform: Counters, incoming: Ints) -> Spreads:
+        group = self.memberships.peers[uniform.membership].astype(np.int64) + 1
+        key = (
+            (uniform.rank * np.int64(4) + incoming * 2 + (uniform.peer == EVERY_PEER)) << 32
+        ) | group
+        _, first, row = np.unique(key, return_index=True, return_inverse=True)
+        counts = [sum_by(row, one, len(first)) for one in (uniform.bytes, uniform.messages)]
+        uniform, incoming = uniform.take(first), incoming[first]
+        return Spreads.join(
             [
-                Spreads(uniform.rank, start, stop, runs_in, uniform.bytes, uniform.messages)
+                Spreads(uniform.rank, start, stop, incoming, *counts).take(start < stop)
                 for start, stop in peer_ranges(uniform, self.memberships, self.groups)
             ]
         )
-        bounds = self.counts.bounds if outgoing else (0, self.ranks)
-        found = Traffic(self.ranks, bounds, between, spreads.merged(), self.groups.members)
-        return found.with_pairs(found.pairs) if len(bounds) == 2 else found
 
     def renamed(self, names: Sequence[str], of_membership: Ints) -> "Record":
         """With other names for its communicators."""

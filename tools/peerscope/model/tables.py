@@ -113,8 +113,8 @@ class Groups:
 
     def count_own(self, start: Ints, stop: Ints) -> Ints:
         """How many of `members[start:stop]` belong to this job."""
-        return self._own_before[stop] - self._own_before[start]
+        return (self._own_before[stop] - self._own_before[start]).astype(np.int64)
 
     @cached_property
     def _own_before(self) -> Ints:
-        return np.concatenate([[0], np.cumsum(self.members >= 0)]).astype(np.int64)
+        return np.cumsum(np.append(False, self.members >= 0), dtype=np.int32)

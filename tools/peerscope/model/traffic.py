@@ -121,12 +121,16 @@ class Spreads(Columns):
         rows = self.take(self.start < self.stop)
         if not len(rows):
             return rows
-        rows = rows.take(np.lexsort((rows.rank, rows.start, rows.stop, rows.incoming)))
-        starts = run_starts(rows.rank, rows.start, rows.stop, rows.incoming)
+        # Neighbouring rows are often alike, and then few are left to sort.
+        rows = rows._summed()
+        return rows.take(np.lexsort((rows.rank, rows.start, rows.stop, rows.incoming)))._summed()
+
+    def _summed(self) -> "Spreads":
+        starts = run_starts(self.rank, self.start, self.stop, self.incoming)
         return replace(
-            rows.take(starts),
-            bytes=np.add.reduceat(rows.bytes, starts),
-            messages=np.add.reduceat(rows.messages, starts),
+            self.take(starts),
+            bytes=np.add.reduceat(self.bytes, starts),
+            messages=np.add.reduceat(self.messages, starts),
         )
 
 
@@ -199,7 +203,7 @@ class Traffic:
             own, peer = spreads.rank[rows], self.members[start[rows]]
             ends = np.where(turned, peer, own), np.where(turned, own, peer)
             counts = (spreads.values(one)[rows] * count for one in VALUES)
-            parts.append(Pairs(*ends, *counts).filled().merged())
+            parts.append(Pairs(*ends, *counts).filled().summed())
         return replace(
             self,
             spreads=replace(spreads, start=first, stop=stop).merged(),

@@ -29,7 +29,7 @@ _HEADER = np.dtype(_LAYOUT.dtype)
 _START = _LAYOUT.magic + struct.pack("<I", FORMAT_VERSION)
 _LENGTH = struct.Struct(f"<{_LAYOUT.offset('length')}xI")
 _CHECKED_FROM = _LAYOUT.offset("type")
-_BATCH_BYTES = 14 << 20
+_BATCH_BYTES = 12 << 20
 _SEARCHED_BYTES = 1 << 16
 REPEATED = -1  # the place of a section that a snapshot has more than once
 
@@ -176,17 +176,25 @@ _UNITS = np.array([RECORD_BYTES.get(number, 1) for number in range(_KNOWN + 1)])
 
 def _sections(data: Bytes, at: Ints) -> dict[int, tuple[Ints, Ints]] | None:
     """None if one runs past its snapshot, or has half a row that a record needs."""
-    words, ends = data.view("<u4"), np.append(at[1:], len(data))
+    headings, ends = data.view("<i8"), np.append(at[1:], len(data))
     places, sizes = np.zeros((2, _KNOWN + 1, len(at)), np.int32)
-    row, here = np.arange(len(at)), at + _HEADER.itemsize
-    while len(row := row[is_left := here < ends[row]]):
-        here = here[is_left]
-        number, size = np.minimum(words[here // 4], _KNOWN), words[here // 4 + 1].astype(np.int64)
+    row, start, here = np.arange(len(at)), at, at + _HEADER.itemsize
+    while True:
+        if not (is_left := here < ends).all():
+            row, start, here, ends = (one[is_left] for one in (row, start, here, ends))
+        if not len(row):
+            break
+        heading = headings[here >> 3]
+        number, size = np.minimum(heading & 0xFFFFFFFF, _KNOWN), heading >> 32 & 0xFFFFFFFF
         here = here + SECTION_HEADER.size
-        if ((here + size > ends[row]) | (size % _UNITS[number] != 0)).any():
+        if (here + size > ends).any() or (size % _UNITS[number]).any():
             return None
-        places[number, row] = np.where(places[number, row] != 0, REPEATED, here - at[row])
-        sizes[number, row] += size
-        here = here + (size + 7 & ~7)
+        cell = number * len(at) + row
+        is_again = places.ravel()[cell] != 0
+        places.ravel()[cell] = here - start
+        if is_again.any():
+            places.ravel()[cell[is_again]] = REPEATED
+        sizes.ravel()[cell] += size
+        here += size + 7 & ~7
     present = np.flatnonzero(places[:_KNOWN].any(axis=1)).tolist()
     return {number: (places[number], sizes[number]) for number in present}

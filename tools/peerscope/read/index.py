@@ -177,8 +177,19 @@ class Snapshots:
             return None
         return gathered(index.batch.data, index.batch.at[self.rows] + places, sizes, _unit(name))
 
+    def _one_by_one(self, name: str) -> Bytes:
+        """Long sections are read straight to their places."""
+        sizes, start = self.sizes(name), self.header("offset") + self.index.places[name][self.rows]
+        sizes = (sizes - sizes % _unit(name)).astype(np.int64)
+        data = np.empty(sizes.sum(), np.uint8)
+        for source, at, stop, size in rows_of(self.header("source"), start, sizes.cumsum(), sizes):
+            self.index.sources[source].read_all(data.data[stop - size : stop], at)
+        return data
+
     def _from_files(self, names: Sequence[str]) -> list[Bytes]:
         index, source, offset = self.index, self.header("source"), self.header("offset")
+        if sum(int(self.sizes(name).sum()) for name in names) > _GAP_BYTES * len(self):
+            return list(map(self._one_by_one, names))
         order = np.lexsort((offset, source))
         rows, source, offset = self.rows[order], source[order], offset[order]
         sizes = np.array([index.sizes[name][rows] for name in names], np.int64)
@@ -198,8 +209,7 @@ class Snapshots:
             for file, at, to, length in rows_of(
                 source[firsts[reads]], start[firsts[reads]], place, lengths[reads]
             ):
-                if index.sources[file].read_into(buffer.data[to : to + length], at) < length:
-                    raise changed(index.sources[file].path)
+                index.sources[file].read_all(buffer.data[to : to + length], at)
             some = slice(firsts[reads][0], lasts[reads][-1] + 1)
             shift = ramps(place - start[firsts[reads]], lasts[reads] - firsts[reads] + 1)
             for name, of_name, begin, size in zip(names, parts, starts, sizes, strict=True):

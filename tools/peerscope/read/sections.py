@@ -25,7 +25,7 @@ from peerscope.read.index import Snapshots
 from peerscope.read.rows import Rows, layout_of
 
 MAX_GROUP_MEMBERS = 2**27
-_ROWS_IN_A_PART = 250_000
+_ROWS_IN_A_PART = 200_000
 
 
 class Joiner:
@@ -35,7 +35,7 @@ class Joiner:
         self._ranks = ranks
         self._ids, self._groups = _groups(Rows(snapshots, "groups"), ranks)
         # Several matrices are often made of one part, one after the other.
-        self._latest = lru_cache(parallel.THREADS + 1)(lambda read, *ends: read(*ends))
+        self._latest = lru_cache(parallel.THREADS)(lambda read, *ends: read(*ends))
 
     def record(self, snapshots: Snapshots, node_of_rank: Ints | None = None) -> Record:
         snapshots = snapshots.take(np.argsort(snapshots.rank, kind="stable"))
@@ -144,4 +144,4 @@ def _groups(rows: Rows, ranks: int) -> tuple[Ints, Groups]:
         )
     members = np.repeat(first, count) + np.repeat(stride, count) * count_within(count)
     ends = np.cumsum(count)[np.cumsum(run_counts) - 1]
-    return ids, Groups(members.astype(np.int32), np.append(0, ends))
+    return ids, Groups(members.astype(np.int32), np.append(0, ends).astype(np.int32))

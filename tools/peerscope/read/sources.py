@@ -28,6 +28,10 @@ class Source:
     read_into: Callable[[memoryview, int], int]  # from an offset; it returns the bytes read
     is_live: bool = False
 
+    def read_all(self, target: memoryview, offset: int) -> None:
+        if self.read_into(target, offset) < len(target):
+            raise changed(self.path)
+
     def read(self, offset: int, length: int) -> bytes:
         data = memoryview(bytearray(length))
         return bytes(data[: self.read_into(data, offset)])

@@ -1,7 +1,7 @@
 """The components' times and figures of the machine."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,7 @@ def read_timing(
     # The kernel keeps its high-water mark only roughly, so a look may have found more.
     row = np.searchsorted(usage.rank, course.rank)
     seen = np.where(usage.peak_resident[row] == HIDDEN, HIDDEN, course.resident)
+    usage = replace(usage, peak_resident=usage.peak_resident.copy())
     np.maximum.at(usage.peak_resident, row, seen)
     if len(waits):
         running = np.zeros(len(node_of_rank))
@@ -133,12 +134,16 @@ def _table(kind: type[T], snapshots: Snapshots, section: str, once: bool = False
 
 def _unravelled(columns: list[NDArray[Any]]) -> list[Ints]:
     """Copies in 64 bits, made block by block to stay in the cache. Zeros take no memory."""
-    copies = [np.zeros(len(one), np.int64) for one in columns]
-    for start in range(0, len(columns[0]), _BLOCK_ROWS):
-        for copy, column in zip(copies, columns, strict=True):
+    copies: dict[int, Ints] = {}
+    if (count := len(columns[0])) <= _BLOCK_ROWS:
+        return [one.astype(np.int64) for one in columns]
+    for start in range(0, count, _BLOCK_ROWS):
+        for at, column in enumerate(columns):
             if (block := column[start : start + _BLOCK_ROWS]).any():
-                copy[start : start + _BLOCK_ROWS] = block
-    return copies
+                copies[at] = copies[at] if at in copies else np.zeros(count, np.int64)
+                copies[at][start : start + _BLOCK_ROWS] = block
+    zeros = np.broadcast_to(np.int64(0), count)
+    return [copies.get(at, zeros) for at in range(len(columns))]
 
 
 def _outside(table: Columns, least: int, most: int | None) -> Ints:
