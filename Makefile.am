@@ -65,8 +65,8 @@ libcomponents_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 libcomponents_la_CXXFLAGS = $(loadable_cxxflags)
 libcomponents_la_LINK = $(link_as_c)
 
-# It names libmpi alone, whose soname all versions share, and has no rpath: loaded into the wrong
-# Open MPI, it must not bring in libraries of the right one. With `-z now`, a missing symbol stops it
+# It names only the library that has the frameworks, and has no rpath: loaded into the wrong Open
+# MPI, it must not bring in libraries of the right one. With `-z now`, a missing symbol stops it
 # from loading instead of ending the job later.
 mca_hook_peerscope_la_SOURCES =
 mca_hook_peerscope_la_LIBADD = libcomponents.la libcommon.la $(MPI_LIBS)

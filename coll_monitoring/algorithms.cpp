@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/base/rebinding.h"
+#include "ompi/bindings.h"
 #include "ompi/first_probe.h"
 #include "ompi/monitor.h"
 #include "ompi/rank_time.h"
@@ -29,6 +30,8 @@ constexpr std::array algorithms{
     ALGORITHM(allgather, 7, intra_neighborexchange, "neighbor"),
     ALGORITHM(allgather, 7, intra_two_procs, "two_proc"),
     ALGORITHM(allgather, 7, intra_sparbit, "sparbit"),
+    ALGORITHM(allgather, 7, intra_k_bruck, "bruck-k-fanout"),
+    ALGORITHM(allgather, 7, direct_messaging, "direct-messaging"),
     ALGORITHM(allgatherv, 8, intra_basic_default, "default"),
     ALGORITHM(allgatherv, 8, intra_bruck, "bruck"),
     ALGORITHM(allgatherv, 8, intra_ring, "ring"),
@@ -41,6 +44,7 @@ constexpr std::array algorithms{
     ALGORITHM(allreduce, 6, intra_ring, "ring"),
     ALGORITHM(allreduce, 6, intra_ring_segmented, "segmented_ring"),
     ALGORITHM(allreduce, 6, intra_redscat_allgather, "rabenseifner"),
+    ALGORITHM(allreduce, 6, intra_allgather_reduce, "allgather_reduce"),
     ALGORITHM(alltoall, 7, intra_basic_linear, "linear"),
     ALGORITHM(alltoall, 7, intra_pairwise, "pairwise"),
     ALGORITHM(alltoall, 7, intra_bruck, "modified_bruck"),
@@ -75,6 +79,7 @@ constexpr std::array algorithms{
     ALGORITHM(reduce, 7, intra_binomial, "binomial"),
     ALGORITHM(reduce, 7, intra_in_order_binary, "in-order_binary"),
     ALGORITHM(reduce, 7, intra_redscat_gather, "rabenseifner"),
+    ALGORITHM(reduce, 7, intra_knomial, "knomial"),
     ALGORITHM(reduce_scatter, 6, intra_nonoverlapping, "non-overlapping"),
     ALGORITHM(reduce_scatter, 6, intra_basic_recursivehalving, "recursive_halving"),
     ALGORITHM(reduce_scatter, 6, intra_ring, "ring"),
@@ -240,8 +245,7 @@ void* stand_in_for_operations(const char* symbol) {
 
 void watch_algorithms() {
     if (!is_timing()) return;
-    if (rebind_in(&ompi_coll_base_framework, stand_in_for_operations) == 0)
-        served_keys().may_not_commute = 1;
+    if (rebind_in_openmpi(stand_in_for_operations) == 0) served_keys().may_not_commute = 1;
     served_keys().sees_fallbacks = rebind_in(&ompi_coll_base_framework, stand_in_for) > 0 ? 1 : 0;
     for_each_item<mca_base_component_list_item_t>(
         ompi_coll_base_framework.framework_components, [](const auto& item) {

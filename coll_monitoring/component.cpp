@@ -11,10 +11,11 @@ namespace {
 constexpr int highest_priority = 100;
 
 // These move data through shared memory or the network's hardware, not through the PML.
-constexpr std::array bypassing_components{"sm", "xhc", "hcoll", "ucc", "fca", "portals4"};
+constexpr std::array bypassing_components{"sm", "xhc", "acoll", "hcoll", "ucc", "fca", "portals4"};
 
 // These leave a communicator's table as it is, once they have been enabled.
-constexpr std::array steady_components{"tuned", "libnbc", "basic", "self", "inter", "cuda"};
+constexpr std::array steady_components{"tuned", "libnbc", "basic",      "self",
+                                       "inter", "cuda",   "accelerator"};
 
 void note_bypassing_components(mca_coll_base_comm_coll_t& table) {
     const std::array in_use{table.coll_allgather_module, table.coll_allreduce_module,

@@ -15,7 +15,6 @@
 namespace peerscope::rules {
 
 using Buffer = const void*;
-using Counts = const int*;
 using Types = const Type*;
 using Op = ompi_op_t*;
 
@@ -34,13 +33,13 @@ struct Uneven {
 };
 
 // Of a gather or a scatter. Ranks of the root's half of an intercommunicator give nothing.
-inline Bytes rooted_size(Sizing call, int root, int count, Type type, int at_root,
+inline Bytes rooted_size(Sizing call, int root, Count count, Type type, Count at_root,
                          Type roots_type) {
     return root == call.root ? bytes_of(at_root, roots_type) : root < 0 ? 0 : bytes_of(count, type);
 }
 
 // Segments of a broadcast begin at the same bytes on all ranks only if all elements divide them.
-inline Bytes broadcast_size(int count, Type type) {
+inline Bytes broadcast_size(Count count, Type type) {
     constexpr Bytes too_large = ~Bytes{2047};
     const Bytes element = bytes_of(1, type);
     if (unlikely((element & ((element - 1) | too_large)) != 0))
@@ -72,12 +71,12 @@ void uneven(Sink& to, Comm comm, BlockOf block_of) {
 
 template <typename Sink>
 void uneven(Sink& to, Comm comm, Counts counts, Type type) {
-    uneven(to, comm, [&](int peer) { return bytes_of(counts[peer], type); });
+    uneven(to, comm, [&](int peer) { return bytes_of(count_at(counts, peer), type); });
 }
 
 // An empty block's type may be null.
 inline Bytes block_of(Counts counts, Types types, int index) {
-    return counts[index] == 0 ? 0 : bytes_of(counts[index], types[index]);
+    return count_at(counts, index) == 0 ? 0 : bytes_of(count_at(counts, index), types[index]);
 }
 
 // One operation with a message of block_of(edge) on each outgoing edge.
@@ -112,67 +111,67 @@ void spread_evenly(Sink& to, Comm comm, Bytes total) {
     template <typename... Rest> static Bytes size([[maybe_unused]] Sizing call, __VA_ARGS__, Rest...)
 
 struct Bcast {
-    PEERSCOPE_SIZE(Buffer, int count, Type type, int root) { return root == MPI_PROC_NULL ? 0 : broadcast_size(count, type); }
-    PEERSCOPE_COUNT(Buffer, int count, Type type, int root) {
+    PEERSCOPE_SIZE(Buffer, Count count, Type type, int root) { return root == MPI_PROC_NULL ? 0 : broadcast_size(count, type); }
+    PEERSCOPE_COUNT(Buffer, Count count, Type type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
 struct Scatter {
-    PEERSCOPE_SIZE(Buffer, int sent, Type sent_type, Buffer, int count, Type type, int root) { return rooted_size(call, root, count, type, sent, sent_type); }
-    PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, int, Type, int root) {
+    PEERSCOPE_SIZE(Buffer, Count sent, Type sent_type, Buffer, Count count, Type type, int root) { return rooted_size(call, root, count, type, sent, sent_type); }
+    PEERSCOPE_COUNT(Buffer, Count count, Type type, Buffer, Count, Type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
 struct Scatterv : Uneven {
-    PEERSCOPE_COUNT(Buffer, Counts counts, Counts, Type type, Buffer, int, Type, int root, Comm comm) {
+    PEERSCOPE_COUNT(Buffer, Counts counts, Displacements, Type type, Buffer, Count, Type, int root, Comm comm) {
         if (to.is_root(root)) uneven(to, comm, counts, type);
     }
 };
 struct Gather {
-    PEERSCOPE_SIZE(Buffer, int count, Type type, Buffer, int taken, Type taken_type, int root) { return rooted_size(call, root, count, type, taken, taken_type); }
-    PEERSCOPE_COUNT(Buffer, int, Type, Buffer, int count, Type type, int root) {
+    PEERSCOPE_SIZE(Buffer, Count count, Type type, Buffer, Count taken, Type taken_type, int root) { return rooted_size(call, root, count, type, taken, taken_type); }
+    PEERSCOPE_COUNT(Buffer, Count, Type, Buffer, Count count, Type type, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
 struct Gatherv : Uneven {
-    PEERSCOPE_COUNT(Buffer, int, Type, Buffer, Counts counts, Counts, Type type, int root, Comm comm) {
+    PEERSCOPE_COUNT(Buffer, Count, Type, Buffer, Counts counts, Displacements, Type type, int root, Comm comm) {
         if (to.is_root(root)) uneven(to, comm, counts, type);
     }
 };
 struct Reduce {
-    PEERSCOPE_SIZE(Buffer, Buffer, int count, Type type, Op, int root) { return root == MPI_PROC_NULL ? 0 : bytes_of(count, type); }
-    PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type, Op, int root) {
+    PEERSCOPE_SIZE(Buffer, Buffer, Count count, Type type, Op, int root) { return root == MPI_PROC_NULL ? 0 : bytes_of(count, type); }
+    PEERSCOPE_COUNT(Buffer, Buffer, Count count, Type type, Op, int root) {
         if (to.is_root(root)) to.operation(bytes_of(count, type));
     }
 };
 struct Allreduce {  // also Scan and Exscan
-    PEERSCOPE_SIZE(Buffer, Buffer, int count, Type type) { return bytes_of(count, type); }
-    PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type) { to.operation(bytes_of(count, type)); }
+    PEERSCOPE_SIZE(Buffer, Buffer, Count count, Type type) { return bytes_of(count, type); }
+    PEERSCOPE_COUNT(Buffer, Buffer, Count count, Type type) { to.operation(bytes_of(count, type)); }
 };
 struct Barrier {
     PEERSCOPE_SIZE(Comm) { return 0; }
     PEERSCOPE_COUNT(Comm) { to.operation(0); }
 };
 struct Alltoall {  // also Allgather
-    PEERSCOPE_SIZE(Buffer sent, int count, Type type, Buffer, int own_count, Type own_type) {
+    PEERSCOPE_SIZE(Buffer sent, Count count, Type type, Buffer, Count own_count, Type own_type) {
         return unlikely(sent == MPI_IN_PLACE) ? bytes_of(own_count, own_type) : bytes_of(count, type);
     }
-    PEERSCOPE_COUNT(Buffer sent, int count, Type type, Buffer, int own_count, Type own_type) {
+    PEERSCOPE_COUNT(Buffer sent, Count count, Type type, Buffer, Count own_count, Type own_type) {
         to.operation(unlikely(sent == MPI_IN_PLACE) ? bytes_of(own_count, own_type) : bytes_of(count, type));
     }
 };
 struct Allgatherv : Uneven {
-    PEERSCOPE_COUNT(Buffer sent, int count, Type type, Buffer, Counts counts, Counts, Type own_type, Comm comm) {
-        to.operation(sent == MPI_IN_PLACE ? bytes_of(counts[ompi_comm_rank(comm)], own_type) : bytes_of(count, type));
+    PEERSCOPE_COUNT(Buffer sent, Count count, Type type, Buffer, Counts counts, Displacements, Type own_type, Comm comm) {
+        to.operation(sent == MPI_IN_PLACE ? bytes_of(count_at(counts, ompi_comm_rank(comm)), own_type) : bytes_of(count, type));
     }
 };
 struct Alltoallv : Uneven {
-    PEERSCOPE_COUNT(Buffer sent, Counts counts, Counts, Type type, Buffer, Counts own_counts, Counts, Type own_type, Comm comm) {
+    PEERSCOPE_COUNT(Buffer sent, Counts counts, Displacements, Type type, Buffer, Counts own_counts, Displacements, Type own_type, Comm comm) {
         uneven(to, comm, sent == MPI_IN_PLACE ? own_counts : counts, sent == MPI_IN_PLACE ? own_type : type);
     }
 };
 struct Alltoallw : Uneven {
-    PEERSCOPE_COUNT(Buffer sent, Counts counts, Counts, Types types, Buffer, Counts own_counts, Counts, Types own_types, Comm comm) {
+    PEERSCOPE_COUNT(Buffer sent, Counts counts, Displacements, Types types, Buffer, Counts own_counts, Displacements, Types own_types, Comm comm) {
         uneven(to, comm, [&](int peer) {
             return sent == MPI_IN_PLACE ? block_of(own_counts, own_types, peer) : block_of(counts, types, peer);
         });
@@ -182,36 +181,36 @@ struct ReduceScatter : Uneven {
     PEERSCOPE_COUNT(Buffer, Buffer, Counts counts, Type type, Op, Comm comm) {
         if (OMPI_COMM_IS_INTRA(comm)) return uneven(to, comm, counts, type);
         std::size_t total = 0;
-        for (int rank = 0; rank < ompi_comm_size(comm); ++rank) total += counts[rank];
+        for (int rank = 0; rank < ompi_comm_size(comm); ++rank) total += count_at(counts, rank);
         spread_evenly(to, comm, bytes_of(total, type));
     }
 };
 struct ReduceScatterBlock {
-    PEERSCOPE_SIZE(Buffer, Buffer, int count, Type type) { return bytes_of(count, type); }
+    PEERSCOPE_SIZE(Buffer, Buffer, Count count, Type type) { return bytes_of(count, type); }
     // On an intercommunicator both sides give vectors of one length, which the peers share equally.
-    PEERSCOPE_COUNT(Buffer, Buffer, int count, Type type, Op, Comm comm) {
+    PEERSCOPE_COUNT(Buffer, Buffer, Count count, Type type, Op, Comm comm) {
         const Bytes block = bytes_of(count, type);
         to.operation(OMPI_COMM_IS_INTRA(comm) ? block : block * ompi_comm_size(comm) / ompi_comm_remote_size(comm));
     }
 };
 struct NeighborAlltoall {  // also Neighbor_allgather
-    PEERSCOPE_SIZE(Buffer, int count, Type type) { return bytes_of(count, type); }
-    PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, int, Type, Comm comm) {
+    PEERSCOPE_SIZE(Buffer, Count count, Type type) { return bytes_of(count, type); }
+    PEERSCOPE_COUNT(Buffer, Count count, Type type, Buffer, Count, Type, Comm comm) {
         to_neighbours(to, comm, [&](int) { return bytes_of(count, type); });
     }
 };
 struct NeighborAllgatherv : Uneven {
-    PEERSCOPE_COUNT(Buffer, int count, Type type, Buffer, Counts, Counts, Type, Comm comm) {
+    PEERSCOPE_COUNT(Buffer, Count count, Type type, Buffer, Counts, Displacements, Type, Comm comm) {
         to_neighbours(to, comm, [&](int) { return bytes_of(count, type); });
     }
 };
 struct NeighborAlltoallv : Uneven {
-    PEERSCOPE_COUNT(Buffer, Counts counts, Counts, Type type, Buffer, Counts, Counts, Type, Comm comm) {
-        to_neighbours(to, comm, [&](int edge) { return bytes_of(counts[edge], type); });
+    PEERSCOPE_COUNT(Buffer, Counts counts, Displacements, Type type, Buffer, Counts, Displacements, Type, Comm comm) {
+        to_neighbours(to, comm, [&](int edge) { return bytes_of(count_at(counts, edge), type); });
     }
 };
 struct NeighborAlltoallw : Uneven {
-    PEERSCOPE_COUNT(Buffer, Counts counts, const MPI_Aint*, Types types, Buffer, Counts, const MPI_Aint*, Types, Comm comm) {
+    PEERSCOPE_COUNT(Buffer, Counts counts, ByteDisplacements, Types types, Buffer, Counts, ByteDisplacements, Types, Comm comm) {
         to_neighbours(to, comm, [&](int edge) { return block_of(counts, types, edge); });
     }
 };

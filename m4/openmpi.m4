@@ -9,7 +9,9 @@ AC_ARG_WITH([openmpi-build], [AS_HELP_STRING([--with-openmpi-build=DIR],
 AS_IF([test -n "$with_openmpi_build"], [_PEERSCOPE_OPENMPI_AROUND], [_PEERSCOPE_OPENMPI_INSTALLED])
 
 # Libtool must not see -lmpi: libmpi.la would add an rpath and the rest of Open MPI's libraries.
-MPI_LIBS="-L$OMPI_LIBDIR -Wl,-lmpi"
+# Since 6.0 the frameworks have a library of their own, which serves both ABIs.
+AS_IF([test -f "$OMPI_LIBDIR/libopen_mpi.so"], [peerscope_core=open_mpi], [peerscope_core=mpi])
+MPI_LIBS="-L$OMPI_LIBDIR -Wl,-l$peerscope_core"
 AC_SEARCH_LIBS([dladdr], [dl])
 
 peerscope_cppflags=$CPPFLAGS
@@ -44,9 +46,9 @@ AC_MSG_CHECKING([the version of Open MPI])
 OMPI_VERSION=`"$MPICC" --showme:version 2>&1 | sed -n 's/.*Open MPI \([[^ ]]*\).*/\1/p'`
 AC_MSG_RESULT([${OMPI_VERSION:-none}])
 AS_CASE([$OMPI_VERSION],
-    [4.1.*|5.0.*], [],
+    [4.1.*|5.0.*|6.0.*], [],
     [""], [AC_MSG_ERROR([$MPICC is not Open MPI's. Name an Open MPI with --with-openmpi=PREFIX.])],
-    [AC_MSG_ERROR([$MPICC is Open MPI $OMPI_VERSION, and peerscope knows only 4.1 and 5.0.])])
+    [AC_MSG_ERROR([$MPICC is Open MPI $OMPI_VERSION, and peerscope knows only 4.1, 5.0 and 6.0.])])
 
 OMPI_BINDIR=`AS_DIRNAME(["$MPICC"])`
 peerscope_info=`unset OMPI_MCA_mca_base_component_path

@@ -12,7 +12,7 @@ for peerscope_flag in `pkg-config --cflags-only-I pmix 2>/dev/null`; do
 done
 
 # Built by GCC, 5.0 names a type that older clangs lack. Nothing that peerscope reads has that type.
-AS_CASE([$OMPI_VERSION], [5.*], [
+AS_CASE([$OMPI_VERSION], [5.*|6.*], [
     for peerscope_compiler in "$CC -x c" "$CXX -x c++"; do
         echo '_Float16 half;' | $peerscope_compiler -fsyntax-only - 2>&AS_MESSAGE_LOG_FD ||
             peerscope_half=-D_Float16=short
@@ -91,7 +91,7 @@ AC_LANG_PUSH([C])
 peerscope_cppflags=$CPPFLAGS
 peerscope_libs=$LIBS
 CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS"
-LIBS="$MPI_LIBS -Wl,-rpath,$OMPI_LIBDIR -Wl,--allow-shlib-undefined $LIBS"
+LIBS="$MPI_LIBS -Wl,-lmpi -Wl,-rpath,$OMPI_LIBDIR -Wl,--allow-shlib-undefined $LIBS"
 
 AC_MSG_CHECKING([whether Open MPI's internal headers are complete])
 AC_LINK_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/m4/compare_headers.c"]])],

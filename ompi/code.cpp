@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "ompi/bindings.h"
 #include "ompi/monitor.h"
 #include "ompi/openmpi.h"
 
@@ -15,17 +16,23 @@ constexpr Code unknown_code{0, nullptr, {}, Code::outside, Purpose::none, no_cau
 constexpr std::array library_prefixes{
     "mca_",    "libmca_", "libopen-rte", "libevent-", "libevent_core", "libucp.", "libuct",
     "libucs.", "libucc",  "hmca_",       "libhcoll",  "libfabric.",    "libpsm"};
-std::array<const void*, 3> library_bases{};  // libmpi, libopen-pal and ourselves
+std::array<const void*, 3> library_bases{};  // the frameworks', libopen-pal and ourselves
 
 const void* base_of(const void* address) {
     Dl_info info{};
     return dladdr(address, &info) != 0 ? info.dli_fbase : nullptr;
 }
 
+bool has_bindings(const Dl_info& info) {
+    const auto is_it = [&](const Bindings& one) { return one.base == info.dli_fbase; };
+    return std::any_of(bindings().begin(), bindings().end(), is_it);
+}
+
 bool is_library(const Dl_info& info) {
     const char* slash = std::strrchr(info.dli_fname, '/');
     const char* file = slash == nullptr ? info.dli_fname : slash + 1;
     return std::count(library_bases.begin(), library_bases.end(), info.dli_fbase) != 0 ||
+           has_bindings(info) ||
            (std::strstr(file, ".so") != nullptr &&
             std::any_of(library_prefixes.begin(), library_prefixes.end(),
                         [&](const char* prefix) { return starts_with(file, prefix); }));
@@ -56,11 +63,15 @@ Code look_up(Site address) {
     code.traits = code.rule.size == 0 ? Code::no_rule : 0;
     const char* symbol = info.dli_sname == nullptr ? "" : info.dli_sname;
     for (const char* prefix : {"MPI_", "PMPI_", "MPIX_", "PMPIX_"}) {
-        if (!starts_with(symbol, prefix) || info.dli_fbase != library_bases[0]) continue;
+        if (!starts_with(symbol, prefix) || !has_bindings(info)) continue;
         const char* name = symbol + std::strlen(prefix);
         code.traits |= Code::binding;
         code.purpose = purpose_of(name);
-        code.routine = ledger().cause_named(Text("MPI_").append(name).c_str());
+        // A routine's form for large counts has no name of its own here.
+        const std::size_t length = std::strlen(name);
+        const bool is_large = length > 2 && same_text(name + length - 2, "_c");
+        code.routine =
+            ledger().cause_named(Text("MPI_").append(name, length - (is_large ? 2 : 0)).c_str());
     }
     // Linked into libmpi, ours differ from its waits and sends by exporting no name.
     if (info.dli_fbase == library_bases[2] && symbol[0] == '\0') code.traits |= Code::own;

@@ -3,11 +3,14 @@
 #include <array>
 
 #include "common/base/output.h"
+#include "ompi/bindings.h"
 #include "ompi/openmpi.h"
 #include "ompi/site_setting.h"
 
 namespace peerscope {
 namespace {
+
+constexpr std::size_t longest_version = 8192;  // in the standard ABI
 
 // Options such as --enable-debug change the layouts without changing the version.
 bool same_layouts() {
@@ -20,12 +23,23 @@ bool same_layouts() {
            mca_coll_base_module_t_class.cls_sizeof == sizeof(mca_coll_base_module_t);
 }
 
+// Without them, all that the application sends would pass for the library's own.
+bool refuse_without_bindings() {
+    say_why_unrecorded("no-bindings");
+    if (speaks_for_job() && !is_only_the_sites_wish()) {
+        say("no shared library of this Open MPI has the MPI routines, so the application's "
+            "messages cannot be told from the library's. The job continues without peerscope.");
+    }
+    return false;
+}
+
 }  // namespace
 
 bool check_compatibility() {
-    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> running{};
+    if (!find_bindings()) return refuse_without_bindings();
+    std::array<char, longest_version> running{};
     int length = 0;
-    PMPI_Get_library_version(running.data(), &length);
+    bindings()[0].library_version(running.data(), &length);
     running[std::strcspn(running.data(), ",")] = '\0';
 
     Text built;

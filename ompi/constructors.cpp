@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/base/rebinding.h"
+#include "ompi/bindings.h"
 #include "ompi/timer.h"
 
 namespace peerscope {
@@ -64,7 +65,7 @@ void* stand_in_for(const char* symbol, std::index_sequence<Indices...> /*indices
 }  // namespace
 
 void wrap_constructors() {
-    rebind_in(&ompi_io_base_framework, [](const char* symbol) {
+    rebind_in_openmpi([](const char* symbol) {
         return stand_in_for(symbol, std::make_index_sequence<functions.size()>());
     });
     dlerror();  // the application must not find ours

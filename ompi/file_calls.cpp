@@ -9,13 +9,13 @@
 namespace peerscope {
 namespace {
 
-using Component = mca_io_base_component_2_0_0_t;
-using Module = mca_io_base_module_2_0_0_t;
+using Component = IoComponent;
+using Module = IoModule;
 
-// One of Open MPI's io components, of which it has two. Each file gets a copy of `wrapped`.
+// One of Open MPI's io components, of which it has up to two. Each file gets a copy of `wrapped`.
 struct Backend {
     Component own;
-    mca_io_base_component_file_query_2_0_0_fn_t query;  // ours, which marks the component's files
+    decltype(Component::io_file_query) query;  // ours, which marks the component's files
     Module module;
     Module wrapped;
     bool has_module;
@@ -25,7 +25,7 @@ Mutex modules_mutex;
 
 const Module& module_of(const ompi_file_t* file) {
     const Backend* backend = backends.data();
-    while (backend->query != file->f_io_selected_component.v2_0_0.io_file_query) ++backend;
+    while (backend->query != io_of(file).io_file_query) ++backend;
     return backend->module;
 }
 
@@ -52,7 +52,7 @@ struct FileCall {
         const auto state = routine.blocks_on_all ? CallWord::communicator : CallWord::plain;
         const TimedScope timed(word_of(TimeKind::file, state, routine.cause()), file->f_comm);
         if constexpr (std::is_same_v<FileCall, FileCall<&Module::io_module_file_open>>) {
-            note_io_component(file->f_io_selected_component.v2_0_0.io_version.mca_component_name);
+            note_io_component(io_of(file).io_version.mca_component_name);
         }
         return (module_of(file).*Member)(arguments...);
     }

@@ -156,10 +156,7 @@ void prepare_to_gather(const Results& results, Text (*last_frames)()) {
     frames_to_come = last_frames;
     if (folder == nullptr || on_one_node()) return;
     if (results.origin().rank == 0 ? !offered : !is_apart()) return;
-    int attribute = MPI_KEYVAL_INVALID;
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &attribute, nullptr);
-    PMPI_Comm_set_attr(&ompi_mpi_comm_self.comm, attribute, nullptr);
-    PMPI_Comm_free_keyval(&attribute);
+    when_freed(&ompi_mpi_comm_self.comm, on_finalize);
 }
 
 void stop_gathering() {

@@ -17,15 +17,16 @@ bool has_our_name(const mca_base_component_t* component) {
 }
 
 // A framework takes its static components first, and skips a file that repeats one of their names.
-void add_to_static_components(mca_base_framework_t& framework, const mca_base_component_t* ours) {
+void add_to_static_components(mca_base_framework_t& framework, StaticEntry ours) {
     std::size_t count = 0;
-    const mca_base_component_t** old = framework.framework_static_components;
+    StaticEntry* old = framework.framework_static_components;
     for (; old != nullptr && old[count] != nullptr; ++count) {
         if (old[count] == ours) return;
     }
-    auto* list = static_cast<const mca_base_component_t**>(std::calloc(count + 2, sizeof(void*)));
+    auto* list = static_cast<StaticEntry*>(std::calloc(count + 2, sizeof(void*)));
     if (list == nullptr) return;
-    *std::remove_copy_if(old, old + count, list, has_our_name) = ours;
+    const auto is_replaced = [](StaticEntry one) { return has_our_name(component_in(one)); };
+    *std::remove_copy_if(old, old + count, list, is_replaced) = ours;
     framework.framework_static_components = list;
 }
 
@@ -50,7 +51,9 @@ template <mca_base_framework_t& Framework, auto& Component>
 class FrameworkPatch {
 public:
     static void apply() {
-        add_to_static_components(Framework, ours());
+        static const mca_base_component_t* lasting = nullptr;
+        lasting = ours();
+        add_to_static_components(Framework, entry_for(lasting));
         if (mca_base_framework_is_registered(&Framework)) put_last(Framework, ours());
         if (Framework.framework_open != open) {
             own_open = std::exchange(Framework.framework_open, open);
@@ -101,4 +104,7 @@ constexpr ompi_hook_base_component_t describe_hook() {
 extern "C" {
 [[gnu::visibility("default")]] ompi_hook_base_component_t mca_hook_peerscope_component =
     peerscope::describe_hook();
+// By this, Open MPI 6 finds a component that is linked in.
+const mca_base_component_t* mca_hook_peerscope_component_ptr =
+    &mca_hook_peerscope_component.hookm_version;
 }

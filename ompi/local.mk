@@ -1,4 +1,5 @@
 component_sources += \
+	ompi/bindings.cpp \
 	ompi/caller.cpp \
 	ompi/code.cpp \
 	ompi/compatibility.cpp \

@@ -3,7 +3,7 @@
 #include "common/base/rebinding.h"
 
 // What only one version has is weak, as in openmpi.h.
-#if PEERSCOPE_OPENMPI_5
+#if PEERSCOPE_CALLS_PMIX
 extern "C" {
 #include <opal/mca/pmix/pmix-internal.h>
 }
@@ -37,7 +37,7 @@ int watch_abort(Request request) {
 
 bool exchange_reaches_all() { return opal_pmix_collect_all_data && !opal_pmix_base_async_modex; }
 
-#if PEERSCOPE_OPENMPI_5
+#if PEERSCOPE_CALLS_PMIX
 
 // 5.0 calls PMIx directly, through no table.
 void watch_for_abort(void (*function)(bool)) {

@@ -1,5 +1,5 @@
-// Open MPI's internal headers, made fit for C++, and the differences between 4.1 and 5.0.
-// Only modex.* has more of either, so that nothing else needs PMIx's headers.
+// Open MPI's internal headers, made fit for C++, and the differences between 4.1, 5.0 and 6.0.
+// Only modex.* has more of any, so that nothing else needs PMIx's headers.
 #pragma once
 
 #include <climits>
@@ -15,16 +15,16 @@
 extern "C" {
 
 #if OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1
-#define PEERSCOPE_OPENMPI_5 0
+#define PEERSCOPE_SINCE_5 0
 // Its atomics in assembly, the default on aarch64, are hidden from C++. The compiler's do the same.
 #undef OPAL_ASSEMBLY_BUILTIN
 #define OPAL_ASSEMBLY_BUILTIN OPAL_BUILTIN_GCC
 #include <opal/threads/thread_usage.h>
-#elif OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0
-#define PEERSCOPE_OPENMPI_5 1
+#elif (OMPI_MAJOR_VERSION == 5 || OMPI_MAJOR_VERSION == 6) && OMPI_MINOR_VERSION == 0
+#define PEERSCOPE_SINCE_5 1
 #include <opal/mca/threads/thread_usage.h>
 #else
-#error "peerscope supports Open MPI 4.1 and 5.0"
+#error "peerscope supports Open MPI 4.1, 5.0 and 6.0"
 #endif
 
 // Its arguments rely on C's conversions from void*. Only inline functions that we never call use
@@ -33,7 +33,7 @@ extern "C" {
 #define OPAL_THREAD_COMPARE_EXCHANGE_STRONG_PTR(address, expected, desired) \
     (__builtin_trap(), false)
 
-#if PEERSCOPE_OPENMPI_5
+#if PEERSCOPE_SINCE_5
 // This header opens extern "C" twice and closes it once.
 #include <event2/event.h>
 #include <event2/event_struct.h>
@@ -54,9 +54,23 @@ extern "C" {
     opal_hash_table_get_value_ptr(table, key, size, static_cast<void**>(value))
 #endif
 
+#if OMPI_MAJOR_VERSION >= 6
+// The headers are in C11. This one passes a void* to these, in functions that we never call.
+extern "C++" {
+std::intptr_t opal_count_array_create(const void*);
+std::intptr_t opal_count_array_create_c(const void*);
+std::intptr_t opal_disp_array_create(const void*);
+std::intptr_t opal_disp_array_create_c(const void*);
+}
+#define _Static_assert static_assert
+#define _Alignof alignof
+#include <opal/util/count_disp_array.h>
+#endif
+
 #include <ompi/communicator/communicator.h>
 #undef opal_hash_table_get_value_ptr
 
+#include <ompi/attribute/attribute.h>
 #include <ompi/datatype/ompi_datatype.h>
 #include <ompi/file/file.h>
 #include <ompi/mca/bml/bml.h>
@@ -73,6 +87,8 @@ extern "C" {
 #include <opal/mca/base/base.h>
 #include <opal/mca/base/mca_base_pvar.h>
 #include <opal/mca/installdirs/installdirs.h>
+#undef _Static_assert
+#undef _Alignof
 
 // Their own headers lead to files that Open MPI does not install.
 OMPI_DECLSPEC extern mca_base_framework_t ompi_coll_base_framework;
@@ -81,13 +97,15 @@ OMPI_DECLSPEC extern mca_base_framework_t ompi_osc_base_framework;
 }
 
 // What only one version has is weak, so that the other can load us far enough to be told why not.
-#if PEERSCOPE_OPENMPI_5
+#if PEERSCOPE_SINCE_5
 #include <ompi/mca/part/part.h>
 #pragma weak mca_part
+#define PEERSCOPE_CALLS_PMIX 1
 #define PEERSCOPE_HAS_PARTITIONED 1
 #define PEERSCOPE_HAS_FILE_SET_INFO 1
 #else
 #pragma weak ompi_group_get_proc_ptr_raw
+#define PEERSCOPE_CALLS_PMIX 0
 #define PEERSCOPE_HAS_PARTITIONED 0
 #define PEERSCOPE_HAS_FILE_SET_INFO 0
 #endif
@@ -106,9 +124,74 @@ struct InterfaceVersion {
     int minor;
 };
 constexpr InterfaceVersion hook_interface{"hook", 1, 0};
-constexpr InterfaceVersion pml_interface{"pml", 2, PEERSCOPE_OPENMPI_5 ? 1 : 0};
-constexpr InterfaceVersion coll_interface{"coll", 2, PEERSCOPE_OPENMPI_5 ? 4 : 0};
+constexpr InterfaceVersion pml_interface{"pml", 2, PEERSCOPE_SINCE_5 ? 1 : 0};
+
+// What follows, up to the #endif, changed with the large counts and the split of libmpi.
+// Count is of elements, Counts of those for each peer, and a window's Unit of bytes.
+// A framework's list of static components holds a StaticEntry for each.
+#if OMPI_MAJOR_VERSION >= 6
+constexpr InterfaceVersion coll_interface{"coll", 3, 0};
+constexpr InterfaceVersion osc_interface{"osc", 4, 0};
+
+using Count = std::size_t;
+using Counts = ompi_count_array_t;
+using Displacements = ompi_disp_array_t;
+using ByteDisplacements = ompi_disp_array_t;
+using Unit = std::ptrdiff_t;
+inline std::size_t count_at(Counts counts, int peer) { return ompi_count_array_get(counts, peer); }
+
+using IoComponent = mca_io_base_component_3_0_0_t;
+using IoModule = mca_io_base_module_3_0_0_t;
+inline const IoComponent& io_of(const ompi_file_t* file) {
+    return file->f_io_selected_component.v3_0_0;
+}
+
+using StaticEntry = const mca_base_component_t**;
+inline const mca_base_component_t* component_in(StaticEntry entry) { return *entry; }
+inline StaticEntry entry_for(const mca_base_component_t*& component) { return &component; }
+
+// The bindings may be those of the standard ABI, whose handles are not these.
+inline void when_freed(Comm comm, MPI_Comm_delete_attr_function* function) {
+    ompi_attribute_fn_ptr_union_t copy{};
+    ompi_attribute_fn_ptr_union_t remove{};
+    copy.attr_communicator_copy_fn = [](Comm, int, void*, void*, void*, int* is_copied) {
+        *is_copied = 0;
+        return MPI_SUCCESS;
+    };
+    remove.attr_communicator_delete_fn = function;
+    int key = MPI_KEYVAL_INVALID;
+    if (ompi_attr_create_keyval(COMM_ATTR, copy, remove, &key, nullptr, 0, nullptr) != 0) return;
+    ompi_attr_set_c(COMM_ATTR, comm, &comm->c_keyhash, key, nullptr, false);
+    ompi_attr_free_keyval(COMM_ATTR, &key, false);
+}
+#else
+constexpr InterfaceVersion coll_interface{"coll", 2, PEERSCOPE_SINCE_5 ? 4 : 0};
 constexpr InterfaceVersion osc_interface{"osc", 3, 0};
+
+using Count = int;
+using Counts = const int*;
+using Displacements = const int*;
+using ByteDisplacements = const MPI_Aint*;
+using Unit = int;
+inline int count_at(Counts counts, int peer) { return counts[peer]; }
+
+using IoComponent = mca_io_base_component_2_0_0_t;
+using IoModule = mca_io_base_module_2_0_0_t;
+inline const IoComponent& io_of(const ompi_file_t* file) {
+    return file->f_io_selected_component.v2_0_0;
+}
+
+using StaticEntry = const mca_base_component_t*;
+inline const mca_base_component_t* component_in(StaticEntry entry) { return entry; }
+inline StaticEntry entry_for(const mca_base_component_t*& component) { return component; }
+
+inline void when_freed(Comm comm, MPI_Comm_delete_attr_function* function) {
+    int key = MPI_KEYVAL_INVALID;
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, function, &key, nullptr);
+    PMPI_Comm_set_attr(comm, key, nullptr);
+    PMPI_Comm_free_keyval(&key);
+}
+#endif
 
 // How an entry of a communicator's list of collective modules begins.
 struct EnabledCollective {
@@ -140,7 +223,7 @@ constexpr bool is_nonblocking_tag(int tag) {
 
 // 4.1 sets up communicators with fixed tags from the middle of that range.
 constexpr bool may_be_set_up_tag([[maybe_unused]] int tag) {
-#if PEERSCOPE_OPENMPI_5
+#if PEERSCOPE_SINCE_5
     return false;
 #else
     return tag <= OMPI_COMM_ALLGATHER_TAG && tag >= OMPI_COMM_ALLREDUCE_TAG;

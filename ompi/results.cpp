@@ -1,4 +1,5 @@
 #include "ompi/results.h"
+#include "ompi/bindings.h"
 
 #include <dlfcn.h>
 
@@ -54,6 +55,7 @@ Results::Results()
     }
     add_fact(facts_, "interval", Text().format("%" PRId64, snapshot_interval()).c_str());
     if (is_set(parameters.asked)) add_profiler_facts(facts_);
+    if (bindings()[0].has_standard_abi) add_fact(facts_, "abi", "standard");
     if (origin_.rank == 0) {
         add_command_line(facts_);
         add_fact(facts_, "program", executable_path().c_str());

@@ -60,12 +60,12 @@ void wrap_window(ompi_win_t* win, Comm comm) {
     if (is_timing()) wrap_synchronisation(module);
 }
 
-int query(ompi_win_t* /*win*/, void** /*base*/, std::size_t /*size*/, int /*unit*/, Comm /*comm*/,
+int query(ompi_win_t* /*win*/, void** /*base*/, std::size_t /*size*/, Unit /*unit*/, Comm /*comm*/,
           opal_info_t* /*info*/, int /*flavor*/) {
     return INT_MAX;
 }
 
-int select(ompi_win_t* win, void** base, std::size_t size, int unit, Comm comm, opal_info_t* info,
+int select(ompi_win_t* win, void** base, std::size_t size, Unit unit, Comm comm, opal_info_t* info,
            int flavor, int* model) {
     // Open MPI's own rule: the highest priority wins, and of equals the first.
     const ompi_osc_base_component_t* best = nullptr;

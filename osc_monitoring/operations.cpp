@@ -24,7 +24,8 @@ struct Transfer {
 struct Put {  // also MPI_Accumulate
     static constexpr Kind kind = Kind::rma_sent;
     template <typename... Rest>
-    static Transfer of(const void* /*origin*/, int count, Type type, int target, Rest... /*rest*/) {
+    static Transfer of(const void* /*origin*/, Count count, Type type, int target,
+                       Rest... /*rest*/) {
         return {target, bytes_of(count, type), 0};
     }
 };
@@ -32,8 +33,8 @@ struct Put {  // also MPI_Accumulate
 struct Get {
     static constexpr Kind kind = Kind::rma_get;
     template <typename... Rest>
-    static Transfer of(void* /*origin*/, int /*room*/, Type /*origin_type*/, int target,
-                       Offset /*offset*/, int count, Type type, Rest... /*rest*/) {
+    static Transfer of(void* /*origin*/, Count /*room*/, Type /*origin_type*/, int target,
+                       Offset /*offset*/, Count count, Type type, Rest... /*rest*/) {
         return {target, 0, bytes_of(count, type)};
     }
 };
@@ -41,9 +42,9 @@ struct Get {
 struct GetAccumulate {
     static constexpr Kind kind = Kind::rma_get;
     template <typename... Rest>
-    static Transfer of(const void* /*origin*/, int origin_count, Type origin_type, void* /*result*/,
-                       int /*room*/, Type /*result_type*/, int target, Offset /*offset*/, int count,
-                       Type type, Op op, Rest... /*rest*/) {
+    static Transfer of(const void* /*origin*/, Count origin_count, Type origin_type,
+                       void* /*result*/, Count /*room*/, Type /*result_type*/, int target,
+                       Offset /*offset*/, Count count, Type type, Op op, Rest... /*rest*/) {
         return {target, op == MPI_NO_OP ? 0 : bytes_of(origin_count, origin_type),
                 bytes_of(count, type)};
     }
@@ -142,10 +143,10 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
             "jne 1f\n"
             PEERSCOPE_MATCH_OR_MISS
             ".if %c[is_put]\n"
-            "movslq %%esi, %%r10\n"
+            ".if %c[is_wide]\n movq %%rsi, %%r10\n .else\n movslq %%esi, %%r10\n .endif\n"
             "imulq %c[type_size](%%rdx), %%r10\n"
             ".else\n"
-            "movslq %%r9d, %%r10\n"
+            ".if %c[is_wide]\n movq %%r9, %%r10\n .else\n movslq %%r9d, %%r10\n .endif\n"
             "movq 8 + 8 * %c[times] * %c[saved](%%rsp), %%r11\n"
             "imulq %c[type_size](%%r11), %%r10\n"
             ".endif\n"
@@ -163,6 +164,7 @@ struct Operation<Rule, Member, Number, int (*)(Arguments...)> {
             :
             : PEERSCOPE_PROBE_OPERANDS, [window] "i"(window_on_stack), [own_call] "i"(call),
               [is_put] "i"(int{std::is_same_v<Rule, Put>}), [miss] "m"(on_miss),
+              [is_wide] "i"(int{sizeof(Count) == 8}),
               [times] "i"(int{Times}), PEERSCOPE_TIMER_OPERANDS(word, sizeof...(Arguments) - 6));
         // clang-format on
     }

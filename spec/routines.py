@@ -1,7 +1,7 @@
 """What the MPI routines mean, from routines.txt. It needs no mpi.h."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .tables import text_of
 
@@ -29,6 +29,9 @@ def read(text: str) -> dict[str, Routine]:
 def routine_named(name: str) -> Routine:
     """Of a name like MPI_Ibcast or MPIX_Bcast_init. One without a line is in the family `other`."""
     key = name.removeprefix("MPI_").removeprefix("MPIX_")
+    # A form for large counts means what the ordinary one does.
+    if (ordinary := key.removesuffix("_c")) != key:
+        return replace(routine_named(ordinary), key=key)
     return ROUTINES.get(key) or Routine(key, key)
 
 

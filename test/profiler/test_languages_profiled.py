@@ -51,7 +51,7 @@ def test_every_routine_has_a_wrapper_under_every_name(shim):
     # What has a PMPI twin is a routine, and not a predefined callback.
     routines = {n for n in theirs["mpi"] if re.match("MPIX?_", n) and f"P{n}" in theirs["mpi"]}
     assert len(routines) > 400
-    spellings = re.compile(f"({'|'.join(routines)})(_cptr)?(_f|_f08)?_*", re.I)
+    spellings = re.compile(f"({'|'.join(routines)})(_cptr)?(_f|_f08|_f08ts)?_*", re.I)
     wanted = set(filter(spellings.fullmatch, set().union(*theirs.values())))
     assert sorted(wanted - functions_in(shim)) == []
 

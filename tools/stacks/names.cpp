@@ -16,7 +16,7 @@ constexpr Nanoseconds unpacking_a_byte = 8;
 
 // Stacks are shown only down to the MPI routine.
 bool is_within_mpi(const Module& module) {
-    const auto names = {"libmpi.", "libmpi_", "libopen-", "mca_", "libpeerscope"};
+    const auto names = {"libmpi.", "libmpi_", "libopen-", "libopen_mpi.", "mca_", "libpeerscope"};
     return std::any_of(names.begin(), names.end(),
                        [&](const char* start) { return module.name().rfind(start, 0) == 0; });
 }

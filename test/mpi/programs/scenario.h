@@ -3,7 +3,7 @@
 
 #include "testing.h"
 
-#if OMPI_MAJOR_VERSION >= 5
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 #define PERSISTENT(routine) MPI_##routine
 #else
 #include <mpi-ext.h>

@@ -23,7 +23,7 @@ _KINDS = {
     "OpenMP runtime": r"lib(gomp|omp|iomp5)[.-]",
     "Python interpreter": r"(lib)?python\d",
 }
-_ROUTINE = re.compile(r"(?:p?mpi|ompi)(x?)_(\w+?)(?:_f|_f08|_f08_|_*)", re.IGNORECASE)
+_ROUTINE = re.compile(r"(?:p?mpi|ompi)(x?)_(\w+?)(?:_c)?(?:_f|_f08(?:ts)?_*|_*)", re.IGNORECASE)
 
 
 @cache

@@ -64,6 +64,11 @@ def ranks_without_times(
 
 
 def _cause(last: Snapshot | None, started: bool) -> str:
+    if last and last.fact("abi") == "standard":
+        return (
+            "the program is linked to the standard ABI, whose handles the profiler cannot read. "
+            "Build it with mpicc, not mpicc_abi; counts and the breakdown need no change."
+        )
     if last and last.fact("profiler") == "absent":
         preload = last.fact("preload")
         if preload and _SHIM in preload:

@@ -24,6 +24,7 @@ _AGAIN = "Build and install peerscope again."
 _REASONS = {
     r"openmpi-([\d.]{0,20})": f"Open MPI was {{}}, which peerscope was not built for. {_AGAIN}",
     "configured-differently()": f"Open MPI was configured differently since. {_AGAIN}",
+    "no-bindings()": "the MPI routines were not in a shared library of Open MPI's.",
     "not-loaded()": "the loader refused peerscope. `peerscope run` on such a job says why.",
     "static-tls()": "the application had used up static TLS. Set "
     "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=65536 for all jobs.",

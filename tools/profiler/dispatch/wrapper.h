@@ -165,6 +165,13 @@ template <Routine routine, Language language, std::size_t used, typename Result,
 PEERSCOPE_INLINE Result wrap(Parameters... parameters) {
     const Gate& gate = gate_of(routine, language);
     Thread& thread = *this_thread;
+    constexpr const RoutineInfo& info = info_of(routine);
+    if constexpr (may_have_f08ts && language != Language::c && info.is_collective() &&
+                  info.has(Role::send_buffer)) {
+        constexpr Role role =
+            info.volume == Volume::scattered ? Role::receive_buffer : Role::send_buffer;
+        look_into_descriptor(std::array{parameters...}[info.position_of(role)], language);
+    }
     if constexpr (has_fast_path(info_of(routine))) {
         std::array<Word, sizeof...(Parameters)> words{to_word(parameters)...};
         const KnownArguments<routine, language != Language::c> given(words.data());

@@ -49,6 +49,17 @@ inline void from_fortran(int number, MPI_Op& handle) { handle = PMPI_Op_f2c(numb
 inline void from_fortran(int number, MPI_Request& handle) { handle = PMPI_Request_f2c(number); }
 inline void from_fortran(int number, MPI_Win& handle) { handle = PMPI_Win_f2c(number); }
 
+// The descriptor by which the thread's present call of mpi_f08 passes MPI_IN_PLACE, if it does.
+constexpr Word no_descriptor = 1;
+inline PEERSCOPE_THREAD_LOCAL Word in_place_descriptor PEERSCOPE_HIDDEN = no_descriptor;
+
+// A descriptor begins with the address of the data.
+inline void look_into_descriptor(Word buffer, Language language) {
+    const bool is_in_place = language == Language::fortran08 && has_f08ts() &&
+                             *from_word<void* const*>(buffer) == library.fortran_in_place;
+    in_place_descriptor = is_in_place ? buffer : no_descriptor;
+}
+
 struct AnyRoutine {
     const RoutineInfo* routine;
     bool is_from_fortran;
@@ -100,6 +111,11 @@ public:
         return value<int>(role, element);
     }
 
+    // A count of elements, or one of an array of them.
+    [[nodiscard]] PEERSCOPE_INLINE std::int64_t count(Role role, int element = 0) const {
+        return info().has_large_counts ? value<MPI_Count>(role, element) : integer(role, element);
+    }
+
     // C's handle. Null if the routine has no such role, or the argument names no object.
     template <typename Handle>
     [[nodiscard]] PEERSCOPE_INLINE Handle handle(Role role, int element = 0) const {
@@ -128,6 +144,7 @@ public:
     }
 
     [[nodiscard]] PEERSCOPE_INLINE bool in_place(Role buffer) const {
+        if (may_have_f08ts && is_fortran() && word(buffer) == in_place_descriptor) return true;
         return word(buffer) == to_word(is_fortran() ? library.fortran_in_place : MPI_IN_PLACE);
     }
 

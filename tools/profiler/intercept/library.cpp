@@ -1,12 +1,12 @@
 #include "tools/profiler/intercept/library.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cctype>
 
 #include "common/base/hash_map.h"
 #include "common/base/immortal.h"
+#include "common/base/loaded_objects.h"
 #include "common/base/mutex.h"
 #include "common/base/text.h"
 #include "tools/profiler/intercept/routine.h"
@@ -57,16 +57,10 @@ Dl_info object_at(const void* address) {
 
 bool is_ours(const void* address) { return address >= &__ehdr_start && address < &_end; }
 
-// The loader's lock is held while it lists objects, so they are opened afterwards.
-Text loaded_objects() {
-    Text paths;
-    dl_iterate_phdr(
-        [](dl_phdr_info* object, std::size_t, void* list) {
-            static_cast<Text*>(list)->append(object->dlpi_name, std::strlen(object->dlpi_name) + 1);
-            return 0;
-        },
-        &paths);
-    return paths;
+Text symbol_of(const RoutineInfo& info, const char* prefix = "") {
+    Text symbol(prefix);
+    symbol.append(info.name).append(info.has_large_counts ? "_c" : "");
+    return symbol;
 }
 
 // The application's own definition comes first: the linker copies libmpi's variables into it.
@@ -89,11 +83,12 @@ void* find_mangled(const char* stem, void* (*find)(const char*)) {
 
 void* find_fortran_variable(const char* stem) { return find_mangled(stem, find_variable); }
 
-void* find_next(const char* name, Language language) {
-    if (language == Language::c) return find_symbol(name);
-    Text stem(name);
-    return find_mangled(stem.append(language == Language::fortran08 ? "_f08" : "").c_str(),
-                        find_symbol);
+void* find_next(const char* name, Language language, void* (*find)(const char*) = find_symbol) {
+    if (language == Language::c) return find(name);
+    if (language == Language::fortran) return find_mangled(name, find);
+    void* found =
+        may_have_f08ts ? find_mangled(Text(name).append("_f08ts").c_str(), find) : nullptr;
+    return found != nullptr ? found : find_mangled(Text(name).append("_f08").c_str(), find);
 }
 
 // Linked with --as-needed, an application loses the MPI libraries whose every call the shim takes.
@@ -110,8 +105,7 @@ void fill_library() {
     PEERSCOPE_PREDEFINED_OBJECTS(PEERSCOPE_FIND)
 #undef PEERSCOPE_FIND
     for (std::size_t index = 0; index < routine_count; ++index) {
-        library.pmpi[index] =
-            dlsym(mpi_handle, Text("P").append(routine_table[index].name).c_str());
+        library.pmpi[index] = dlsym(mpi_handle, symbol_of(routine_table[index], "P").c_str());
     }
     library.fortran_in_place = find_fortran_variable("mpi_fortran_in_place");
     library.fortran_status_ignore = find_fortran_variable("mpi_fortran_status_ignore");
@@ -124,40 +118,48 @@ void fill_library() {
 void* find_symbol(const char* name) {
     if (is_ending()) return nullptr;
     if (void* address = dlsym(RTLD_NEXT, name)) return address;
-    const Text paths = loaded_objects();
-    const char* end = paths.c_str() + paths.size();
     void* found = nullptr;
-    for (const char* path = paths.c_str(); path < end && found == nullptr;
-         path += std::strlen(path) + 1) {
-        void* object = path[0] == '\0' ? nullptr : dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-        if (object == nullptr) continue;
+    for_each_loaded_object([&](const char* path) {
+        if (found != nullptr || path[0] == '\0') return;
+        void* object = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+        if (object == nullptr) return;
         found = dlsym(object, name);
         if (found != nullptr && is_ours(found)) found = nullptr;
         // The object that we take a symbol from stays open, so that the address stays valid.
         if (found == nullptr) dlclose(object);
-    }
+    });
     dlerror();
     return found;
 }
 
 bool attach_library() {
     if (mpi_handle == nullptr) {
-        // No application names this function, so it is never copied out of libmpi.
-        const void* landmark = find_symbol("ompi_mpi_init");
+        const void* landmark = find_symbol("PMPI_Get_library_version");
         if (landmark == nullptr) return false;
-        mpi_handle = dlopen(object_at(landmark).dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-        if (mpi_handle == nullptr) return false;
+        void* handle = dlopen(object_at(landmark).dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+        const bool is_readable = handle != nullptr && dlsym(handle, "ompi_mpi_init") != nullptr &&
+                                 !has_standard_abi(handle);
+        dlerror();
+        if (!is_readable) return false;
+        mpi_handle = handle;
     }
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_library);
     return true;
 }
 
+bool has_f08ts() {
+    static std::atomic<int> known{-1};
+    if (known < 0) known = find_mangled("pmpi_send_f08ts", find_symbol) != nullptr ? 1 : 0;
+    return known == 1;
+}
+
 Next next_function(Routine routine, Language language) {
     auto& known = known_next[static_cast<std::size_t>(language)][index_of(routine)];
     if (void* function = known.function) return {function, known.is_open_mpi};
 
-    const char* name = info_of(routine).name;
+    const Text symbol = symbol_of(info_of(routine));
+    const char* name = symbol.c_str();
     void* function = find_next(name, language);
     const bool asks_only = routine == Routine::Initialized || routine == Routine::Finalized;
     if (function == nullptr && !asks_only) {
@@ -177,9 +179,8 @@ void find_next_ahead(Routine routine) {
     next_function(routine, Language::c);
     for (const Language language : {Language::fortran, Language::fortran08}) {
         const auto quickly = [](const char* name) { return dlsym(RTLD_NEXT, name); };
-        Text stem(info_of(routine).name);
-        stem.append(language == Language::fortran08 ? "_f08" : "");
-        if (find_mangled(stem.c_str(), quickly) != nullptr) next_function(routine, language);
+        if (find_next(symbol_of(info_of(routine)).c_str(), language, quickly) != nullptr)
+            next_function(routine, language);
     }
     dlerror();
 }
@@ -189,8 +190,9 @@ bool has_earlier_wrapper(Routine routine) {
         void* first = dlsym(RTLD_DEFAULT, name);
         return first == nullptr || is_ours(first) ? nullptr : first;
     };
-    const char* name = info_of(routine).name;
-    const bool found = foreign(name) != nullptr || find_mangled(name, foreign) != nullptr;
+    const Text name = symbol_of(info_of(routine));
+    const bool found =
+        foreign(name.c_str()) != nullptr || find_mangled(name.c_str(), foreign) != nullptr;
     dlerror();
     return found;
 }
@@ -204,8 +206,9 @@ bool is_library_code(const void* address) {
     }
     const char* path = object_at(address).dli_fname;
     const char* file = path == nullptr ? "" : basename(path);
-    const bool answer = starts_with(file, "libmpi.") || starts_with(file, "libmpi_mpifh") ||
-                        starts_with(file, "mca_") || starts_with(file, "libmca_");
+    const bool answer = starts_with(file, "libmpi.") || starts_with(file, "libopen_mpi.") ||
+                        starts_with(file, "libmpi_mpifh") || starts_with(file, "mca_") ||
+                        starts_with(file, "libmca_");
     const Lock lock(mutex);
     answers->set(address, answer);
     return answer;

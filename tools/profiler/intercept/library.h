@@ -44,8 +44,11 @@ struct Library {
 
 extern Library library PEERSCOPE_HIDDEN;
 
-// Fills in `library`, once. False if the process has no Open MPI.
+// Fills in `library`, once. False if the process has no Open MPI, or one with the standard ABI.
 bool attach_library();
+
+// Whether mpi_f08 passes buffers as descriptors. Ask it only within a call of that binding.
+bool has_f08ts();
 
 // What the application would have called without the shim: MPI, or another PMPI tool.
 struct Next {

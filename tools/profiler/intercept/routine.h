@@ -99,8 +99,9 @@ using Positions = std::array<std::int8_t, role_count>;
 constexpr std::int8_t absent = -1;
 
 struct RoutineInfo {
-    const char* name;  // such as "MPI_Isend"
-    Routine base;      // its blocking form: Send for Isend and Send_init
+    const char* name;       // such as "MPI_Isend"
+    bool has_large_counts;  // its symbol has "_c" after that name
+    Routine base;           // its blocking form: Send for Isend and Send_init
     Family family;
     Pattern pattern;
     Form form;

@@ -25,8 +25,8 @@ constexpr bool needs_communicator(Volume volume) {
 // The count of one block. A routine without any count moves one element.
 template <typename Given>
 PEERSCOPE_INLINE Bytes count_of(const Given& call, Side side, int block) {
-    if (call.has(side.counts)) return static_cast<Bytes>(call.integer(side.counts, block));
-    return call.has(side.count) ? static_cast<Bytes>(call.integer(side.count)) : 1;
+    if (call.has(side.counts)) return static_cast<Bytes>(call.count(side.counts, block));
+    return call.has(side.count) ? static_cast<Bytes>(call.count(side.count)) : 1;
 }
 
 template <typename Given>

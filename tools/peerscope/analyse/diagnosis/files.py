@@ -79,20 +79,22 @@ def file_io(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
         ranks,
         f"{evidence}.",
         advice,
-        changes=[_other_mpi_io(job)] * through_mpi,
+        changes=_other_mpi_io(job) * through_mpi,
         charges={"files": tree.losses["files"]},
     )
     yield located(found, place, stretch_of_use(job, tree, ranks, "files", "mpi_io"))
 
 
-def _other_mpi_io(job: Job) -> Change:
+def _other_mpi_io(job: Job) -> list[Change]:
     other = "ompio" if (job.set_up.io or "").startswith("romio") else Spelling.of(job).romio
-    return Change(f"MPI-IO by {other}", {"io": other})
+    return [Change(f"MPI-IO by {other}", {"io": other})] if other else []
 
 
 def _for_mpi_io(job: Job, is_small: bool, is_collective: bool) -> str:
+    if is_collective and not _other_mpi_io(job):
+        return "Write less, in larger pieces; or use a faster file system."
     if is_collective:
-        other = Spelling.of(job).parameters(_other_mpi_io(job).parameters)
+        other = Spelling.of(job).parameters(_other_mpi_io(job)[0].parameters)
         return f"Try Open MPI's other MPI-IO, with {other}; or write less, in larger pieces."
     if is_small:
         return "The calls are small: gather them into one MPI_File_write_all or read_all."

@@ -49,8 +49,8 @@ class Spelling:
         return "vader" if self.major < 5 else "sm"
 
     @property
-    def romio(self) -> str:
-        return "romio321" if self.major < 5 else "romio341"
+    def romio(self) -> str | None:
+        return {4: "romio321", 5: "romio341"}.get(self.major)
 
 
 def _word(value: object) -> str:

@@ -10,6 +10,11 @@ from wrappers import c_wrapper, fortran_parameters, fortran_wrapper
 _NOTICE = "// Generated from routines.txt and mpi.h by generate.py. Do not edit.\n"
 
 
+def _has_f08ts(table: Table) -> bool:
+    """Whether mpi_f08 may pass buffers as descriptors, which came with the large counts."""
+    return any(routine.key.endswith("_c") for routine, _ in table)
+
+
 def names_header(table: Table, objects: list[str]) -> str:
     keys = "".join(f"    {routine.key},\n" for routine, _ in table)
     fields = "".join(f"    X({name}) \\\n" for name in objects)
@@ -22,7 +27,8 @@ def names_header(table: Table, objects: list[str]) -> str:
         "#pragma once\n\n#include <cstddef>\n#include <cstdint>\n\n"
         '#include "tools/profiler/intercept/installed_mpi.h"\n\nnamespace peerscope::shim {\n'
         f"enum class Routine : std::uint16_t {{\n{keys}}};\n"
-        f"constexpr std::size_t routine_count = {len(table)};\n}}\n\n"
+        f"constexpr std::size_t routine_count = {len(table)};\n"
+        f"constexpr bool may_have_f08ts = {str(_has_f08ts(table)).lower()};\n}}\n\n"
         f"#define PEERSCOPE_PREDEFINED_OBJECTS(X) \\\n{fields}\n{redirections}"
     )
 
@@ -36,7 +42,8 @@ def routine_rows(table: Table) -> str:
         parameters = enumerate(prototype.parameters if prototype else ())
         by_value = sum(1 << at for at, parameter in parameters if "*" not in parameter.kind)
         rows += (
-            f'{{"{name}", Routine::{routine.base}, Family::{routine.family}, '
+            f'{{"{name.removesuffix("_c")}", {str(name.endswith("_c")).lower()}, '
+            f"Routine::{routine.base}, Family::{routine.family}, "
             f"Pattern::{routine.pattern}, Form::{routine.form}, Volume::{routine.volume}, "
             f"{visible if total > visible else -1}, {by_value}, positions_of({{{roles}}})}},\n"
         )
@@ -63,7 +70,8 @@ def main() -> None:
         "c.cpp": wrapper_source([c_wrapper(*each) for each in present]),
     }
     languages = ("fortran", "fortran08")
-    fortran = [fortran_wrapper(*each, language) for each in present for language in languages]
+    has_f08ts = _has_f08ts(table)
+    fortran = [fortran_wrapper(*each, one, has_f08ts) for each in present for one in languages]
     files["fortran.cpp"] = wrapper_source(fortran)
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)

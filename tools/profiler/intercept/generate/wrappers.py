@@ -5,7 +5,7 @@ import re
 from header import Prototype
 from spec.routines import Routine
 
-_C_ONLY = re.compile(r"T_.*|.*_(c2f|f2c|c2f08|f082c)")
+_C_ONLY = re.compile(r"T_.*|.*_(c2f|f2c|c2f08|f082c|toint|fromint)")
 _FORTRAN_PARAMETERS = {"Init": 0, "Init_thread": 2, "Info_create_env": 1}
 _WITH_CPTR_TWIN = ("Alloc_mem", "Win_allocate", "Win_allocate_shared", "Win_shared_query")
 
@@ -25,14 +25,14 @@ def c_wrapper(routine: Routine, prototype: Prototype) -> str:
     return _function(f"{prototype.result} {prototype.name}({', '.join(declared)})", lines)
 
 
-def fortran_wrapper(routine: Routine, prototype: Prototype, language: str) -> str:
-    if _C_ONLY.fullmatch(routine.key):
+def fortran_wrapper(routine: Routine, prototype: Prototype, language: str, has_f08ts: bool) -> str:
+    if _C_ONLY.fullmatch(routine.key) or (routine.key.endswith("_c") and language == "fortran"):
         return ""
     _, total = fortran_parameters(routine, prototype)
     names = [f"a{position}" for position in range(max(total, _REGISTER_ARGUMENTS))]
     result = "double" if prototype.result == "double" else "Word"
     lines = [_body(routine, language, total, result, names)]
-    main, *aliases = _fortran_names(routine, prototype, language)
+    main, *aliases = _fortran_names(routine, prototype, language, has_f08ts)
     signature = f"({', '.join(f'Word {name}' for name in names)})"
     text = _function(f"{result} {main}{signature}", lines)
     return text + "".join(f"PEERSCOPE_ALIAS({alias}, {main});\n" for alias in aliases)
@@ -49,10 +49,18 @@ def fortran_parameters(routine: Routine, prototype: Prototype) -> tuple[int, int
     return visible, visible + 1 + strings
 
 
-def _fortran_names(routine: Routine, prototype: Prototype, language: str) -> list[str]:
+def _fortran_names(
+    routine: Routine, prototype: Prototype, language: str, has_f08ts: bool
+) -> list[str]:
     stems = [prototype.name + ("_f08" if language == "fortran08" else "")]
     if language == "fortran" and routine.key in _WITH_CPTR_TWIN:
         stems.append(prototype.name + "_cptr")
+    if (
+        language == "fortran08"
+        and has_f08ts
+        and any(p.kind == "void*" for p in prototype.parameters)
+    ):
+        stems.append(prototype.name + "_f08ts")
     names = []
     for stem in stems:
         names += [stem.lower() + "_", stem.lower(), stem.lower() + "__", stem.upper()]

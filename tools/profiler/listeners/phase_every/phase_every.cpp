@@ -23,7 +23,7 @@ public:
     }
 
     [[nodiscard]] Handler handler_for(const RoutineInfo& routine) const override {
-        if (&routine != &info_of(routine_)) return nullptr;
+        if (!same_text(routine.name, info_of(routine_).name)) return nullptr;
         return [](Call& call) {
             call.proceed();
             if (is_recording()) the_listener->count_call();

@@ -73,7 +73,8 @@ void matched_probe(Writer& writer, const Call& call) {
 }
 
 void matched_receive(Writer& writer, const Call& call) {
-    if (call.routine == Routine::Mrecv) return add_done(writer, call.message, *call.status);
+    if (call.info().base == Routine::Mrecv && call.info().form == Form::blocking)
+        return add_done(writer, call.message, *call.status);
     writer.add(Code::take).add_handle(call.message);
 }
 
