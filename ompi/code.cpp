@@ -50,6 +50,12 @@ Purpose purpose_of(const char* name) {
     return sends ? Purpose::send : Purpose::other;
 }
 
+// Open MPI 6 has moved the bodies of these two out of their bindings.
+const char* as_routine(const char* symbol) {
+    if (same_text(symbol, "ompi_sendrecv")) return "MPI_Sendrecv";
+    return same_text(symbol, "ompi_isendrecv") ? "MPI_Isendrecv" : symbol;
+}
+
 Code look_up(Site address) {
     Code code = unknown_code;
     code.address = address;
@@ -61,7 +67,7 @@ Code look_up(Site address) {
     }
     code.rule = frame_rule_at(address);
     code.traits = code.rule.size == 0 ? Code::no_rule : 0;
-    const char* symbol = info.dli_sname == nullptr ? "" : info.dli_sname;
+    const char* symbol = as_routine(info.dli_sname == nullptr ? "" : info.dli_sname);
     for (const char* prefix : {"MPI_", "PMPI_", "MPIX_", "PMPIX_"}) {
         if (!starts_with(symbol, prefix) || !has_bindings(info)) continue;
         const char* name = symbol + std::strlen(prefix);

@@ -6,4 +6,7 @@ namespace peerscope {
 // If it is not, one process of the job says so.
 bool check_compatibility();
 
+// Whether the MPI routines were found. If not, it says so: all messages would pass for internal.
+bool check_bindings();
+
 }  // namespace peerscope

@@ -1,4 +1,5 @@
 // The pvars that hold counts.
+#include "ompi/bindings.h"
 #include "ompi/components.h"
 #include "ompi/monitor.h"
 #include "ompi/monitored_comm.h"
@@ -141,6 +142,14 @@ Comm live_communicator(const void* object) {
     return nullptr;
 }
 
+// Open MPI 6 checks an object first, but takes the address of its handle for the object. So it
+// refuses a communicator or not by what happens to lie on the application's stack. Without that
+// check, each pvar judges its object, as in earlier versions.
+void* stand_in_for_check(const char* symbol) {
+    bool (*const is_invalid)(void* const*) = [](void* const* handle) { return *handle == nullptr; };
+    return same_text(symbol, "ompit_obj_invalid") ? reinterpret_cast<void*>(is_invalid) : nullptr;
+}
+
 int bind(const Variable& variable, const void* object, int* count) {
     Comm comm = live_communicator(object);
     if (comm == nullptr) return refuse_binding();
@@ -183,6 +192,7 @@ int get(const mca_base_pvar_t* /*pvar*/, void* values, void* object) {
 }  // namespace
 
 void register_count_pvars() {
+    rebind_in_openmpi(stand_in_for_check);
     static_assert(sizeof(unsigned long long) == sizeof(std::uint64_t));
     for (const Variable& variable : variables) {
         mca_base_pvar_register("ompi", variable.framework, component_name, variable.name,

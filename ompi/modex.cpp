@@ -35,7 +35,12 @@ int watch_abort(Request request) {
 
 }  // namespace
 
-bool exchange_reaches_all() { return opal_pmix_collect_all_data && !opal_pmix_base_async_modex; }
+bool exchange_reaches_all() { return opal_pmix_collect_all_data; }
+
+bool is_exchanged_before(Comm comm) {
+    return !opal_pmix_base_async_modex ||
+           (comm != &ompi_mpi_comm_world.comm && comm != &ompi_mpi_comm_self.comm);
+}
 
 #if PEERSCOPE_CALLS_PMIX
 

@@ -21,6 +21,10 @@ Text published_by_rank_0(const char* key);
 // False if the site lets ranks fetch each other's data only when they need it.
 bool exchange_reaches_all();
 
+// Whether it has ended when this communicator is made. One in the background, the default of Open
+// MPI 6, ends only with MPI_Init.
+bool is_exchanged_before(Comm comm);
+
 // Calls function(true) before the launcher hears of MPI_Abort or a fatal error, and function(false)
 // afterwards if it was neither.
 void watch_for_abort(void (*function)(bool));

@@ -2,6 +2,7 @@
 
 #include "common/format/snapshot_writer.h"
 #include "ompi/caller.h"
+#include "ompi/compatibility.h"
 #include "ompi/gather.h"
 #include "ompi/monitored_comm.h"
 #include "ompi/parameters.h"
@@ -66,6 +67,7 @@ bool is_monitoring() { return running; }
 bool start_monitor() {
     if (ompi_proc_local()->super.proc_name.vpid == 0 && results == nullptr) report_bad_parameters();
     if (parameters.enable == off && !goes_to_spool()) return false;
+    if (!check_bindings()) return false;
     if (results == nullptr) results = create<Results>();
     if (results != nullptr && the_ledger == nullptr) the_ledger = create_ledger(*results);
     if (the_ledger == nullptr) {
@@ -92,6 +94,7 @@ void after_exchange() {
 
 void after_world_init() {
     if (!running) return;
+    after_exchange();
     refresh_names();
     prepare_to_gather(*results, last_frames);
     note_set_up();

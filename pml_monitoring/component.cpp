@@ -1,6 +1,7 @@
 // The PML component. It never offers a module of its own. Open MPI closes it after choosing the
 // real PML, and that is when it wraps the functions that matter.
 #include "ompi/components.h"
+#include "ompi/modex.h"
 #include "ompi/monitor.h"
 #include "ompi/patches.h"
 #include "ompi/rank_time.h"
@@ -15,7 +16,7 @@ namespace {
 int add_comm(Comm comm) {
     // Open MPI has chosen how to do partitioned sends by now, and nobody has made one yet.
     wrap_partitioned_sends();
-    after_exchange();
+    if (is_exchanged_before(comm)) after_exchange();
     const int status = next_pml.pml_add_comm(comm);
     if (status == OMPI_SUCCESS) start_monitoring(comm);
     return status;

@@ -96,7 +96,7 @@ def test_undo_keeps_peerscope_in_a_tree_that_came_with_it(install, tree):
     [
         ("major=4\nminor=0\n", "holds Open MPI 4.0"),
         ("major=4\nminor=10\n", "holds Open MPI 4.10"),
-        ("major=6\nminor=0\n", "holds Open MPI 6.0"),
+        ("major=6\nminor=1\n", "holds Open MPI 6.1"),
         (None, "not the top of an Open MPI source tree"),
     ],
 )

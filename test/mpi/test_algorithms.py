@@ -61,7 +61,9 @@ def test_each_algorithm_of_tuned(run, offered, tmp_path, number, by_file):
     )
     if by_file:
         rules = {routine: Rule(n, SEGMENT) for routine, (n, _) in chosen.items()}
-        (tmp_path / "rules").write_text(rules_file(rules))
+        # Open MPI 6's algorithms of a radix never end with a fan-out of 0. `tune` forces none.
+        text = rules_file(rules).replace(f" 0 {SEGMENT}  #", f" 2 {SEGMENT}  #")
+        (tmp_path / "rules").write_text(text)
         mca = DYNAMIC | {"coll_tuned_dynamic_rules_filename": tmp_path / "rules"}
     job = run("each_collective", ranks, [INTS], mca=mca)
     report = job.report()

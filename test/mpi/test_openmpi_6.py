@@ -9,7 +9,7 @@ from support.claims import assert_exact, assert_same_results
 from support.programs import SHARED_SOURCES
 from support.random_programs import random_scenario
 
-LARGE = 2**31 + 5
+LARGE, WIDE = 2**31 + 5, 2**32 + 5
 WITH_COUNTS = re.compile(
     r"\b(MPI_|PERSISTENT\()(I?(?:[bsr]?send|recv|bcast|(?:neighbor_)?all(?:gather|toall)|gather"
     r"|scatter|(?:all)?reduce|scan|exscan)(?:[vw]|_scatter|_scatter_block|recv)?(?:_init)?"
@@ -59,11 +59,11 @@ def test_counts_beyond_an_int_are_exact(run):
     assert job.traffic("user") == {(0, 1): (LARGE, 1)}
     assert job.traffic("collective", cause="MPI_Bcast") == {(0, 1): (LARGE, 1)}
     assert job.traffic("collective", cause="MPI_Alltoallv")[0, 1].bytes == LARGE
-    assert job.matrix("rma")[0, 1].bytes == 2 * (LARGE + 1)
+    assert job.matrix("rma")[0, 1].bytes == 2 * (WIDE + 1)
     routines = routines_of(job)
     for name in ("MPI_Send", "MPI_Recv", "MPI_Alltoallv"):
         assert routines[name][1] == LARGE
-    assert routines["MPI_Put"] == routines["MPI_Get"] == (2, LARGE + 1)
+    assert routines["MPI_Put"] == routines["MPI_Get"] == (2, WIDE + 1)
 
 
 def test_fortran_has_large_counts_too(run, openmpi):

@@ -61,6 +61,8 @@ def test_counts_do_not_depend_on_the_components(run, openmpi, scenario, selectio
     framework, components = selection.split()
     if "^" not in components:
         openmpi.need_components(f"{framework}/{components.split(',')[0]}")
+    if selection == "coll sync" and openmpi.version >= (6,):
+        pytest.skip("coll/sync of Open MPI 6 crashes by itself")
     job = run(scenario, mca=SELECTIONS[selection], prof=True)
     assert_exact(job, scenario)
     assert_causes_are_the_programs_calls(job)

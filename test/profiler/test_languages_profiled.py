@@ -53,6 +53,8 @@ def test_every_routine_has_a_wrapper_under_every_name(shim):
     assert len(routines) > 400
     spellings = re.compile(f"({'|'.join(routines)})(_cptr)?(_f|_f08|_f08ts)?_*", re.I)
     wanted = set(filter(spellings.fullmatch, set().union(*theirs.values())))
+    # Open MPI 6 has two names in mixed case with an underscore, which no compiler makes.
+    wanted = {name for name in wanted if not re.fullmatch(r"MPI_[A-Z][a-z].*_", name)}
     assert sorted(wanted - functions_in(shim)) == []
 
 

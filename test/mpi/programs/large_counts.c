@@ -21,10 +21,14 @@ int main(void) {
     char none = 0;
     MPI_Alltoallv_c(rank == 0 ? data : &none, sent, starts, MPI_BYTE, rank == 1 ? data : &none,
                     taken, starts, MPI_BYTE, WORLD);
+    /* Open MPI itself cuts a one-sided count to 32 bits, and crashes if that makes it negative. */
+    const MPI_Count wide = (1LL << 32) + 5;
+    CHECK((data = realloc(data, wide)) != NULL);
     MPI_Win window = MPI_WIN_NULL;
-    MPI_Win_create_c(data, count, 1, MPI_INFO_NULL, WORLD, &window);
+    char* exposed = NULL;
+    MPI_Win_allocate_shared_c(wide, 1, MPI_INFO_NULL, WORLD, &exposed, &window);
     /* The second round takes the hot paths. */
-    for (MPI_Count length = 1; length <= count; length += count - 1) {
+    for (MPI_Count length = 1; length <= wide; length += wide - 1) {
         MPI_Win_fence(0, window);
         if (rank == 0) MPI_Put_c(data, length, MPI_BYTE, 1, 0, length, MPI_BYTE, window);
         MPI_Win_fence(0, window);

@@ -15,7 +15,8 @@ _FALSE = {"", "0", "f", "false", "n", "no", "disabled"}
 _TRY_LOADING = """
 import ctypes, sys
 try:
-    ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+    for library in sys.argv[1:]:
+        ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
 except OSError as error:
     print("refused:", error)
 else:
@@ -76,7 +77,11 @@ def loading_faults(installation: Installation) -> Iterator[str]:
     if not installation.has_plugin:
         return
     component = installation.libraries / COMPONENT
-    answer = answer_of(sys.executable, "-I", "-S", "-c", _TRY_LOADING, component)
+    # Since Open MPI 6 the components do not name libmpi, which a program loads before them.
+    first = [
+        one.with_name("libmpi.so") for one in installation.openmpi_libdir.glob("libopen_mpi.so")
+    ]
+    answer = answer_of(sys.executable, "-I", "-S", "-c", _TRY_LOADING, *first, component)
     if reason := re.search(r"^refused: (.*)", answer, re.MULTILINE):
         yield f"the loader refuses {component}: {reason[1]}. Mend that or reinstall peerscope."
     found = re.search(r"^loaded into: Open MPI v([^\s,]+)", answer, re.MULTILINE)

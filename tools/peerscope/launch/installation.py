@@ -27,6 +27,7 @@ class Installation:
     # If there are no components at all, a sentence on how to get them.
     no_components: str = ""
     no_stacks: str = ""  # likewise
+    openmpi_libdir: Path = Path()
 
     @property
     def has_plugin(self) -> bool:
@@ -57,6 +58,7 @@ def find_installation() -> Installation:
             openmpi_pkgdatadir=Path(facts["openmpi_pkgdatadir"]),
             no_components=facts["no_components"],
             no_stacks=facts["no_stacks"],
+            openmpi_libdir=Path(facts["openmpi_libdir"]),
         )
     openmpi = OpenMpi.on_path()
     if openmpi is None or not openmpi.has_peerscope:

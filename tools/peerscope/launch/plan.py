@@ -72,7 +72,7 @@ def plan_job(
         # Unless PMIx has a path of its own, 5.0's mpirun gives it ours, and every rank complains.
         # An empty value breaks the start of remote daemons, so this is a folder without files. The
         # PMIx of 4.1 may then look nowhere else, hence the question which mpirun will start.
-        if PMIX_PATH not in user.environment and _mpirun_is_5(installation, command):
+        if PMIX_PATH not in user.environment and _mpirun_is_prrtes(installation, command):
             variables[PMIX_PATH] = FOLDER_WITHOUT_FILES
 
     variables.update(exported(options))
@@ -86,18 +86,18 @@ def plan_job(
         return Plan(preload.with_flags(command, additions, user.environment), variables, [])
     variables |= preload.joined(additions, user.environment)
     if agent := preload.through_agent(
-        command, additions, user, _mpirun_is_5(installation, command)
+        command, additions, user, _mpirun_is_prrtes(installation, command)
     ):
         return Plan(agent[0], variables | agent[1], [])
     return Plan(command, variables, list(additions))
 
 
-def _mpirun_is_5(installation: Installation, command: Sequence[str]) -> bool:
+def _mpirun_is_prrtes(installation: Installation, command: Sequence[str]) -> bool:
     mpirun = shutil.which(next(filter(is_mpirun, command), "mpirun"))
     version: str | None = installation.openmpi_version
     if mpirun and Path(mpirun).parent != installation.openmpi_bindir:
         version = Launcher.ask(mpirun).openmpi_version
-    return version is not None and version.startswith("5.")
+    return version is not None and not version.startswith("4.")
 
 
 def component_path(ours: Path, theirs: str, environment: Mapping[str, str]) -> str:

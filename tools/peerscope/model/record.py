@@ -144,7 +144,7 @@ class Record:
     def _spreads(self, uniform: Counters, incoming: Ints) -> Spreads:
         group = self.memberships.peers[uniform.membership].astype(np.int64) + 1
         key = (
-            (uniform.rank * np.int64(4) + incoming * 2 + (uniform.peer == EVERY_PEER)) << 32
+            (uniform.rank.astype(np.int64) * 4 + incoming * 2 + (uniform.peer == EVERY_PEER)) << 32
         ) | group
         _, first, row = np.unique(key, return_index=True, return_inverse=True)
         counts = [sum_by(row, one, len(first)) for one in (uniform.bytes, uniform.messages)]

@@ -52,7 +52,7 @@ def _present_path(installation: Installation) -> tuple[str, str]:
     """A later line replaces an earlier one only under the same name."""
     parameters = site_parameters(installation)
     if (present := parameters.component_path()) is None:
-        is_long = installation.openmpi_version.startswith("5.")
+        is_long = not installation.openmpi_version.startswith("4.")
         return LONG_COMPONENT_PATH if is_long else COMPONENT_PATH, DEFAULT_PATH
     name, setting = present
     if parameters.above_environment(name) and str(installation.libraries) not in setting.value:

@@ -29,8 +29,15 @@ struct Abi {
     bool has_stored_sizes;
     // Open MPI gives this one request to all operations that are complete from the start.
     MPI_Request complete_request;
+    MPI_Request complete_send;  // the same, unless sends have one of their own
 };
 inline Abi abi PEERSCOPE_HIDDEN;
+
+PEERSCOPE_INLINE bool is_shared_and_complete(MPI_Request request) {
+    constexpr bool sends_have_their_own = OMPI_MAJOR_VERSION >= 6;
+    return request == abi.complete_request ||
+           (sends_have_their_own && request == abi.complete_send);
+}
 
 // PMPI_Type_size would take half of the fast path's budget. This needs Abi::has_stored_sizes.
 PEERSCOPE_INLINE Bytes stored_size_of(MPI_Datatype type) {
@@ -57,6 +64,8 @@ inline void examine_abi() {
     MPI_Request request = MPI_REQUEST_NULL;
     PMPI_Irecv(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request);
     abi.complete_request = request;
+    void* of_sends = find_symbol("ompi_request_empty_send");
+    abi.complete_send = of_sends != nullptr ? static_cast<MPI_Request>(of_sends) : request;
     PMPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 

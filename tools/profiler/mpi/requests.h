@@ -62,7 +62,7 @@ inline Immortal<OpenRequests> open_requests PEERSCOPE_HIDDEN;
 // Fills in Call::new_request.
 template <typename Given>
 PEERSCOPE_INLINE void open_request(Call& call, const Given& given, Bytes bytes) {
-    const bool is_complete = call.new_handle == abi.complete_request;
+    const bool is_complete = is_shared_and_complete(call.new_handle);
     if (is_complete && following(given) != Following::all) return;
     const ModelLock lock(needs_lock(given));
     const Word key =
@@ -91,7 +91,7 @@ PEERSCOPE_INLINE void for_each_use(Call& call, const Given& given, Visit visit) 
 template <typename Given>
 PEERSCOPE_INLINE void find_requests(Call& call, const Given& given) {
     for_each_use(call, given, [&](RequestUse& use) PEERSCOPE_INLINE_LAMBDA {
-        if (use.handle != abi.complete_request) {
+        if (!is_shared_and_complete(use.handle)) {
             use.request = open_requests->table.find(to_word(use.handle), call.requests_before);
         } else if (following(given) == Following::all) {
             use.request = open_requests->find_complete_one(call, use.index);

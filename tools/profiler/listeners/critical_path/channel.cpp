@@ -164,7 +164,7 @@ void Channel::send_by_mpi(WorldRank peer) {
     MPI_Request request = abi.complete_request;
     const int error = PMPI_Isend(spare_buffer_, static_cast<int>(outgoing_.size()), MPI_BYTE, peer,
                                  critical_path_tag, comm_, &request);
-    if (error != MPI_SUCCESS || request == abi.complete_request) return;
+    if (error != MPI_SUCCESS || is_shared_and_complete(request)) return;
     sends_.push_back(request);
     send_buffers_.push_back(std::exchange(spare_buffer_, nullptr));
 }

@@ -264,7 +264,7 @@ struct Collective {
         if (!call.succeeded() && (form != Form::blocking || !took_place(call.error))) return;
         ++communicator->collectives;
         if (call.routine == Routine::Win_free) forget_epochs(*communicator);
-        if (form == Form::blocking || call.new_handle == abi.complete_request) {
+        if (form == Form::blocking || is_shared_and_complete(call.new_handle)) {
             if (form != Form::persistent) edges.finish(followed);
         } else if (call.new_request != nullptr) {
             call.new_request->state =

@@ -295,7 +295,7 @@ struct Messages {
     }
 
     PEERSCOPE_INLINE bool keep_for_request(const Call& call) {
-        if (call.new_request == nullptr || call.new_handle == abi.complete_request) return false;
+        if (call.new_request == nullptr || is_shared_and_complete(call.new_handle)) return false;
         MessageOperation* operation = operations.create(*call.new_request, send, posted);
         if (operation == nullptr) return false;
         if (form == Form::nonblocking) operation->post();

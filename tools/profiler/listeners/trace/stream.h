@@ -79,7 +79,7 @@ public:
                 return 2 * (2 * static_cast<std::uint64_t>(step) ^
                             static_cast<std::uint64_t>(step >> 63U));
             };
-            return add(handle == abi.complete_request ? step_from(stream_.handles_[1]) + 1
+            return add(is_shared_and_complete(handle) ? step_from(stream_.handles_[1]) + 1
                                                       : step_from(stream_.handles_[0]));
         }
 
