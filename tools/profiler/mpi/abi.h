@@ -33,7 +33,7 @@ struct Abi {
 };
 inline Abi abi PEERSCOPE_HIDDEN;
 
-PEERSCOPE_INLINE bool is_shared_and_complete(MPI_Request request) {
+PEERSCOPE_INLINE bool is_shared_and_complete(const void* request) {
     constexpr bool sends_have_their_own = OMPI_MAJOR_VERSION >= 6;
     return request == abi.complete_request ||
            (sends_have_their_own && request == abi.complete_send);
