@@ -9,6 +9,7 @@ fill_in = sed \
 	-e 's|[@]VERSION@|$(VERSION)|' \
 	-e 's|[@]OMPI_VERSION@|$(OMPI_VERSION)|' \
 	-e 's|[@]OMPI_BINDIR@|$(OMPI_BINDIR)|' \
+	-e 's|[@]OMPI_LIBDIR@|$(OMPI_LIBDIR)|' \
 	-e 's|[@]OMPI_SYSCONFDIR@|$(OMPI_SYSCONFDIR)|' \
 	-e 's|[@]OMPI_PKGDATADIR@|$(OMPI_PKGDATADIR)|' \
 	-e 's|[@]IN_TREE@|$(IN_TREE)|' \

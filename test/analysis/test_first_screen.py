@@ -86,7 +86,7 @@ def test_the_core_hours_add_up_by_use(cli, report):
     assert spent["shares"] == pytest.approx(expected)
     bar, *rest = sections_in(cli("report", "run").out)["Where the core-hours went"]
     assert bar == "  [" + "#" * 54 + "=" * 24 + "~" * 6 + "." * 12 + "]"
-    assert "4 core-hours: 4 cores for 3,600 s." in words(rest)
+    assert "4 core-hours: 4 cores for 60.0 min." in words(rest)
 
 
 def test_the_table_of_times_agrees_with_the_bar(cli):

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import subprocess
 
 import numpy as np
 from matplotlib.image import imread
@@ -17,6 +18,20 @@ KEYS = {
     "down": "\ue015",
 }
 DOWN, UP = ({"type": f"pointer{way}", "button": 0} for way in ("Down", "Up"))
+BROKEN_WORDS = """
+const broken = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+while (walker.nextNode()) {
+  for (const word of walker.currentNode.data.matchAll(/\\w{2,36}/g)) {
+    if (walker.currentNode.parentElement.closest("script, .command")) break;
+    const range = document.createRange();
+    range.setStart(walker.currentNode, word.index);
+    range.setEnd(walker.currentNode, word.index + word[0].length);
+    const tops = [...range.getClientRects()].map((box) => box.top);
+    if (Math.max(...tops) - Math.min(...tops) > 2) broken.push(word[0]);
+  }
+}
+return broken;
+"""
 
 
 def move(point):
@@ -47,6 +62,15 @@ def pixels(png):
 
 def count_of(colour, image):
     return int((np.abs(image - list(bytes.fromhex(colour))).max(axis=2) <= 3).sum())
+
+
+def on_paper(page, folder):
+    """The text, and an image of all the sheets."""
+    (folder / "page.pdf").write_bytes(page.browser.on_a4())
+    subprocess.run(["pdftoppm", "-r", "50", "-png", "page.pdf", "sheet"], cwd=folder, check=True)
+    text = subprocess.check_output(["pdftotext", "-layout", "page.pdf", "-"], cwd=folder, text=True)
+    sheets = [pixels(path.read_bytes()) for path in sorted(folder.glob("sheet*.png"))]
+    return " ".join(text.split()), np.concatenate(sheets)
 
 
 class Page:
@@ -136,6 +160,11 @@ class Picture:
 
     def drag(self, start, end, sort="mouse"):
         self.browser.act(pointer(sort, move(self.at(*start)), DOWN, move(self.at(*end)), UP))
+
+    def drag_with_shift(self, start, end):
+        self.browser.act(keyboard(key("Down", "shift")))
+        self.drag(start, end)
+        self.browser.act(keyboard(key("Up", "shift")))
 
     def spread(self, down, across, factor):
         """Two fingers, side by side about this place."""

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from made_up import MadeUp
 from pages import count_of
 
 from peerscope import load
-from peerscope.model import SENT_KINDS, Amount
-from peerscope.model.progress import Sample
+from peerscope.model.progress import History
 
 USER = "3b75af"
 
@@ -22,8 +22,9 @@ def tip_of(start, stop, rate):
 def chart(show):
     """100 B are sent in the first 10 s, and 200 B in the next."""
     job = load(MadeUp(2).ring(150).timed(20, [10, 10]).write(seconds=20))
-    sent = dict.fromkeys(SENT_KINDS, Amount()) | {"user": Amount(bytes=100, messages=1)}
-    page = show(replace(job, history=[[Sample(10, sent, Path(), 0, 0)]]))
+    sent = np.array([[[100, 1], [0, 0], [0, 0]]])
+    nowhere = np.zeros(1, np.int64)
+    page = show(replace(job, history=[History(Path(), np.array([10.0]), sent, nowhere, nowhere)]))
     return page.picture("section-traffic-over-time")
 
 

@@ -46,6 +46,31 @@ def test_the_mouse_zooms_by_dragging_and_by_the_buttons(show):
     assert picture.hover(0.05, 0.15).startswith("rank 5 → rank 6\n")
 
 
+def test_the_mouse_moves_it_both_ways(show):
+    page = show(load(MadeUp(16).ring(8).write()))
+    picture = page.picture("heat-map")
+    page.click("[name=in]")
+    assert picture.hover(0.05, 0.05).startswith("rank 4 → rank 4\n")
+    picture.drag_with_shift((0.8, 0.5), (0.3, 0.75))
+    assert picture.hover(0.05, 0.05).startswith("rank 8 → rank 2\n")
+
+
+def test_a_phase_is_named_in_full_and_has_the_traffic_of_those_nested_in_it(show):
+    solve, halo = "solve the pressure equation", "solve the pressure equation/halo"
+    job = MadeUp(4).add(0, 1, 5, kind=INTERNAL, phase=solve).add(0, 3, 40, phase=halo)
+    job.add(0, 3, 2, phase=f"{halo}/corners").add(0, 3, 900, phase=f"{solve} again")
+    page = show(load(job.write()), width=500)
+    picture, scope = page.picture("heat-map"), f"phase {solve}, with nested phases"
+    picture.choose(scope=scope)
+    assert "\n42 bytes" in picture.hover(0.1, 0.9)
+    assert picture.caption.startswith(f"P{scope[1:]}: 42 B in 2 messages")
+    picture.choose(scope=f"phase {solve}, without nested phases")
+    assert picture.hover(0.1, 0.85).endswith("no traffic")
+    page.scroll_to("[name=scope]")
+    assert page.is_in_view("[name=scope]")
+    assert page.boxes("[name=scope]")[0]["width"] > 5 * len(scope)
+
+
 def test_the_keyboard_reads_and_zooms(show):
     picture = show(load(MadeUp(16).ring(8).add(9, 2, 700).write())).picture("heat-map")
     assert picture.tab_into().startswith("rank 9 → rank 2\n700 bytes")
@@ -111,6 +136,7 @@ def test_at_10000_ranks_the_zoom_holds_its_place_and_the_caption_its_word(show, 
         return top, bottom, left, right
 
     top, bottom, left, right = square_at(0.83, 0.21)
+    assert "no finer level" not in picture.caption
     picture.scroll_with_control((0.83, 0.21), 8)
     zoomed = square_at(0.83, 0.21)
     assert zoomed[1] - zoomed[0] < (bottom - top) / 10
@@ -119,6 +145,7 @@ def test_at_10000_ranks_the_zoom_holds_its_place_and_the_caption_its_word(show, 
     picture.choose(kind="internal")
     coarse = square_at(0.02, 0.98)
     assert coarse != corner
+    assert "no finer level; peerscope matrix has every pair" in picture.caption
     assert coarse[0] <= corner[1] and corner[0] <= coarse[1]
     picture.choose(kind="user")
     assert square_at(0.02, 0.98) == corner

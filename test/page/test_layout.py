@@ -1,13 +1,12 @@
 """The page on wide and narrow screens, on paper and in a notebook."""
 
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from made_up import Comm, MadeUp
 from made_up_large import all_waiting_for, with_times
-from pages import count_of, pixels
+from pages import BROKEN_WORDS, count_of, on_paper, pixels
 
 from peerscope import load
 from peerscope.model.progress import Call, CallFlag, LastSeen
@@ -15,35 +14,12 @@ from peerscope.render.blocks import Number, Table
 from peerscope.render.html import render_html
 
 BAR, COMPUTING, LONGEST_WAIT = "2a788e", "24764a", "800026"
-BROKEN_WORDS = """
-const broken = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-while (walker.nextNode()) {
-  for (const word of walker.currentNode.data.matchAll(/\\w{2,36}/g)) {
-    if (walker.currentNode.parentElement.closest("script")) break;
-    const range = document.createRange();
-    range.setStart(walker.currentNode, word.index);
-    range.setEnd(walker.currentNode, word.index + word[0].length);
-    const tops = [...range.getClientRects()].map((box) => box.top);
-    if (Math.max(...tops) - Math.min(...tops) > 2) broken.push(word[0]);
-  }
-}
-return broken;
-"""
 
 
 def uneven():
     job = MadeUp(8, ["a"] * 4 + ["b"] * 4).ring(10**6).timed(100, [20] * 5 + [90, 20, 20])
     job.facts[0] = ["argument=./solver"]
     return load(job.write(seconds=101))
-
-
-def on_paper(page, folder):
-    """The text, and an image of all the sheets."""
-    (folder / "page.pdf").write_bytes(page.browser.on_a4())
-    subprocess.run(["pdftoppm", "-r", "50", "-png", "page.pdf", "sheet"], cwd=folder, check=True)
-    text = subprocess.check_output(["pdftotext", "-layout", "page.pdf", "-"], cwd=folder, text=True)
-    sheets = [pixels(path.read_bytes()) for path in sorted(folder.glob("sheet*.png"))]
-    return " ".join(text.split()), np.concatenate(sheets)
 
 
 def test_the_first_screen_answers_and_leads_to_the_evidence(show):

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from peerscope.wording import duration
@@ -20,9 +21,15 @@ def test_a_call_in_a_table_leads_to_the_same_time_on_the_timeline(show, relay):
     page.click("#section-call-log a")
     assert page.is_in_view("#timeline canvas")
     # The first is the table's own word; the second is what the trace has in that place.
-    expected = f"{routine}: {length}\nrank {rank} at {start}"
-    assert picture.tip == expected
-    assert picture.press("right", "left") == expected
+    first = picture.tip
+    assert first.startswith(f"{routine}: {length}\nrank {rank} at ")
+    assert first.removesuffix(" in the tables)").endswith(start)
+    assert picture.press("right", "left") == first
+
+    page.browser.send("Back")
+    page.browser.settle()
+    assert page.each("#section-call-log a", "one === document.activeElement")[0]
+    assert page.is_in_view(":focus")
 
     page.click("#section-time-by-routine a")
     longest = report["routines"][0]
@@ -51,6 +58,33 @@ def test_the_keyboard_finds_comments_and_mpi_init_as_the_tables_have_them(show, 
     comment = next(one for one in report["comments"] if one["rank"] == 0)
     assert f"my turn\nrank 0 at {comment['elapsed_seconds']:.6f} s" in tips
     assert "\nrank 1 at " in picture.press("down")
+
+
+def test_up_and_down_keep_the_moment_and_the_tips_one_clock(show, relay):
+    """At rank 1's comment, rank 2 has long been in MPI_Recv. Rank 1 has just left its own."""
+    page = show(relay[0])
+    picture = page.picture("timeline")
+    picture.tab_into()
+    picture.press("down", *["left"] * 6)
+    comment = next(tip for _ in range(9) if (tip := picture.press("right")).startswith("my turn"))
+    below = picture.press("down")
+    assert below.startswith("MPI_Recv: ") and "rank 2" in below
+    assert moment_in(below) < moment_in(comment)
+    assert picture.press("up") == comment
+    (start,) = page.each(
+        "#timeline script[type]",
+        "JSON.parse(one.textContent).remarks.find((r) => r[2] === 'my turn' && r[1] > 5e7)[1]",
+    )
+    assert moment_in(comment) == pytest.approx(start / 1e9, abs=1e-6)
+
+
+def test_the_critical_path_has_no_gap(show, relay):
+    page = show(relay[0])
+    picture = page.picture("timeline")
+    with_path = picture.image()
+    page.click("[name=path]")
+    columns = np.flatnonzero((with_path != picture.image()).any(axis=(0, 2)))
+    assert len(columns) == columns[-1] - columns[0] + 1 > 0.8 * with_path.shape[1]
 
 
 def test_it_zooms_by_keyboard_and_touch(show, relay):

@@ -5,8 +5,15 @@ from collections.abc import Iterable
 
 _UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
 _LISTED_RANGES = 8
+# Each with its seconds, and those from which it is used.
+_TIME_UNITS = (
+    ("h", 3600, 6000),
+    ("min", 60, 1000),
+    ("s", 1, 1),
+    ("ms", 1e-3, 1e-3),
+    ("us", 1e-6, 1e-6),
+)
 
-# For each cure that adds the same numbers up in another order.
 USE_NAMES = {
     "start_up": "starting up",
     "computing": "computing",
@@ -21,6 +28,7 @@ USE_NAMES = {
     "shut_down": "shutting down",
     "unused": "cores left unused",
 }
+# For each cure that adds the same numbers up in another order.
 ROUNDING = "That can change the rounding of reductions."
 
 
@@ -78,8 +86,8 @@ def choices(names: Iterable[str], limit: int = 10) -> str:
 
 
 def duration(seconds: float) -> str:
-    """Three figures or more, in the unit that suits: 850 ns, 12.3 ms, 4,210 s."""
-    for unit, length in (("s", 1), ("ms", 1e-3), ("us", 1e-6)):
-        if (value := abs(float(seconds)) / length) >= 0.9995:
+    """Three figures or more, in the unit that suits: 850 ns, 12.3 ms, 950 s, 22.5 min, 5.46 h."""
+    for unit, length, least in _TIME_UNITS:
+        if (value := abs(float(seconds)) / length) >= 0.9995 * least / length:
             return f"{seconds / length:,.{(value < 9.995) + (value < 99.95)}f} {unit}"
     return f"{seconds * 1e9:.0f} ns" if seconds else "0 s"

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         traffic = Traffic.of_pairs(job.ranks, window.pairs_in_window(job, args))
     else:
         traffic = job.traffic(*args.kind, phase=args.phase, comm=args.comm, by=args.by).in_cells()
-    options.warn(options.selection_caveats(job, args.kind))
+    options.warn(options.selection_caveats(job, args.kind, args.phase))
     with options.open_output(args.output, job.inputs) as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(["source", "destination", "bytes", "messages"])

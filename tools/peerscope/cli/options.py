@@ -97,6 +97,9 @@ def warn(sentences: Iterable[str], program: str = "peerscope") -> None:
         print(f"{program}: {printable(sentence)}", file=sys.stderr)
 
 
-def selection_caveats(job: Job, kinds: Sequence[Kind]) -> list[str]:
+def selection_caveats(job: Job, kinds: Sequence[Kind], phase: str | None) -> list[str]:
     absent = [f"This run holds no record of {k} traffic." for k in kinds if k not in job.kinds]
+    nested = job.nested_phases(phase) if phase else []
+    if busy := [one for one in nested if any(job.total(kind, phase=one) for kind in kinds)]:
+        absent.append(f"This leaves out the traffic of the nested phases: {choices(busy)}.")
     return job.caveats_on(kinds) + absent

@@ -34,6 +34,6 @@ def run(args: argparse.Namespace) -> int:
         drawing = subjects.of_job(
             job, args.kind, args.value or "bytes", args.phase, args.comm, args.by, args.title
         )
-        options.warn(options.selection_caveats(job, args.kind))
+        options.warn(options.selection_caveats(job, args.kind, args.phase))
     options.save_picture(drawing, args.output, inputs)
     return 0

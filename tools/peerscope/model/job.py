@@ -146,6 +146,9 @@ class Job:
             raise PeerscopeError(f"no phase is named {phase!r}. Phases: {choices(self.phases)}.")
         return self.phases[phase]
 
+    def nested_phases(self, phase: str) -> list[str]:
+        return [name for name in self.phases if name.startswith(f"{phase}/")]
+
     def total(
         self, kind: Kind = "user", *, phase: str | None = None, comm: str | None = None
     ) -> Amount:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -152,6 +152,24 @@ class Traffic:
     def of_pairs(cls, size: int, pairs: Pairs) -> "Traffic":
         """They must be merged."""
         return cls(size, (0, size), pairs.between, Spreads.empty(), pairs.source[:0])
+
+    @classmethod
+    def sum(cls, parts: Sequence["Traffic"]) -> "Traffic":
+        """Of matrices between the same ranks."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = accumulate((len(one.members) for one in parts[:-1]), initial=0)
+        spreads = [
+            replace(one.spreads, start=one.spreads.start + at, stop=one.spreads.stop + at)
+            for one, at in zip(parts, starts, strict=True)
+        ]
+        return cls(
+            parts[0].size,
+            max((one.bounds for one in parts), key=len),
+            lambda *ends: Pairs.join([one.between(*ends) for one in parts]).merged(),
+            Spreads.join(spreads),
+            np.concatenate([one.members for one in parts]),
+        )
 
     def with_pairs(self, pairs: Pairs) -> "Traffic":
         return replace(self, bounds=(0, self.size), between=pairs.between)

@@ -40,6 +40,10 @@ class Routine(str):
         return cell
 
 
+class Within(str):
+    """A table cell that names a part of the nearest row above that is not one."""
+
+
 Cell = str | Number
 
 
@@ -53,6 +57,7 @@ class Table:
     complete: bool = True  # if not, counting the rows left out would mislead
     folds: bool = True  # False if the last rows matter as much as the first
     wide: bool = False  # text does not shorten its last column
+    opens_to: Sequence[Sequence["Block"]] = ()  # on a page, for each of the first rows
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ _LONGEST_WORD = 36
 _LONGEST_LINE = 24  # of a cell that never wraps
 _BAR_LETTERS = 6
 # Our own sentences quote commands. Any other backtick is a user's, and stays.
-_COMMAND = re.compile(r"`((?:peerscope|run|ulimit|--\w)[^`]*)`")
+_COMMAND = re.compile(r"`((?:peerscope|run|site|ompi_info|strace|ulimit|--\w)[^`]*)`")
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from peerscope.render.blocks import Block, Note, Number, Sentences, Table, Widget
+from peerscope.render.blocks import Block, Note, Number, Sentences, Table, Widget, Within
 from peerscope.wording import printable
 
 WIDTH = 100
 _INDENT = "  "
 _CELL_WIDTH = 48
-_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([mun]?s|[kMGTPE]?B)\b)")
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([mun]?s|min|h|[kMGTPE]?B)\b)")
 
 
 def render_text(parts: Iterable[tuple[str, Iterable[Block]]]) -> str:
@@ -74,6 +74,6 @@ def _table(table: Table) -> Iterator[str]:
 
 
 def _short(text: str) -> str:
-    text = printable(text)
+    text = _INDENT * isinstance(text, Within) + printable(text)
     half = (_CELL_WIDTH - 3) // 2
     return text if len(text) <= _CELL_WIDTH else f"{text[:half]}...{text[-half:]}"

@@ -40,6 +40,35 @@ Code = Literal[
     "slow-library",
     "interpreter",
 ]
+# For readers who see a code without its job.
+MEANINGS: Mapping[str, str] = {
+    "hang": "ranks waited for each other for good",
+    "incomplete": "the job crashed, was killed or still runs",
+    "wrong-launcher": "each process became a job of one rank",
+    "start-up": "much time went before the end of MPI_Init",
+    "shut-down": "MPI_Finalize took long",
+    "shared-cores": "ranks waited for processors that others had",
+    "too-many-threads": "a rank had more busy threads than cores",
+    "throttled": "a CPU quota or a signal kept stopping ranks",
+    "idle-cores": "allocated cores were left unused",
+    "slow-transport": "messages took a slower way than they could",
+    "imbalance": "some ranks had more work than others",
+    "serial-phase": "one rank worked while all others waited",
+    "serialisation": "the ranks worked in turn",
+    "sleeping": "the others waited for a rank that slept",
+    "small-messages": "very many tiny messages or collectives",
+    "collective-algorithm": "a collective's algorithm did not suit the job",
+    "placement": "ranks that talk much were on different nodes",
+    "hot-spot": "one rank or pair carried most of the traffic",
+    "mpi-overhead": "MPI itself computed: matching, packing or set-up",
+    "file-io": "input or output held up the job",
+    "system-time": "page faults or system calls",
+    "memory-growth": "a rank's memory kept rising",
+    "lock-contention": "a rank's threads waited for each other",
+    "unoptimised": "the hot code was built without optimisation",
+    "slow-library": "a library that has a much faster replacement",
+    "interpreter": "the time went to Python's own loops",
+}
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ def widget(name: str, heat_map: HeatMap, views: Views = ()) -> Widget:
         "name": name,
         "axes": heat_map.axes,
         "blank": heat_map.blank,
+        "rest": "peerscope waits --format json"
+        if heat_map.unit == "seconds"
+        else "peerscope matrix",
         "linear": heat_map.scale == "linear",
         "nodes": heat_map.labels,
         "views": views or [("", {"": (caption, {"rank": 0})})],

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from peerscope import progress
 from peerscope.analyse import summary
 from peerscope.analyse.binning import Binned, Wanted, to_counts
-from peerscope.model import Amount, Job, Kind, Pairs
+from peerscope.model import Amount, Job, Kind, Pairs, Traffic
 from peerscope.render.blocks import Block, Note, Section
 from peerscope.render.heat_maps import HeatMap, Panel, page
 from peerscope.render.sections.traffic import MEANINGS
@@ -23,13 +23,31 @@ _FEWEST_SCOPES, _MOST_SCOPES, _COUNTERS_IN_ALL_SCOPES = 4, 50, 20_000_000
 class _Scope:
     label: str
     traffic: dict[Kind, Amount]
-    phase: str | None = None
+    phases: tuple[str | None, ...] = (None,)
     comm: str | None = None
+
+    def matrix(self, job: Job, kind: Kind) -> Traffic:
+        return Traffic.sum([job.traffic(kind, phase=one, comm=self.comm) for one in self.phases])
+
+
+def _phases(job: Job) -> Iterator[_Scope]:
+    own = {name: summary.traffic(job, name) for name in job.phases}
+    for name, amounts in own.items():
+        nested = [one for one in job.nested_phases(name) if any(own[one].values())]
+        if nested:
+            sums = {
+                kind: sum((own[one][kind] for one in nested), amounts[kind]) for kind in amounts
+            }
+            yield _Scope(f"phase {name}, with nested phases", sums, (name, *nested))
+        if any(amounts.values()) or not nested:
+            yield _Scope(
+                f"phase {name}{', without nested phases' * bool(nested)}", amounts, (name,)
+            )
 
 
 def _scopes(job: Job) -> tuple[list[_Scope], int]:
     """The whole run, then the busiest phases and communicators; and how many are left out."""
-    phases = [_Scope(f"phase {name}", summary.traffic(job, name), name) for name in job.phases]
+    phases = list(_phases(job))
     comms = [
         _Scope(f"communicator {one.name}", one.traffic, comm=one.name)
         for one in summary.communicators(job)
@@ -38,8 +56,8 @@ def _scopes(job: Job) -> tuple[list[_Scope], int]:
     affordable = _COUNTERS_IN_ALL_SCOPES // max(job.totals.counts.rows, 1)
     limit = min(max(affordable, _FEWEST_SCOPES), _MOST_SCOPES)
     busiest = sorted(phases, key=lambda scope: -summary.sent_bytes(scope.traffic))[:limit]
-    kept = {scope.phase for scope in busiest}
-    shown = [scope for scope in phases if scope.phase in kept] + comms[:limit]
+    kept = {scope.phases for scope in busiest}
+    shown = [scope for scope in phases if scope.phases in kept] + comms[:limit]
     left_out = len(phases) + len(comms) - len(shown)
     return [_Scope("whole run", summary.traffic(job)), *shown], left_out
 
@@ -69,7 +87,7 @@ def _blocks(job: Job) -> Iterator[Block]:
     panels = [Panel.of(Binned(side, 1, Pairs.empty())) for side in sizes]
     index, pictures = {}, list[Wanted]()
     for scope, kind, weight in progress.track(wanted, "heat maps"):
-        traffic = job.traffic(kind, phase=scope.phase, comm=scope.comm)
+        traffic = scope.matrix(job, kind)
         cells = len(traffic.pairs) + traffic.spread_cells if len(traffic.bounds) == 2 else room
         for by in reversed(groupings):
             label = job.label_of_rank if by == "node" else None
@@ -84,6 +102,8 @@ def _blocks(job: Job) -> Iterator[Block]:
         amount, label = scope.traffic[kind], origin(scope, kind).label
         messages = counted(amount.messages, "message")
         total = f"{size(amount.bytes)} in {messages}: {MEANINGS[kind]}."
+        if scope is not whole:
+            total = f"{scope.label[0].upper()}{scope.label[1:]}: {total.replace(': ', ', ', 1)}"
         return total, {by: index.get((label, kind, by), n) for n, by in enumerate(groupings)}
 
     views = [(scope.label, {str(k): view(scope, k) for k in job.kinds}) for scope in scopes]

@@ -58,10 +58,11 @@ def _about(zeros: dict[int, int]) -> str:
         return "Time counts from the first event, since the trace lacks the end of MPI_Init."
     first = min(zeros)
     skew = max(abs(time - zeros[first]) for time in zeros.values())
-    return "Time counts from the end of MPI_Init, as in the tables." + (
-        f" The axis follows rank {first}; the others left it within {duration(skew / 1e9)}."
-        if skew
-        else ""
+    if not skew:
+        return "Time counts from the end of MPI_Init, as in the tables."
+    return (
+        f"Time counts from the end of rank {first}'s MPI_Init. The tables count from each rank's "
+        f"own, which is within {duration(skew / 1e9)} of that."
     )
 
 
@@ -83,7 +84,7 @@ def _omissions(timeline: Timeline, ranks: int, has_path: bool) -> Iterator[str]:
     if timeline.remarks_left_out:
         yield f"Left out: {counted(timeline.remarks_left_out, 'later comment')}."
     if has_path:
-        yield "Beside each rank stands its measured share of the critical path."
+        yield "Beside each rank stands its measured share of the critical path's time outside MPI."
     if timeline.path:
         yield (
             "The path's route is worked out from the trace's messages and collectives, without "

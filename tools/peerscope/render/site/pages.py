@@ -1,50 +1,57 @@
 """The site's report for people: text, and one page."""
 
+import math
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
-from peerscope.model.site import NO_ACCOUNT, Group, IndexedJob, JobSummary, SiteReport
-from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, Widget, count_cell
+from peerscope.analyse.diagnosis.entry import MEANINGS
+from peerscope.model.site import (
+    NO_ACCOUNT,
+    CauseTotal,
+    Detail,
+    Group,
+    IndexedJob,
+    JobSummary,
+    Period,
+    SiteReport,
+    Totals,
+)
+from peerscope.render.blocks import (
+    Block,
+    Cell,
+    Note,
+    Number,
+    Part,
+    Sentences,
+    Table,
+    Widget,
+    count_cell,
+)
+from peerscope.render.charts import Series, by_date
 from peerscope.render.html import render_html
-from peerscope.render.site.charts import hours, period_name, trend_chart
 from peerscope.render.text import render_text
 from peerscope.render.uses import bar, in_words
 from peerscope.wording import counted, duration, percent
 
 _TEXT_GROUPS = 10
 _NAMED_CAUSES = 2
+_LOSS_COLOUR = "#cf4e1e"
 
 
 def as_text(report: SiteReport) -> str:
-    return render_text(
-        [
-            ("Site", _summary(report)),
-            (_groups_title(report), [_groups(report, report.groups)]),
-            ("Causes", [_causes(report.whole)]),
-            ("Trend", [_trend(report)]),
-            ("Worst jobs", [_worst_jobs(report.detail.worst_jobs)]),
-            ("Caveats", _caveats(report)),
-        ]
-    )
+    return render_text(_parts(report))
 
 
 def as_html(report: SiteReport) -> str:
-    parts: list[tuple[str, Sequence[Block]]] = [("Site", list(_summary(report)))]
-    if report.days:
-        trend = trend_chart(report.detail.trend, report.period)
-        worst = _job_list(report.detail.worst_jobs)
-        parts += [
-            ("Trend", [Widget("site.html", {"trend": trend})]),
-            ("Causes", [_causes(report.whole)] if report.whole.causes else []),
-            (_groups_title(report), list(_open_groups(report))),
-            ("Worst jobs", [Widget("site.html", {"jobs": worst})]),
-        ]
-    return render_html("the site's core-hours", [*parts, ("Caveats", _caveats(report))])
+    return render_html("the site's core-hours", _parts(report))
 
 
-def _groups_title(report: SiteReport) -> str:
-    return f"{report.by.capitalize()}s"
+def hours(core_hours: float) -> str:
+    """Three figures or more: 0.0123, 12.3, 4,210."""
+    if core_hours <= 0:
+        return "0"
+    return f"{core_hours:,.{min(max(2 - math.floor(math.log10(core_hours)), 0), 6)}f}"
 
 
 def days_in_words(days: tuple[date, date]) -> str:
@@ -52,24 +59,50 @@ def days_in_words(days: tuple[date, date]) -> str:
     return f"On {first}" if first == last else f"From {first} to {last}"
 
 
+def _parts(report: SiteReport) -> Iterator[Part]:
+    yield "Site", list(_summary(report))
+    if report.days:
+        trend = report.detail.trend
+        how = Widget("hint.html", {"text": "Open a row for its jobs, and a job for its diagnosis."})
+        losing = [one for one in report.detail.worst_jobs if one.summary.lost_core_hours]
+        yield f"{report.by.capitalize()}s", [_groups(report), how]
+        yield "Causes", [_causes(report.whole)] if report.whole.causes else []
+        yield "Where the core-hours went", list(_uses(report.whole))
+        yield "Trend", [_trend_chart(trend, report.period), _trend(trend, report.period)]
+        yield "Worst jobs", [_jobs(losing)] if losing else []
+    yield "Caveats", list(_caveats(report))
+
+
 def _summary(report: SiteReport) -> Iterator[Block]:
     sums = report.whole.totals
-    if report.not_recorded:
-        yield Sentences(report.not_recorded, "caveat")
     if report.days is None:
         yield Note("No job was recorded on these days.")
-        return
-    days = days_in_words(report.days)
-    yield Note(
-        f"{days}, {counted(sums.jobs, 'job')} used {hours(sums.core_hours)} core-hours, "
-        f"{percent(sums.mpi_core_hours, sums.core_hours)} of them in MPI. The diagnosis charges "
-        f"{hours(sums.lost_core_hours)} ({percent(sums.lost_core_hours, sums.core_hours)}) to a "
-        "cause, and counts those as lost."
-    )
-    if uses := report.whole.uses:
+    else:
+        loss = (
+            f"Lost: {hours(sums.lost_core_hours)} of {hours(sums.core_hours)} core-hours "
+            f"({percent(sums.lost_core_hours, sums.core_hours)})"
+        )
+        worst = next(iter(_by_loss(report.whole)), None)
+        if worst and worst.lost_core_hours:
+            loss += (
+                f", {percent(worst.lost_core_hours, sums.lost_core_hours)} of that to {worst.code}"
+            )
+            loss += f": {MEANINGS[worst.code]}" if worst.code in MEANINGS else ""
+        yield Sentences([f"{loss}."], "finding")
+        yield Note(
+            f"{days_in_words(report.days)} there {'was' if sums.jobs == 1 else 'were'} "
+            f"{counted(sums.jobs, 'job')}, with {percent(sums.mpi_core_hours, sums.core_hours)} of "
+            "the time in MPI. Core-hours count as lost if the diagnosis charges them to a cause."
+        )
+    if report.not_recorded:
+        yield Sentences(report.not_recorded, "caveat")
+
+
+def _uses(group: Group) -> Iterator[Block]:
+    if uses := group.uses:
         yield bar(uses)
-        if sum(uses.values()) < 0.995 * sums.core_hours:
-            share = percent(sum(uses.values()), sums.core_hours)
+        if sum(uses.values()) < 0.995 * group.totals.core_hours:
+            share = percent(sum(uses.values()), group.totals.core_hours)
             yield Note(f"The bar is of the {share} of the core-hours whose uses are in the index.")
 
 
@@ -98,147 +131,136 @@ def _caveats(report: SiteReport) -> Iterator[Block]:
         yield Sentences(sentences, "caveat")
 
 
-def _commonest(group: Group) -> str:
-    return ", ".join(f"{one.code} ({one.jobs:,})" for one in group.causes[:_NAMED_CAUSES])
+def _by_loss(group: Group) -> list[CauseTotal]:
+    return sorted(group.causes, key=lambda one: -one.lost_core_hours)
 
 
-def _groups(report: SiteReport, groups: Sequence[Group]) -> Table:
+def _loss_cell(lost: float, most: float) -> Number:
+    return Number(hours(lost), share=lost / (most or 1))
+
+
+def _groups(report: SiteReport) -> Table:
+    most = max(one.totals.lost_core_hours for one in report.groups)
     rows: list[list[Cell]] = [
         [
             one.name,
-            Number(hours(one.totals.lost_core_hours)),
+            _loss_cell(one.totals.lost_core_hours, most),
+            ", ".join(map(_cause_with_loss, _by_loss(one)[:_NAMED_CAUSES])),
             Number(hours(one.totals.core_hours)),
+            Number(percent(one.totals.lost_core_hours, one.totals.core_hours)),
             Number(percent(one.totals.mpi_core_hours, one.totals.core_hours)),
             count_cell(one.totals.jobs),
-            _commonest(one),
         ]
-        for one in groups
+        for one in report.groups
     ]
-    columns = [report.by, "lost", "core-hours", "in MPI", "jobs", "commonest causes (jobs)"]
-    return Table(columns, rows, _TEXT_GROUPS)
-
-
-def _causes(group: Group) -> Table:
-    causes = sorted(group.causes, key=lambda one: -one.lost_core_hours)
-    most = max((one.lost_core_hours for one in causes), default=0) or 1
-    rows: list[list[Cell]] = [
-        [
-            one.code,
-            count_cell(one.jobs),
-            Number(
-                hours(one.lost_core_hours) if one.lost_core_hours else "-",
-                share=one.lost_core_hours / most,
-            ),
-        ]
-        for one in causes
-    ]
-    return Table(["cause", "jobs", "core-hours lost"], rows)
-
-
-def _trend(report: SiteReport) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            period_name(start, report.period),
-            count_cell(sums.jobs),
-            Number(hours(sums.core_hours)),
-            Number(hours(sums.lost_core_hours)),
-            Number(percent(sums.lost_core_hours, sums.core_hours)),
-        ]
-        for start, sums in reversed(list(report.detail.trend.items()))
-    ]
-    return Table([report.period, "jobs", "core-hours", "lost", ""], rows, text_rows=6)
-
-
-def _batch_name(job: JobSummary) -> str:
-    return ".".join(filter(None, (job.batch_id, job.batch_step)))
-
-
-def _start(job: JobSummary) -> str:
-    return (job.started or "")[:16].replace("T", " ")
-
-
-def _codes(job: JobSummary) -> str:
-    return ", ".join(list(dict.fromkeys(one.code for one in job.causes))[:_NAMED_CAUSES])
-
-
-def _worst_jobs(jobs: Sequence[IndexedJob]) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            one.application,
-            one.user,
-            _batch_name(one),
-            _start(one),
-            Number(hours(one.lost_core_hours)),
-            _codes(one),
-        ]
-        for one in (job.summary for job in jobs)
-        if one.lost_core_hours
-    ]
-    columns = ["application", "user", "batch job", "started (UTC)", "lost", "causes"]
-    return Table(columns, rows, complete=False)
-
-
-def _open_groups(report: SiteReport) -> Iterator[Block]:
-    most = max(one.totals.lost_core_hours for one in report.groups) or 1
-    groups = [
-        {
-            "name": group.name,
-            "lost": hours(group.totals.lost_core_hours),
-            "bar": round(100 * group.totals.lost_core_hours / most, 1),
-            "used": hours(group.totals.core_hours),
-            "share": percent(group.totals.lost_core_hours, group.totals.core_hours),
-            "count": f"{group.totals.jobs:,}",
-            "commonest": _commonest(group),
-            "about": _about(group, len(detail.worst_jobs)),
-            "trend": trend_chart(detail.trend, report.period),
-            "jobs": _job_list(detail.worst_jobs),
-        }
+    columns = [report.by, "core-hours lost", "to", "used", "lost", "in MPI", "jobs"]
+    opened = [
+        list(_group(group, detail, report.period))
         for group, detail in zip(report.groups, report.details, strict=False)
     ]
-    yield Note("In core-hours. Open a row for its jobs, and a job for its diagnosis.")
-    yield Widget("site.html", {"by": report.by, "groups": groups})
-    if rest := report.groups[len(groups) :]:
-        yield _groups(report, rest)
+    return Table(columns, rows, _TEXT_GROUPS, opens_to=opened)
 
 
-def _about(group: Group, listed: int) -> str:
+def _cause_with_loss(one: CauseTotal) -> str:
+    return one.code + f" ({hours(one.lost_core_hours)})" * (one.lost_core_hours > 0)
+
+
+def _group(group: Group, detail: Detail, period: Period) -> Iterator[Block]:
     sums = group.totals
     in_mpi = f"{percent(sums.mpi_core_hours, sums.core_hours)} of the time is in MPI"
     sentences = [f"{in_words(group.uses) or in_mpi}."]
-    if causes := sorted(group.causes, key=lambda one: -one.lost_core_hours):
-        costs = (
-            f"{one.code} in {counted(one.jobs, 'job')}"
-            + (f" ({hours(one.lost_core_hours)} lost)" if one.lost_core_hours else "")
-            for one in causes
-        )
+    if causes := _by_loss(group):
+        costs = (f"{_cause_with_loss(one)} in {counted(one.jobs, 'job')}" for one in causes)
         sentences.append(f"Causes: {', '.join(costs)}.")
-    if listed < sums.jobs:
+    if (listed := len(detail.worst_jobs)) < sums.jobs:
         sentences.append(f"Below are the worst {listed} of {counted(sums.jobs, 'job')}.")
-    return " ".join(sentences)
+    yield Note(" ".join(sentences))
+    if sums.lost_core_hours:
+        yield _trend_chart(detail.trend, period)
+    yield _jobs(detail.worst_jobs)
 
 
-def _job_list(jobs: Sequence[IndexedJob]) -> list[dict[str, object]]:
-    return [
-        {
-            "application": one.application,
-            "user": one.user,
-            "batch": _batch_name(one),
-            "started": _start(one),
-            "lost": hours(one.lost_core_hours),
-            "used": hours(one.core_hours),
-            "codes": _codes(one),
-            "about": _describe(one),
-            "findings": [cause.sentence for cause in one.causes],
-            "command": path and f"peerscope report {shlex.quote(path)}",
-        }
-        for one, path in ((job.summary, job.path) for job in jobs)
+def _causes(group: Group) -> Table:
+    causes = _by_loss(group)
+    rows: list[list[Cell]] = [
+        [
+            one.code,
+            _loss_cell(one.lost_core_hours, causes[0].lost_core_hours),
+            count_cell(one.jobs),
+            MEANINGS.get(one.code, ""),
+        ]
+        for one in causes
     ]
+    return Table(["cause", "core-hours lost", "jobs", "meaning"], rows, folds=False)
+
+
+def _period_name(start: date, period: Period) -> str:
+    return start.isoformat()[: 7 if period == "month" else None]
+
+
+def _trend_chart(trend: Mapping[date, Totals], period: Period) -> Widget:
+    names = [_period_name(start, period) for start in trend]
+    tips = [
+        f"{name}: {counted(sums.jobs, 'job')}\n{hours(sums.lost_core_hours)} of "
+        f"{hours(sums.core_hours)} core-hours lost "
+        f"({percent(sums.lost_core_hours, sums.core_hours)})"
+        for name, sums in zip(names, trend.values(), strict=True)
+    ]
+    losses = [sums.lost_core_hours for sums in trend.values()]
+    series = Series(f"core-hours lost each {period}", _LOSS_COLOUR, losses)
+    return by_date(names, series, lambda lost: f"{lost:,.12g}", tips)
+
+
+def _trend(trend: Mapping[date, Totals], period: Period) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            _period_name(start, period),
+            Number(hours(sums.lost_core_hours)),
+            Number(hours(sums.core_hours)),
+            Number(percent(sums.lost_core_hours, sums.core_hours)),
+            count_cell(sums.jobs),
+        ]
+        for start, sums in reversed(list(trend.items()))
+    ]
+    return Table([period, "core-hours lost", "used", "lost", "jobs"], rows, text_rows=6)
+
+
+def _jobs(jobs: Sequence[IndexedJob]) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            one.application,
+            Number(hours(one.lost_core_hours)),
+            _costliest(one),
+            one.user,
+            ".".join(filter(None, (one.batch_id, one.batch_step))),
+            (one.started or "")[:16].replace("T", " "),
+        ]
+        for one in (job.summary for job in jobs)
+    ]
+    columns = ["application", "core-hours lost", "to", "user", "batch job", "started (UTC)"]
+    return Table(columns, rows, complete=False, opens_to=[list(_job(one)) for one in jobs])
+
+
+def _costliest(job: JobSummary) -> str:
+    causes = sorted(job.causes, key=lambda one: -(one.lost_core_hours or 0))
+    return ", ".join(list(dict.fromkeys(one.code for one in causes))[:_NAMED_CAUSES])
+
+
+def _job(job: IndexedJob) -> Iterator[Block]:
+    yield Note(_describe(job.summary))
+    findings = [cause.sentence for cause in job.summary.causes]
+    yield Sentences(findings, "finding") if findings else Note("The diagnosis found no cause.")
+    if job.path:
+        yield Widget("command.html", {"text": f"peerscope report {shlex.quote(job.path)}"})
+    else:
+        yield Note("Its run has been pruned.")
 
 
 def _describe(job: JobSummary) -> str:
     facts = [
         f"{counted(job.ranks, 'rank')} on {counted(job.cores, 'core')} of "
         f"{counted(job.nodes, 'node')} for {duration(job.seconds)}",
+        f"{hours(job.core_hours)} core-hours",
         in_words(job.uses) or f"{percent(job.mpi_core_hours, job.core_hours)} in MPI",
         "still running, or killed" if job.ending == "unfinished" else job.ending,
         job.account != NO_ACCOUNT and f"account {job.account}",

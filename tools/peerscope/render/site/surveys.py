@@ -7,9 +7,8 @@ from peerscope.model.site import PRIVATE_LIBRARIES, LibraryUse, Survey, SuspectN
 from peerscope.render.blocks import Block, Note, Number, Part, Sentences, Table, count_cell, known
 from peerscope.render.html import render_html
 from peerscope.render.json import dump_json
-from peerscope.render.site.charts import hours
 from peerscope.render.site.data import SCHEMA, csv_text, gauge
-from peerscope.render.site.pages import days_in_words
+from peerscope.render.site.pages import days_in_words, hours
 from peerscope.render.text import render_text
 from peerscope.wording import counted, percent
 

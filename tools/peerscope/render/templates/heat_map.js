@@ -89,7 +89,8 @@
     });
     const shows = matrix.averaged ? "is a lower bound on" : "shows";
     const binning = ` Each square ${shows} the ${MOST} of ${cell} × ${cell} ${by()}s.`;
-    root.querySelector(".total").textContent = caption + (cell > 1 && values.length ? binning : "");
+    const finest = cell === matrix.width ? ` This page has no finer level; ${data.rest} has every pair.` : "";
+    root.querySelector(".total").textContent = caption + (cell > 1 && values.length ? binning + finest : "");
     return TOP + side + BOTTOM;
   }
 

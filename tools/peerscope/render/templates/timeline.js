@@ -6,7 +6,7 @@
   const data = JSON.parse(root.querySelector("script").textContent);
   const box = (name) => root.querySelector(`[name=${name}]`);
 
-  const RIGHT = 10, AXIS = 24, SHORTEST_VIEW = 100, MOST_CROSSINGS = 60;
+  const RIGHT = 10, AXIS = 24, SHORTEST_VIEW = 100, MOST_CROSSINGS = 60, IN_TRANSIT = "#f3b0b4";
   const COLOURS = {
     "point-to-point": "#2a788e", wait: "#e69f00", polling: "#f3d58b", collective: "#7b52ab",
     "one-sided": "#3a9a5b", file: "#8c613c", other: "#aab2bb", lifecycle: "#cc79a7",
@@ -32,6 +32,7 @@
   const axis = new Axis(data.start, data.end, SHORTEST_VIEW, home);
   const duration = (span) => peerscope.duration(span / 1e9);
   let cursor = null; // lane, start, length, text; and bar, if it is on one
+  let moment = null; // which Up and Down keep to
 
   function line(pen, ...points) {
     pen.beginPath();
@@ -92,14 +93,22 @@
   }
 
   function drawPath(pen) {
-    const parts = data.path.filter(([, start, end]) => start <= axis.end && end >= axis.start);
+    const parts = data.path.filter(([, start, end], n) =>
+      (data.path[n - 1]?.[2] ?? start) <= axis.end && end >= axis.start);
     const under = (at) => data.lanes[at].top + data.lanes[at].height + 1;
-    pen.strokeStyle = pen.fillStyle = MARK;
+    // Whole pixels, since slivers of many short parts would fade to nothing.
+    const strip = (at, from, to, colour) => {
+      const [x, wide] = stretch(from, to - from);
+      pen.fillStyle = colour;
+      if (wide > 0) pen.fillRect(Math.floor(x), under(at), Math.ceil(x + wide) - Math.floor(x), 3);
+    };
+    const first = data.path.indexOf(parts[0]);
+    parts.forEach(([at, start], n) => strip(at, data.path[first + n - 1]?.[2] ?? start, start, IN_TRANSIT));
+    pen.strokeStyle = MARK;
     parts.forEach(([at, start, end], n) => {
-      const [x, wide] = stretch(start, end - start), next = parts[n + 1];
-      pen.fillRect(x, under(at), wide, 3);
-      if (!next || parts.length > MOST_CROSSINGS) return;
-      line(pen, [x + wide, under(at) + 1.5], [axis.toPixel(next[1]), under(next[0]) + 1.5]);
+      const next = parts[n + 1], x = axis.toPixel(end);
+      strip(at, start, end, MARK);
+      if (next && parts.length <= MOST_CROSSINGS) line(pen, [x, under(at) + 1.5], [x, under(next[0]) + 1.5]);
     });
   }
 
@@ -119,7 +128,12 @@
     outline(pen, x - 1, lane.top - 1, wide + 2, lane.height + 2);
   }
 
-  const when = ({ rank }, time) => `rank ${rank} at ${((time - data.zeros[rank]) / 1e9).toFixed(6)} s`;
+  // The tables count from each rank's own end of MPI_Init, and so cannot order the ranks' calls.
+  function when({ rank }, time) {
+    const [onAxis, own] = [0, data.zeros[rank]].map((zero) => `${((time - zero) / 1e9).toFixed(6)} s`);
+    return `rank ${rank} at ${onAxis}${own === onAxis ? "" : `\n(${own} in the tables)`}`;
+  }
+
   const isOwnWork = (region) => data.regions[region][1] === "peerscope";
 
   // As in the tables, peerscope's own work inside a call is not part of its length.
@@ -155,9 +169,20 @@
     return lane.stops.length ? lane.stops : [{ lane: at, start: 0, length: 0, text: () => lane.label }];
   }
 
+  // The innermost call that a lane is in at a time, or else its next stop.
+  function stopAt(lane, time) {
+    const stops = stopsOf(lane);
+    return stops.findLast((one) => one.start <= time && time < one.start + one.length)
+      ?? stops.find((one) => one.start >= time) ?? stops.at(-1);
+  }
+
   function step(dx, dy, far) {
-    if (dx || dy || !cursor) {
-      const stops = stopsOf(clamp((cursor?.lane ?? 0) + dy, 0, data.lanes.length - 1));
+    if (dy && cursor) {
+      moment ??= cursor.start;
+      cursor = stopAt(clamp(cursor.lane + dy, 0, data.lanes.length - 1), moment);
+    } else if (dx || !cursor) {
+      moment = null;
+      const stops = stopsOf(cursor?.lane ?? 0);
       const time = (cursor?.start ?? Math.max(axis.start, 0)) + (far ? (dx * axis.span) / 10 : 0);
       const later = stops.findIndex((one) => one.start >= time);
       let next = later < 0 ? stops.length : later;
@@ -192,6 +217,8 @@
   }
 
   function linkCells() {
+    const links = [];
+    addEventListener("popstate", ({ state }) => links[state?.link]?.focus());
     for (const cell of document.querySelectorAll("[data-call]")) {
       const meant = JSON.parse(cell.dataset.call), call = find(meant);
       if (!call) continue;
@@ -199,15 +226,17 @@
       const link = Object.assign(document.createElement("a"), { href: "#timeline", title: `Show ${which} on the timeline` });
       link.append(cell.firstChild);
       cell.prepend(link);
+      const number = links.push(link) - 1;
       link.onclick = (event) => {
         // Following the link would take the focus away again. Back still returns to the table.
         event.preventDefault();
+        history.replaceState({ link: number }, "");
         history.pushState(null, "", link.href);
         root.closest("section").scrollIntoView();
         const around = call.length || data.run / 100;
         axis.show(call.start - around, call.start + call.length + around);
         root.querySelector("canvas").focus({ preventScroll: true });
-        cursor = call;
+        [cursor, moment] = [call, null];
         view.step();
       };
     }
@@ -216,14 +245,14 @@
   const view = peerscope.viewer(root, {
     axes: [axis], draw, describe, step,
     layout: (width) => (Object.assign(axis, { pixel: left, pixels: width - left - RIGHT }), height),
-    forget: () => { cursor = null; },
+    forget: () => { cursor = moment = null; },
   });
   root.querySelector(".controls").onchange = view.refresh;
   addEventListener("DOMContentLoaded", linkCells);
 
   const used = new Set(data.regions.map(([, kind]) => kind));
   const legend = Object.entries(COLOURS).filter(([kind]) => used.has(kind));
-  if (data.path.length) legend.push(["critical path, under its rank", MARK]);
+  if (data.path.length) legend.push(["critical path, under its rank", MARK], ["the path in transit to that rank", IN_TRANSIT]);
   for (const [kind, colour] of [["outside MPI", BLANK], ...legend]) {
     const entry = Object.assign(document.createElement("li"), { textContent: kind });
     entry.style.borderColor = colour;

@@ -7,10 +7,10 @@ const peerscope = (() => {
 
   // These two give the same figures as their namesakes in wording.py, and so as the tables.
   function duration(seconds) {
-    for (const [unit, length] of [["s", 1], ["ms", 1e-3], ["us", 1e-6]]) {
+    for (const [unit, length, least = length] of [["h", 3600, 6000], ["min", 60, 1000], ["s", 1], ["ms", 1e-3], ["us", 1e-6]]) {
       const value = Math.abs(seconds) / length, digits = (value < 9.995) + (value < 99.95);
       const format = { minimumFractionDigits: digits, maximumFractionDigits: digits };
-      if (value >= 0.9995) return `${(seconds / length).toLocaleString("en-US", format)} ${unit}`;
+      if (Math.abs(seconds) >= 0.9995 * least) return `${(seconds / length).toLocaleString("en-US", format)} ${unit}`;
     }
     return seconds ? `${Math.round(seconds * 1e9)} ns` : "0 s";
   }
@@ -42,9 +42,10 @@ const peerscope = (() => {
 
   // Marks round times on an axis of nanoseconds, in the 16 pixels below `top`.
   function timeTicks(pen, axis, top) {
-    const step = roundStep(axis.span / Math.max(axis.pixels / 110, 2));
     const reach = Math.max(-axis.start, axis.end);
-    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([one]) => reach >= one) ?? [1, "ns"];
+    const long = axis.span >= 6e12 ? [3.6e12, "h"] : axis.span >= 1e12 ? [6e10, "min"] : null;
+    const [size, unit] = long ?? [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([one]) => reach >= one) ?? [1, "ns"];
+    const step = size * roundStep(axis.span / size / Math.max(axis.pixels / 110, 2));
     const digits = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
     for (let tick = Math.ceil(axis.start / step); tick * step <= axis.end; tick++) {
       const x = axis.toPixel(tick * step), text = `${((tick * step) / size).toFixed(digits)} ${unit}`;
@@ -169,7 +170,7 @@ const peerscope = (() => {
         at[n] < from[n] ? [from[n] - length, from[n]] : [from[n], from[n] + length]);
     }
 
-    // One finger moves the picture, and two also zoom it.
+    // One finger, or the mouse with Shift, moves the picture. Two fingers also zoom it.
     function follow(finger, to) {
       const other = [...pressed.values()].find((one) => one !== finger)?.at;
       const gap = (point) => Math.max(Math.hypot(point[0] - other[0], point[1] - other[1]), 1);
@@ -184,7 +185,8 @@ const peerscope = (() => {
     canvas.addEventListener("pointerdown", (event) => {
       if (event.button !== 0 || !isInside(pointOf(event))) return;
       hasMoved = pressed.size > 0;
-      pressed.set(event.pointerId, { from: pointOf(event), at: pointOf(event) });
+      const carries = event.pointerType === "touch" || event.shiftKey;
+      pressed.set(event.pointerId, { from: pointOf(event), at: pointOf(event), carries });
       canvas.setPointerCapture(event.pointerId);
     });
 
@@ -193,9 +195,9 @@ const peerscope = (() => {
       if (!press) return read(point);
       hasMoved ||= Math.hypot(point[0] - press.from[0], point[1] - press.from[1]) > 5;
       if (!hasMoved) return;
-      if (event.pointerType === "touch") follow(press, point);
+      if (press.carries) follow(press, point);
       press.at = point;
-      if (event.pointerType === "touch") return;
+      if (press.carries) return;
       const [[left, right], [top, bottom] = [0, canvas.clientHeight]] = marked(press);
       const sides = { left, top, width: right - left, height: bottom - top };
       for (const [side, pixels] of Object.entries(sides)) band.style[side] = `${pixels}px`;
@@ -209,7 +211,7 @@ const peerscope = (() => {
       band.hidden = true;
       if (!press || event.type === "pointercancel") return;
       if (!hasMoved) return read(press.from);
-      if (event.pointerType === "touch") return;
+      if (press.carries) return;
       const stretches = marked(press)
         .map((pixels, n) => pixels.map((pixel) => picture.axes[n].toValue(pixel)))
         .map((stretch) => picture.snap?.(...stretch) ?? stretch);
