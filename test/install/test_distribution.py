@@ -82,6 +82,13 @@ def test_a_moved_installation_records_and_plots(moved, record, analyses):
     analyses(moved / "bin/peerscope")
 
 
+def test_the_version_names_the_open_mpi(moved, source, succeed, tmp_path):
+    own = re.search(r"\[peerscope\], \[(.*?)\]", (source / "configure.ac").read_text())[1]
+    other = succeed(["mpirun", "--version"], tmp_path).splitlines()[0].split()[-1]
+    said = succeed([moved / "bin/peerscope", "--version"], tmp_path)
+    assert re.match(rf"peerscope {own}, built (for|into) Open MPI {other} in /", said)
+
+
 def test_a_link_to_the_command_works(moved, succeed, tmp_path):
     (tmp_path / "link").symlink_to(moved / "bin/peerscope")
     assert "export OMPI_MCA_" in succeed(["./link", "env"], tmp_path)
@@ -159,6 +166,8 @@ def test_the_wheel_analyses_without_mpi(unpack, prefix, succeed, record, analyse
     record(prefix)
     laptop = {"PYTHONPATH": site, "PATH": site / "bin"}
     analyses(site / "bin/peerscope", laptop)
+    said = succeed([site / "bin/peerscope", "--version"], tmp_path, laptop)
+    assert said.startswith(f"peerscope {version}, built for no Open MPI")
     refusal = execute([site / "bin/peerscope", "run", "--", "/bin/true"], tmp_path, laptop)
     assert refusal.returncode == 2
     assert "cannot record" in refusal.stderr

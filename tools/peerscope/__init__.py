@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from peerscope.model.critical_path import Delay
     from peerscope.model.rank_times import RankTimes
 
+__version__ = "0.1.0"
 __all__ = [
     "Breakdown",
     "CallSum",

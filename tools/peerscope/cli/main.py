@@ -82,6 +82,14 @@ def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="peerscope", description="Exact, cheap monitoring of Open MPI jobs."
     )
+    parser.add_argument(
+        "--version",
+        action="store_true",
+        help="name peerscope's version, and the Open MPI that it was built for",
+    )
+    if words[:1] == ["--version"]:
+        print(import_module("peerscope.launch.installation").version())
+        return 0
     subparsers = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from peerscope import __version__
 from peerscope.errors import PeerscopeError
 from peerscope.launch.openmpi import OpenMpi
 from peerscope.launch.parameters import UserParameters
@@ -68,4 +69,15 @@ def find_installation() -> Installation:
         )
     return Installation(
         LIBRARIES, openmpi.version, openmpi.bindir, openmpi.sysconfdir, True, openmpi.pkgdatadir
+    )
+
+
+def version() -> str:
+    try:
+        found = find_installation()
+    except PeerscopeError:
+        return f"peerscope {__version__}, built for no Open MPI: it only reads runs"
+    return (
+        f"peerscope {__version__}, built {'into' if found.in_tree else 'for'} "
+        f"Open MPI {found.openmpi_version} in {found.openmpi_bindir.parent}"
     )

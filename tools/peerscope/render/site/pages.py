@@ -153,7 +153,7 @@ def _groups(report: SiteReport) -> Table:
         ]
         for one in report.groups
     ]
-    columns = [report.by, "core-hours lost", "to", "used", "lost", "in MPI", "jobs"]
+    columns = [report.by, "core-hours lost", "causes", "used", "lost", "in MPI", "jobs"]
     opened = [
         list(_group(group, detail, report.period))
         for group, detail in zip(report.groups, report.details, strict=False)
@@ -237,7 +237,7 @@ def _jobs(jobs: Sequence[IndexedJob]) -> Table:
         ]
         for one in (job.summary for job in jobs)
     ]
-    columns = ["application", "core-hours lost", "to", "user", "batch job", "started (UTC)"]
+    columns = ["application", "core-hours lost", "causes", "user", "batch job", "started (UTC)"]
     return Table(columns, rows, complete=False, opens_to=[list(_job(one)) for one in jobs])
 
 
