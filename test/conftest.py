@@ -21,14 +21,20 @@ pytest.register_assert_rewrite("support.claims", "answers")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="leave out the tests in test/slow.txt")
+    parser.addoption(
+        "--quick", action="store_true", help="leave out the tests that are marked slow"
+    )
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
-        lines = Path(__file__).with_name("slow.txt").read_text().splitlines()
-        slow = [f"test/{line}*" for line in lines if line and not line.startswith("#")]
-        items[:] = [one for one in items if not any(fnmatchcase(one.nodeid, s) for s in slow)]
+        items[:] = [one for one in items if not is_slow(one)]
+
+
+def is_slow(test):
+    case = test.callspec.id if hasattr(test, "callspec") else ""
+    patterns = [pattern for mark in test.iter_markers("slow") for pattern in mark.args or ["*"]]
+    return any(fnmatchcase(case, pattern) for pattern in patterns)
 
 
 @pytest.fixture(scope="session", autouse=True)

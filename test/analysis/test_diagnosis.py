@@ -84,6 +84,7 @@ def stored(name):
 
 
 @pytest.mark.parametrize("run", STORED, ids=lambda run: run.name)
+@pytest.mark.slow("*lammps*")
 def test_the_planted_cause_comes_first(report, run):
     code, _, ranks = f"{run.name}.".split(".")[:3]
     found = report(run)

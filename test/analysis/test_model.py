@@ -64,6 +64,7 @@ def cells(matrix):
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(collective_jobs())
+@pytest.mark.slow
 def test_uniform_collectives_equal_their_expansion(tmp_path_factory, case):
     made_up, size, count = case
     job = peerscope.load(made_up.write(tmp_path_factory.mktemp("run")))

@@ -87,6 +87,7 @@ def test_a_missing_rank_is_named(report):
 
 
 @pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.slow
 def test_a_rank_cut_off_anywhere_is_named_and_the_rest_is_shown(tmp_path, joined):
     for length in range(1, len(prof(1, 3)) - 1):
         texts = [prof(0, 3), prof(1, 3)[:length], prof(2, 3)]

@@ -79,6 +79,7 @@ def test_unoptimised_fortran_is_told_also_if_it_checks_bounds(run, openmpi, leve
     ("flags", "is_named"),
     [(["-O0"], True), (["-Og"], False), (["-O2", "-fno-omit-frame-pointer"], False)],
 )
+@pytest.mark.slow("*clang*")
 def test_an_unoptimised_build_is_told_without_debugging_information(
     run, tmp_path, compiler, flags, is_named
 ):

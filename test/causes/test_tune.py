@@ -14,6 +14,8 @@ from peerscope.analyse.cures import cures_for
 from support.launch import ENVIRONMENT, MPIRUN, execute
 from support.patience import eventually
 
+pytestmark = pytest.mark.slow
+
 TCP = [*MPIRUN, "-n", 2, "--mca", "pml", "ob1", "--mca", "btl", "self,tcp"]
 
 

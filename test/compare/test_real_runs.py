@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # Recursive doubling, and a message to each peer.
 ALGORITHMS = {
     "coll_tuned_use_dynamic_rules": 1,

@@ -117,6 +117,7 @@ def report(job):
 
 
 @pytest.mark.parametrize("phase", [*TRIALS, *ORDERS, *(f"random {seed}" for seed in SEEDS)])
+@pytest.mark.slow("*three nodes*")
 def test_the_critical_path_is_the_longest_path_through_the_programs_own_times(
     job, report, program, phase
 ):
@@ -128,6 +129,7 @@ WAITING = [name for name, (operation, a, b) in TRIALS.items() if (a, b) in opera
 
 
 @pytest.mark.parametrize("phase", [*WAITING, "large Send: 1 to 4"])
+@pytest.mark.slow("*three nodes*")
 def test_a_rank_waits_until_the_late_one_enters(job, report, program, openmpi, phase):
     is_over_tcp = report["job"]["nodes"] > 1
     if phase == "post, start, complete, wait: 4 to 1" and is_over_tcp and openmpi.version[0] == 5:
@@ -147,9 +149,11 @@ def test_a_rank_waits_until_the_late_one_enters(job, report, program, openmpi, p
     assert (min(least, 0) if polls else least) < found <= max(delay / 1e9, 0) + TOLERANCE
 
 
+@pytest.mark.slow("*three nodes*")
 def test_every_clock_arrived(report):
     assert not [caveat for caveat in report["caveats"] if "did not arrive" in caveat]
 
 
+@pytest.mark.slow("*three nodes*")
 def test_the_shares_of_the_ranks_add_up_to_the_critical_path(report):
     assert sum(one["share"] for one in report["critical_path"]) == pytest.approx(1)

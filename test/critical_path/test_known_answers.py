@@ -86,6 +86,7 @@ def test_peak_memory_is_printed_and_stored(job, report):
     assert min(stored.values()) > 1
 
 
+@pytest.mark.slow
 def test_waits_names_the_call_site_and_draws_the_matrix(job):
     line = next(n for n, text in enumerate(SOURCE.read_text().split("\n"), 1) if "late" in text)
     text = job.cli("waits", "-o", "waits.png")
@@ -102,6 +103,7 @@ def test_waits_names_the_call_site_and_draws_the_matrix(job):
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+@pytest.mark.slow
 def test_a_terminal_gets_colour_unless_it_declines(job, no_color, coloured):
     reader, terminal = pty.openpty()
     command = [job.peerscope, "waits", "--rows", "1", job.run_folder]

@@ -40,12 +40,14 @@ def alone(request, on_libomp):
         *("tasks", "task creation", "taskwait", "taskgroup", "dependence", "readers"),
     ],
 )
+@pytest.mark.slow("*gcc*")
 def test_factors(alone, phase):
     job, report = alone
     assert_close(phases_of(report)[phase], factors(job, phase))
     assert phases_of(report)[phase]["mpi"]["serialisation"] == pytest.approx(1)
 
 
+@pytest.mark.slow("*gcc*")
 def test_every_task_of_a_crowd_runs_once(alone):
     assert alone[0].shown()["crowd"] == [5000 + sum(range(5000))]
 
@@ -62,6 +64,7 @@ def test_hybrid_factors_split_into_mpi_and_openmp(on_libomp):
         assert part * whole["openmp"][factor] == pytest.approx(whole[factor])
 
 
+@pytest.mark.slow
 def test_serial_regions_can_be_left_out(on_libomp):
     job, report = on_libomp("clang", 1, options=["--skip-serial"])
     in_region = work_of(job, "serial")[0, :, 1]

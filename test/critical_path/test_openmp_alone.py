@@ -11,6 +11,8 @@ from answers import assert_close, phases_of
 from support.job import Job
 from support.launch import MPIRUN, execute
 
+pytestmark = pytest.mark.slow
+
 ONES = dict.fromkeys(("parallel", "load_balance", "communication", "serialisation", "transfer"), 1)
 
 

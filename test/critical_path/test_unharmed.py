@@ -18,6 +18,7 @@ def caveats(job):
 
 
 @pytest.mark.parametrize(("seed", "ranks"), [(1, 3), (2, 6)])
+@pytest.mark.slow("*2-6*")
 def test_a_random_program_is_counted_exactly_and_left_unharmed(run, seed, ranks):
     scenario = random_scenario(seed, ranks=ranks, steps=400)
     args = ["multiple"] * (seed % 2)
@@ -28,6 +29,7 @@ def test_a_random_program_is_counted_exactly_and_left_unharmed(run, seed, ranks)
 
 
 @pytest.mark.parametrize("nodes", [1, 2])
+@pytest.mark.slow("*2*")
 def test_awkward_programs_lose_no_clock_and_name_what_is_not_followed(run, nodes):
     where = on_nodes(alpha=3, beta=3) if nodes == 2 else {"ranks": 5, "via": "env"}
     said = caveats(run("awkward", options=["--critical-path"], **where))
@@ -37,6 +39,7 @@ def test_awkward_programs_lose_no_clock_and_name_what_is_not_followed(run, nodes
 
 
 @pytest.mark.parametrize("nodes", [1, 2])
+@pytest.mark.slow
 def test_clocks_that_never_come_cannot_hang_the_job(run, nodes):
     where = on_nodes(alpha=1, beta=1) if nodes == 2 else {"via": "env"}
     assert LOST in caveats(run("unstamped", options=["--critical-path"], **where))
@@ -58,6 +61,7 @@ def test_fortran_is_followed(run, openmpi):
     assert LOST not in caveats(job)
 
 
+@pytest.mark.slow
 def test_lammps_keeps_its_traffic_and_its_energy(run, openmpi):
     openmpi.need_debian_package("LAMMPS")
     command = ["lmp", "-in", Path("/usr/share/lammps/examples/melt/in.melt")]

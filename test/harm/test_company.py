@@ -31,6 +31,7 @@ def test_the_application_can_ask_about_the_same_pvars(run):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("sanitizer", ["address,undefined", "thread"])
+@pytest.mark.slow
 def test_a_program_with_a_sanitizer_runs(run, monkeypatch, sanitizer, compiler, mode):
     monkeypatch.setenv("OMPI_CC", compiler)
     flags = [f"-fsanitize={sanitizer}", f"-DBY_{compiler}"]

@@ -44,5 +44,6 @@ def crowds(run):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow("[01]-*")
 def test_it_ends_as_it_does_unmonitored(crowds, seed, mode):
     assert crowds(seed, mode) == crowds(seed)

@@ -52,6 +52,7 @@ def test_so_is_any_that_tune_tries_on_every_job(run, choice, ranks):
 @pytest.mark.parametrize(
     ("routine", "number"), [("allreduce", 4), ("reduce", 3), ("reduce_scatter", 2), ("bcast", 8)]
 )
+@pytest.mark.slow
 def test_the_program_finds_out_those_that_are_not(run, routine, number):
     assert run(
         "exacting", 6, [routine], mca=forcing({routine: number}), via=None, check=False

@@ -29,6 +29,7 @@ def test_a_sudden_end_needs_no_heap_and_no_blocking_lock(run, ending):
 
 
 @pytest.mark.parametrize("hours", [-11, 0, 13])
+@pytest.mark.slow
 def test_the_exit_is_dated_in_local_time(run, hours):
     job = ended(run, "exit", env={"TZ": f"ZONE{-hours:+d}"})
     printed = datetime.datetime.fromisoformat(re.search(r": (.*) rank 0 exit", job.stderr)[1])

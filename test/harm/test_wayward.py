@@ -63,6 +63,7 @@ def outcome(job):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow("[0-7]-*")
 def test_it_ends_as_it_does_unmonitored(wayward, seed, mode):
     status, shown = outcome(wayward(seed))
     assert status == (0 if ENDINGS[seed % len(ENDINGS)].startswith("finalize") else 7)
@@ -73,6 +74,7 @@ def test_it_ends_as_it_does_unmonitored(wayward, seed, mode):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_it_does_so_on_two_nodes(wayward, seed):
     job = wayward(seed, "all", nodes=True)
     assert outcome(job) == outcome(wayward(seed, nodes=True)), job.stderr
@@ -80,6 +82,7 @@ def test_it_does_so_on_two_nodes(wayward, seed):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_it_does_so_over_ucx(wayward, openmpi, seed):
     openmpi.need_components("pml/ucx")
     job = wayward(seed, "plain", pml="ucx")

@@ -7,6 +7,8 @@ import pytest
 
 from support.launch import execute
 
+pytestmark = pytest.mark.slow
+
 AS_5_0_7 = "s/Open MPI [0-9.]* (/Open MPI 5.0.7 (/"
 
 

@@ -9,6 +9,8 @@ import pytest
 
 from support.launch import MPIRUN, execute
 
+pytestmark = pytest.mark.slow
+
 JOBS = f"-j{os.cpu_count()}"
 # These builds prove packaging, not speed.
 QUICK = "CXXFLAGS=-O0"

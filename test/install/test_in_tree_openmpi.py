@@ -9,6 +9,8 @@ import pytest
 
 from support.launch import MPIRUN
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", autouse=True)
 def built_in(openmpi):

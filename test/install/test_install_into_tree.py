@@ -7,6 +7,8 @@ import pytest
 
 from support.launch import execute
 
+pytestmark = pytest.mark.slow
+
 COMPONENT = "ompi/mca/hook/peerscope"
 BUILT_IN = [f"ompi/mca/{name}/monitoring" for name in ("common", "pml", "coll", "osc")]
 

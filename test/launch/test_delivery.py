@@ -47,6 +47,7 @@ def report_of(peerscope):
 
 
 @pytest.mark.parametrize("how", LAUNCHES)
+@pytest.mark.slow
 def test_every_rank_has_the_profiler_and_the_users_library(run, peerscope, prefix, tmp_path, how):
     done = on_two_hosts(LAUNCHES[how], tmp_path, prefix / "bin/peerscope", *run.command("bypass"))
     shim = f"{prefix}/lib/peerscope/libpeerscope_profiler.so"
@@ -62,6 +63,7 @@ def test_every_rank_has_the_profiler_and_the_users_library(run, peerscope, prefi
 @pytest.mark.parametrize(
     ("options", "start"), [("", "$run"), ("--profile", "$run"), ("--profile", "$run timeout 50")]
 )
+@pytest.mark.slow("*profile*")
 def test_a_host_without_peerscope_runs_unmonitored(
     run, peerscope, prefix, tmp_path, loads_component, options, start
 ):
@@ -106,6 +108,7 @@ def test_the_users_own_agent_still_runs(peerscope, openmpi, where):
 
 
 @pytest.mark.parametrize("start", ["$run", "$run timeout 50", 'eval "$($env)";'])
+@pytest.mark.slow
 def test_a_program_with_address_sanitizer_runs_with_its_own_options(
     run, peerscope, prefix, tmp_path, start
 ):

@@ -2,7 +2,11 @@ import re
 import shutil
 import sys
 
+import pytest
+
 from support.launch import execute
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_sound_installation_passes(peerscope, openmpi):

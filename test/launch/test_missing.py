@@ -8,6 +8,8 @@ import pytest
 import peerscope as package
 from support.launch import MPIRUN, execute
 
+pytestmark = pytest.mark.slow
+
 
 def missing(job):
     """The one sentence, which all three must agree on."""

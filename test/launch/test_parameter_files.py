@@ -59,6 +59,7 @@ def alone(run, prefix, tmp_path):
         (["tune"], "--tune tune", "9"),
     ],
 )
+@pytest.mark.slow
 def test_the_value_that_wins_is_open_mpis(
     write, alone, tmp_path, monkeypatch, files, words, variable
 ):
@@ -87,6 +88,7 @@ def test_the_value_that_wins_is_open_mpis(
         "-x A=b --mca other 'c d' -mca peerscope_log_limit 7\nb = --mca peerscope_log_limit 1",
     ],
 )
+@pytest.mark.slow
 def test_shim_and_launcher_read_each_spelling(write, alone, tmp_path, text):
     env = write({"file": text}) | {"OMPI_MCA_mca_base_param_files": str(tmp_path / "file")}
     assert alone(env | LOGGING)[1]["call_log"]["limit"] == 7
@@ -107,6 +109,7 @@ def test_mistakes_are_named_with_their_file(write, alone, tmp_path):
     ("via", "file", "words"),
     [("env", USER, []), ("run", SITE, []), ("run", "tune", ["--tune", "tune"])],
 )
+@pytest.mark.slow
 def test_a_file_alone_brings_in_the_shim(run, write, tmp_path, via, file, words):
     line = "--mca peerscope_trace 1\n" if words else "peerscope_trace = 1\n"
     job = run("pair", via=via, env=write({file: line}), mpirun=words, folder=tmp_path)

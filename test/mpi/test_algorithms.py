@@ -48,6 +48,7 @@ def assert_traffic_adds_up(job, report):
 
 @pytest.mark.parametrize("by_file", [False, True], ids=["parameter", "rules file"])
 @pytest.mark.parametrize("number", [*range(1, 10), "two_proc"])
+@pytest.mark.slow("*rules file*")
 def test_each_algorithm_of_tuned(run, offered, tmp_path, number, by_file):
     chosen = {
         routine: (n, name)

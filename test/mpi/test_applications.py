@@ -8,6 +8,8 @@ import pytest
 
 from support.traffic import Traffic
 
+pytestmark = pytest.mark.slow
+
 LAMMPS_EXAMPLES = Path("/usr/share/lammps/examples")
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 

@@ -12,6 +12,8 @@ from support.launch import MPIRUN, execute
 from support.nodes import in_namespaces, on_nodes
 from support.programs import unless_emulated
 
+pytestmark = pytest.mark.slow
+
 NO_SHARED_MEMORY = {"btl": "self,tcp"}
 
 

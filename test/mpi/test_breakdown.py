@@ -67,6 +67,7 @@ def test_the_samplers_reads_are_not_the_applications(late):
     assert all(one["reads"] < 60 for one in late.report()["set_up"]["ranks"])
 
 
+@pytest.mark.slow
 def test_diff_and_scale_show_the_uses(run, late):
     prompt, ours = run("spends", ranks=1, args=["work"]), late.report()["breakdown"]["uses"]
     runs = json.loads(late.cli("scale", prompt.run_folder, "--format=json"))["runs"]
@@ -79,6 +80,7 @@ def test_diff_and_scale_show_the_uses(run, late):
     assert changes["start_up"] == pytest.approx(ours["start_up"])
 
 
+@pytest.mark.slow
 def test_with_every_feature_on_shared_cores_there_is_one_share_in_mpi(run):
     command = ["taskset", "-c", max(os.sched_getaffinity(0)), *run.command("spends")]
     job = run(command, args=["matching"], options=["--all"], mca={"pml": "ob1"})
@@ -93,6 +95,7 @@ def test_with_every_feature_on_shared_cores_there_is_one_share_in_mpi(run):
     assert all(one["written_bytes"] < 1e5 for one in report["set_up"]["ranks"])
 
 
+@pytest.mark.slow
 def test_reading_the_clock_is_not_time_in_mpi(run):
     report = run("spends", args=["clocks"], options=["--profile"]).report()
     assert {one["name"]: one["calls"] for one in report["routines"]}["MPI_Wtime"] >= 10_000

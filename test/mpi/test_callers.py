@@ -8,6 +8,8 @@ from support.claims import between
 from support.launch import execute
 from support.programs import ARCH
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).resolve().parents[2]
 ROUTINES = [
     "MPI_Comm_dup",

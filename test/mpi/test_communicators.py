@@ -75,6 +75,7 @@ def test_the_librarys_own_communicators_have_no_d_line(run):
 
 
 @pytest.mark.parametrize("what", ["communicators", "requests", "collectives", "windows"])
+@pytest.mark.slow
 def test_a_create_and_free_loop_uses_no_more_memory(run, what):
     """Open MPI leaks a little by itself, so the same job without peerscope is the measure."""
     turns = 300 if what == "windows" else 5000

@@ -10,6 +10,8 @@ import pytest
 from support.claims import assert_exact, assert_same_results
 from support.random_programs import random_scenario
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PEERSCOPE_TEST_SEEDS", "6"))))
 def test_a_random_program_is_counted_exactly_and_left_unharmed(run, seed):

@@ -7,6 +7,8 @@ import pytest
 
 from support.programs import INCLUDES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("sanitizer", ["address,undefined", "thread"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

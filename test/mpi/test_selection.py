@@ -14,6 +14,8 @@ from support.scenario import Scenario
 from support.sends import send
 from support.windows import Window
 
+pytestmark = pytest.mark.slow
+
 ANY_UCX_DEVICE = {"pml_ucx_tls": "any", "pml_ucx_devices": "any"}
 SELECTIONS = {
     "pml ob1": {"pml": "ob1"},

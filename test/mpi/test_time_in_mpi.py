@@ -31,6 +31,7 @@ def microseconds(job, call):
 
 
 @pytest.mark.parametrize("call", KINDS)
+@pytest.mark.slow("*ucx*")
 def test_a_wait_counts_under_its_kind(kept_waiting, call):
     spent = microseconds(kept_waiting, call)
     assert 0.6 * spent["clock"] < spent[KINDS[call]] < 1.1 * spent["clock"]
@@ -38,11 +39,13 @@ def test_a_wait_counts_under_its_kind(kept_waiting, call):
     assert spent["elapsed"] == pytest.approx(spent["clock"], rel=0.2)
 
 
+@pytest.mark.slow("*ucx*")
 def test_time_outside_mpi_counts_under_none(kept_waiting):
     spent = microseconds(kept_waiting, "sleep")
     assert spent["in_mpi"] < 1000 < 100_000 <= spent["elapsed"]
 
 
+@pytest.mark.slow("*ucx*")
 def test_the_report_has_each_ranks_time_and_the_efficiencies(kept_waiting):
     report = kept_waiting.report()
     waits, sleeps = report["time"]["ranks"]

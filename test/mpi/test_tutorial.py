@@ -9,6 +9,8 @@ import pytest
 
 from support.launch import execute
 
+pytestmark = pytest.mark.slow
+
 TUTORIAL = Path(__file__).resolve().parents[2] / "docs" / "tutorial.md"
 # The area of the Mandelbrot set, from published counts of pixels.
 AREA = 1.5066

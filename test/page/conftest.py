@@ -14,7 +14,9 @@ from support.launch import Launcher
 sys.path += [str(Path(__file__).parents[2] / folder) for folder in ("bench", "test/analysis")]
 
 
-@pytest.fixture(scope="session", params=["chromium", "firefox"])
+@pytest.fixture(
+    scope="session", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+)
 def browser(request, tmp_path_factory):
     with getattr(browsers, request.param)(tmp_path_factory.mktemp("browser")) as started:
         yield started

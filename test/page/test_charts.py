@@ -11,6 +11,8 @@ from pages import count_of
 from peerscope import load
 from peerscope.model.progress import History
 
+pytestmark = pytest.mark.slow
+
 USER = "3b75af"
 
 

@@ -13,6 +13,8 @@ from peerscope.model.progress import Call, CallFlag, LastSeen
 from peerscope.render.blocks import Number, Table
 from peerscope.render.html import render_html
 
+pytestmark = pytest.mark.slow
+
 BAR, COMPUTING, LONGEST_WAIT = "2a788e", "24764a", "800026"
 
 

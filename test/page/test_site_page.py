@@ -12,6 +12,8 @@ from spools import HEALTHY, UNEVEN, ago
 from peerscope.cli.main import main
 from peerscope.site import folders
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 LOSS = "cf4e1e"
 GROUPS = "#section-applications > .listing > .table > table > tbody"

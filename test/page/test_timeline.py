@@ -7,6 +7,8 @@ import pytest
 
 from peerscope.wording import duration
 
+pytestmark = pytest.mark.slow
+
 LANE_OF_RANK_1 = 0.6
 
 

@@ -62,6 +62,7 @@ def test_under_the_built_ins_name_it_writes_the_built_ins_files(preloaded, shim)
     assert report["caveats"] == []
 
 
+@pytest.mark.slow
 def test_under_run_all_goes_to_the_run_folder_and_no_traffic_is_added(run):
     plain, job = run("triangle", 3), run("triangle", 3, options=["--profile"])
     assert [path.name for path in job.folder.iterdir()] == ["run"]

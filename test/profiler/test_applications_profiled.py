@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from profiles import counts
 
+pytestmark = pytest.mark.slow
+
 EVERYTHING = [
     "--call-sites",
     "--timing",

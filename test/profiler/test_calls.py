@@ -34,6 +34,7 @@ def test_sites_name_function_file_and_line(profiled, programs, flags):
     assert sites[0]["seconds"] > 0.5 - 2 * SLACK
 
 
+@pytest.mark.slow
 def test_no_site_is_guessed_in_a_stripped_or_rebuilt_library(run, programs):
     folder = run.new_folder()
     library = folder / "library.so"

@@ -11,6 +11,8 @@ from profiles import report_of_bare_job, said
 from support.launch import execute
 from support.programs import preloads_into_own_tools
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = Path(__file__).with_name("programs")
 FORTIFIED = ["-O2", "-D_FORTIFY_SOURCE=2"]
 OPENS = ["open", "open64", "openat", "openat64"]

@@ -64,6 +64,7 @@ def fortran(request, openmpi, with_marks):
     return [*FORTRAN_FLAGS[request.param], "-ffree-line-length-none", *with_marks]
 
 
+@pytest.mark.slow("*use_mpi*")
 def test_fortran_calls_count_once(profiled, fortran):
     report = profiled(FORTRAN, flags=fortran).report("--rank", 1)
     assert counts(report) == FORTRAN_COUNTS
@@ -71,6 +72,7 @@ def test_fortran_calls_count_once(profiled, fortran):
     assert [one["text"] for one in report["comments"]] == ["from Fortran"]
 
 
+@pytest.mark.slow("*use_mpi*")
 def test_listeners_understand_fortran_arguments(profiled, fortran):
     options = ["--call-sites", "--log-calls", "MPI_Waitany", "--checkpoint-files", "state.*"]
     report = profiled(FORTRAN, flags=fortran, options=options).report("--rank", 0)
@@ -87,6 +89,7 @@ def test_listeners_understand_fortran_arguments(profiled, fortran):
     ]
 
 
+@pytest.mark.slow("*use_mpi*")
 def test_fortran_may_link_the_shim_even_if_the_linker_drops_mpi(run, fortran, shim):
     link = [f"-L{shim.parent}", "-Wl,--as-needed", "-lpeerscope_profiler"]
     report = report_of_bare_job(run(FORTRAN, flags=[*link, *fortran], via=None))

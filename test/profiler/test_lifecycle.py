@@ -109,6 +109,7 @@ def test_a_killed_job_keeps_its_checkpoints(script):
 @pytest.mark.parametrize(
     ("option", "ranks"), [("--timing", {0}), ("--timing-all-ranks", range(17))]
 )
+@pytest.mark.slow
 def test_above_16_ranks_only_rank_0_prints_unless_asked(script, option, ranks):
     job = script("", ranks=17, options=[option], timeout=300)
     assert {int(line["rank"]) for line in printed(job.stderr)} == set(ranks)
@@ -120,6 +121,7 @@ def test_the_variable_alone_switches_timing_on(run, with_marks):
     assert [line["event"] for line in printed(job.stderr)] == ["init", "finalize", "exit"]
 
 
+@pytest.mark.slow
 def test_lammps_checkpoints_and_is_resumed_with_the_first_settings(run, openmpi):
     openmpi.need_debian_package("LAMMPS")
     folder = run.new_folder()

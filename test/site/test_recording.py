@@ -44,6 +44,7 @@ def test_a_finished_job_is_one_private_file_with_exact_counts(site):
     assert [(one["name"], one["jobs"]) for one in site.report()["groups"]] == [("ring", 1)]
 
 
+@pytest.mark.slow
 def test_the_lines_never_start_open_mpis_own_monitoring(site):
     settings = dict(line.split(" = ") for line in site.lines.strip().splitlines())
     assert settings.pop("pml_monitoring_spool") == str(site.spool)
@@ -55,6 +56,7 @@ def test_the_lines_never_start_open_mpis_own_monitoring(site):
 @pytest.mark.parametrize(
     "names", [*combinations(PATHS, 1), *permutations(PATHS[:2]), PATHS[2::-2]], ids="+".join
 )
+@pytest.mark.slow
 def test_every_name_of_the_component_path_keeps_its_folders_and_gains_ours(site, names):
     with_theirs = "".join(f"{name} = SYSTEM_DEFAULT:{site.work}\n" for name in names)
     site.conf.write_text(with_theirs)
@@ -77,6 +79,7 @@ def test_a_path_that_outranks_ours_is_named(site, name):
 
 
 @pytest.mark.parametrize("home", [False, True], ids=["", "OMPIHOME"])
+@pytest.mark.slow
 def test_jobs_run_as_before_when_peerscope_is_gone(site, home):
     # OMPIHOME also takes from the ranks the file's wish for silence about absent GPU libraries.
     env = (
@@ -116,12 +119,14 @@ def test_a_site_can_exclude_executables(site, patterns, files):
     assert len(site.files()) == files
 
 
+@pytest.mark.slow
 def test_peerscope_run_wins(site):
     site.peerscope("run", "-o", "run", "--", *MPIRUN, "-n", 2, site.ring)
     assert user_bytes(site.report_of("run")) == ring_bytes(2)
     assert not site.files()
 
 
+@pytest.mark.slow
 def test_the_built_ins_flags_print_only_if_it_is_enabled(site):
     flags = ["--mca", "pml_monitoring_enable_output", 1]
     assert_unmonitored(site.launch(mpirun=flags))
@@ -142,6 +147,7 @@ def test_the_built_ins_flags_print_only_if_it_is_enabled(site):
     ],
     ids=["PBS", "LSF"],
 )
+@pytest.mark.slow
 def test_other_batch_systems_are_known_by_their_variables(site, variables, asked):
     site.launch(ranks=1, env=variables)
     [path] = site.find("--batch-id", asked)
@@ -175,6 +181,7 @@ def test_a_killed_job_leaves_a_file_for_each_node_and_counts_once(site):
     assert (group["jobs"], group["unfinished_jobs"]) == (1, 1)
 
 
+@pytest.mark.slow
 def test_the_rank_that_aborts_is_named(site):
     assert site.launch("abort", ranks=3, check=False).returncode == 7
     [path] = eventually(lambda: site.find(check=False), "the job")
@@ -201,6 +208,7 @@ def test_a_running_job_is_indexed_and_later_replaced(site):
     assert [group()[key] for key in ("jobs", "unfinished_jobs")] == [1, 0]
 
 
+@pytest.mark.slow
 def test_only_the_collector_touches_the_spool_and_seldom(site):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
@@ -271,12 +279,14 @@ def test_a_subreaper_that_is_killed_keeps_its_counts(site):
     eventually(lambda: user_bytes(site.report_of(path)) == ring_bytes(2), "the last counts")
 
 
+@pytest.mark.slow
 def test_ranks_in_containers_are_one_job(site):
     assert_unmonitored(site.launch(ranks=3, before=in_container(), env=BETWEEN_CONTAINERS))
     [file] = site.files()
     assert user_bytes(site.report_of(file)) == ring_bytes(3)
 
 
+@pytest.mark.slow
 def test_the_site_and_the_report_agree_on_ranks_that_share_cores(new_site):
     site = new_site()
     site.launch("slow", ranks=4, before=["taskset", "-c", max(os.sched_getaffinity(0))])

@@ -6,6 +6,8 @@ import time
 import pytest
 from sites import eventually, ring_bytes, user_bytes
 
+pytestmark = pytest.mark.slow
+
 
 def reports(slurm, job):
     return [slurm.site.report_of(path) for path in slurm.site.find("--batch-id", job)]

@@ -8,6 +8,8 @@ import pytest
 
 from peerscope.analyse.diagnosis.spelling import Spelling
 
+pytestmark = pytest.mark.slow
+
 PLANTED = Path(__file__).parents[2] / "bench/programs/planted.c"
 SETTINGS = r"((?:\w+=\S+ )+srun)"
 

@@ -35,6 +35,7 @@ FILL = "cat /dev/zero >../spool/filler 2>/dev/null || true"
     ],
     ids=["indexed", "no index", "old ones not indexed", "version 1"],
 )
+@pytest.mark.slow("[!i]*")
 def test_prune_makes_room_on_a_full_file_system_and_loses_no_job(site, steps):
     script = f"""
         mount -t tmpfs -o size=8m,mode=755 none ../spool; mount -t tmpfs none /var/tmp
@@ -124,6 +125,7 @@ def test_components_that_do_not_load_leave_a_note(site, library):
         ("pml_monitoring_interval = 0", "pml_monitoring_interval is set to 0"),
     ],
 )
+@pytest.mark.slow
 def test_a_line_that_keeps_peerscope_out_is_named(site, library, line, reason):
     site.launch(ranks=1)
     site.configure(line)

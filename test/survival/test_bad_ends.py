@@ -100,6 +100,7 @@ def test_the_applications_handler_gets_the_signal(run):
 
 
 @pytest.mark.parametrize("mca", [{}, NO_PROGRAM], ids=["process", "thread"])
+@pytest.mark.slow
 def test_sigkill_of_everything_leaves_the_last_snapshot(run, mca):
     with Background(run, "ends", 3, ["wait"], options=["--interval", 0.1], mca=mca) as running:
         running.await_snapshot(lambda job: job.total().messages == 300)

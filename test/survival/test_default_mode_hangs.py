@@ -27,6 +27,7 @@ def killed(request, run, openmpi):
         return running.result(), top
 
 
+@pytest.mark.slow("*ucx*")
 def test_a_deadlock_in_waitall_is_named_from_the_pending_requests(killed):
     job, _ = killed
     found = json.loads(job.cli("postmortem", "--format", "json"))
@@ -37,12 +38,14 @@ def test_a_deadlock_in_waitall_is_named_from_the_pending_requests(killed):
     )
 
 
+@pytest.mark.slow("*ucx*")
 def test_the_diagnosis_is_the_hang_and_run_prints_it(killed):
     job, _ = killed
     assert [(one["code"], one["ranks"]) for one in job.report()["diagnosis"]] == [("hang", [0, 1])]
     assert any("Deadlock in the cycle 0 -> 1 -> 0" in line for line in job.messages)
 
 
+@pytest.mark.slow("*ucx*")
 def test_times_and_set_up_survive_the_kill(killed):
     report = killed[0].report()
     *waiting, asleep = report["time"]["ranks"]
@@ -51,6 +54,7 @@ def test_times_and_set_up_survive_the_kill(killed):
     assert all(rank["peak_resident_bytes"] > 1e6 for rank in report["set_up"]["ranks"])
 
 
+@pytest.mark.slow("*ucx*")
 def test_top_shows_the_share_and_the_stalled_calls(killed):
     top = " ".join(killed[1].split())
     assert "at rank 3 to" in top

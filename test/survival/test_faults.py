@@ -33,6 +33,7 @@ def assert_exact(job):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_a_kill_at_a_random_moment(run, seed):
     dice = random.Random(seed)
     everything, churn = seed % 3 == 2, ["churn"] * (seed % 2)
@@ -53,6 +54,7 @@ def test_a_kill_at_a_random_moment(run, seed):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=lambda n: n.name)
+@pytest.mark.slow
 def test_the_job_outlives_a_dead_or_frozen_collector(run, number):
     with Background(run, "ticker", 2, options=OFTEN) as running:
         running.reach(20)
@@ -134,6 +136,7 @@ def test_two_jobs_start_at_once_in_one_folder(run):
     assert found == {2: (True, 3000), 3: (False, 6000)}
 
 
+@pytest.mark.slow
 def test_64_ranks_share_one_collector_and_three_files(run):
     with Background(run, "ends", 64, ["wait"], options=["--interval", 1], timeout=300) as running:
         running.reach(100)

@@ -12,6 +12,8 @@ from watching import Background, collectors, kill
 
 from peerscope.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("PEERSCOPE_FUZZ_ROUNDS", 400))
 EDGES = [0, 1, 2, 255, 2**15, 2**31 - 1, 2**31, 2**32 - 16, 2**32 - 2, 2**32 - 1]
 WORDS = [b"", b"-1", b"0", b"9" * 25, b"1e9", b"\t", b"\n", b"\0", b"\xff", b"E", b"D", b","]

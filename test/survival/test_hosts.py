@@ -9,6 +9,8 @@ from watching import Background, collectors, eventually, kill
 
 from support.nodes import on_nodes
 
+pytestmark = pytest.mark.slow
+
 LARGE, SMALL = 2_000_000, 1000
 
 

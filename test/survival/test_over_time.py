@@ -8,6 +8,8 @@ from watching import Background, kill
 import peerscope
 from support.launch import execute
 
+pytestmark = pytest.mark.slow
+
 FIRST, SECOND = {(0, 1): (1000, 1)}, {(1, 0): (50, 1)}
 
 

@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from watching import QUICK_END, Background
 
+pytestmark = pytest.mark.slow
+
 PROFILE = ["--profile", "--interval", 0.2]
 
 

@@ -56,6 +56,7 @@ def test_a_job_that_is_stopped_does_not_hang(all_stopped):
     assert "stopped by a signal" in first["evidence"]
 
 
+@pytest.mark.slow
 def test_one_rank_that_is_stopped_makes_the_other_wait(run):
     job, meanwhile, length = stopped_run(run, [1])
     assert [(one["code"], one["ranks"]) for one in meanwhile["diagnosis"][:1]] == [

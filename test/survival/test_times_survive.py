@@ -9,6 +9,8 @@ from watching import Background, collectors, kill
 import peerscope
 from support.launch import execute
 
+pytestmark = pytest.mark.slow
+
 STUCK_SECONDS = 0.3
 
 

@@ -53,6 +53,7 @@ class TrueClock:
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 5, 8])
+@pytest.mark.slow("*[358]*")
 def test_the_true_offset_and_drift_lie_within_the_bounds(run, ranks):
     job = run(
         skewed([*run.command("ring"), 10, 5, 100_000]),

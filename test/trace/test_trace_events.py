@@ -123,6 +123,7 @@ def test_ranks_that_share_a_clock_measure_nothing(job):
     ]
 
 
+@pytest.mark.slow
 def test_the_page_draws_comments_phases_and_the_critical_path(job):
     job.cli("report", "-o", "report.html")
     flags = ["--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]

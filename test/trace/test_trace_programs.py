@@ -46,6 +46,7 @@ def test_mpi_f08_is_traced(run, openmpi):
     assert archive.traffic("RMA_PUT", "Bytes") == {(0, 1): (28, 1)}
 
 
+@pytest.mark.slow
 def test_lammps_exports_its_user_matrix(run, openmpi):
     openmpi.need_debian_package("LAMMPS")
     folder = run.new_folder()
@@ -69,6 +70,7 @@ def test_a_full_buffer_is_flushed_and_the_limit_stops_only_the_trace(run):
     assert "The trace is cut off on rank 0: later events are missing." in trace.notes
 
 
+@pytest.mark.slow
 def test_a_job_that_hangs_and_is_killed_exports_up_to_the_cut(run):
     job = run("ring", 2, [3, 10, 0, "hang"], options=["--trace"], check=False)
     assert job.status != 0

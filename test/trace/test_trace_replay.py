@@ -157,6 +157,7 @@ def test_marks_on_a_thread_nest_and_stay_outside_its_calls(tmp_path, monkeypatch
     assert "had to be moved to its end, by at most 7 ns" in walk.notes()[-1]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_events(replay):
     def peak(count):
         walk = replay(*ping_pong(count))
@@ -170,6 +171,7 @@ def test_memory_does_not_grow_with_the_events(replay):
     assert peak(60_000) < 1.2 * peak(12_000)
 
 
+@pytest.mark.slow
 def test_the_timeline_does_not_hold_the_events(replay, monkeypatch):
     monkeypatch.setattr(timeline, "MOST_BARS", 100)
     monkeypatch.setattr(timeline, "MOST_ARROWS", 100)

@@ -26,6 +26,7 @@ def cases_of(program):
     ("program", "case"),
     [(p, case) for p in ("unit-plain", "unit-asan", "unit-tsan") for case in cases_of(p)],
 )
+@pytest.mark.slow("*unit-?san*")
 def test_case(program, case, tmp_path):
     result = subprocess.run(
         [BUILD / program, f"--gtest_filter={case}"],
