@@ -7,7 +7,7 @@ AC_ARG_WITH([libdw], [AS_HELP_STRING([--with-libdw=PREFIX],
 LIBDW_CPPFLAGS=
 LIBDW_LIBS="-ldw -lelf"
 AS_CASE([$with_libdw], [/*], [
-    LIBDW_CPPFLAGS="-isystem $with_libdw/include"
+    PEERSCOPE_ADD_INCLUDE([LIBDW_CPPFLAGS], [$with_libdw/include])
     LIBDW_LIBS="-L$with_libdw/lib -Wl,-rpath,$with_libdw/lib $LIBDW_LIBS"])
 NO_STACKS="peerscope has no libdw, so reports will show no functions, libraries or stacks. Install the headers of elfutils (libdw-dev or elfutils-devel), or name its prefix with ./configure --with-libdw=PREFIX, and build again."
 

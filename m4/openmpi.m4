@@ -74,7 +74,7 @@ AC_MSG_RESULT([$IN_TREE])
 # into the same folders as we are.
 AC_DEFUN([_PEERSCOPE_OPENMPI_AROUND], [
 peerscope_source=PEERSCOPE_MAKE_VARIABLE([$with_openmpi_build], [abs_top_srcdir])
-OMPI_VERSION=PEERSCOPE_MAKE_VARIABLE([$with_openmpi_build], [PACKAGE_VERSION])
+OMPI_VERSION=PEERSCOPE_MAKE_VARIABLE([$with_openmpi_build], [OMPI_VERSION])
 OMPI_BINDIR=_PEERSCOPE_EXPAND([$bindir])
 OMPI_LIBDIR=_PEERSCOPE_EXPAND([$libdir])
 OMPI_SYSCONFDIR=_PEERSCOPE_EXPAND([$sysconfdir])

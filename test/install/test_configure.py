@@ -47,7 +47,7 @@ def release(tmp_path):
     ("answers", "cause"),
     [
         ("s/.*Open MPI.*/gcc: error: unrecognized command-line option/", "is not Open MPI's"),
-        ("s/Open MPI [0-9.]* (/Open MPI 4.0.3 (/", "knows only 4.1 and 5.0"),
+        ("s/Open MPI [0-9.]* (/Open MPI 4.0.3 (/", "knows only 4.1, 5.0 and 6.0"),
         ("s|^path:libdir:.*|path:libdir:/nowhere|", "only a static libmpi"),
         ("s/^config:cli:/& '--enable-mca-direct=pml-ob1'/", "configured with --enable-mca-direct"),
     ],
