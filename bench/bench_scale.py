@@ -1,21 +1,22 @@
-"""How long `peerscope scale` takes on large runs, and how well it predicts LAMMPS's traffic."""
+"""How long `peerscope scale` takes on large runs, and how often its ranges hold the truth."""
 
 import argparse
-import json
 import re
-import subprocess
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import synthetic
-from targets import at_most, judge
+from peerscope import load
+from peerscope.analyse import growth
+from peerscope.model import Amount
+from targets import at_most, judge, verdict
 from usage import measure
 from variants import MELT, PEERSCOPE, has_debian_program, peerscope, run_job
 
 MOST_SECONDS = 30
-SMALL, LARGE = (2, 4, 8, 16), (32, 64)
+SIZES = (2, 4, 8, 16, 32, 64)
+FEWEST = 3
 PEPTIDE = MELT.parents[1] / "peptide"
 ENVIRONMENT = {"OMPI_MCA_mpi_yield_when_idle": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -40,58 +41,64 @@ def inputs() -> dict[str, str]:
     }
 
 
-def series(runs: Sequence[Path], ranks: int) -> dict[str, Any]:
-    command = peerscope("scale", *runs, "--predict", ranks, "--format", "json")
-    laws = json.loads(subprocess.check_output(command))["growth"]["laws"]
-    return {
-        " ".join(dict.fromkeys((one["kind"], one["name"], one["value"]))): one
-        for one in laws
-        if one["by"] != "communicator"
-    }
+def record_lammps(folder: Path) -> None:
+    for name, script in inputs().items():
+        (folder / name).mkdir(parents=True)
+        (folder / f"in.{name}").write_text(script)
+        for ranks in SIZES:
+            program = ["lmp", "-in", folder / f"in.{name}", "-log", "none"]
+            run_job(
+                PEERSCOPE, folder / "job", ["-n", ranks, "--bind-to", "none"], program, ENVIRONMENT
+            )
+            (folder / "job/run").rename(folder / name / str(ranks))
 
 
-def predictions(folder: Path, name: str, script: str) -> None:
-    (folder / name).write_text(script)
-    runs = {ranks: folder / f"{name}-{ranks}" / "run" for ranks in (*SMALL, *LARGE)}
-    for ranks, run in runs.items():
-        if not run.exists():
-            program = ["lmp", "-in", folder / name, "-log", "none"]
-            run_job(PEERSCOPE, run.parent, ["-n", ranks, "--bind-to", "none"], program, ENVIRONMENT)
-    for ranks in LARGE:
-        print(f"\n{name} on {ranks} ranks, from runs on {SMALL}")
-        truths = series([runs[SMALL[0]], runs[ranks]], ranks)
-        laws = series([runs[small] for small in SMALL], ranks)
-        errors: list[float] = []
-        held = 0
-        for title, one in sorted(laws.items()):
-            true = truths[title]["measured"][-1]["count"] if title in truths else 0
-            line = f"  {title:38}{true:12,}  {one.get('law', 'no law'):12}"
-            if predicted := one.get("prediction"):
-                errors.append(predicted["value"] / max(true, 1) - 1)
-                inside = predicted["low"] <= true <= predicted["high"]
-                held += inside
-                line += f"{errors[-1]:+7.1%}  {'in' if inside else 'OUTSIDE'} {predicted['low']:,}"
-                line += f" to {predicted['high']:,}"
-            print(line)
-        print(
-            f"  {len(errors)} of {len(laws)} have a law; {errors.count(0)} are right to the unit, "
-            f"{held} are in their range, and the largest error is {max(*errors, -min(errors)):.0%}"
-        )
+def score(folder: Path) -> None:
+    """Each larger run is predicted from the first three sizes, the first four, and so on."""
+    tallies: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for program in sorted(one for one in folder.iterdir() if one.is_dir()):
+        paths = sorted(program.glob("[0-9]*"), key=lambda path: int(path.name))
+        runs = [(int(path.name), growth.loads(load(path))) for path in paths]
+        for known in range(FEWEST, len(runs)):
+            for ranks, truths in runs[known:]:
+                series = growth.of_runs(runs[:known], ranks).series
+                wholes = [(one.part.kind, one.counts) for one in series if one.part.by == "kind"]
+                for one in series:
+                    kind = "user" if one.part.kind == "rma" else str(one.part.kind)
+                    if one.part.by != "kind" and (one.part.kind, one.counts) in wholes:
+                        continue
+                    kind += " by communicator" * (kind == "user" and one.part.by != "kind")
+                    truth, found = (
+                        getattr(truths.get(one.part, Amount()), one.value),
+                        one.prediction,
+                    )
+                    for sizes in ("all", "3" if known == FEWEST else "4 or more"):
+                        tallies[kind, sizes].update(
+                            figures=1,
+                            predicted=bool(found),
+                            held=bool(found and found.low <= truth <= found.high),
+                            narrow=bool(found and found.high <= 2 * found.low),
+                        )
+    for (kind, sizes), tally in sorted(tallies.items()):
+        line = f"{kind}, from {sizes} sizes: " + ", ".join(f"{n} {k}" for k, n in tally.items())
+        if sizes == "all" and tally["predicted"]:
+            line += f"; 9 in 10 hold: {verdict(tally['held'] >= 0.9 * tally['predicted'])}"
+        if (kind, sizes) == ("user", "all"):
+            line += f"; 3 in 4 are narrow: {verdict(tally['narrow'] >= 0.75 * tally['figures'])}"
+        print(line)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--runs", type=Path, help="keep LAMMPS's runs in this folder, and reuse them"
-    )
-    kept = parser.parse_known_args()[0].runs
+    parser.add_argument("--runs", type=Path, help="only score the runs RUNS/PROGRAM/RANKS")
+    if given := parser.parse_known_args()[0].runs:
+        return score(given)
     with TemporaryDirectory(prefix="peerscope-bench.") as temporary:
         speed(Path(temporary))
         if has_debian_program("lmp"):
-            folder = (kept or Path(temporary)).resolve()
-            folder.mkdir(parents=True, exist_ok=True)
-            for name, script in inputs().items():
-                predictions(folder, name, script)
+            record_lammps(Path(temporary, "lammps"))
+            score(Path(temporary, "lammps"))
+    return None
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""Fitting growth laws to counts."""
+"""Fitting growth laws to counts, and predicting them."""
 
 import math
 import random
 
 import pytest
 
-from peerscope.analyse.laws import fit, of_parts
+from peerscope.analyse.laws import fit
+from peerscope.analyse.predictions import by_law, by_trend
 
 SIZES = [2, 4, 8, 16]
 LAWS = [
@@ -23,24 +24,28 @@ LAWS = [
 ]
 
 
+def predict(found, ranks):
+    return by_law(found, ranks, 0, may_level_off=False)
+
+
 @pytest.mark.parametrize(("name", "law"), LAWS)
-def test_an_exact_law_is_found_and_predicts_exactly(name, law):
+def test_an_exact_law_is_found_and_still_gets_a_range(name, law):
     found = fit(SIZES, [law(p) for p in SIZES])
     assert (found.law.name, found.is_exact, found.from_ranks) == (name, True, 2)
-    predicted = found.predict(1024)
-    assert predicted.low == predicted.value == predicted.high == round(law(1024))
+    predicted = predict(found, 1024)
+    assert predicted.low < predicted.value == round(law(1024)) < predicted.high
 
 
 def test_the_depth_of_a_tree_is_rounded_up():
-    assert fit([2, 3, 4, 6, 12], [1, 2, 2, 3, 4]).predict(100).value == 7
+    assert predict(fit([2, 3, 4, 6, 12], [1, 2, 2, 3, 4]), 100).value == 7
     # Powers of two cannot tell whether it is.
-    predicted = fit(SIZES, [100, 200, 300, 400]).predict(100)
-    assert (predicted.low, predicted.high) == (664, 700)
+    found = fit(SIZES, [100, 200, 300, 400])
+    assert [round(float(law.at(100))) for law in (found.law, *found.rivals)] == [664, 700]
 
 
 def test_small_runs_with_another_law_are_left_out():
     found = fit([2, 4, 8, 16, 32], [0, 7, 70, 150, 310])
-    assert (found.law.name, found.from_ranks, found.predict(64).value) == ("p", 8, 630)
+    assert (found.law.name, found.from_ranks, predict(found, 64).value) == ("p", 8, 630)
 
 
 @pytest.mark.parametrize(
@@ -59,14 +64,24 @@ def test_too_few_close_or_wild_counts_have_no_law(sizes, counts):
 
 
 def test_ranges_hold_the_truth_despite_noise():
-    draw, sizes, held, fitted = random.Random(1), [2, 4, 8, 16, 32], 0, 0
+    draw, sizes = random.Random(1), [2, 4, 8, 16, 32]
     for _, law in LAWS * 10:
-        if found := fit(sizes, [law(p) * draw.uniform(0.97, 1.03) for p in sizes]):
-            predicted = found.predict(128)
-            assert predicted.low <= predicted.value <= predicted.high < 4 * predicted.low
-            fitted, held = fitted + 1, held + (predicted.low <= law(128) <= predicted.high)
-    assert fitted == 10 * len(LAWS)
-    assert held >= 0.95 * fitted
+        counts = {p: round(1000 * law(p) * draw.uniform(0.97, 1.03)) for p in sizes}
+        predicted = by_trend(counts, 128, 0, None)
+        assert predicted.low <= 1000 * law(128) <= predicted.high <= 2 * predicted.low
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_counts_give_an_ordered_range_or_none(seed):
+    draw, made = random.Random(seed), 0
+    for _ in range(200):
+        sizes = drawn_sizes(draw, 3)
+        counts, messages = ({p: draw.choice([0, *range(1, 9)]) for p in sizes} for _ in range(2))
+        messages = {p: max(count, counts[p] > 0) for p, count in messages.items()}
+        if found := by_trend(counts, draw.randint(2, 500), 0, draw.choice([None, messages])):
+            made += 1
+            assert 0 <= found.low <= found.value <= found.high
+    assert 20 < made < 200
 
 
 def drawn_sizes(draw, least):
@@ -84,7 +99,7 @@ def test_any_exact_law_at_any_sizes_is_within_its_range(seed):
         counts = [offset + factor * shape(p) for p in (*sizes, 500)]
         found = fit(sizes, counts[:-1])
         assert (found.is_exact, found.from_ranks) == (True, 2)
-        assert found.predict(500).value == pytest.approx(counts[-1], rel=1e-6, abs=1)
+        assert predict(found, 500).value == pytest.approx(counts[-1], rel=1e-6, abs=1)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -102,31 +117,21 @@ def test_a_law_keeps_to_its_stated_error_whatever_the_counts_and_their_unit(seed
         for ranks, count in zip(sizes, counts, strict=True):
             if ranks >= found.from_ranks:
                 assert abs(found.law.at(ranks) / count - 1) <= found.error + 1e-9
-                assert found.predict(ranks).low - 1 <= count <= found.predict(ranks).high + 1
-        near, far = found.predict(100), found.predict(2**31)
-        assert in_bits.predict(100).value == pytest.approx(8 * near.value, rel=1e-6, abs=8)
-        assert 0 <= far.low <= far.value <= far.high
+        assert in_bits.law.at(100) == pytest.approx(8 * found.law.at(100), rel=1e-6, abs=8)
     assert 20 <= fitted < 40
 
 
 def test_a_law_that_begins_later_says_nothing_of_smaller_runs():
     sizes, counts = [2, 4, 8, 16, 32], [0, 7, 70, 150, 310]
-    assert fit(sizes, counts, keep=12).predict(12).value == 110
+    assert predict(fit(sizes, counts, keep=12), 12).value == 110
     assert fit(sizes, counts, keep=3) is None
 
 
-def test_two_equal_counts_are_a_constant_with_a_range():
-    predicted = fit(SIZES, [200, 400, 600, 600]).predict(32)
-    assert (predicted.low, predicted.value, predicted.high) == (545, 600, 660)
+def test_two_equal_counts_are_a_constant():
+    found = fit(SIZES, [200, 400, 600, 600])
+    assert (found.law.name, found.from_ranks) == ("constant", 8)
 
 
 def test_three_counts_that_were_picked_earn_no_offset():
     # 4, 8 and 16 ranks are within 1% of p^2 and an offset. It is a broadcast, and 32 have 3,495.
     assert fit(SIZES, [699, 1398, 2000, 4194]) is None
-
-
-def test_the_laws_of_parts_add_up_unless_the_whole_has_more():
-    parts = [fit(SIZES, [law(p) for p in SIZES]) for law in (lambda p: 1600 / p, lambda p: 9 * p)]
-    found = of_parts(SIZES, [1600 / p + 9 * p for p in SIZES], parts, 100)
-    assert (found.law.name, found.is_exact, found.predict(100).value) == ("p", True, 916)
-    assert of_parts(SIZES, [1600 / p + 9 * p + 400 for p in SIZES], parts, 100) is None

@@ -1,12 +1,13 @@
 """`peerscope scale` on made-up runs: what it accepts, its growth laws and its formats."""
 
 import csv
+import math
 from pathlib import Path
 
 import pytest
 from made_up import Comm, MadeUp, write_prof
 
-from synthetic import ALL_TO_ALL, INTERNAL, STARTED
+from synthetic import INTERNAL, STARTED
 
 
 def job(ranks, program="/bin/app", *arguments):
@@ -21,7 +22,7 @@ def job(ranks, program="/bin/app", *arguments):
 
 @pytest.fixture
 def runs(cli):
-    return [job(ranks).write(f"n{ranks}", seconds=8 / ranks) for ranks in (8, 2, 4)]
+    return [job(ranks).write(f"n{ranks}", seconds=8 / ranks) for ranks in (8, 2, 16, 4)]
 
 
 def laws(done, by):
@@ -34,7 +35,8 @@ def test_what_dominates_depends_on_the_size_predicted(cli, runs):
         growth = cli("scale", *runs, "--predict", ranks, "--format", "json").json["growth"]
         assert growth["dominant"]["bytes"] == name
     text = " ".join(cli("scale", *runs).out.split())
-    assert "On 32 ranks, user will dominate the bytes: 10.0 kB, constant." in text
+    assert "On 64 ranks, user should dominate the bytes: about 10.0 kB (8.0 kB to 12.5 kB)" in text
+    assert "Run 32 ranks next." in text
     assert "MPI_Alltoall (internal), going as p, passes it by 128 ranks" in text
 
 
@@ -59,34 +61,74 @@ def test_communicators_are_found_again_at_other_sizes(cli):
 def test_too_few_runs_and_no_law_are_said(cli):
     for ranks, size in ((1, 0), (2, 100), (4, 900), (8, 200), (16, 700)):
         MadeUp(ranks).ring(size).write(f"n{ranks}")
-    assert "Too few runs for growth laws" in cli("scale", "n1", "n2", "n4").out
-    assert "No law fits the bytes of user" in cli("scale", "n2", "n4", "n8", "n16").out
+    few = " ".join(cli("scale", "n1", "n2", "n4").out.split())
+    assert "Too few runs for growth laws" in few and "Run 8 ranks next" in few
+    assert "The bytes of user cannot be predicted" in cli("scale", "n2", "n4", "n8", "n16").out
 
 
-def test_a_kind_takes_the_laws_of_its_causes(cli):
-    for depth in range(1, 5):
-        made = job(2**depth).ring(5000 * depth, kind=INTERNAL, cause="MPI_Allreduce")
-        made.collective("MPI_Allreduce", ALL_TO_ALL, 8).write(f"n{depth}")
-    done = cli("scale", "n1", "n2", "n3", "n4", "--predict", 1024, "--format", "json")
-    found = {
-        (one["name"], one["kind"]): (one["law"], *one["prediction"].values())
+def ranges(cli, sizes, target, value="bytes", **series):
+    """Of runs in which each rank sends so many bytes in so many messages to the next."""
+    for at, ranks in enumerate(sizes):
+        made = MadeUp(ranks)
+        for name, counts in series.items():
+            details = {"kind": INTERNAL, "cause": name} if name.startswith("MPI_") else {}
+            comm = None if details or name == "user" else Comm(name, tuple(range(ranks)))
+            made.ring(*counts[at], comm=comm, **details)
+        made.write(f"n{ranks}")
+    done = cli("scale", *(f"n{n}" for n in sizes), "--predict", target, "--format", "json")
+    return {
+        one["name"]: (found["low"], found["high"]) if (found := one.get("prediction")) else None
         for one in done.json["growth"]["laws"]
-        if one["value"] == "bytes"
+        if one["value"] == value
     }
-    whole = ("p", *[100 * 1023 + 5000 * 10] * 3)
-    assert found["internal", "internal"] == found["MPI_COMM_WORLD", "internal"] == whole
-    assert found["MPI_Allreduce", "collective"] == ("p", *[8 * 1023] * 3)
 
 
-def test_a_collective_that_changed_its_algorithm_may_do_so_again(cli):
-    for ranks, size in ((2, 30), (4, 60), (8, 60), (16, 60)):
-        MadeUp(ranks).ring(size).ring(size, kind=INTERNAL, cause="MPI_Reduce").write(f"n{ranks}")
-    done = cli("scale", "n2", "n4", "n8", "n16", "--format", "json").json["growth"]
-    ranges = {o["name"]: o["prediction"] for o in done["laws"] if o["value"] == "bytes"}
-    assert ranges["user"] == {"value": 60, "low": 60, "high": 60}
-    # The root of a binary tree has 2 children, and that of a binomial one on 64 ranks has 6.
-    assert ranges["MPI_Reduce"] == {"value": 60, "low": 20, "high": 180}
-    assert "may dominate the bytes" in done["verdict"]
+def test_neighbours_that_grew_exactly_as_log_p_may_stop(cli):
+    """A grid gains two for each dimension that is divided, and has three."""
+    halo = [(800 * sides, 100 * sides) for sides in (2, 4, 6)]
+    low, high = ranges(cli, (2, 4, 8), 16, "messages", user=halo)["user"]
+    assert low <= 600 and 800 <= high <= 2 * low
+
+
+@pytest.mark.parametrize("target", [32, 64])
+def test_the_halo_of_a_divided_cube_is_in_its_range(cli, target):
+    def halo(*grid):
+        faces = [10**6 * one // math.prod(grid) for one in grid if one > 1]
+        return 2 * sum(faces), 2 * len(faces)
+
+    runs = [halo(2), halo(2, 2), halo(2, 2, 2), halo(4, 2, 2)]
+    low, high = ranges(cli, (2, 4, 8, 16), target, user=runs)["user"]
+    assert low <= halo(4, 4, target // 16)[0] <= high <= 2 * low
+
+
+def test_internal_traffic_is_predicted_only_under_one_algorithm(cli):
+    series = {
+        "MPI_Reduce": [(30,), (60,), (60,), (60,)],
+        "MPI_Allreduce": [(80,), (160,), (240,), (320,)],
+    }
+    found = ranges(cli, (2, 4, 8, 16), 64, **series)
+    assert found["MPI_Reduce"] is found["internal"] is None
+    assert found["MPI_Allreduce"][0] < 480 < found["MPI_Allreduce"][1]
+
+
+def test_a_part_is_indented_and_never_exceeds_its_whole(cli):
+    sizes = (2, 4, 8, 16)
+    found = ranges(cli, sizes, 128, all=[(1000 * p,) for p in sizes], few=[(9,), (70,), (5,), (9,)])
+    assert found["all"][1] <= found["user"][1]
+    assert found["all"][0] <= found["user"][0] <= 128_000 <= found["user"][1]
+    lines = cli("scale", *(f"n{n}" for n in sizes)).out.splitlines()
+    at = next(n for n, line in enumerate(lines) if line.startswith("  user "))
+    assert lines[at + 1].startswith("    on all ")
+
+
+def test_a_trend_is_not_followed_far(cli):
+    trend = [(1000,), (1500,), (1900,), (2600,)]
+    assert ranges(cli, (4, 9, 16, 25), 1000, user=trend)["user"] is None
+    growth = cli("scale", "n4", "n9", "n16", "n25", "--predict", 1000, "--format=json").json[
+        "growth"
+    ]
+    assert growth["next_ranks"] == 64
+    assert "only from a run of 125 or more" in growth["verdict"]
 
 
 def test_nothing_is_sure_to_dominate_beside_much_traffic_without_a_law(cli):
@@ -94,14 +136,14 @@ def test_nothing_is_sure_to_dominate_beside_much_traffic_without_a_law(cli):
         job(ranks).ring(size, kind=INTERNAL, cause="MPI_Bcast").write(f"n{ranks}")
     verdict = cli("scale", "n2", "n4", "n8", "n16", "--format", "json").json["growth"]["verdict"]
     assert "user may dominate the bytes" in verdict
-    assert "No law fits the bytes of MPI_Bcast (internal)" in verdict
+    assert "The bytes of MPI_Bcast (internal) cannot be predicted" in verdict
 
 
 def test_no_law_is_said_to_dominate_beside_far_more_traffic_without_one(cli):
     for ranks, size in ((2, 1000), (4, 9000), (8, 2000), (16, 7000)):
         job(ranks).ring(1000 * size, kind=INTERNAL, cause="MPI_Bcast").write(f"n{ranks}")
     verdict = cli("scale", "n2", "n4", "n8", "n16", "--format", "json").json["growth"]["verdict"]
-    assert verdict.startswith("No law fits the bytes of MPI_Bcast (internal)")
+    assert verdict.startswith("The bytes of MPI_Bcast (internal) cannot be predicted")
     assert "dominate the bytes" not in verdict
 
 
@@ -130,14 +172,15 @@ def test_what_rises_to_a_limit_is_not_called_constant_in_words(cli):
     runs = [
         MadeUp(ranks).ring(4096 * (ranks - 1) // ranks).write(f"n{ranks}") for ranks in (2, 4, 8)
     ]
-    assert "the bytes: 4.0 kB, rising to a limit." in cli("scale", *runs).out
+    assert "so far rising to a limit." in " ".join(cli("scale", *runs).out.split())
 
 
 def test_repeats_that_differ_widen_the_range(cli):
     for name, ranks, size in zip("abcde", (2, 4, 8, 8, 8), (100, 100, 95, 100, 105), strict=True):
         MadeUp(ranks).ring(size).write(name)
     found = cli("scale", *"abcde", "--predict", 16, "--format", "json").json["growth"]["laws"]
-    assert found[0]["prediction"] == {"value": 100, "low": 91, "high": 110}
+    # A law's own 12%, and the repeats' 10%.
+    assert found[0]["prediction"] == pytest.approx({"value": 100, "low": 82, "high": 122}, abs=1)
 
 
 def test_every_job_of_a_folder_counts_and_each_only_once(cli):
@@ -200,6 +243,7 @@ def test_csv_has_a_row_for_each_size(cli, runs):
         ("2", "1.0"),
         ("4", "2.0"),
         ("8", "4.0"),
+        ("16", "8.0"),
     ]
 
 

@@ -16,7 +16,7 @@ ALGORITHMS = {
 
 @pytest.fixture(scope="module")
 def jobs(run):
-    return {ranks: run("known_laws", ranks, [0], mca=ALGORITHMS) for ranks in (2, 4, 8)}
+    return {ranks: run("known_laws", ranks, [0], mca=ALGORITHMS) for ranks in (2, 4, 8, 16)}
 
 
 @pytest.mark.parametrize("options", [[], ["--critical-path"], ["--trace"]], ids=str)
@@ -33,14 +33,14 @@ def test_neither_idle_communicators_nor_a_mode_make_runs_differ(run, jobs, optio
 
 
 def test_known_laws_are_found_and_predict_a_larger_run(jobs):
-    others = (jobs[4].run_folder, jobs[8].run_folder)
+    others = [jobs[ranks].run_folder for ranks in (4, 8, 16)]
     growth = json.loads(jobs[2].cli("scale", *others, "--predict", 1024, "--format", "json"))[
         "growth"
     ]
     laws = {
         (one["name"], one["kind"], one["value"]): (one["law"], one["prediction"]["value"])
         for one in growth["laws"]
-        if "law" in one
+        if "law" in one and "prediction" in one
     }
     assert laws["(split 1)", "user", "bytes"] == ("constant", 10 * 1000)
     assert laws["(dup 1)", "user", "bytes"] == ("p^(-1)", 10 * 2**16 // 1024)

@@ -117,3 +117,8 @@ def test_without_libdw_it_says_what_is_lost_and_goes_on(configure, tmp_path):
     options = ["--disable-components", f"CPPFLAGS=-I{tmp_path}"]
     assert "no functions, libraries or stacks" in configure(*options, succeeds=True)
     assert "libdw cannot be linked" in configure(*options, "--with-libdw")
+
+
+def test_the_systems_own_prefix_of_libdw_leaves_the_compilers_headers_in_order(configure, tmp_path):
+    configure("--disable-components", "--with-libdw=/usr", succeeds=True)
+    assert not re.search(r"-isystem /usr/include\s", (tmp_path / "build/Makefile").read_text())

@@ -9,6 +9,7 @@ from made_up_large import all_waiting_for, with_times
 from pages import BROKEN_WORDS, count_of, on_paper, pixels
 
 from peerscope import load
+from peerscope.cli.main import main
 from peerscope.model.progress import Call, CallFlag, LastSeen
 from peerscope.render.blocks import Number, Table
 from peerscope.render.html import render_html
@@ -112,3 +113,16 @@ def test_in_a_notebook_jobs_draw_themselves_and_leave_the_rest_alone(show):
     assert count_of(COMPUTING, pixels(page.browser.screenshot())) > 3000
     assert count_of("fde725", pixels(page.browser.screenshot())) > 3000  # the heat map's highest
     assert page.each("h2", "getComputedStyle(one).fontSize") == ["24px"]
+
+
+def test_the_curves_of_a_scaling_study_can_be_read_in_a_narrow_window(show, tmp_path):
+    runs = [
+        MadeUp(n).ring(800).timed(8 / n, [7 / n] * n).write(tmp_path / f"n{n}") for n in (2, 4, 8)
+    ]
+    assert main(["scale", *map(str, runs), "-o", "scale.html"]) == 0
+    page = show((tmp_path / "scale.html").read_text(), width=500)
+    page.each("body", "one.style.width = '390px'")
+    shrinkings = page.each(".curves img", "one.width / one.naturalWidth")
+    assert len(shrinkings) == 4
+    # The legends have 9 points, which are 12 pixels.
+    assert 12 * min(shrinkings) > 10

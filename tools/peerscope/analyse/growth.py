@@ -3,22 +3,22 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
-from math import log2
 from statistics import median
 from typing import Literal
 
 import numpy as np
 
-from peerscope.analyse import identity, laws
+from peerscope.analyse import identity, laws, predictions
 from peerscope.analyse.busiest import busiest
+from peerscope.analyse.predictions import Prediction
 from peerscope.model import KINDS, SENT_KINDS, Amount, Job, Kind, Record, Value
-from peerscope.model.amounts import FLOWS
+from peerscope.model.amounts import FLOWS, OWN_KINDS
 from peerscope.model.arrays import Ints, among, compact
 from peerscope.model.record import Choice
 from peerscope.model.tables import Counters
 from peerscope.model.traffic import VALUES
 
+_NEARLY_ALL = 0.9
 _WITH_CAUSES: tuple[Kind, ...] = ("internal", "collective")
 
 
@@ -43,7 +43,7 @@ class Series:
     value: Value
     counts: Mapping[int, int]  # by rising rank count; the median of repeats
     fit: laws.Fit | None
-    prediction: laws.Prediction | None
+    prediction: Prediction | None
 
     @property
     def last(self) -> int:
@@ -70,6 +70,10 @@ class Growth:
     @property
     def has_enough_runs(self) -> bool:
         return laws.are_enough(self.sizes)
+
+    @property
+    def next_size(self) -> int | None:
+        return predictions.next_size(self.sizes) if self.sizes else None
 
     def sources(self, value: Value) -> list[Series]:
         """All that really travels, each message once: internal traffic by cause, and the rest."""
@@ -132,9 +136,10 @@ def of_runs(runs: Sequence[tuple[int, Loads]], target: int) -> Growth:
         part if len(seen) == 1 else replace(part, name=part.key) for part, seen in names.items()
     ]
     series: list[Series] = []
-    for kind, value in product(KINDS, VALUES):
-        seen = {part: _counts(part, value, repeats) for part in parts if part.kind == kind}
-        series += _of_kind({p: c for p, c in seen.items() if c.is_typical}, value, target)
+    for kind in KINDS:
+        own = [one for p in parts if p.kind == kind for one in _series(p, repeats, target)]
+        for value in VALUES:
+            series += _within_whole([one for one in own if one.value == value])
     return Growth(list(repeats), target, sorted(series, key=lambda one: -one.expected))
 
 
@@ -158,38 +163,54 @@ def _counts(part: Part, value: Value, repeats: Mapping[int, Sequence[Loads]]) ->
     return counts
 
 
-def _of_kind(seen: Mapping[Part, _Counts], value: Value, target: int) -> Iterator[Series]:
-    """One kind's series. Several laws together seldom follow one, so a whole may take their sum."""
-    fits = {part: _fit(part, one.medians, target) for part, one in seen.items()}
-    if whole := next((part for part in seen if part.by == "kind"), None):
-        by = "cause" if any(part.by == "cause" for part in seen) else "communicator"
-        counts = seen[whole].medians
-        parts = [fit for part, fit in fits.items() if fit and part.by == by]
-        best = _of_whole(counts, fits[whole], parts, target)
-        fits |= {part: best for part, one in seen.items() if one.medians == counts}
-    for part, fit in fits.items():
-        counts, prediction = seen[part].medians, None
-        if fit:
-            scatter = max(s for ranks, s in seen[part].scatter.items() if ranks >= fit.from_ranks)
-            prediction = fit.predict(target, scatter)
+def _series(part: Part, repeats: Mapping[int, Sequence[Loads]], target: int) -> Iterator[Series]:
+    seen = {value: _counts(part, value, repeats) for value in VALUES}
+    fits = {
+        value: laws.fit(list(one.medians), list(one.medians.values()), keep=target)
+        for value, one in seen.items()
+    }
+    # Messages that follow a power of p are those of a master or of all to all, and go on growing.
+    law = fit.law if (fit := fits["messages"]) and fit.is_exact else None
+    may_level_off = part.kind in OWN_KINDS and not (law and law.order[0] > 0)
+    for value, one in seen.items():
+        if not one.is_typical:
+            continue
+        counts, fit, prediction = one.medians, fits[value], None
+        scatter = max(list(one.scatter.values())[-laws.FEWEST_SIZES :])
+        exact = [size for size in counts if fit and fit.is_exact and size >= fit.from_ranks]
+        # Open MPI chooses a collective's algorithm by the ranks, and codes their communicators.
+        whole = _counts(Part("kind", part.kind), value, repeats).medians
+        is_some = any(counts[size] < _NEARLY_ALL * whole[size] for size in counts)
+        is_fickle = part.kind == "internal" or (part.by == "communicator" and is_some)
+        fewest = (max if is_fickle else min)(len(counts), predictions.FEWEST_FOR_TRUST)
+        messages = seen["messages"].medians if may_level_off else None
+        # Else it only seems to follow log p: more and more neighbours get less and less.
+        is_lasting = not (messages and fit and fit.law.order == (0, True)) or (
+            predictions.keep_their_size(messages, counts)
+        )
+        if fit and len(exact) >= fewest and is_lasting:
+            prediction = predictions.by_law(fit, target, scatter, may_level_off)
+        elif not is_fickle:
+            prediction = predictions.by_trend(counts, target, scatter, messages)
         yield Series(part, value, counts, fit, prediction)
 
 
-def _of_whole(
-    counts: Mapping[int, int], own: laws.Fit | None, parts: Sequence[laws.Fit], target: int
-) -> laws.Fit | None:
-    if own and own.is_exact and own.from_ranks == min(counts):
-        return own
-    if summed := laws.of_parts(list(counts), list(counts.values()), parts, target):
-        return summed
-    outgrown = own and any(part.predict(target).low > own.predict(target).value for part in parts)
-    return None if outgrown else own
-
-
-def _fit(part: Part, counts: Mapping[int, int], target: int) -> laws.Fit | None:
-    fit = laws.fit(list(counts), list(counts.values()), keep=target)
-    if not fit or part.kind != "internal" or (fit.is_exact and fit.from_ranks == min(counts)):
-        return fit
-    # Open MPI chooses a collective's algorithm by the ranks. It seems to have changed one, and may
-    # again. The factor is that between the roots of a binomial and a binary tree.
-    return replace(fit, leap=max(log2(target) / 2, 2))
+def _within_whole(series: Sequence[Series]) -> Iterator[Series]:
+    """One kind's series. The whole is never less than a part."""
+    whole = next((one for one in series if one.part.by == "kind"), None)
+    if not (whole and whole.prediction):
+        yield from series
+        return
+    parts = [one.prediction for one in series if one.prediction and one is not whole]
+    lowest = max((one.low for one in parts), default=0)
+    low, value = max(whole.prediction.low, lowest), max(whole.prediction.value, lowest)
+    high = max(whole.prediction.high, *(one.value for one in parts), value)
+    for one in series:
+        if one.counts == whole.counts:
+            yield replace(one, prediction=Prediction(value, low, high))
+        elif own := one.prediction:
+            yield replace(
+                one, prediction=Prediction(min(own.value, value), own.low, min(own.high, high))
+            )
+        else:
+            yield one

@@ -1,6 +1,6 @@
 """How a count grows with the number of ranks, p. docs/comparing.md gives the method."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
@@ -92,61 +92,16 @@ class Law:
 
 
 @dataclass(frozen=True)
-class Sum:
-    """The law of a whole, from those of its parts."""
-
-    parts: Sequence[Law]
-
-    def at(self, ranks: ArrayLike) -> Floats:
-        values: Floats = np.sum([part.at(ranks) for part in self.parts], axis=0)
-        return values
-
-    @property
-    def order(self) -> tuple[float, bool]:
-        return max(part.order for part in self.parts)
-
-    @property
-    def name(self) -> str:
-        return max(self.parts, key=lambda part: part.order).name
-
-    @property
-    def rises_to_a_limit(self) -> bool:
-        return self.name == "constant" and any(part.rises_to_a_limit for part in self.parts)
-
-    @property
-    def formula(self) -> str:
-        return " + ".join(f"({part.formula})" for part in self.parts)
-
-
-@dataclass(frozen=True)
-class Prediction:
-    value: int
-    low: int
-    high: int
-
-
-@dataclass(frozen=True)
 class Fit:
-    law: Law | Sum
+    law: Law
     error: float  # the largest, as a share of the count
     from_ranks: int  # smaller runs do not follow the law
     to_ranks: int
-    rivals: Sequence[Law | Sum]  # the other readings of the same counts
-    doubt: float  # the error that it may have at the next size
-    leap: float = 1  # a factor by which the count may leave the law at once
+    rivals: Sequence[Law] = ()  # other laws that are exact too
 
     @property
     def is_exact(self) -> bool:
         return self.error <= _EXACT
-
-    def predict(self, ranks: int, scatter: float = 0) -> Prediction:
-        """`scatter` is the share by which repeats of one size differed."""
-        values = [max(float(law.at(ranks)), 0) for law in (self.law, *self.rivals)]
-        doublings = max(*np.log2([ranks / self.to_ranks, self.from_ranks / ranks]), 1)
-        margin = float(self.leap * (1 + scatter + self.doubt) ** doublings)
-        return Prediction(
-            round(values[0]), round(min(values) / margin), round(max(values) * margin)
-        )
 
 
 def are_enough(ranks: Sequence[int]) -> bool:
@@ -182,36 +137,6 @@ def _has_steps(counts: Sequence[float]) -> bool:
     return any(0 < one == other for one, other in pairwise(counts))
 
 
-def of_parts(
-    ranks: Sequence[int], counts: Sequence[float], parts: Sequence[Fit], target: int
-) -> Fit | None:
-    """The sum of the parts' laws, if it fits the counts of the whole.
-
-    It is scaled to the largest run, since one rank need not be the busiest in every part.
-    """
-    if len(parts) < 2 or not counts[-1]:
-        return None
-    start = max(part.from_ranks for part in parts)
-    scale = counts[-1] / sum(float(part.law.at(ranks[-1])) for part in parts)
-
-    def total(laws: Iterable[Law | Sum]) -> Sum:
-        simple = (one for law in laws for one in (law.parts if isinstance(law, Sum) else [law]))
-        return Sum([Law(one.offset * scale, one.factor * scale, one.term) for one in simple])
-
-    law = total(part.law for part in parts)
-    pairs = [(size, count) for size, count in zip(ranks, counts, strict=True) if size >= start]
-    error = max(abs(float(law.at(size)) / max(count, 1) - 1) for size, count in pairs)
-    if error > _LOOSE:
-        return None
-    rivals = [
-        total(end((one.law, *one.rivals), key=lambda law: float(law.at(target))) for one in parts)
-        for end in (min, max)
-    ]
-    weights = [max(float(part.law.at(target)), _EXACT) for part in parts]
-    doubt, leap = np.average([(part.doubt, part.leap) for part in parts], 0, weights).tolist()
-    return Fit(law, error, start, ranks[-1], rivals, doubt + error * (error > _EXACT), leap)
-
-
 class _Tail:
     """The counts from some size on, and how far each law is from them."""
 
@@ -242,25 +167,20 @@ class _Tail:
     def best(self, limit: float) -> Fit | None:
         ranks, errors = self._ranks, self._errors
         if exact := [law for law, error in errors.items() if error <= _EXACT]:
-            doubt = 0 if len(ranks) >= FEWEST_SIZES else _LOOSE
-            return Fit(exact[0], 0, int(ranks[0]), int(ranks[-1]), exact[1:], doubt)
+            return Fit(exact[0], 0, int(ranks[0]), int(ranks[-1]), exact[1:])
         few, constant = len(ranks) < _FEWEST_FOR_LOOSE, next(iter(errors))
         # An offset needs more evidence than three counts that were picked to suit it.
         laws = [law for law in errors if law in (constant, self._power) or not few or self._is_all]
         law = min(laws, key=errors.__getitem__)
         if errors[law] > limit or (few and limit == _LOOSE):
             return None
-        doubt = min(errors[law] * _ODDS ** (1 / max(len(ranks) - 2, 1)), _LOOSE)
-        rivals = [one for one, error in errors.items() if error <= doubt]
+        likely = errors[law] * _ODDS ** (1 / max(len(ranks) - 2, 1))
         # The simplest that will do.
         if errors[constant] <= _CLOSE:
             law = constant
-        elif self._power in rivals and errors[self._power] <= limit:
+        elif errors[self._power] <= min(likely, limit):
             law = self._power
-        # The counts may be turning, which the last doubling shows best.
-        ends = [np.flatnonzero(ranks * LEAST_SPAN <= ranks[-1])[-1], -1]
-        rivals.append(_power_law(ranks[ends], self._counts[ends]))
-        return Fit(law, errors[law], int(ranks[0]), int(ranks[-1]), rivals, max(doubt, errors[law]))
+        return Fit(law, errors[law], int(ranks[0]), int(ranks[-1]))
 
 
 def _power_law(ranks: Floats, counts: Floats) -> Law:

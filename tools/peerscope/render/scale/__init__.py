@@ -4,7 +4,6 @@ import base64
 import csv
 import io
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from peerscope.analyse.study import Study
 from peerscope.render.blocks import Block, Sentences, Widget, known
@@ -52,9 +51,10 @@ def as_html(study: Study) -> str:
     from peerscope.render.scale import curves
 
     first, *rest = _parts(study)
-    if curves.panels(study):
-        svg = base64.b64encode(curves.as_bytes(study, Path("curves.svg"))).decode()
-        rest.insert(0, ("Curves", [Widget("curves.html", {"svg": svg})]))
+    if svgs := [base64.b64encode(one).decode() for one in curves.each_panel(study)]:
+        rest.insert(
+            0, ("Curves", [Widget("curves.html", {"svgs": svgs, "key": curves.key(study)})])
+        )
     return render_html(times.title(study), [first, *rest])
 
 

@@ -43,23 +43,41 @@ def panels(study: Study) -> list[Callable[[Axes], None]]:
     return found
 
 
+def each_panel(study: Study) -> list[bytes]:
+    """As SVGs of their own, which fit a narrow page without shrinking."""
+
+    def alone(panel: Callable[[Axes], None]) -> Figure:
+        figure = Figure(figsize=(4.2, 4), layout="constrained")
+        _place(panel, figure.add_subplot())
+        return figure
+
+    return [drawn(partial(alone, panel), Path("panel.svg")) for panel in panels(study)]
+
+
+def key(study: Study) -> str:
+    notes = []
+    if any(size.shared_cores for size in study.scaling.sizes):
+        notes.append("Hollow points on dotted lines: the ranks shared cores.")
+    if any(one.prediction for one in study.growth.series):
+        notes.append("Dashes lead to a prediction, and the bar is its range.")
+    return " ".join(notes)
+
+
+def _place(panel: Callable[[Axes], None], ax: Axes) -> None:
+    panel(ax)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#e6e8ea")
+    ax.set_axisbelow(True)
+
+
 def draw(study: Study) -> Figure:
     if not (chosen := panels(study)):
         raise PeerscopeError("there is nothing to draw: no two sizes have times or traffic")
     rows, columns = ceil(len(chosen) / 2), min(len(chosen), 2)
     figure = Figure(figsize=(5.5 * columns, 4.2 * rows + 0.5), layout="constrained")
     for index, panel in enumerate(chosen, 1):
-        ax = figure.add_subplot(rows, columns, index)
-        panel(ax)
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(color="#e6e8ea")
-        ax.set_axisbelow(True)
-    notes = []
-    if any(size.shared_cores for size in study.scaling.sizes):
-        notes.append("Hollow points on dotted lines: the ranks shared cores.")
-    if any(one.fit for one in study.growth.series):
-        notes.append("Dashes: the law. Bars: the range of its prediction.")
-    caption(figure, times.title(study), " ".join(notes))
+        _place(panel, figure.add_subplot(rows, columns, index))
+    caption(figure, times.title(study), key(study))
     return figure
 
 
@@ -132,13 +150,14 @@ def _traffic(growth: Growth, value: Value, ax: Axes) -> None:
         handles += ax.plot(list(one.counts), counts, color=colour, marker=marker, fillstyle="none")
         law = laws.name_of(one.fit) if one.fit else "no law"
         labels.append(printable(one.title) + f": {law}" * growth.has_enough_runs)
-        if one.fit and (predicted := one.prediction):
+        if predicted := one.prediction:
             ticks.add(growth.target)
-            ranks = np.geomspace(one.fit.from_ranks, max(ticks), 100)
-            ax.plot(ranks, one.fit.law.at(ranks), "--", color=colour, linewidth=1)
+            if growth.target > growth.sizes[-1]:
+                way = [growth.sizes[-1], growth.target], [one.last, max(predicted.value, 1)]
+                ax.plot(*way, "--", color=colour, linewidth=1)
             ends = [max(predicted.low, 1), max(predicted.high, 1)]
             ax.plot([growth.target] * 2, ends, "_-", color=colour, markersize=9, linewidth=2)
     _frame(ax, f"{value.capitalize()} of the busiest rank", list(ticks))
     _logarithmic(ax, EngFormatter("B" if value == "bytes" else ""))
-    below = {"loc": "upper left", "bbox_to_anchor": (0, -0.16), "borderaxespad": 0}
-    ax.legend(handles, labels, fontsize=8, frameon=False, ncol=2, columnspacing=1, **below)
+    below = {"loc": "upper left", "bbox_to_anchor": (0, -0.22), "borderaxespad": 0}
+    ax.legend(handles, labels, fontsize=9, frameon=False, **below)

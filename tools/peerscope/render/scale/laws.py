@@ -5,14 +5,16 @@ from dataclasses import asdict
 
 from peerscope.analyse.growth import Growth, Series
 from peerscope.analyse.laws import FEWEST_SIZES, LEAST_SPAN, Fit
-from peerscope.model import SENT_KINDS, Value
+from peerscope.analyse.predictions import REACH
+from peerscope.model import SENT_KINDS, Kind, Value
 from peerscope.model.traffic import VALUES
-from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, known
+from peerscope.render.blocks import Block, Cell, Note, Number, Sentences, Table, Within, known
 from peerscope.wording import counted, size
 
 _TEXT_ROWS = 10
 _LEAST_SHOWN = 0.001
 _NO_LAW = "none fits"
+_ORDER: tuple[Kind, ...] = ("user", "rma", "internal", "collective")
 
 
 def amount(count: float, value: Value) -> str:
@@ -21,18 +23,20 @@ def amount(count: float, value: Value) -> str:
 
 def parts(growth: Growth) -> Iterator[tuple[str, list[Block]]]:
     blocks: list[Block] = [Sentences(list(verdict(growth)), "finding")]
-    if any(one.fit for one in growth.series):
+    if any(one.prediction for one in growth.series):
         blocks.append(
             Note(
-                "Ranges suppose that the code and Open MPI keep the algorithms of the largest "
-                "runs. Collective traffic is what the calls meant; internal traffic carried it."
+                f"Up to {REACH} times the largest run, a range holds the truth 9 times in 10. "
+                "Beyond "
+                "that it is untested. Collective traffic is what the calls meant; internal traffic "
+                "carried it, and is predicted only while Open MPI keeps one algorithm."
             )
         )
     yield "Growth of the busiest rank's traffic", blocks
     for value in VALUES if growth.has_enough_runs else ():
         if chosen := [one for one in _listed(growth) if one.value == value]:
             ends = (f"on {ranks:,}" for ranks in (growth.sizes[-1], growth.target))
-            columns = ["traffic", "law", "error", *ends, "range"]
+            columns = ["traffic", "law", "fits within", *ends, "range"]
             rows = [_row(one, growth) for one in chosen]
             # Text leaves out the collectives' own laws, which say least.
             sent = sum(one.part.kind in SENT_KINDS for one in chosen)
@@ -40,25 +44,26 @@ def parts(growth: Growth) -> Iterator[tuple[str, list[Block]]]:
 
 
 def _listed(growth: Growth) -> Iterator[Series]:
-    """What travels, then what collectives meant. No communicator that just repeats its kind."""
+    """Each kind and then its parts. No communicator that just repeats its kind."""
     kinds = {(s.part.kind, s.value): s.counts for s in growth.series if s.part.by == "kind"}
-    for one in sorted(growth.series, key=lambda one: one.part.kind not in SENT_KINDS):
-        if one.part.by != "communicator" or one.counts != kinds[one.part.kind, one.value]:
+    levels = ("kind", "cause", "communicator")
+    for one in sorted(
+        growth.series, key=lambda one: (_ORDER.index(one.part.kind), levels.index(one.part.by))
+    ):
+        if one.part.by != "communicator" or one.counts != kinds.get((one.part.kind, one.value)):
             yield one
 
 
 def _row(one: Series, growth: Growth) -> list[Cell]:
-    last = Number(amount(one.last, one.value))
-    if not (one.fit and one.prediction):
-        return [one.title, _NO_LAW, "", last, "", ""]
-    start = f" from {one.fit.from_ranks:,}" * (one.fit.from_ranks > growth.sizes[0])
+    part, fit, predicted = one.part, one.fit, one.prediction
+    start = f" from {fit.from_ranks:,}" if fit and fit.from_ranks > growth.sizes[0] else ""
     return [
-        one.title,
-        name_of(one.fit) + start,
-        Number(_error(one.fit), one.fit.law.formula),
-        last,
-        Number(amount(one.prediction.value, one.value)),
-        Number(_range(one)),
+        part.name if part.by == "kind" else Within("on " * (part.by != "cause") + part.name),
+        name_of(fit) + start if fit else _NO_LAW,
+        Number(_error(fit), fit.law.formula) if fit else "",
+        Number(amount(one.last, one.value)),
+        Number(amount(predicted.value, one.value) if predicted else "-"),
+        Number(_range(one) if predicted else ""),
     ]
 
 
@@ -68,7 +73,7 @@ def name_of(fit: Fit) -> str:
 
 def _error(fit: Fit) -> str:
     if fit.is_exact:
-        return "exact"
+        return "0%"
     return f"{fit.error:.1%}" if fit.error >= _LEAST_SHOWN else f"<{_LEAST_SHOWN:.1%}"
 
 
@@ -90,52 +95,70 @@ def verdict(growth: Growth) -> Iterator[str]:
             f"largest at least {LEAST_SPAN} times the smallest. "
             f"The counts here: {have or 'none with traffic'}."
         )
-        return
-    if not growth.series:
+    elif not growth.series:
         yield "The runs have no traffic."
-    for value in VALUES:
-        yield from _verdict_on(growth, value)
+        return
+    else:
+        for value in VALUES:
+            yield from _verdict_on(growth, value)
+    if growth.next_size:
+        yield _next_run(growth, growth.next_size)
+
+
+def _next_run(growth: Growth, ranks: int) -> str:
+    if growth.target <= REACH * growth.sizes[-1]:
+        return f"Run {ranks:,} ranks next."
+    return (
+        f"Run {ranks:,} ranks next. Traffic without an exact law is predicted on {growth.target:,} "
+        f"only from a run of {-(-growth.target // REACH):,} or more."
+    )
 
 
 def _verdict_on(growth: Growth, value: Value) -> Iterator[str]:
     sources, largest = growth.sources(value), growth.sizes[-1]
-    top = next((one for one in sources if one.fit), None)
-    # What has no law could grow as fast as the ranks do.
+    top = next((one for one in sources if one.prediction), None)
+    # What has no prediction could grow as fast as the ranks do.
     ratio = min(largest / growth.target, 1)
     bar = top.expected * ratio if top else 0
-    lawless = [one for one in sources if not one.fit and one.last >= bar]
-    # It could also fall as fast, and if it is still the most then, no law has anything to say.
-    least_lawless = max((one.last for one in lawless), default=0) * ratio
-    if top and top.fit and top.prediction and top.prediction.high >= least_lawless:
+    unknown = [one for one in sources if not one.prediction and one.last >= bar]
+    # It could also fall as fast, and if it is still the most then, the others say nothing.
+    least_unknown = max((one.last for one in unknown), default=0) * ratio
+    if top and top.prediction and top.prediction.high >= least_unknown:
         close = [
             one.title
             for one in sources
             if one is not top and one.prediction and one.prediction.high > top.prediction.low
         ]
-        name, ranged, expected = top.fit.law.name, _range(top), amount(top.expected, value)
         yield (
             f"On {counted(growth.target, 'rank')}, {top.title} "
-            f"{'may' if close or lawless else 'will'} dominate the {value}: "
-            f"{expected}{f' ({ranged})' * (ranged != expected)}, "
-            f"{name_of(top.fit) if name == 'constant' else f'going as {name}'}."
+            f"{'may' if close or unknown else 'should'} dominate the {value}: "
+            f"about {amount(top.expected, value)} ({_range(top)}){_so_far(top.fit)}."
             + (f" The range of {close[0]} reaches as far." if close else "")
             + _overtaker(growth, top)
         )
-    if lawless:
+    if unknown:
         yield (
-            f"No law fits the {value} of {lawless[0].title}, which may be the most: "
-            f"{amount(lawless[0].last, value)} on {largest:,} ranks. More runs may show one."
+            f"The {value} of {unknown[0].title} cannot be predicted, and may be the most: "
+            f"{amount(unknown[0].last, value)} on {largest:,} ranks."
         )
+
+
+def _so_far(fit: Fit | None) -> str:
+    if not fit:
+        return ""
+    return f", so far {name_of(fit) if fit.law.name == 'constant' else f'going as {fit.law.name}'}"
 
 
 def _overtaker(growth: Growth, top: Series) -> str:
     """What passes the dominant part soonest, if within a hundred times the ranks predicted."""
-    assert top.fit is not None
+    if not (top.fit and top.fit.is_exact):
+        return ""
     for doublings in range(1, 8):
         ranks = growth.target << doublings
         for one in growth.sources(top.value):
-            if one.fit and one.fit.law.at(ranks) > top.fit.law.at(ranks):
-                law = one.fit.law.name
+            fit = one.fit if one.prediction else None
+            if fit and fit.is_exact and fit.law.at(ranks) > top.fit.law.at(ranks):
+                law = fit.law.name
                 return (
                     f" If the laws hold, {one.title}, going as {law}, passes it by {ranks:,} ranks."
                 )
@@ -144,11 +167,11 @@ def _overtaker(growth: Growth, top: Series) -> str:
 
 def as_json(growth: Growth) -> dict[str, object]:
     tops = {value: _dominant(growth, value) for value in VALUES}
-    return {
+    return known(next_ranks=growth.next_size) | {
         "enough_runs": growth.has_enough_runs,
         "predicted_ranks": growth.target,
         "verdict": " ".join(verdict(growth)),
-        "dominant": {value: top.part.name for value, top in tops.items() if top and top.fit},
+        "dominant": {value: top.part.name for value, top in tops.items() if top and top.prediction},
         "laws": list(map(_series_json, growth.series)),
     }
 
