@@ -14,16 +14,11 @@ from pathlib import Path
 import numpy as np
 
 import synthetic
+from peerscope.analyse import placement
+from peerscope.external import scotch
+from peerscope.model import Pairs
 from targets import judge, verdict
 from usage import measure
-
-SOURCE = str(Path(__file__).parents[1] / "tools")
-sys.path.insert(0, SOURCE)
-os.environ["PYTHONPATH"] = SOURCE
-
-from peerscope.analyse import placement  # noqa: E402
-from peerscope.external import scotch  # noqa: E402
-from peerscope.model import Pairs  # noqa: E402
 
 LEAST_SPEED_UP = 5
 MOST_CUT_RATIO = 1.4

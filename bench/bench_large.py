@@ -14,16 +14,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from peerscope import spool
+from peerscope.site import folders
 from synthetic import write_all_to_all, write_stencil
 from targets import judge, verdict
 from usage import measure
-
-SOURCE = str(Path(__file__).parents[1] / "tools")
-sys.path.insert(0, SOURCE)
-os.environ["PYTHONPATH"] = SOURCE
-
-from peerscope import spool  # noqa: E402
-from peerscope.site import folders  # noqa: E402
 
 PEERSCOPE = (sys.executable, "-m", "peerscope")
 MOST_PAGE_BYTES = 10**7

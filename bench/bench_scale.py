@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import synthetic
 from peerscope import load
 from peerscope.analyse import growth
+from peerscope.analyse.predictions import REACH
 from peerscope.model import Amount
 from targets import at_most, judge, verdict
 from usage import measure
@@ -53,6 +54,16 @@ def record_lammps(folder: Path) -> None:
             (folder / "job/run").rename(folder / name / str(ranks))
 
 
+def _cases(known: int, reach: float) -> list[str]:
+    if reach > REACH:
+        return ["beyond the reach"]
+    return [
+        "all",
+        f"from {min(known, FEWEST + 1)} sizes",
+        f"up to {2 if reach <= 2 else REACH} times",
+    ]
+
+
 def score(folder: Path) -> None:
     """Each larger run is predicted from the first three sizes, the first four, and so on."""
     tallies: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
@@ -72,7 +83,7 @@ def score(folder: Path) -> None:
                         getattr(truths.get(one.part, Amount()), one.value),
                         one.prediction,
                     )
-                    for sizes in ("all", "3" if known == FEWEST else "4 or more"):
+                    for sizes in _cases(known, ranks / runs[known - 1][0]):
                         tallies[kind, sizes].update(
                             figures=1,
                             predicted=bool(found),
@@ -80,7 +91,7 @@ def score(folder: Path) -> None:
                             narrow=bool(found and found.high <= 2 * found.low),
                         )
     for (kind, sizes), tally in sorted(tallies.items()):
-        line = f"{kind}, from {sizes} sizes: " + ", ".join(f"{n} {k}" for k, n in tally.items())
+        line = f"{kind}, {sizes}: " + ", ".join(f"{n} {k}" for k, n in tally.items())
         if sizes == "all" and tally["predicted"]:
             line += f"; 9 in 10 hold: {verdict(tally['held'] >= 0.9 * tally['predicted'])}"
         if (kind, sizes) == ("user", "all"):

@@ -1,6 +1,5 @@
 """Site mode: indexing 10,000 jobs, and reports over a million, on synthetic spools."""
 
-import os
 import sqlite3
 import sys
 import tempfile
@@ -10,15 +9,10 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+from peerscope.site import folders, index
 from synthetic_spool import mixed_jobs
 from targets import judge, verdict
 from usage import measure
-
-SOURCE = str(Path(__file__).parents[1] / "tools")
-sys.path.insert(0, SOURCE)
-os.environ["PYTHONPATH"] = SOURCE
-
-from peerscope.site import folders, index  # noqa: E402
 
 SITE = (sys.executable, "-m", "peerscope", "site")
 JOBS, DAYS, COPIES = 10_000, 4, 100

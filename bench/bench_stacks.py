@@ -17,15 +17,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from applications import applications
-from targets import at_most, judge, verdict
-from variants import BOUND, PEERSCOPE, PROGRAMS, compiled, run_job, stored_bytes
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
-
 import peerscope
+from applications import applications
 from peerscope.analyse.code import Code
 from peerscope.model.stacks import CUT_OFF, StackState
+from targets import at_most, judge, verdict
+from variants import BOUND, PEERSCOPE, PROGRAMS, compiled, run_job, stored_bytes
 
 LENGTHS = {"LAMMPS": 8, "GROMACS": 8, "Quantum ESPRESSO": 8}
 MOST_POINTS, LEAST_WHOLE = 3, 0.95

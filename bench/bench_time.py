@@ -7,7 +7,6 @@ This needs an idle machine.
 
 import argparse
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,15 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from applications import applications
-from targets import judge, verdict
-from variants import PEERSCOPE, PROFILE, UCX, Variant, compiled, run_job
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools"))
-
 import peerscope
+from applications import applications
 from peerscope.model.accounting import breakdown_of
 from peerscope.model.breakdown import Use
+from targets import judge, verdict
+from variants import PEERSCOPE, PROFILE, UCX, Variant, compiled, run_job
 
 # libfabric takes no loopback device, so the job gets a network of its own.
 LINK = (

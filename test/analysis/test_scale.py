@@ -113,9 +113,9 @@ def test_internal_traffic_is_predicted_only_under_one_algorithm(cli):
 
 def test_a_part_is_indented_and_never_exceeds_its_whole(cli):
     sizes = (2, 4, 8, 16)
-    found = ranges(cli, sizes, 128, all=[(1000 * p,) for p in sizes], few=[(9,), (70,), (5,), (9,)])
+    found = ranges(cli, sizes, 64, all=[(1000 * p,) for p in sizes], few=[(9,), (70,), (5,), (9,)])
     assert found["all"][1] <= found["user"][1]
-    assert found["all"][0] <= found["user"][0] <= 128_000 <= found["user"][1]
+    assert found["all"][0] <= found["user"][0] <= 64_000 <= found["user"][1]
     lines = cli("scale", *(f"n{n}" for n in sizes)).out.splitlines()
     at = next(n for n, line in enumerate(lines) if line.startswith("  user "))
     assert lines[at + 1].startswith("    on all ")
@@ -128,7 +128,7 @@ def test_a_trend_is_not_followed_far(cli):
         "growth"
     ]
     assert growth["next_ranks"] == 64
-    assert "only from a run of 125 or more" in growth["verdict"]
+    assert "only from a run of 250 or more" in growth["verdict"]
 
 
 def test_nothing_is_sure_to_dominate_beside_much_traffic_without_a_law(cli):

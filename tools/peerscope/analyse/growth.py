@@ -165,34 +165,41 @@ def _counts(part: Part, value: Value, repeats: Mapping[int, Sequence[Loads]]) ->
 
 def _series(part: Part, repeats: Mapping[int, Sequence[Loads]], target: int) -> Iterator[Series]:
     seen = {value: _counts(part, value, repeats) for value in VALUES}
-    fits = {
-        value: laws.fit(list(one.medians), list(one.medians.values()), keep=target)
-        for value, one in seen.items()
-    }
-    # Messages that follow a power of p are those of a master or of all to all, and go on growing.
-    law = fit.law if (fit := fits["messages"]) and fit.is_exact else None
-    may_level_off = part.kind in OWN_KINDS and not (law and law.order[0] > 0)
+    messages = seen["messages"].medians
     for value, one in seen.items():
-        if not one.is_typical:
-            continue
-        counts, fit, prediction = one.medians, fits[value], None
-        scatter = max(list(one.scatter.values())[-laws.FEWEST_SIZES :])
-        exact = [size for size in counts if fit and fit.is_exact and size >= fit.from_ranks]
-        # Open MPI chooses a collective's algorithm by the ranks, and codes their communicators.
-        whole = _counts(Part("kind", part.kind), value, repeats).medians
-        is_some = any(counts[size] < _NEARLY_ALL * whole[size] for size in counts)
-        is_fickle = part.kind == "internal" or (part.by == "communicator" and is_some)
-        fewest = (max if is_fickle else min)(len(counts), predictions.FEWEST_FOR_TRUST)
-        messages = seen["messages"].medians if may_level_off else None
+        if one.is_typical:
+            whole = _counts(Part("kind", part.kind), value, repeats).medians
+            is_all = all(one.medians[size] >= _NEARLY_ALL * whole[size] for size in whole)
+            fit = laws.fit(list(one.medians), list(one.medians.values()), keep=target)
+            prediction = _predict(part.kind, is_all, one, messages, fit, target)
+            yield Series(part, value, one.medians, fit, prediction)
+
+
+def _predict(
+    kind: Kind,
+    is_all: bool,
+    seen: _Counts,
+    messages: predictions.Counts,
+    fit: laws.Fit | None,
+    target: int,
+) -> Prediction | None:
+    """`is_all` if the counts are nearly all of their kind."""
+    counts, is_own = seen.medians, kind in OWN_KINDS
+    scatter = max(list(seen.scatter.values())[-laws.FEWEST_SIZES :])
+    exact = sum(size >= fit.from_ranks for size in counts) if fit and fit.is_exact else 0
+    # Open MPI chooses a collective's algorithm by the ranks, and codes their communicators.
+    is_fickle = kind == "internal" or (is_own and not is_all)
+    if fit and exact >= (max if is_fickle else min)(len(counts), predictions.FEWEST_FOR_TRUST):
+        if is_own and not is_all and fit.law.order[0] > 0:
+            return None  # it ends when the communicator stops growing
         # Else it only seems to follow log p: more and more neighbours get less and less.
-        is_lasting = not (messages and fit and fit.law.order == (0, True)) or (
-            predictions.keep_their_size(messages, counts)
-        )
-        if fit and len(exact) >= fewest and is_lasting:
-            prediction = predictions.by_law(fit, target, scatter, may_level_off)
-        elif not is_fickle:
-            prediction = predictions.by_trend(counts, target, scatter, messages)
-        yield Series(part, value, counts, fit, prediction)
+        if (
+            not is_own
+            or fit.law.order != (0, True)
+            or predictions.keep_their_size(messages, counts)
+        ):
+            return predictions.by_law(fit, target, scatter, may_level_off=is_own)
+    return predictions.by_trend(counts, messages, target, scatter) if is_own and is_all else None
 
 
 def _within_whole(series: Sequence[Series]) -> Iterator[Series]:

@@ -9,17 +9,20 @@ import numpy as np
 from peerscope.analyse import laws
 
 # Without an exact law, nothing is predicted beyond so many times the largest run.
-REACH = 8
+REACH = 4
 # A law through fewer is easily had by picking them, or ends with a first change of algorithm.
 FEWEST_FOR_TRUST = 4
-# The factors by which the truth may lie off: a law's for each doubling, and a trend's for two.
+# The factors by which the truth may lie off: a law's for each doubling, and a trend's at least.
 _LAW_MARGIN, _TREND_MARGIN = 1.12, 1.41
 # Of what is known to within that, such as the two ends of a range.
 _CLOSE = 1.05
 # The exponent at which the edge of a part of a plane shrinks. A volume's surface soon does too.
 _SURFACE = -1 / 2
 # Two doublings whose exponents differ by more show no trend.
-_MOST_TURN = 0.75
+_MOST_TURN = 1
+# The last doubling's weight in a trend; the trend's in a prediction; and how much of the way to
+# levelling off the range reaches either way. They were fitted to 32 programs.
+_OF_LAST, _OF_TREND, _REACHED = 0.7, 0.6, 0.55
 
 Counts = Mapping[int, int]  # by rising rank count
 
@@ -50,27 +53,20 @@ def keep_their_size(messages: Counts, counts: Counts) -> bool:
     return abs(_exponent(counts, 2) - _exponent(messages, 2)) < log2(_CLOSE)
 
 
-def by_trend(
-    counts: Counts, ranks: int, scatter: float, messages: Counts | None
-) -> Prediction | None:
-    """With their `messages`, the counts are of traffic whose peers may stop growing in number.
-
-    The middle of the range then lies between that and the last doubling's trend.
-    """
+def by_trend(counts: Counts, messages: Counts, ranks: int, scatter: float) -> Prediction | None:
+    """Between two futures: the trend goes on, or the messages stop growing in number."""
     sizes = [size for size, count in counts.items() if count]
     if not laws.are_enough(sizes) or not sizes[0] <= ranks <= REACH * sizes[-1]:
         return None
-    if sizes != list(counts)[-len(sizes) :]:
-        return None
-    doublings = log2(ranks / sizes[-1])
     last, longer = (_exponent(counts, over) for over in (1, 2))
-    if 2 * abs(last - longer) > _MOST_TURN + (last < longer):
+    if sizes != list(counts)[-len(sizes) :] or 2 * abs(last - longer) >= _MOST_TURN:
         return None
-    if messages and doublings > 0:
-        of_a_message = float(np.clip(longer - _exponent(messages, 2), _SURFACE, 0))
-        last = (min(last, (last + longer) / 2) + of_a_message) / 2
-    middle = 2 ** (_height(counts, log2(ranks)) + last * max(doublings, 0))
-    margin, value = (_TREND_MARGIN + scatter) ** max(doublings / 2, 1), round(middle)
+    doublings = max(log2(ranks / sizes[-1]), 0)
+    trend = _OF_LAST * last + (1 - _OF_LAST) * longer
+    level = float(np.clip(longer - _exponent(messages, 2), _SURFACE, 0))
+    middle = 2 ** (_height(counts, log2(ranks)) + doublings * (level + _OF_TREND * (trend - level)))
+    margin = max(_TREND_MARGIN, 2 ** (doublings * _REACHED * abs(trend - level))) + scatter
+    value = round(middle)
     return Prediction(value, min(ceil(middle / margin), value), max(int(middle * margin), value))
 
 

@@ -71,7 +71,8 @@ def sum_by(index: Ints, values: Ints, length: int) -> Ints:
     high, middle, low = (
         np.bincount(index, one, length).astype(np.int64) << at for one, at in limbs
     )
-    return high + middle + low
+    sums: Ints = high + middle + low
+    return sums
 
 
 def float_sums(index: Ints, values: Ints | Floats, length: int = 0) -> Floats:

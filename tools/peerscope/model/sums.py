@@ -169,7 +169,7 @@ class _Adder:
             counters.take(is_single & among(counters.flow, INCOMING_FLOWS)),
             compact(runs.flow[runs.peer >= 0])[0].tolist(),
             most,
-            self.sent and self.sent.part(*_sent_pairs(counters)),
+            self.sent.part(*_sent_pairs(counters)) if self.sent else None,
         )
 
     def _keys(self, counters: Counters) -> Ints:

@@ -54,7 +54,8 @@ class Facts:
         by_text = np.argsort(text, kind="stable")
         groups = np.split(by_text, run_starts(text[by_text]))[1:]
         return {
-            self._value(text[one[0]]): at[one] for one in sorted(groups, key=lambda one: one[0])
+            self._value(text[one[0]]): at[one]
+            for one in sorted(groups, key=lambda one: int(one[0]))
         }
 
     def _with_key(self, key: str) -> tuple[Ints, Ints]:
