@@ -1,4 +1,4 @@
-"""Write run folders without MPI, from docs/formats.md. The analysis tests use this too."""
+"""Write run folders without MPI, from docs/run-folder.md. The analysis tests use this too."""
 
 import itertools
 import struct

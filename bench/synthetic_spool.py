@@ -1,4 +1,4 @@
-"""Write a spool's files without MPI, from docs/formats.md. The tests use this too."""
+"""Write a spool's files without MPI, from docs/spool-format.md. The tests use this too."""
 
 import itertools
 import os

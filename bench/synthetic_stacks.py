@@ -1,4 +1,4 @@
-"""Write a collector's stacks without MPI, from docs/formats.md. The tests use this too."""
+"""Write a collector's stacks without MPI, from docs/run-folder.md. The tests use this too."""
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence

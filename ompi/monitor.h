@@ -8,7 +8,7 @@ namespace peerscope {
 
 // False if monitoring is off. Then nothing may be wrapped.
 bool start_monitor();
-// With each new communicator. By the first, the ranks have exchanged their addresses.
+// Once the ranks have exchanged their addresses. Later calls do nothing.
 void after_exchange();
 // At the end of MPI_Init, which MPI sessions never reach.
 void after_world_init();

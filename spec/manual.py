@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from .options import OPTIONS
-from .stored import HEADERS, SECTIONS, STORED, Field
+from .stored import HEADERS, SECTIONS, STORED
 
 _Rows = Iterable[Sequence[object]]
 
@@ -22,31 +22,10 @@ def _line(cells: Sequence[object]) -> str:
     return "|" + "".join(f" {cell} |" if cell != "" else " |" for cell in cells) + "\n"
 
 
-def _field(field: Field) -> str:
-    return f"{field.type} `{field.name}`" + (f" ({field.meaning})" if field.meaning else "")
-
-
 def _fields(name: str) -> _Rows:
     yield "Offset", "Type", "Field", "Note"
     for field in (HEADERS.get(name) or SECTIONS[name]).fields:
         yield field.offset, field.type, f"`{field.name}`", field.meaning
-
-
-def _contents(*ranges: str) -> _Rows:
-    """Of the sections whose numbers lie in ranges like 16-31."""
-    yield "Type", "Section", "Holds", "Bytes a row"
-    for first, last in (map(int, each.split("-")) for each in ranges):
-        for each in SECTIONS.values():
-            if first <= each.number <= last:
-                yield each.number, f"`{each.name}`", each.meaning, each.struct.size or ""
-
-
-def _sections(*ranges: str) -> _Rows:
-    """The same with their fields."""
-    heading, *rows = _contents(*ranges)
-    yield *heading, "Fields"
-    for row in rows:
-        yield *row, ", ".join(map(_field, SECTIONS[str(row[1]).strip("`")].fields))
 
 
 def _numbers(name: str, *columns: str) -> _Rows:
@@ -67,9 +46,7 @@ def _options(group: str) -> _Rows:
 
 
 _TABLES: dict[str, Callable[..., _Rows]] = {
-    "contents": _contents,
     "fields": _fields,
-    "sections": _sections,
     "numbers": _numbers,
     "options": _options,
 }

@@ -22,7 +22,7 @@ namespace {
 
 constexpr Nanoseconds patience = 3'000'000'000;
 
-// docs/formats.md gives the name. Empty if the folder cannot be made.
+// docs/run-folder.md gives the name. Empty if the folder cannot be made.
 Text socket_name(const CollectorSettings& settings) {
     const char* folder = settings.job_folder;
     Text name;

@@ -6,7 +6,7 @@ namespace peerscope {
 
 constexpr const char* unrecorded_variable = "PEERSCOPE_NOTE";
 
-// Returns at once. docs/formats.md lists the reasons.
+// Returns at once. docs/spool-format.md lists the reasons.
 void tell_site(const char* collector, const char* spool, const char* reason);
 
 // For that program. If the spool hangs, it gives up after a while.

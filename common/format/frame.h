@@ -1,4 +1,4 @@
-// The container of one stored snapshot: header, checksum and sections. docs/formats.md is the
+// The container of one stored snapshot: header, checksum and sections. docs/run-folder.md is the
 // specification.
 #pragma once
 

@@ -1,6 +1,6 @@
 // A node's history file: its ranks' totals at a bounded number of evenly spaced samples. When it is
 // full, every second sample goes and the spacing doubles. When it is large, every second one keeps
-// only its summary. docs/formats.md is the specification.
+// only its summary. docs/run-folder.md is the specification.
 #pragma once
 
 #include "common/format/frame.h"

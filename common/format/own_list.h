@@ -1,5 +1,5 @@
 // A user's private list of their files in the spool, whose day folders no user can list. An entry
-// is an empty file. docs/formats.md is the specification.
+// is an empty file. docs/spool-format.md is the specification.
 #pragma once
 
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-// Turns snapshots into the frames of a node file. docs/formats.md is the specification.
+// Turns snapshots into the frames of a node file. docs/run-folder.md is the specification.
 #pragma once
 
 #include "common/format/frame.h"

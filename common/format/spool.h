@@ -1,4 +1,4 @@
-// A job's files in the site's spool, which all users write to. docs/formats.md is the
+// A job's files in the site's spool, which all users write to. docs/spool-format.md is the
 // specification. Other users may have put anything there under any name that they can guess.
 #pragma once
 

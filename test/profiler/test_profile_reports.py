@@ -1,4 +1,4 @@
-"""Reports and diffs of profiles written without MPI, from docs/formats.md."""
+"""Reports and diffs of profiles written without MPI, from docs/run-folder.md."""
 
 import json
 import random

@@ -19,13 +19,9 @@ def test_the_manual_is_up_to_date():
     assert not stale, "run: python3 -m spec.generate manual"
 
 
-def test_the_manual_has_every_section_number_and_option():
+def test_the_manual_has_every_option():
     rows = "\n".join(PAGES.values())
-    wanted = [f"| {each.number} | `{each.name}` |" for each in stored.SECTIONS.values()]
-    wanted += [
-        f"| {n} | `{name}` |" for each in stored.NUMBERS.values() for name, n in each.items()
-    ]
-    wanted += [f"| `{option.parameter}` |" for option in options.OPTIONS]
+    wanted = [f"| `{option.parameter}` |" for option in options.OPTIONS]
     assert [row for row in wanted if row not in rows] == []
 
 

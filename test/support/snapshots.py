@@ -1,4 +1,4 @@
-"""A strict reader of run folders, written from docs/formats.md.
+"""A strict reader of run folders, written from docs/run-folder.md.
 
 It shares no code with peerscope's own reader, so each checks the other.
 """

@@ -1,4 +1,4 @@
-"""Trace files packed as docs/formats.md lays them out, without any of peerscope's code."""
+"""Trace files packed as docs/trace-format.md lays them out, without any of peerscope's code."""
 
 import struct
 import zlib

@@ -24,7 +24,7 @@ void add(Cells& cells, const Cell& cell, Amount amount) {
     cells[cell].second += amount.bytes;
 }
 
-// As docs/formats.md says. All processes of other jobs count as one, and so do all buckets.
+// As docs/run-folder.md says. All processes of other jobs count as one, and so do all buckets.
 void expand(const Snapshot& snapshot, Layer layer, const std::string& phase, Cells& cells) {
     for (const TrafficCounter& counter : snapshot.layer(layer)) {
         const auto [kind, cause, peer] = counter.subject;

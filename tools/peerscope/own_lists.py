@@ -1,6 +1,6 @@
 """Each user's private list of their files in the spool, whose day folders no user can list.
 
-docs/formats.md is the specification. A list is only ever touched with its user's own rights.
+docs/spool-format.md is the specification. A list is only ever touched with its user's own rights.
 """
 
 import contextlib

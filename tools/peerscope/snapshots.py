@@ -1,4 +1,4 @@
-"""Split a node file into snapshots and their sections. docs/formats.md gives the format.
+"""Split a node file into snapshots and their sections. docs/run-folder.md gives the format.
 
 `peerscope run` needs this on machines that have no NumPy.
 """

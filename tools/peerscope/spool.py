@@ -1,4 +1,4 @@
-"""The spool's folders and file names. docs/formats.md is the specification.
+"""The spool's folders and file names. docs/spool-format.md is the specification.
 
 All users write to the day folders, so nothing in them is trusted or followed.
 """

@@ -1,4 +1,4 @@
-// A node's findings as snapshots. docs/formats.md is the specification.
+// A node's findings as snapshots. docs/run-folder.md is the specification.
 #pragma once
 
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-"""What a job cost, and lost. docs/formats.md defines the figures."""
+"""What a job cost, and lost. docs/spool-format.md defines the figures."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What the reader and the writer of .prof files share. docs/formats.md gives the format."""
+"""What the reader and the writer of .prof files share. docs/prof-files.md gives the format."""
 
 from peerscope.model.tables import Flow
 

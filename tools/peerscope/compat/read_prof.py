@@ -1,4 +1,4 @@
-"""Make a job of .prof files. docs/formats.md gives the rules."""
+"""Make a job of .prof files. docs/prof-files.md gives the rules."""
 
 import re
 from bisect import bisect_right

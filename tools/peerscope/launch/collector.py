@@ -1,4 +1,4 @@
-"""Talks to a job's collectors on this host, if it has any. docs/formats.md has the protocol."""
+"""Talks to a job's collectors on this host, if it has any. docs/run-folder.md has the protocol."""
 
 import contextlib
 import os

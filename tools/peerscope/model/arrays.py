@@ -126,7 +126,7 @@ def count_within(lengths: Ints) -> Ints:
 
 
 def ramps(firsts: Ints, lengths: Ints, step: int = 0) -> Ints:
-    """For each length, so many values from its first on. `np.repeat` is slower, and blocks threads."""
+    """For each length, so many values from its first on. `np.repeat` would block threads."""
     if len(lengths) and lengths.min() == 0:
         firsts, lengths = firsts[lengths > 0], lengths[lengths > 0]
     values = np.full(lengths.sum(), step, firsts.dtype)

@@ -1,4 +1,4 @@
-"""The tables that readers fill. docs/formats.md describes their stored form."""
+"""The tables that readers fill. docs/run-folder.md describes their stored form."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

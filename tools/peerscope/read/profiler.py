@@ -1,4 +1,4 @@
-"""Read the profiler's snapshots. docs/formats.md gives the format."""
+"""Read the profiler's snapshots. docs/run-folder.md gives the format."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

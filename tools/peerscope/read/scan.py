@@ -1,4 +1,4 @@
-"""Which of a job's snapshots count. docs/formats.md has the rules."""
+"""Which of a job's snapshots count. docs/run-folder.md has the rules."""
 
 import shlex
 from collections.abc import Collection, Sequence

@@ -1,5 +1,6 @@
 """Join the sections of many snapshots into the model's tables."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
@@ -35,6 +36,7 @@ class Joiner:
         self._ranks = ranks
         self._ids, self._groups = _groups(Rows(snapshots, "groups"), ranks)
         # Several matrices are often made of one part, one after the other.
+        self._latest: Callable[..., tuple[Counters, Sizes]]
         self._latest = lru_cache(parallel.THREADS)(lambda read, *ends: read(*ends))
 
     def record(self, snapshots: Snapshots, node_of_rank: Ints | None = None) -> Record:

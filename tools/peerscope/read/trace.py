@@ -1,4 +1,4 @@
-"""Read a job's clock rounds, and its trace when asked. docs/formats.md gives the format."""
+"""Read a job's clock rounds, and its trace when asked. docs/trace-format.md gives the format."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Find each stream's bytes in a job's trace files. docs/formats.md gives the format."""
+"""Find each stream's bytes in a job's trace files. docs/trace-format.md gives the format."""
 
 import mmap
 import zlib

@@ -1,4 +1,4 @@
-"""Decode a track's numbers into events, many at a time. docs/formats.md has the records."""
+"""Decode a track's numbers into events, many at a time. docs/trace-format.md has the records."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace

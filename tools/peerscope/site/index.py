@@ -1,4 +1,4 @@
-"""The index's tables, and how rows get into them. docs/formats.md describes each."""
+"""The index's tables, and how rows get into them. docs/spool-format.md describes each."""
 
 import errno
 import fcntl

@@ -1,4 +1,4 @@
-// One snapshot of the profiler's, on its way into the run folder. docs/formats.md is the
+// One snapshot of the profiler's, on its way into the run folder. docs/run-folder.md is the
 // specification.
 #pragma once
 

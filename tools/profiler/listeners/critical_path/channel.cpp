@@ -22,16 +22,16 @@ constexpr std::size_t capacity_for_each_rank = std::size_t{512} << 10U;
 constexpr std::size_t smallest_ring = std::size_t{4} << 10U;
 constexpr std::size_t largest_ring = std::size_t{64} << 10U;
 
-struct Invitation {
+struct SegmentName {
     std::int64_t segment;
     std::uint64_t proof;  // its first word: in another IPC namespace, the number means another one
 };
 
 // System V's, because it is gone with its last user however the job ends, and because a full
 // /dev/shm cannot turn a write into SIGBUS. Null on failure.
-char* attach(const Invitation& invitation, std::size_t size) {
+char* attach(const SegmentName& segment_name, std::size_t size) {
     shmid_ds status{};
-    const auto segment = static_cast<int>(invitation.segment);
+    const auto segment = static_cast<int>(segment_name.segment);
     if (shmctl(segment, IPC_STAT, &status) != 0 || status.shm_segsz != size) return nullptr;
     void* memory = shmat(segment, nullptr, 0);
     if (memory == MAP_FAILED) return nullptr;
@@ -41,7 +41,7 @@ char* attach(const Invitation& invitation, std::size_t size) {
 
 // Collective over the ranks of one clock. Null for all if any of them cannot have it.
 char* memory_shared_by(const Vector<WorldRank>& ranks, std::size_t size, MPI_Comm comm) {
-    Invitation invitation{};
+    SegmentName segment_name{};
     int all_have_it = 0;
     char* memory = nullptr;
     const auto send = [&](const auto& value, WorldRank rank) {
@@ -51,15 +51,15 @@ char* memory_shared_by(const Vector<WorldRank>& ranks, std::size_t size, MPI_Com
         PMPI_Recv(&value, sizeof value, MPI_BYTE, rank, critical_path_tag, comm, MPI_STATUS_IGNORE);
     };
     if (ranks[0] == job().rank) {
-        invitation = {shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600),
-                      hash_word(wall_clock(), getpid())};
-        memory = attach(invitation, size);
+        segment_name = {shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600),
+                        hash_word(wall_clock(), getpid())};
+        memory = attach(segment_name, size);
         // Linux lets others attach a segment that is marked for removal.
-        shmctl(static_cast<int>(invitation.segment), IPC_RMID, nullptr);
+        shmctl(static_cast<int>(segment_name.segment), IPC_RMID, nullptr);
         all_have_it = memory != nullptr ? 1 : 0;
-        if (memory != nullptr) std::memcpy(memory, &invitation.proof, sizeof invitation.proof);
+        if (memory != nullptr) std::memcpy(memory, &segment_name.proof, sizeof segment_name.proof);
         const auto others = [&](auto step) { std::for_each(ranks.begin() + 1, ranks.end(), step); };
-        others([&](WorldRank rank) { send(invitation, rank); });
+        others([&](WorldRank rank) { send(segment_name, rank); });
         others([&](WorldRank rank) {
             int has_it = 0;
             receive(has_it, rank);
@@ -67,10 +67,10 @@ char* memory_shared_by(const Vector<WorldRank>& ranks, std::size_t size, MPI_Com
         });
         others([&](WorldRank rank) { send(all_have_it, rank); });
     } else {
-        receive(invitation, ranks[0]);
-        memory = attach(invitation, size);
-        const bool is_ours = memory != nullptr &&
-                             std::memcmp(memory, &invitation.proof, sizeof invitation.proof) == 0;
+        receive(segment_name, ranks[0]);
+        memory = attach(segment_name, size);
+        const bool is_ours = memory != nullptr && std::memcmp(memory, &segment_name.proof,
+                                                              sizeof segment_name.proof) == 0;
         send(is_ours ? 1 : 0, ranks[0]);
         receive(all_have_it, ranks[0]);
     }

@@ -1,4 +1,4 @@
-// One sequence of trace records, and its bounded buffer. docs/formats.md is the specification.
+// One sequence of trace records, and its bounded buffer. docs/trace-format.md is the specification.
 //
 // A stream has one writer at a time. Any thread may store what that writer has published.
 #pragma once
