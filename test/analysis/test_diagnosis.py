@@ -7,12 +7,13 @@ earlier releases.
 
 import re
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import MadeUp
+from made_up import MadeUp, write_snapshots
 
 import peerscope
 import synthetic
@@ -237,3 +238,29 @@ def test_a_second_is_charged_once(tmp_path_factory, useful, queued, size, messag
     assert min(losses.values()) >= -1e-9
     assert sum(costs) <= sum(losses.values()) + 1e-6 == pytest.approx(10)
     assert all(0 <= factor <= 1 for factor in vars(efficiencies(job)).values())
+
+
+@pytest.mark.parametrize("nodes", [["a"] * 3, ["a", "b", "c"]])
+@pytest.mark.parametrize(
+    ("starts", "ends", "first"),
+    [((0, 2, 0), (9, 9, 9), [0, 1, 2]), ((0, 0, 0), (9, 7, 9), [1])],
+    ids=["one started late", "one crashed"],
+)
+def test_a_rank_is_blamed_only_if_it_really_ended_first(report, nodes, starts, ends, first):
+    job = MadeUp(3, nodes).ring(8)
+    snapshots = []
+    for rank, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        job.facts[rank] = ["ended=1"]
+        header = {"started": synthetic.STARTED + start * 10**9, "seconds": end - start}
+        snapshots.append(job.snapshot(rank, state=synthetic.RUNNING, **header))
+    assert report(write_snapshots(snapshots))["diagnosis"][0]["ranks"] == first
+
+
+def test_a_slow_start_is_not_told_to_name_the_pml_that_it_names():
+    job = peerscope.load(stored("start-up.late-rank.1"))
+    samples = job.timing.samples
+    processes = replace(samples.processes, before_init=0 * samples.processes.before_init)
+    timing = replace(job.timing, samples=replace(samples, processes=processes))
+    for parameters, is_advised in (({}, True), ({"pml": "ob1"}, False)):
+        slow = replace(job, timing=timing, set_up=replace(job.set_up, parameters=parameters))
+        assert ("--mca pml ob1" in diagnose(slow)[0].advice) == is_advised

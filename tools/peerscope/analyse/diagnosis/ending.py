@@ -51,14 +51,21 @@ def _stopped(job: Job, ranks: list[int]) -> Diagnosis:
     return Diagnosis("incomplete", "Incomplete", ranks, evidence, advice)
 
 
-def _first_to_end(job: Job) -> list[int]:
-    """Ranks that ended well before the last did. Each is timed by its own clock."""
-    ages = {rank: seen.seconds for rank, seen in job.unfinished.items()}
-    ended = {rank: age for rank, age in ages.items() if job.unfinished[rank].ended}
-    if not ended or max(ages.values()) - min(ended.values()) < _EARLIER_SECONDS:
+def _ended_early(job: Job, moments: dict[int, float]) -> list[int]:
+    ended = {rank: moment for rank, moment in moments.items() if job.unfinished[rank].ended}
+    if not ended or max(moments.values()) - min(ended.values()) < _EARLIER_SECONDS:
         return []
     early = min(ended.values()) + _EARLIER_SECONDS / 2
-    first = [rank for rank, age in ended.items() if age < early]
+    return [rank for rank, moment in ended.items() if moment < early]
+
+
+def _first_to_end(job: Job) -> list[int]:
+    """Ranks that ended well before the last did."""
+    first = _ended_early(job, {rank: seen.taken for rank, seen in job.unfinished.items()})
+    # Hosts' clocks may differ. Ages alone would blame a rank that only started late.
+    if len(job.nodes) > 1:
+        young = set(_ended_early(job, {r: seen.seconds for r, seen in job.unfinished.items()}))
+        first = [rank for rank in first if rank in young]
     # A launcher that ends a hung job may also take its time between the ranks.
     calls = (job.unfinished[rank].call for rank in first)
     return [] if all(c and c.inside and c.seconds >= STUCK_SECONDS for c in calls) else first

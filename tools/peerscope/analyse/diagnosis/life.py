@@ -7,6 +7,7 @@ import numpy as np
 from peerscope.analyse.code import code_of
 from peerscope.analyse.diagnosis.entry import Diagnosis, agreeing, listed
 from peerscope.analyse.diagnosis.places import in_place, located, place_of
+from peerscope.analyse.diagnosis.spelling import Spelling
 from peerscope.analyse.loss_tree import LossTree
 from peerscope.model import Job
 from peerscope.model.stacks import EMPTY, StackState
@@ -61,10 +62,11 @@ def start_up(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
         )
     else:
         evidence = f"MPI_Init itself takes {duration(whole - before.max())}."
-        advice = (
-            "Do more work in each launch, and leave out the transports that Open MPI tries in "
-            "vain, by naming the one that it uses."
-        )
+        advice = "Do more work in each launch"
+        if "pml" not in job.set_up.parameters and job.set_up.pml:
+            named = Spelling.of(job).parameters({"pml": job.set_up.pml})
+            advice += f", and keep Open MPI from trying other transports with {named}"
+        advice += "."
     # What all ranks do alike is shortened only down to a usual start.
     yield Diagnosis(
         "start-up",
