@@ -25,7 +25,12 @@ def named_in_month(slow: str, seed: int) -> set[str]:
             for path in job.write(spool):
                 os.chown(path, FIRST_USER + user, -1)
         command = peerscope("site", "report", spool, "--by=node", "--format=json")
-        return {one["name"] for one in json.loads(subprocess.check_output(command))["groups"]}
+        return {
+            one["name"]
+            for one in json.loads(subprocess.run(command, capture_output=True, check=True).stdout)[
+                "groups"
+            ]
+        }
 
 
 def main() -> None:

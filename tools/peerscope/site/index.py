@@ -21,12 +21,14 @@ from peerscope.model.site import UNKNOWN_APPLICATION, Grouping, JobSummary
 from peerscope.site.cleaning import clean_version_1
 from peerscope.site.folders import NO_ROOM, has_room, require_owner
 from peerscope.spool import SpooledJob
-from peerscope.wording import printable
+from peerscope.wording import USE_NAMES, printable
 
 FORMAT_VERSION = 3
 SUMMARY_COLUMNS = [
     one.name for one in fields(JobSummary) if one.name not in ("causes", "by_node", "by_library")
 ]
+# A column for each, since rows for each would make a report three times as slow.
+USE_COLUMNS = list(USE_NAMES)
 
 # The tasks of a Slurm array take turns to write.
 _PATIENCE_SECONDS = 600
@@ -63,13 +65,12 @@ _TABLES = [
         for by in get_args(Grouping)
     ),
 ]
-_SINCE_VERSION_2 = [
-    "ALTER TABLE jobs ADD COLUMN uses TEXT NOT NULL DEFAULT '{}'",
-    """CREATE TABLE use_totals (
-        grouping TEXT, day TEXT, name TEXT, use TEXT, core_hours REAL,
-        PRIMARY KEY (grouping, day, name, use)) WITHOUT ROWID""",
-]
+_SINCE_VERSION_2 = "ALTER TABLE jobs ADD COLUMN uses TEXT NOT NULL DEFAULT '{}'"
 _SINCE_VERSION_3 = [
+    "DROP TABLE IF EXISTS use_totals",
+    f"""CREATE TABLE use_totals (
+        grouping TEXT, day TEXT, name TEXT, {", ".join(f"{use} REAL" for use in USE_COLUMNS)},
+        PRIMARY KEY (grouping, day, name)) WITHOUT ROWID""",
     """CREATE TABLE IF NOT EXISTS nodes (
         job INTEGER REFERENCES jobs ON DELETE CASCADE, node TEXT, core_hours REAL NOT NULL,
         slowness REAL, failed_first INTEGER NOT NULL, chance REAL NOT NULL,
@@ -79,7 +80,7 @@ _SINCE_VERSION_3 = [
         PRIMARY KEY (job, path)) WITHOUT ROWID""",
     # The runs that are still there are read again.
     "UPDATE jobs SET signature = '' WHERE file NOT NULL",
-    "UPDATE days SET changed = NULL",
+    "UPDATE days SET changed = NULL, is_summed = 0",
 ]
 
 
@@ -241,9 +242,10 @@ def sum_day(index: sqlite3.Connection, day: str) -> None:
             FROM jobs JOIN causes ON job = id WHERE day = ? GROUP BY +{by}, code""",
             (by, day),
         )
+        uses = ", ".join(f"sum(json_extract(uses, '$.{use}'))" for use in USE_COLUMNS)
         index.execute(
-            f"""INSERT INTO use_totals SELECT ?, day, {by}, key, total(value)
-            FROM jobs, json_each(uses) WHERE day = ? GROUP BY +{by}, key""",
+            f"INSERT INTO use_totals SELECT ?, day, {by}, {uses} FROM jobs WHERE day = ? "
+            f"GROUP BY +{by}",
             (by, day),
         )
     index.execute("UPDATE days SET is_summed = 1 WHERE day = ?", (day,))
@@ -271,14 +273,13 @@ def _bring_up_to_date(index: sqlite3.Connection) -> None:
     with transaction(index):
         version = version_of(index)  # another process may have been first
         if version == 0:
-            for statement in (*_TABLES, *_SINCE_VERSION_2):
+            for statement in (*_TABLES, _SINCE_VERSION_2):
                 index.execute(statement)
         elif version == 1:
             clean_version_1(index)
             # An upgrade that was killed before its end has got this far already.
             if not index.execute("PRAGMA table_info(use_totals)").fetchall():
-                for statement in _SINCE_VERSION_2:
-                    index.execute(statement)
+                index.execute(_SINCE_VERSION_2)
         for statement in _SINCE_VERSION_3 if version < FORMAT_VERSION else ():
             index.execute(statement)
         if version != 1:

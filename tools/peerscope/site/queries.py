@@ -21,7 +21,7 @@ from peerscope.model.site import (
     SiteReport,
     Totals,
 )
-from peerscope.site.index import SUMMARY_COLUMNS
+from peerscope.site.index import SUMMARY_COLUMNS, USE_COLUMNS
 from peerscope.spool import day_folder
 
 WORST_JOBS = 20
@@ -88,10 +88,12 @@ class _Questions:
         ):
             causes[name].append(cause)
         uses: dict[str, dict[str, float]] = defaultdict(dict)
-        for name, use, hours in self._rows(
-            f"SELECT name, use, sum(core_hours) FROM use_totals WHERE {_CHOSEN} GROUP BY name, use"
+        of_uses = ", ".join(f"sum({use})" for use in USE_COLUMNS)
+        for name, *hours in self._rows(
+            f"SELECT name, {of_uses} FROM use_totals WHERE {_CHOSEN} GROUP BY name"
         ):
-            uses[name][use] = hours
+            pairs = zip(USE_COLUMNS, hours, strict=True)
+            uses[name] = {use: one for use, one in pairs if one is not None}
         rows = self._rows(
             f"SELECT name, {_SUMS} FROM totals WHERE {_CHOSEN} GROUP BY name "
             "ORDER BY sum(lost_core_hours) DESC, sum(core_hours) DESC, name"

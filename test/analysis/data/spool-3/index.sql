@@ -57,8 +57,8 @@ INSERT INTO "totals" VALUES('user','2026-11-02','root',1,0,0,4.0,1.5,1.5,0.0);
 INSERT INTO "totals" VALUES('user','2026-11-03','root',1,0,0,16.0,0.8,0.0,0.0);
 INSERT INTO "totals" VALUES('user','2026-12-29','root',2,1,2,7.04007953444444386364e-03,0.0,0.0,7.0240823422222219835e-03);
 CREATE TABLE use_totals (
-        grouping TEXT, day TEXT, name TEXT, use TEXT, core_hours REAL,
-        PRIMARY KEY (grouping, day, name, use)) WITHOUT ROWID;
+        grouping TEXT, day TEXT, name TEXT, start_up REAL, computing REAL, files REAL, kernel REAL, asleep REAL, mpi REAL, mpi_io REAL, processor_wait REAL, stopped REAL, finished REAL, shut_down REAL, unused REAL,
+        PRIMARY KEY (grouping, day, name)) WITHOUT ROWID;
 CREATE INDEX worst ON jobs (lost_core_hours, core_hours, day);
 CREATE INDEX worst_by_application ON jobs (application, lost_core_hours, core_hours, day);
 CREATE INDEX worst_by_user ON jobs (user, lost_core_hours, core_hours, day);
