@@ -34,9 +34,11 @@ def test_the_tutorial_leads_from_cause_to_proof(prefix, tmp_path):
     (area,) = set(re.findall(r"The area is about (\S+)\.", done.stdout))
     assert float(area) == pytest.approx(AREA, abs=0.01)
     assert "Imbalance" in (tmp_path / "before.html").read_text()
-    assert imbalance("before")[0]["ranks"] == [0]
-    place = re.search(r"between its calls of .*?\)", " ".join(TUTORIAL.read_text().split()))[0]
-    assert place in imbalance("followed")[0]["advice"]
+    found = imbalance("before")[0]
+    assert (found["ranks"], Path(found["where"]["file"]).name) == ([0], "mandelbrot.c")
+    source = (tmp_path / "mandelbrot.c").read_text().splitlines()
+    start = next(n for n, line in enumerate(source) if line.startswith("static int is_inside"))
+    assert start < found["where"]["line"] <= source.index("}", start)
     assert report("after")["efficiency"]["load_balance"] > 0.7
     assert report("before")["efficiency"]["load_balance"] < 0.6
     assert "same in their counts" in done.stdout

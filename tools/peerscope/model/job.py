@@ -33,6 +33,7 @@ PLACEMENT_UNCHECKED = f"Placement was not checked: {NO_PARTITIONER}."
 # Up to so many counters, the diagnosis tries other placements.
 MOST_PLACED_ROWS = 1_000_000
 TOO_LARGE_TO_PLACE = "Placement was not checked in so large a run: `peerscope place` does that."
+SAMPLED_RANKS = "Functions and figures over time are those of"
 
 Facts = Mapping[str, Sequence[str]]
 By = Literal["rank", "node"]
@@ -132,7 +133,7 @@ class Job:
             TOO_LARGE_TO_PLACE,
             *([] if "collective" in kinds else [NOT_TURNED]),
         ]
-        return [one for one in self.caveats if one not in beside]
+        return [one for one in self.caveats if not one.startswith((SAMPLED_RANKS, *beside))]
 
     def why_no_times(self, otherwise: str) -> str:
         """The cause and cure if times were asked for and all are missing."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from peerscope.model.arrays import Floats, Ints, compact
+from peerscope.model.job import SAMPLED_RANKS
 from peerscope.model.tables import UNKNOWN
 
 MOST_IN_DETAIL = 4096
@@ -61,6 +62,6 @@ def caveats(stand_in: Ints | None) -> Iterator[str]:
     if stand_in is not None:
         count = np.count_nonzero(stand_in == np.arange(len(stand_in)))
         yield (
-            f"Functions and the course over time are those of {count:,} ranks, each weighted for "
+            f"{SAMPLED_RANKS} {count:,} ranks, each weighted for "
             "others that spent their time alike. Counts and each rank's times are whole."
         )
