@@ -40,7 +40,7 @@ CASES = {
 
 def commands(run: Path, case: Case) -> None:
     page = run.with_name("report.html")
-    for name, words in (("first screen", ()), ("page", ("-o", page))):
+    for name, words in (("first screen", []), ("page", ["-o", str(page)])):
         cost = min(
             (measure(*PEERSCOPE, "report", run, *words) for _ in range(3)),
             key=lambda one: one.seconds,
@@ -49,14 +49,15 @@ def commands(run: Path, case: Case) -> None:
         print(f"  {name:13}{cost}  {verdict(met)}", flush=True)
     size = page.stat().st_size
     print(f"  the page has {size / 1e6:.1f} MB  {verdict(size < MOST_PAGE_BYTES)}")
-    for name, words in (
+    others: tuple[tuple[str, tuple[str | Path, ...]], ...] = (
         ("JSON", ("report", run, "--format", "json")),
         ("matrix", ("matrix", run)),
         ("diff", ("diff", run, run)),
         ("top", ("top", run, "--once")),
         ("postmortem", ("postmortem", run)),
-    ):
-        cost = measure(*PEERSCOPE, *words)
+    )
+    for name, arguments in others:
+        cost = measure(*PEERSCOPE, *arguments)
         print(f"  {name:13}{cost}  {verdict(cost.peak_bytes < case.bytes)}", flush=True)
 
 

@@ -81,7 +81,7 @@ def compare(name: str, folder: Path, theirs: Mapping[str, float], of_python: boo
     job = peerscope.load(folder / "run")
     assert job.stacks is not None
     assert job.run_seconds is not None
-    code = Code(job.stacks)
+    code = Code(job.stacks, job.node_of_rank)
     ours = own_shares(code, of_python)
     print(f"\n{name}, {job.run_seconds:.0f} s: percent of the running time, theirs and ours")
     top = [

@@ -93,13 +93,14 @@ def _stack_times(seconds: int, work: int, variant: int) -> bytes:
     """`kernel_0` has half of the computing."""
     _, computing, waiting = _tree()
     others = np.random.default_rng(variant).choice(computing[3:], _ROWS_OF_KERNELS)
+    parts: list[tuple[float, list[int]]] = [
+        (work / 2, [computing[0]] * SLICES),
+        (work / 2, others.tolist()),
+        (seconds - work, [waiting] * SLICES),
+    ]
     return b"".join(
         synthetic_stacks.time_rows(time / len(stacks), stacks, np.arange(len(stacks)) % SLICES, 0)
-        for time, stacks in (
-            (work / 2, [computing[0]] * SLICES),
-            (work / 2, others),
-            (seconds - work, [waiting] * SLICES),
-        )
+        for time, stacks in parts
     )
 
 
