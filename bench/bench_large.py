@@ -40,7 +40,8 @@ CASES = {
 
 def commands(run: Path, case: Case) -> None:
     page = run.with_name("report.html")
-    for name, words in (("first screen", []), ("page", ["-o", str(page)])):
+    outputs: dict[str, list[str]] = {"first screen": [], "page": ["-o", str(page)]}
+    for name, words in outputs.items():
         cost = min(
             (measure(*PEERSCOPE, "report", run, *words) for _ in range(3)),
             key=lambda one: one.seconds,
