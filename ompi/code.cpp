@@ -74,10 +74,10 @@ Code look_up(Site address) {
         code.traits |= Code::binding;
         code.purpose = purpose_of(name);
         // A routine's form for large counts has no name of its own here.
-        const std::size_t length = std::strlen(name);
+        const int length = static_cast<int>(std::strlen(name));
         const bool is_large = length > 2 && same_text(name + length - 2, "_c");
-        code.routine =
-            ledger().cause_named(Text("MPI_").append(name, length - (is_large ? 2 : 0)).c_str());
+        const int kept = is_large ? length - 2 : length;
+        code.routine = ledger().cause_named(Text().format("MPI_%.*s", kept, name).c_str());
     }
     // Linked into libmpi, ours differ from its waits and sends by exporting no name.
     if (info.dli_fbase == library_bases[2] && symbol[0] == '\0') code.traits |= Code::own;

@@ -63,6 +63,13 @@ def test_the_node_of_rank_0_is_not_named_nor_one_that_a_single_user_finds_slow(
 
 
 @needs_root
+def test_the_extra_work_of_rank_0s_node_hides_no_slow_one(site):
+    useful = [3500] * 2 + [2300] * 2 + [2000] * 2
+    write_jobs({}, nodes=["a", "b", "c"], useful=useful)
+    assert [(one["name"], round(one["slowness"], 2)) for one in named(site)] == [("b", 0.15)]
+
+
+@needs_root
 @pytest.mark.parametrize(("rank", "names"), [(5, ["c"]), (0, [])])
 def test_a_node_that_keeps_crashing_first_is_named(site, rank, names):
     write_jobs({}, killed=True, crashed=rank)

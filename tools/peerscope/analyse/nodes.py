@@ -27,16 +27,18 @@ _FEWEST_JOBS, _FEWEST_FAILURES = 4, 3
 # Of naming any healthy node, for each of the two signs.
 _RISK = 0.01
 # A node's few jobs may agree by chance, so the spread of all nodes counts as so many more.
-_POOLED_JOBS = 4
+_POOLED_JOBS = 12
 
 
 def nodes_of(job: Job, core_hours: float) -> list[NodeOfJob]:
-    """The node of rank 0 is not judged: it has more to do, and reports the errors."""
+    """The node of rank 0 is left out: it has more to do, and reports the errors."""
     if not job.nodes or job.node_of_rank.min() < 0:
         return []
     count, first = len(job.nodes), int(job.node_of_rank[0])
     hours = np.bincount(job.node_of_rank, minlength=count) * core_hours / job.ranks
-    slowness = _slowness(job) if count > 1 else np.full(count, np.nan)
+    slowness, others = np.full(count, np.nan), np.arange(count) != first
+    if count > 2:
+        slowness[others] = _slowness(_seconds_by_function(job)[others])
     failed = {
         int(node)
         for one in diagnose(job)
@@ -58,13 +60,18 @@ def nodes_of(job: Job, core_hours: float) -> list[NodeOfJob]:
     ]
 
 
-def _slowness(job: Job) -> Floats:
+def _medians_of_others(values: Floats) -> Floats:
+    """For each row, by column."""
+    ordered, place = np.sort(values, axis=0), values.argsort(axis=0).argsort(axis=0)
+    middles = ((len(values) - 2) // 2, (len(values) - 1) // 2)
+    low, high = (np.where(place <= at, ordered[at + 1], ordered[at]) for at in middles)
+    medians: Floats = (low + high) / 2
+    return medians
+
+
+def _slowness(seconds: Floats) -> Floats:
     """The logarithm of each node's time over its peers', in the functions that both run."""
-    seconds = _seconds_by_function(job)
-    if len(seconds) == 2:
-        usual = seconds[::-1]
-    else:
-        usual = np.broadcast_to(np.median(seconds, axis=0), seconds.shape)
+    usual = _medians_of_others(seconds)
     is_shared = (seconds <= _OTHER_WORK * usual) & (usual <= _OTHER_WORK * seconds)
     own, theirs = ((one * is_shared).sum(axis=1) for one in (seconds, usual))
     is_enough = theirs >= np.maximum(usual.sum(axis=1) / 2, NOTABLE_SECONDS)
@@ -88,15 +95,10 @@ def _seconds_by_function(job: Job) -> Floats:
     else:
         ranks = rank = breakdown.ranks
         time, function = breakdown.of("computing"), np.zeros(len(rank), np.int64)
-    # Rank 0 stands for its node only if it is alone there.
-    counts = np.ones(job.ranks)
-    counts[0] = (job.node_of_rank == job.node_of_rank[0]).sum() == 1
     width = _MOST_FUNCTIONS + 1
     cell = job.node_of_rank[rank].astype(np.int64) * width + function
-    sums = float_sums(cell, time * counts[rank], count * width).reshape(count, width)
-    means: Floats = (
-        sums / float_sums(job.node_of_rank[ranks], counts[ranks], count).clip(1)[:, None]
-    )
+    sums = float_sums(cell, time, count * width).reshape(count, width)
+    means: Floats = sums / np.bincount(job.node_of_rank[ranks], minlength=count).clip(1)[:, None]
     return means
 
 
