@@ -23,7 +23,9 @@ def with_times(computing, seconds, per_node):
     known = {"rank": ranks, "elapsed": elapsed, "observed": elapsed, "busy_threads": zeros + 1}
     usage = Usage(*(known.get(one.name, zeros) for one in fields(Usage)))
     spent = Spent(ranks, zeros, zeros, zeros, in_mpi, zeros)
-    timing = Timing(spent, usage, Course(ranks, elapsed, in_mpi, *[zeros] * 4), [""])
+    timing = Timing(
+        spent, usage, Course(ranks, elapsed, in_mpi, *[zeros] * 4), [""], None, usage, ranks
+    )
     job = sparse(MadeUp(len(ranks)).add(0, 1, 8))
     names = [f"cn{node:03}" for node in range(nodes)]
     return replace(job, timing=timing, nodes=names, node_of_rank=ranks % nodes, caveats=[])

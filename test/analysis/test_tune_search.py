@@ -46,9 +46,9 @@ def test_a_change_is_written_for_the_launcher(command, change, result):
 
 
 @pytest.fixture
-def tuned(monkeypatch):
+def tuned(monkeypatch, tmp_path):
     """Searches a job of 10 s whose cures save what their titles say."""
-    job = peerscope.load(MadeUp(2).ring(8).write())
+    job = peerscope.load(MadeUp(2).ring(8).write(tmp_path))
 
     def search_among(savings, noise, seed=0, first_run=10):
         draw, runs = random.Random(seed), []

@@ -1,4 +1,4 @@
-"""Records packed here as docs/waits.md lays them out, which pins the format."""
+"""Records packed here as spec/stored.txt lays them out, which pins the format."""
 
 import struct
 from pathlib import Path
@@ -12,7 +12,7 @@ from peerscope.errors import PeerscopeError
 from peerscope.read.critical_path import read_critical_path
 from peerscope.snapshots import Snapshot
 
-NAMES = ["", "MPI_Recv"]
+NAMES = ("", "MPI_Recv")
 SECOND = 10**9
 
 

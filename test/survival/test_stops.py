@@ -46,7 +46,8 @@ def test_a_stop_of_the_whole_job_is_no_part_of_its_run(all_stopped):
     rest = breakdown["seconds"] - uses["start_up"] - uses["shut_down"] - length
     assert report["run_seconds"] == pytest.approx(rest, abs=SLACK)
     assert report["time"]["elapsed_seconds"] == pytest.approx(rest, abs=SLACK)
-    assert all(one.get("seconds_lost", 0) <= rest + SLACK for one in report["diagnosis"])
+    lost = sum(one.get("seconds_lost", 0) for one in report["diagnosis"])
+    assert lost <= breakdown["seconds"] - length + SLACK
     assert "The whole job was stopped for" in " ".join(job.cli("report").split())
 
 

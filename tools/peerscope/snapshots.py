@@ -55,7 +55,7 @@ class Snapshot:
     started: int  # nanoseconds since 1970
     taken: int
     facts: Mapping[str, Sequence[str]]
-    names: Sequence[str]
+    names: tuple[str, ...]
     sections: dict[int, bytes]  # those that make a `Record`
     others: Sequence[tuple[int, bytes]]
 
@@ -163,7 +163,7 @@ def newer_format(path: Path, version: int) -> PeerscopeError:
 
 
 @lru_cache(maxsize=256)
-def strings_in(section: bytes) -> Sequence[str]:
+def strings_in(section: bytes) -> tuple[str, ...]:
     """The NUL-ended strings of a section."""
     return tuple(section.decode(errors="backslashreplace").split("\0")[:-1])
 

@@ -273,7 +273,7 @@ class Traffic:
         spreads, weights = self.spreads, self.spreads.values(value)
         inside, repeats = np.flatnonzero(self.members >= 0), self._repeats
         # Incoming spreads fill a second matrix below the first, which is then turned round.
-        line = spreads.rank + spreads.incoming * self.size
+        line = spreads.rank + spreads.incoming.astype(np.int64) * self.size
         total = sparse.csr_array((2 * self.size, self.size), dtype=np.int64)
         for level, rows, blocks in _aligned_blocks(spreads.start, spreads.stop):
             count = (len(self.members) >> level) + 1

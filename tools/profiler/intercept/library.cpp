@@ -134,7 +134,8 @@ void* find_symbol(const char* name) {
 
 bool attach_library() {
     if (mpi_handle == nullptr) {
-        const void* landmark = find_symbol("PMPI_Get_library_version");
+        // One that nothing else has reason to define.
+        const void* landmark = find_symbol("PMPI_Type_get_true_extent");
         if (landmark == nullptr) return false;
         void* handle = dlopen(object_at(landmark).dli_fname, RTLD_LAZY | RTLD_NOLOAD);
         const bool is_readable = handle != nullptr && dlsym(handle, "ompi_mpi_init") != nullptr &&
