@@ -114,10 +114,13 @@ def stencil(shape: Sequence[int], reach: int = 3, seed: int | None = None) -> ND
     return neighbours
 
 
-def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = True) -> None:
+def write_stencil(
+    run: Path, shape: Sequence[int], per_node: int = 128, timed: bool = True, hung: bool = False
+) -> None:
     """A halo exchange with 26 neighbours, a broadcast, and Allreduce by recursive doubling.
 
     If `timed`, it has all that the default mode stores: each rank computes for 90 to 100 s.
+    If also `hung`, it was killed while all waited in MPI_Allreduce for rank 1.
     """
     neighbours = stencil(shape)
     ranks = len(neighbours)
@@ -136,7 +139,7 @@ def write_stencil(run: Path, shape: Sequence[int], per_node: int = 128, timed: b
             sizes(STEPS, size, peers, USER) + sizes(STEPS, 8, partners, INTERNAL),
         )
 
-    _write(run, ranks, per_node, map(counts, range(ranks)), timed)
+    _write(run, ranks, per_node, map(counts, range(ranks)), timed, hung)
 
 
 def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
@@ -158,7 +161,12 @@ def write_all_to_all(run: Path, ranks: int, per_node: int = 128) -> None:
 
 
 def _write(
-    run: Path, ranks: int, per_node: int, counts: Iterator[tuple[bytes, bytes]], timed: bool
+    run: Path,
+    ranks: int,
+    per_node: int,
+    counts: Iterator[tuple[bytes, bytes]],
+    timed: bool,
+    hung: bool = False,
 ) -> None:
     from synthetic_node import write_node  # which builds on this module
 
@@ -168,7 +176,7 @@ def _write(
         return
     folder = _job_folder(run)
     for node, first in enumerate(range(0, ranks, per_node)):
-        write_node(folder, node, ranks, first, list(itertools.islice(counts, per_node)))
+        write_node(folder, node, ranks, first, list(itertools.islice(counts, per_node)), hung)
 
 
 def write_ranks(run: Path, ranks: int, seconds: float, each: Iterable[Rank]) -> None:
@@ -178,7 +186,7 @@ def write_ranks(run: Path, ranks: int, seconds: float, each: Iterable[Rank]) -> 
             file.write(final_snapshot(rank, ranks, seconds, one))
 
 
-def final_snapshot(rank: int, ranks: int, seconds: float, one: Rank) -> bytes:
+def final_snapshot(rank: int, ranks: int, seconds: float, one: Rank, state: int = FINAL) -> bytes:
     sections = {
         FACTS: strings([f"node={node_name(one.node)}", *one.facts]),
         NAMES: strings(_NAMES),
@@ -186,7 +194,7 @@ def final_snapshot(rank: int, ranks: int, seconds: float, one: Rank) -> bytes:
         COMMUNICATORS: communicator(1, 0, 1, 0, rank) + communicator(2 + rank, 0, 2, 0, 0),
         **one.sections,
     }
-    return snapshot(rank, ranks, sections.items(), seconds=seconds)
+    return snapshot(rank, ranks, sections.items(), state, seconds=seconds)
 
 
 def node_name(node: int) -> str:

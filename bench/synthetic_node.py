@@ -12,10 +12,20 @@ import synthetic_stacks
 from synthetic_stacks import SLICES, At
 
 SUMMARY_TYPE = 4
-SUMMARY, LIFE, USES, PROCESS, LONG_WAITS, ALGORITHMS = 33, 38, 39, 41, 42, 43
+LAST_CALLS, SUMMARY, LIFE, USES, PROCESS, LONG_WAITS, ALGORITHMS = 32, 33, 38, 39, 41, 42, 43
 INTERVAL = 10
 _MOMENTS, _KERNELS, _ROWS_OF_KERNELS = 32, 60, 100
 _LIBMPI = "/usr/lib/libmpi.so.40"
+_STEP = (At("main", file="main.c", line=9), At("step"))
+_WAITING = (
+    *_STEP,
+    *(
+        At(name, _LIBMPI)
+        for name in ("PMPI_Allreduce", "ompi_request_default_wait", "opal_progress")
+    ),
+)
+_IN_A_COLLECTIVE = 1 | 8 | 64
+ABSENT_RANK = 1
 
 
 def work_of(rank: int) -> int:
@@ -24,7 +34,12 @@ def work_of(rank: int) -> int:
 
 
 def write_node(
-    folder: Path, node: int, ranks: int, first: int, counts: Sequence[tuple[bytes, bytes]]
+    folder: Path,
+    node: int,
+    ranks: int,
+    first: int,
+    counts: Sequence[tuple[bytes, bytes]],
+    hung: bool,
 ) -> None:
     """`counts` has the traffic and the histograms of each of its ranks."""
     seconds, own = 100 + ranks.bit_length(), range(first, first + len(counts))
@@ -34,9 +49,16 @@ def write_node(
     for rank, (tallies, sizes) in zip(own, counts, strict=True):
         sections = {synthetic.TALLIES: tallies, synthetic.SIZES: sizes}
         sections |= _times(seconds, work_of(rank))
-        one = synthetic.Rank(node, [*facts[1:], *_set_up(rank, own)], sections)
-        snapshots.append(synthetic.final_snapshot(rank, ranks, seconds, one))
-    snapshots.append(synthetic_stacks.last_snapshot({first: []}, ranks))
+        if hung and rank != ABSENT_RANK:
+            age = (seconds - work_of(rank)) * 10**9 - rank
+            call = (b"MPI_Allreduce", age, _IN_A_COLLECTIVE, 0, -1, 0)
+            sections[LAST_CALLS] = struct.pack("<40sqI3i", *call)
+        ending = ["ended=1", f"process={1000 + 3 * rank}"] if hung else []
+        one = synthetic.Rank(node, [*facts[1:], *_set_up(rank, own), *ending], sections)
+        state = synthetic.RUNNING if hung else synthetic.FINAL
+        snapshots.append(synthetic.final_snapshot(rank, ranks, seconds, one, state))
+    last = {rank: [(_STEP if rank == ABSENT_RANK else _WAITING, 0)] for rank in own}
+    snapshots.append(synthetic_stacks.last_snapshot(last if hung else {first: []}, ranks))
     rows = {rank: _stack_times(seconds, work_of(rank), rank % 7) for rank in own}
     snapshots.append(synthetic_stacks.times_snapshot(_tree()[0], rows, ranks, seconds))
     name = folder / f"node-{synthetic.node_name(node)}"
@@ -77,14 +99,13 @@ def _times(seconds: int, work: int) -> dict[int, bytes]:
 @cache
 def _tree() -> tuple[dict[int, bytes], list[int], int]:
     """Its sections, the stacks that compute, and the one that waits."""
-    tables, step = synthetic_stacks.Tables(), [At("main", file="main.c", line=9), At("step")]
+    tables = synthetic_stacks.Tables()
     computing = [
-        tables.stack([*step, At(f"phase_{n % 6}"), At(f"kernel_{n}", file="kernels.c", line=line)])
+        tables.stack([*_STEP, At(f"phase_{n % 6}"), At(f"kernel_{n}", file="kernels.c", line=line)])
         for n in range(_KERNELS)
         for line in range(20 * n + 1, 20 * n + 4)
     ]
-    inner = ["PMPI_Allreduce", "ompi_request_default_wait", "opal_progress"]
-    waiting = tables.stack([*step, *(At(name, _LIBMPI) for name in inner)])
+    waiting = tables.stack(_WAITING)
     return tables.sections(), computing, waiting
 
 

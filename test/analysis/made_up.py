@@ -1,5 +1,6 @@
 """Small jobs, described call by call and written as run folders."""
 
+import struct
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +8,13 @@ from typing import NamedTuple
 import synthetic
 import synthetic_stacks
 from synthetic import EVERY_PEER, FINAL, PHASE, USER
+
+LAST_CALLS, PENDING = 32, 37
+INSIDE, HAS_PEER, HAS_TAG, HAS_COMMUNICATOR, SENDS, RECEIVES, COLLECTIVE, WAITS = (
+    1 << bit for bit in range(8)
+)
+_MESSAGE = HAS_PEER | HAS_TAG | HAS_COMMUNICATOR
+SEND, RECEIVE = _MESSAGE | SENDS, _MESSAGE | RECEIVES
 
 
 class Comm(NamedTuple):
@@ -48,6 +56,17 @@ class MadeUp:
         """Each rank is in MPI for all but its `useful` seconds."""
         for rank, own in enumerate(useful):
             self.sections[rank, None] += synthetic.times(seconds, seconds - own, queued).items()
+        return self
+
+    def calling(self, rank, routine, flags, peer=-1, tag=0, seconds=30, requests=()):
+        """Its only thread is inside that call. A request is flags, a peer and a tag."""
+        call = (routine.encode(), int(seconds * 1e9), INSIDE | flags, 0, peer, tag)
+        rows = (struct.pack("<IIiiiI", 0, one[0], 0, *one[1:], len(requests)) for one in requests)
+        self.sections[rank, None] += [
+            (LAST_CALLS, struct.pack("<40sqIiii", *call)),
+            (PENDING, b"".join(rows)),
+        ]
+        self.facts[rank].append("ended=1")
         return self
 
     def sampled(self, rank, frames, seconds, state=0, parts=(0,)):

@@ -1,18 +1,16 @@
 """The page on wide and narrow screens, on paper and in a notebook."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from made_up import Comm, MadeUp
+from made_up import RECEIVE, Comm, MadeUp
 from made_up_large import all_waiting_for, with_times
 from pages import BROKEN_WORDS, count_of, on_paper, pixels
 
 from peerscope import load
 from peerscope.cli.main import main
-from peerscope.model.progress import Call, CallFlag, LastSeen
 from peerscope.render.blocks import Number, Table
 from peerscope.render.html import render_html
+from synthetic import RUNNING
 
 pytestmark = pytest.mark.slow
 
@@ -53,12 +51,11 @@ def test_one_slow_rank_shows_among_100000(show):
 
 
 def test_a_dead_jobs_last_calls_are_on_its_first_screen(show):
-    def receiving(peer):
-        call = Call("MPI_Recv", CallFlag.INSIDE | CallFlag.RECEIVES, 30.0, peer, 17, "ring")
-        return LastSeen(31.0, 0.0, True, 1.0, calls=[call])
-
-    job = load(MadeUp(2).ring(8).write())
-    page = show(replace(job, unfinished={0: receiving(1), 1: receiving(0)}))
+    job = MadeUp(2).ring(8)
+    job.world = Comm("ring", (0, 1))
+    for rank in range(2):
+        job.calling(rank, "MPI_Recv", RECEIVE, peer=1 - rank, tag=17)
+    page = show(load(job.write(state=RUNNING, seconds=31)))
     assert page.is_in_view("#section-last-calls")
     assert page.each("#section-last-calls td")[:6] == [
         "0",

@@ -56,7 +56,7 @@ def _collective(job: Job, one: StuckCollective) -> str:
     absent, inside = rank_list(one.absent).capitalize(), rank_list(one.inside)
     if one.routine == "MPI_Init":
         return f"{absent} never entered the MPI_Init that holds {inside}."
-    state = f" It {_state(job, one.absent[0])}." if len(one.absent) == 1 else ""
+    state = f" It {_state(job, int(one.absent[0]))}." if len(one.absent) == 1 else ""
     if one.never_entered:
         return f"{absent} never entered the {where} that holds {inside}.{state}"
     return f"{absent} had not entered, or had already left, the {where} that holds {inside}.{state}"

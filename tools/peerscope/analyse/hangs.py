@@ -1,18 +1,22 @@
 """Who waits for whom in a dead or hung job."""
 
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 
 from peerscope import sparse
+from peerscope.analyse.open_calls import OpenCalls, open_calls
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
-from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
+from peerscope.model.arrays import Ints, Mask, rows_of, run_starts
+from peerscope.model.progress import CallFlag
+from peerscope.model.tables import UNKNOWN
+from peerscope.model.unfinished import NO_PEER, Calls
 from peerscope.spec.routines import ROUTINES, routine_named
-
-# A shorter wait is what any job shows when it is stopped at a random moment.
-STUCK_SECONDS = 1.0
 
 # No member can leave these before all have entered. With a count for each peer, some may be 0.
 _SYNCHRONISING = {
@@ -27,7 +31,7 @@ _SYNCHRONISING = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Cycle:
     """Each rank waits for the next, and the last for the first."""
 
@@ -41,8 +45,8 @@ class StuckCollective:
 
     routine: str
     communicator: str
-    inside: Sequence[int]
-    absent: Sequence[int]
+    inside: Ints
+    absent: Ints
     # Otherwise some of the absent may have been in it, or be in it now.
     never_entered: bool
 
@@ -53,172 +57,141 @@ class Hangs:
     collectives: Sequence[StuckCollective]
     # Ranks that are not stuck in a call that waits for anybody, and who waits for each.
     holding_up: Mapping[int, Sequence[int]]
-    progressing: Sequence[int]  # their long calls have all that they need, and may be moving data
+    progressing: Ints  # their long calls have all that they need, and may be moving data
 
 
+@lru_cache(maxsize=1)
 def find_hangs(job: Job) -> Hangs:
-    calls = {rank: seen.call for rank, seen in job.unfinished.items() if seen.call is not None}
-    inside = {rank: call for rank, call in calls.items() if call.inside}
-    stuck = {rank: call for rank, call in inside.items() if call.seconds >= STUCK_SECONDS}
-    collectives = [*_in_init(job, stuck), *_collectives(job, inside)]
-    awaited = [
-        (rank, peer) for rank, call in stuck.items() for peer in _awaited(rank, call, inside)
-    ]
-    waiting = {*(rank for rank, _ in awaited), *(r for one in collectives for r in one.inside)}
+    waits = open_calls(job)
+    collectives = [*_in_init(job, waits), *_collectives(job, waits)]
+    rank, peer = waits.awaited
+    is_waiting = np.zeros(job.ranks, np.bool_)
+    for ranks in (rank, *(one.inside for one in collectives)):
+        is_waiting[ranks] = True
+    calls = waits.calls
+    names_peer = np.zeros(job.ranks, np.bool_)
+    names_peer[calls.rank] = (calls.peer != NO_PEER) | (calls.listed > 0)
+    is_held = ~is_waiting[peer] & names_peer[rank]
     holding_up: dict[int, list[int]] = {}
-    for rank, peer in awaited:
-        if peer not in waiting and (stuck[rank].peer is not None or stuck[rank].pending):
-            holding_up.setdefault(peer, []).append(rank)
-    cycles = list(_cycles(job, stuck, awaited, collectives))
-    return Hangs(cycles, collectives, holding_up, list(_progressing(job, stuck, inside, waiting)))
+    for held, by in rows_of(rank[is_held], peer[is_held]):
+        holding_up.setdefault(by, []).append(held)
+    progressing = calls.rank[_may_progress(job, waits) & waits.is_stuck & ~is_waiting[calls.rank]]
+    return Hangs(list(_cycles(job, waits, collectives)), collectives, holding_up, progressing)
 
 
-def _in_init(job: Job, stuck: Mapping[int, Call]) -> Iterator[StuckCollective]:
+def _in_init(job: Job, waits: OpenCalls) -> Iterator[StuckCollective]:
     """A rank leaves no record until it is well inside."""
-    inside = [rank for rank, call in stuck.items() if call.routine == "MPI_Init"]
-    if inside and len(absent := np.flatnonzero(~job.recorded)):
-        yield StuckCollective("MPI_Init", "", inside, absent.tolist(), never_entered=True)
+    inside = waits.calls.rank[waits.is_stuck & waits.is_of(lambda name: name == "MPI_Init")]
+    if len(inside) and len(absent := np.flatnonzero(~job.recorded)):
+        yield StuckCollective("MPI_Init", "", inside, absent, never_entered=True)
 
 
-def _progressing(
-    job: Job, stuck: Mapping[int, Call], inside: Mapping[int, Call], waiting: set[int]
-) -> Iterator[int]:
-    idle = _idle_ranks(job)
-    for rank, call in stuck.items():
-        if rank in waiting:
-            continue
-        if call.routine.startswith("MPI_File_") or CallFlag.COLLECTIVE in call.flags:
-            if rank not in idle:
-                yield rank
-        elif any(
-            _meet(rank, end, other)
-            for end in _ends(call)
-            if end.peer is not None and end.peer in inside
-            for other in _ends(inside[end.peer])
-        ):
-            yield rank
-
-
-def _idle_ranks(job: Job) -> set[int]:
-    """Those that polled in vain for most of their time in MPI."""
-    if job.timing is None or (breakdown := breakdown_of(job)) is None:
-        return set(job.unfinished)
-    is_idle = 2 * job.timing.usage.idle / 1e9 >= breakdown.of("mpi", "mpi_io")
-    return set(breakdown.ranks[is_idle].tolist())
-
-
-def _awaited(rank: int, call: Call, inside: Mapping[int, Call]) -> list[int]:
-    """The ranks without each of which the call cannot return."""
-    peers = []
-    for end in _ends(call):
-        peer = end.peer if end.flags & (CallFlag.SENDS | CallFlag.RECEIVES) else end.earlier_peer
-        others = _ends(inside[peer]) if peer is not None and peer in inside else ()
-        unmet = peer != ANY_SOURCE and not any(_meet(rank, end, other) for other in others)
-        peers.append(peer if unmet else None)
-    takes_any = CallFlag.ANY_ONE in call.flags or call.routine.endswith(("any", "some"))
-    if takes_any and (len(set(peers)) > 1 or call.pending_count != len(call.pending)):
-        return []
-    return sorted({peer for peer in peers if peer is not None})
-
-
-def _ends(call: Call) -> Sequence[Call]:
-    return call.pending or [call]
-
-
-def _meet(rank: int, call: Call, other: Call) -> bool:
-    """Whether the call and that of its peer are the two ends of one message."""
-    if (other.group, other.communicator) != (call.group, call.communicator):
-        return False
-    ends = {one.flags & (CallFlag.SENDS | CallFlag.RECEIVES) for one in (call, other)}
-    return (
-        ends == {CallFlag.SENDS, CallFlag.RECEIVES}
-        and other.peer in (rank, ANY_SOURCE)
-        and (call.tag == other.tag or ANY_TAG in (call.tag, other.tag))
+def _may_progress(job: Job, waits: OpenCalls) -> Mask:
+    calls = waits.calls
+    is_joint = calls.has(CallFlag.COLLECTIVE) | waits.is_of(
+        lambda name: name.startswith("MPI_File_")
     )
+    return np.where(is_joint, ~_is_idle(job)[calls.rank], waits.has_partner)
 
 
-def _began(job: Job, rank: int, call: Call) -> float:
-    return job.unfinished[rank].seconds - call.seconds
+def _is_idle(job: Job) -> Mask:
+    """By rank: whether it polled in vain for most of its time in MPI."""
+    if job.timing is None or (breakdown := breakdown_of(job)) is None:
+        return np.ones(job.ranks, np.bool_)
+    found = np.zeros(job.ranks, np.bool_)
+    found[breakdown.ranks] = 2 * job.timing.usage.idle / 1e9 >= breakdown.of("mpi", "mpi_io")
+    return found
 
 
-def _collectives(job: Job, inside: Mapping[int, Call]) -> Iterator[StuckCollective]:
+def _collectives(job: Job, waits: OpenCalls) -> Iterator[StuckCollective]:
+    calls, unfinished = waits.calls, job.unfinished
+    rows = np.flatnonzero(calls.has(CallFlag.COLLECTIVE) & (calls.group != UNKNOWN))
     # Not by the communicator's name, which each rank may choose for itself.
-    ranks_in: dict[tuple[str, int], list[int]] = {}
-    for rank, call in inside.items():
-        if CallFlag.COLLECTIVE in call.flags and call.group is not None:
-            ranks_in.setdefault((call.routine, call.group), []).append(rank)
-    for (routine, group), ranks in ranks_in.items():
-        first = max(ranks, key=lambda rank: inside[rank].seconds)
-        members = job.totals.groups[group]
-        absent = np.setdiff1d(members[members >= 0], ranks).tolist()
-        if not absent or inside[first].seconds < STUCK_SECONDS:
+    key = calls.group[rows].astype(np.int64) * len(unfinished.routines) + calls.routine[rows]
+    order = np.argsort(key, kind="stable")
+    seen_until = np.full(job.ranks, -np.inf)
+    seen_until[unfinished.seen.rank] = np.where(
+        unfinished.seen.ended, np.inf, unfinished.seen.seconds
+    )
+    for alike in sorted(np.split(rows[order], run_starts(key[order]))[1:], key=itemgetter(0)):
+        first, ranks = alike[calls.seconds[alike].argmax()], calls.rank[alike]
+        members = job.totals.groups[calls.group[first]]
+        if not waits.is_stuck[first] or not len(
+            absent := np.setdiff1d(members[members >= 0], ranks)
+        ):
             continue
-        began = _began(job, first, inside[first])
-        seen = [job.unfinished.get(rank) for rank in absent]
-        known = all(one is not None and (one.ended or one.seconds > began) for one in seen)
-        name = inside[first].communicator or ""
-        yield StuckCollective(
-            routine, name, ranks, absent, known and routine_named(routine).key in _SYNCHRONISING
-        )
+        routine, name = unfinished.routines[calls.routine[first]], calls.communicator[first]
+        is_known = bool((seen_until[absent] > waits.began[first]).all())
+        never_entered = is_known and routine_named(routine).key in _SYNCHRONISING
+        yield StuckCollective(routine, unfinished.names[name], ranks, absent, never_entered)
 
 
-def _cycles(
-    job: Job,
-    stuck: Mapping[int, Call],
-    awaited: Sequence[tuple[int, int]],
-    collectives: Sequence[StuckCollective],
-) -> Iterator[Cycle]:
+def _cycles(job: Job, waits: OpenCalls, collectives: Sequence[StuckCollective]) -> Iterator[Cycle]:
     """One shortest cycle from each component of waiting ranks."""
+    calls, seen, count = waits.calls, job.unfinished.seen, job.ranks + len(collectives)
+    is_stuck = np.zeros(job.ranks, np.bool_)
+    is_stuck[calls.rank] = waits.is_stuck
     # A collective is a vertex of its own, so that the edges grow with the ranks, not their square.
-    edges = list(awaited)
+    edges = [waits.awaited]
     for vertex, one in enumerate(collectives, job.ranks):
-        edges += [(rank, vertex) for rank in one.inside if rank in stuck]
-        edges += [(vertex, rank) for rank in one.absent]
-    if not edges:
+        stuck = one.inside[is_stuck[one.inside]]
+        edges.append((stuck, np.full(len(stuck), vertex, np.int32)))
+        edges.append((np.full(len(one.absent), vertex, np.int32), one.absent))
+    sources, targets = (np.concatenate(one) for one in zip(*edges, strict=True))
+    if not len(sources):
         return
-    # It is slow to import, and only a hung job needs it.
-    from scipy.sparse.csgraph import connected_components
-
-    sources, targets = np.array(edges).T
-    count = job.ranks + len(collectives)
-    graph = sparse.csr_array((np.ones(len(edges)), (sources, targets)), shape=(count, count))
-    _, component_of = connected_components(graph, connection="strong")
-    components: dict[int, list[tuple[int, int]]] = {}
-    for source, target in edges:
-        if component_of[source] == component_of[target]:
-            components.setdefault(component_of[source], []).append((source, target))
-    for cycle in sorted(map(_shortest_cycle, components.values())):
-        ranks = [vertex for vertex in cycle if vertex < job.ranks]
-        # Snapshots of different times may show waits that never happened together.
-        last_began = max(_began(job, rank, stuck[rank]) for rank in ranks)
-        if last_began >= min(job.unfinished[rank].seconds for rank in ranks):
-            continue
-        certain = all(
-            collectives[vertex - job.ranks].never_entered
-            if vertex >= job.ranks
-            else len(job.unfinished[vertex].calls) == 1 and _names_its_wait(stuck[vertex])
-            for vertex in cycle
-        )
-        yield Cycle(ranks, certain)
+    began, age = np.full(count, -np.inf), np.full(count, np.inf)
+    began[calls.rank], age[seen.rank] = waits.began, seen.seconds
+    is_sure = np.zeros(count, np.bool_)
+    threads = np.bincount(job.unfinished.calls.rank, minlength=job.ranks)[calls.rank]
+    is_sure[calls.rank] = (threads == 1) & _names_its_wait(calls)
+    is_sure[job.ranks :] = [one.never_entered for one in collectives]
+    vertices, starts = _shortest_cycles(sources, targets, count)
+    # Snapshots of different times may show waits that never happened together.
+    is_at_once = np.maximum.reduceat(began[vertices], starts) < np.minimum.reduceat(
+        age[vertices], starts
+    )
+    is_certain, stops = (
+        np.logical_and.reduceat(is_sure[vertices], starts),
+        np.append(starts, len(vertices))[1:],
+    )
+    for start, stop, certain in rows_of(*(one[is_at_once] for one in (starts, stops, is_certain))):
+        yield Cycle([one for one in vertices[start:stop].tolist() if one < job.ranks], certain)
 
 
-def _names_its_wait(call: Call) -> bool:
-    both = CallFlag.SENDS | CallFlag.RECEIVES
+def _names_its_wait(calls: Calls) -> Mask:
+    is_unclear = calls.has(CallFlag.WAITS) | (
+        calls.has(CallFlag.SENDS) & calls.has(CallFlag.RECEIVES)
+    )
     # A loop of tests may have a time limit of its own.
-    if CallFlag.POLLS in call.flags:
-        return False
-    return bool(call.pending) or (CallFlag.WAITS not in call.flags and both not in call.flags)
+    found: Mask = ~calls.has(CallFlag.POLLS) & ((calls.listed > 0) | ~is_unclear)
+    return found
 
 
-def _shortest_cycle(edges: Sequence[tuple[int, int]]) -> list[int]:
-    """Through the lowest vertex of a strongly connected graph."""
-    from scipy.sparse.csgraph import breadth_first_order
+def _shortest_cycles(sources: Ints, targets: Ints, count: int) -> tuple[Ints, Ints]:
+    """Through the lowest vertex of each strong component: end to end, and their starts."""
+    # It is slow to import, and only a hung job needs it.
+    from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-    vertices, ends = np.unique(edges, return_inverse=True)
-    sources, targets = ends.reshape(-1, 2).T
-    graph = sparse.csr_array((np.ones(len(edges)), (sources, targets)), shape=(len(vertices),) * 2)
-    order, before = breadth_first_order(graph, 0)
-    path = [order[np.isin(order, sources[targets == 0])][0]]
-    while path[-1] != 0:
-        path.append(before[path[-1]])
-    return [int(vertices[vertex]) for vertex in reversed(path)]
+    def graph(*ends: Ints) -> "sparse.csr_array":
+        return sparse.csr_array((np.ones(len(ends[0]), np.bool_), ends), shape=(count + 1,) * 2)
+
+    _, component = connected_components(graph(sources, targets), connection="strong")
+    is_inner = component[sources] == component[targets]
+    sources, targets = sources[is_inner], targets[is_inner]
+    lowest = np.unique(component, return_index=True)[1][component]
+    roots = np.unique(lowest[sources])
+    # One search serves all components, from a further vertex that leads to each root.
+    joined = graph(np.append(sources, np.full(len(roots), count)), np.append(targets, roots))
+    order, before = breadth_first_order(joined, count)
+    closes = np.zeros(count + 1, np.bool_)
+    closes[sources[targets == lowest[sources]]] = True
+    closing = order[closes[order]]
+    vertices, starts = array("i"), array("i")
+    for (vertex,) in rows_of(closing[np.unique(lowest[closing], return_index=True)[1]]):
+        path = [vertex]
+        while (earlier := before[path[-1]]) != count:
+            path.append(earlier)
+        starts.append(len(vertices))
+        vertices.extend(reversed(path))
+    return np.array(vertices, np.int32), np.array(starts, np.int32)

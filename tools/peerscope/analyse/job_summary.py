@@ -106,7 +106,7 @@ def _summary(launch: Launch, ending: Ending, cores: int, seconds: float) -> JobS
 def _ending(job: Job) -> Ending:
     if not job.unfinished:
         return "finished"
-    return "killed" if any(seen.ended for seen in job.unfinished.values()) else "unfinished"
+    return "killed" if job.unfinished.seen.ended.any() else "unfinished"
 
 
 def _name(text: str | None) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from peerscope.analyse.code import code_of
 from peerscope.model import Job
-from peerscope.model.arrays import run_starts
+from peerscope.model.arrays import Ints, run_starts
 from peerscope.model.stacks import CUT_OFF, EMPTY, Frame, StackState
 
 
@@ -33,7 +33,7 @@ def groups_of(job: Job) -> list[Group]:
     if (code := code_of(job)) is None:
         return []
     last = code.stacks.last
-    last = last.take(np.isin(last.rank, list(job.unfinished)) & (last.stack != EMPTY))
+    last = last.take(np.isin(last.rank, job.unfinished.seen.rank) & (last.stack != EMPTY))
     is_other = last.state & int(StackState.OTHER_THREAD) != 0
     # A thread without a frame of the application is Open MPI's own, or an idle worker.
     keeps = ~is_other | code.has_place[last.stack]
@@ -76,4 +76,14 @@ def groups_of(job: Job) -> list[Group]:
 
 def group_of(job: Job, rank: int) -> Group | None:
     """That of the thread which started MPI."""
-    return next((one for one in groups_of(job) if one.is_first_thread and rank in one.ranks), None)
+    return groups_of(job)[at] if (at := first_groups(job)[rank]) >= 0 else None
+
+
+@lru_cache(maxsize=1)
+def first_groups(job: Job) -> Ints:
+    """By rank: the position in `groups_of` of the thread which started MPI, or -1."""
+    found = np.full(job.ranks, -1, np.int32)
+    for at, one in reversed(list(enumerate(groups_of(job)))):
+        if one.is_first_thread:
+            found[one.ranks] = at
+    return found

@@ -167,12 +167,10 @@ def _is_beyond_doubt(in_kernel: float, seconds: float) -> bool:
 
 def _run_seconds(job: Job, breakdown: Breakdown) -> float:
     """A rank that was left waiting for a dead one says nothing of how the job ran before."""
-    waits = np.zeros(job.ranks)
-    for rank, seen in job.unfinished.items():
-        if seen.call and seen.call.inside and seen.call.routine != "MPI_Finalize":
-            waits[rank] = seen.call.seconds
+    waits = job.unfinished.waited(job.ranks)
+    waits[job.unfinished.ranks_in("MPI_Finalize")] = 0
     if waits.any():
-        waits[list(find_hangs(job).progressing)] = 0
+        waits[find_hangs(job).progressing] = 0
     return float((breakdown.elapsed - np.minimum(waits[breakdown.ranks], breakdown.in_mpi)).max())
 
 

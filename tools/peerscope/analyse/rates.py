@@ -21,7 +21,7 @@ class Rates:
     totals: Mapping[Kind, Floats]
     busiest: Pairs  # most bytes a second first
     has_sent: Mask  # by rank
-    mpi_share: Mapping[int, float]  # of the ranks that measure it
+    mpi_share: Floats  # by rank; NaN if it is not measured
 
 
 def per_second(pairs: Pairs, seconds_of_rank: Floats) -> Floats:
@@ -37,7 +37,13 @@ def per_second(pairs: Pairs, seconds_of_rank: Floats) -> Floats:
 def ages(job: Job) -> Floats:
     """How long each rank had run at its last snapshot."""
     seconds = np.where(job.completed, job.launch.seconds or 0.0, 0.0)
-    seconds[list(job.unfinished)] = [seen.seconds for seen in job.unfinished.values()]
+    seconds[job.unfinished.seen.rank] = job.unfinished.seen.seconds
+    return seconds
+
+
+def _mpi_seconds(job: Job) -> Floats:
+    seconds = np.full(job.ranks, np.nan)
+    seconds[job.unfinished.seen.rank] = job.unfinished.seen.mpi_seconds
     return seconds
 
 
@@ -60,10 +66,6 @@ def rates_between(before: Job | None, now: Job) -> Rates:
 
     sums, tops = zip(*side_by_side([*new, *old], of_part), strict=True)
     totals = dict(zip(SENT_KINDS, np.sum(sums, axis=0), strict=True))
-    shares = {}
-    for rank, seen in now.unfinished.items():
-        earlier = before.unfinished.get(rank) if before else None
-        if seen.mpi_seconds is not None and seconds[rank] > 0:
-            spent = seen.mpi_seconds - ((earlier.mpi_seconds or 0) if earlier else 0)
-            shares[rank] = min(max(spent / seconds[rank], 0.0), 1.0)
+    spent = _mpi_seconds(now) - (np.nan_to_num(_mpi_seconds(before)) if before else 0)
+    shares = (spent / np.where(seconds > 0, seconds, np.nan)).clip(0, 1)
     return Rates(seconds, totals, busiest_of(Pairs.join(tops)), has_sent, shares)

@@ -4,6 +4,8 @@ import argparse
 import sys
 import time
 
+import numpy as np
+
 from peerscope import progress
 from peerscope.analyse.rates import ages, rates_between
 from peerscope.cli import options
@@ -49,13 +51,13 @@ def run(args: argparse.Namespace) -> int:
         job = options.load_run(args)
         if job.folder is None:
             raise PeerscopeError("top needs a run folder: .prof files are written only at the end")
-        running = [rank for rank, seen in job.unfinished.items() if not seen.ended]
-        intervals = [job.unfinished[rank].interval or 0 for rank in running]
-        if running and not any(intervals):
+        running = job.unfinished.seen.take(~job.unfinished.seen.ended)
+        interval = np.nan_to_num(running.interval).max(initial=0)
+        if running and not interval:
             raise PeerscopeError("this job takes no snapshots: it was started with --interval 0")
-        patience = _SILENT_INTERVALS * max(intervals, default=0) + _SILENT_SECONDS
+        patience = _SILENT_INTERVALS * interval + _SILENT_SECONDS
         overdue = began - shown_at > patience
-        advanced = (ages(job) > (ages(shown) if shown else 0))[running]
+        advanced = (ages(job) > (ages(shown) if shown else 0))[running.rank]
 
         if shown and running and overdue and not advanced.any():
             print(f"\nNo snapshot for {duration(began - shown_at)}: the job is probably gone.")
@@ -74,5 +76,5 @@ def run(args: argparse.Namespace) -> int:
 def _state(job: Job) -> str:
     if job.launch.completed or job.launch.has_only_gaps:
         return "finished"
-    taken = [seen.taken for seen in job.unfinished.values() if not seen.ended]
-    return f"as of {time.strftime('%X', time.localtime(min(taken)))}" if taken else "ended"
+    taken = job.unfinished.seen.taken[~job.unfinished.seen.ended]
+    return f"as of {time.strftime('%X', time.localtime(taken.min()))}" if len(taken) else "ended"

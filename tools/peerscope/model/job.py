@@ -13,7 +13,7 @@ from peerscope.model.amounts import KINDS, Amount, Kind, by_kind
 from peerscope.model.arrays import Ints, Mask
 from peerscope.model.critical_path import CriticalPath
 from peerscope.model.profile import LifecycleEvent, Profile, Segment
-from peerscope.model.progress import History, LastSeen
+from peerscope.model.progress import History
 from peerscope.model.record import Record
 from peerscope.model.set_up import SetUp
 from peerscope.model.stacks import Stacks
@@ -21,6 +21,7 @@ from peerscope.model.tables import UNKNOWN
 from peerscope.model.timing import Timing
 from peerscope.model.trace import Trace
 from peerscope.model.traffic import VALUES, Traffic, Value
+from peerscope.model.unfinished import Unfinished
 from peerscope.wording import choices
 
 UNKNOWN_NODE = "(unknown)"
@@ -87,7 +88,7 @@ class Job:
     segments: Sequence[Segment] = ()  # of the whole run, if several of its launches were timed
     critical_path: CriticalPath | None = None
     trace: Trace | None = None
-    unfinished: Mapping[int, LastSeen] = field(default_factory=dict)  # those with a snapshot
+    unfinished: Unfinished = field(default_factory=Unfinished)  # those with a snapshot
     history: Sequence[History] = ()  # of each node that has one
     partitioner: Partitioner | None = None  # if this machine has one
     missing: Sequence[str] = ()  # the caveats on times that were asked for and not measured

@@ -25,9 +25,6 @@ class Call:
     peer: int | None = None  # a world rank, or ANY_SOURCE
     tag: int | None = None
     communicator: str | None = None
-    group: int | None = None  # the communicator's local group, in `Record.groups`
-    # For a wait whose requests are not known: the peer of the thread's last call that had one.
-    earlier_peer: int | None = None
     pending: Sequence["Call"] = ()  # the first requests that it waits for, each like a call
     pending_count: int = 0  # 0 if they were too many to count
 

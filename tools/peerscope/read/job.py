@@ -12,8 +12,8 @@ from peerscope.model.arrays import Ints, Mask, run_starts
 from peerscope.model.job import Facts
 from peerscope.model.parameters import without_effect
 from peerscope.model.profile import STOPPED
-from peerscope.model.progress import LastSeen
 from peerscope.model.tables import EVERY_PEER, LATER_PEERS, UNKNOWN
+from peerscope.model.unfinished import Unfinished
 from peerscope.read import profiler, stand_ins
 from peerscope.read.algorithms import read_algorithms
 from peerscope.read.critical_path import read_critical_path
@@ -164,9 +164,7 @@ def _records(scan: Scan, node_of_rank: Ints) -> tuple[Record, dict[str, Record]]
     return record, phases
 
 
-def _gaps(
-    scan: Scan, folder: Folder, recorded: Mask, unfinished: Mapping[int, LastSeen]
-) -> list[str]:
+def _gaps(scan: Scan, folder: Folder, recorded: Mask, unfinished: Unfinished) -> list[str]:
     caveats = []
     refusal = refusal_in([folder.path])
     if len(missing := np.flatnonzero(~recorded)):

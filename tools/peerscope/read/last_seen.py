@@ -1,69 +1,52 @@
 """What the collector noted of ranks that have not finished."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Iterator
 
 import numpy as np
 
 from peerscope.model import Record
-from peerscope.model.arrays import Floats
-from peerscope.model.progress import ANY_SOURCE, Call, CallFlag, LastSeen
+from peerscope.model.arrays import Floats, ramps
+from peerscope.model.progress import ANY_SOURCE, CallFlag
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.timing import Timing, UsageFlag
+from peerscope.model.unfinished import (
+    NO_PEER,
+    NO_TAG,
+    Arguments,
+    Calls,
+    Ends,
+    Sightings,
+    Unfinished,
+)
 from peerscope.read.index import Snapshots
 from peerscope.read.rows import Rows
 from peerscope.wording import duration, rank_list
 
-T = TypeVar("T")
-_AT_ONCE = 50_000
 
-
-def last_seen(snapshots: Snapshots, record: Record, timing: Timing | None) -> dict[int, LastSeen]:
+def last_seen(snapshots: Snapshots, record: Record, timing: Timing | None) -> Unfinished:
     """`record` must be of the job's totals. The snapshots are in the order of their ranks."""
     if not len(snapshots):
-        return {}
-    timed, is_stopped = np.full(record.ranks, np.nan), np.zeros(record.ranks, np.bool_)
-    if timing is not None:
-        is_stopped[timing.usage.rank] = timing.usage.flags & UsageFlag.STOPPED.value != 0
-        timed[timing.usage.rank] = timing.seconds_by_rank(timing.spent.thread == 0)
-    found: dict[int, LastSeen] = {}
-    for start in range(0, len(snapshots), _AT_ONCE):
-        some = snapshots.take(slice(start, start + _AT_ONCE))
-        taken, rank = some.header("taken"), some.rank
-        in_mpi = _seconds(some, "in_mpi")
-        columns = (
-            ((taken - some.header("started")) / 1e9).tolist(),
-            (taken / 1e9).tolist(),
-            some.has_fact("ended", "1").tolist(),
-            _seconds(some, "interval"),
-            [
-                a or (None if math.isnan(b) else b)
-                for a, b in zip(in_mpi, timed[rank].tolist(), strict=True)
-            ],
-            _calls(some, record),
-            is_stopped[rank].tolist(),
-            _numbers(some, "process"),
-        )
-        found |= dict(zip(rank.tolist(), map(LastSeen, *columns), strict=True))
-    return found
+        return Unfinished()
+    calls, ends, routines = _calls(snapshots, record)
+    return Unfinished(
+        _sightings(snapshots, record.ranks, timing), calls, ends, routines, record.names
+    )
 
 
-def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
-    if ended := [rank for rank, seen in unfinished.items() if seen.ended]:
+def what_is_lost(unfinished: Unfinished) -> Iterator[str]:
+    seen = unfinished.seen
+    if seen.ended.any():
         yield (
-            f"The job is incomplete: {rank_list(ended)} did not finish. "
+            f"The job is incomplete: {rank_list(seen.rank[seen.ended])} did not finish. "
             "The counts run up to the moment at which each process ended."
         )
-    if others := {rank: seen for rank, seen in unfinished.items() if not seen.ended}:
+    if not seen.ended.all():
+        others = seen.rank[~seen.ended]
         sentence = (
             f"The job is incomplete: {rank_list(others)} did not finish, "
             "and traffic after the last snapshot is missing."
         )
-        oldest = min(others.values(), key=lambda seen: seen.seconds)
+        oldest = unfinished[int(others[seen.seconds[~seen.ended].argmin()])]
         if oldest.interval:
             sentence += (
                 f" Snapshots were taken every {oldest.interval:g} s or sooner, "
@@ -72,88 +55,82 @@ def what_is_lost(unfinished: Mapping[int, LastSeen]) -> Iterator[str]:
         yield sentence
 
 
-def _numbers(snapshots: Snapshots, key: str) -> list[int | None]:
+def _sightings(snapshots: Snapshots, ranks: int, timing: Timing | None) -> Sightings:
+    timed, is_stopped = np.full(ranks, np.nan), np.zeros(ranks, np.bool_)
+    if timing is not None:
+        is_stopped[timing.usage.rank] = timing.usage.flags & UsageFlag.STOPPED.value != 0
+        timed[timing.usage.rank] = timing.seconds_by_rank(timing.spent.thread == 0)
+    taken, rank = snapshots.header("taken"), snapshots.rank
+    in_mpi = _numbers(snapshots, "in_mpi") / 1e9
+    return Sightings(
+        rank,
+        (taken - snapshots.header("started")) / 1e9,
+        taken / 1e9,
+        snapshots.has_fact("ended", "1"),
+        _numbers(snapshots, "interval") / 1e9,
+        np.where(in_mpi > 0, in_mpi, timed[rank]),
+        is_stopped[rank],
+        np.nan_to_num(_numbers(snapshots, "process")).clip(0, 2**31 - 1).astype(np.int32),
+    )
+
+
+def _numbers(snapshots: Snapshots, key: str) -> Floats:
+    """NaN where there is none."""
     texts, which = snapshots.fact(key)
-    numbers = [int(one) if one.isdecimal() and len(one) < 20 else None for one in (*texts, "")]
-    return [numbers[one] for one in which.tolist()]
+    numbers = (int(one) if one.isdecimal() and len(one) < 20 else np.nan for one in (*texts, ""))
+    found: Floats = np.fromiter(numbers, float)[which]
+    return found
 
 
-def _seconds(snapshots: Snapshots, key: str) -> list[float | None]:
-    return [None if one is None else one / 1e9 for one in _numbers(snapshots, key)]
+def _calls(snapshots: Snapshots, record: Record) -> tuple[Calls, Ends, list[str]]:
+    rows = Rows(snapshots, "last_calls")
+    snapshots.index.forget("last_calls")
+    own, (routine, routines) = _arguments(rows, record), rows.texts("routine")
+    rank, seconds, threads = rows.ranks(), rows["age"] / 1e9, rows.counts
+    # The profiler's rows are in another order, which is no matter while there is only one.
+    is_profilers = snapshots.has_fact("in_mpi")
+    is_profilers[rows.each(np.arange(len(threads)))[~own.has(CallFlag.INSIDE)]] = True
 
-
-def _by_snapshot(rows: Rows, items: Iterator[T]) -> Iterator[list[T]]:
-    return (list(islice(items, count)) for count in rows.counts.tolist())
-
-
-def _calls(snapshots: Snapshots, record: Record) -> Iterator[Sequence[Call]]:
-    """Of each snapshot."""
-    rows, pending = Rows(snapshots, "last_calls"), Rows(snapshots, "pending")
-    names, which = np.unique(rows["routine"], return_inverse=True)
-    routines = [one.partition(b"\0")[0].decode(errors="backslashreplace") for one in names]
-    made = _as_calls(rows, record, [routines[one] for one in which.tolist()], rows["age"] / 1e9)
-    count = len(pending["call"])
-    asked = zip(
-        _as_calls(pending, record, [""] * count, np.zeros(count)),
-        pending.tuples("call", "count"),
-        strict=True,
+    rows = Rows(snapshots, "pending")
+    snapshots.index.forget("pending")
+    call = rows["call"] + rows.each(np.cumsum(threads) - threads).astype(np.int64)
+    kept = np.flatnonzero(
+        rows["call"] < rows.each(np.where(is_profilers & (threads > 1), 0, threads))
     )
-    for calls, of_calls, has_time in zip(
-        _by_snapshot(rows, made),
-        _by_snapshot(pending, asked),
-        snapshots.has_fact("in_mpi").tolist(),
-        strict=True,
-    ):
-        requests: dict[tuple[int, int], list[Call]] = {}
-        for request, key in of_calls:
-            requests.setdefault(key, []).append(request)
-        for (position, count), some in requests.items():
-            # The profiler's rows are in another order, which is no matter while there is only one.
-            is_profilers = has_time or any(not call.inside for call in calls)
-            if (
-                position < len(calls)
-                and not (is_profilers and len(calls) > 1)
-                and calls[position].inside
-            ):
-                calls[position] = replace(calls[position], pending=some, pending_count=count)
-        yield calls
-
-
-@cache
-def _flags(bits: int) -> tuple[CallFlag, bool, bool, bool, bool]:
-    flags = CallFlag(bits)
-    wanted = (CallFlag.HAS_PEER, CallFlag.HAS_TAG, CallFlag.HAS_COMMUNICATOR, CallFlag.WAITS)
-    has_peer, has_tag, has_communicator, waits = (one in flags for one in wanted)
-    return flags, has_peer, has_tag, has_communicator, waits
-
-
-def _as_calls(rows: Rows, record: Record, routines: Sequence[str], ages: Floats) -> Iterator[Call]:
-    """Calls and requests have their arguments in common."""
-    memberships, rank = record.memberships, rows.ranks()
-    first, stop = (np.searchsorted(memberships.rank, one) for one in (rank, rank + 1))
-    position = rows["communicator"]
-    rows.refuse(
-        (position >= stop - first) | (rows["peer"] >= record.ranks), "has an impossible call"
+    kept = kept[own.has(CallFlag.INSIDE)[call[kept]]]
+    kept = kept[np.argsort(call[kept], kind="stable")]
+    listed, pending_count = (
+        np.bincount(call[kept], minlength=len(own)),
+        np.zeros(len(own), np.int64),
     )
-    name, group = np.full((2, len(rank)), UNKNOWN)
-    membership = (first + position)[position >= 0]
-    name[position >= 0], group[position >= 0] = (
-        memberships.name[membership],
-        memberships.local[membership],
+    pending_count[call[kept]] = rows["count"][kept]
+    of_end = ramps(np.arange(len(own), dtype=np.int32), np.maximum(listed, 1))
+    ends, is_request = own.take(of_end), (listed > 0)[of_end]
+    for column, of_requests in zip(ends.columns(), _arguments(rows, record).columns(), strict=True):
+        column[is_request] = of_requests[kept]
+    calls = Calls(
+        **vars(own),
+        rank=rank,
+        routine=routine,
+        seconds=seconds,
+        listed=listed.astype(np.int32),
+        pending_count=pending_count,
     )
-    columns = rows.tuples(rows["flags"] & sum(CallFlag), "peer", "tag", name, group)
-    for routine, age, (bits, peer, tag, named, local) in zip(
-        routines, ages.tolist(), columns, strict=True
-    ):
-        flags, has_peer, has_tag, has_communicator, waits = _flags(bits)
-        known = peer if peer >= 0 or peer == ANY_SOURCE else None
-        yield Call(
-            routine,
-            flags,
-            age,
-            peer=known if has_peer else None,
-            tag=tag if has_tag else None,
-            communicator=record.names[named] if has_communicator and named != UNKNOWN else None,
-            group=local if has_communicator and local != UNKNOWN else None,
-            earlier_peer=known if waits else None,
-        )
+    return calls, Ends(**vars(ends), call=of_end), routines
+
+
+def _arguments(rows: Rows, record: Record) -> Arguments:
+    memberships, peer, position = record.memberships, rows["peer"], rows["communicator"]
+    counts = np.bincount(memberships.rank, minlength=record.ranks).astype(np.int32)
+    rank, firsts = rows.ranks(), np.cumsum(counts, dtype=np.int32) - counts
+    rows.refuse((position >= counts[rank]) | (peer >= record.ranks), "has an impossible call")
+    flags = (rows["flags"] & sum(CallFlag)).astype(np.int16)
+    is_named = (position >= 0) & (flags & CallFlag.HAS_COMMUNICATOR.value != 0)
+    membership = np.where(is_named, firsts[rank] + position, -1)
+    name, group = (
+        np.append(one, UNKNOWN).astype(np.int32)[membership]
+        for one in (memberships.name, memberships.local)
+    )
+    known = np.where((peer >= 0) | (peer == ANY_SOURCE), peer, NO_PEER)
+    tag = np.where(flags & CallFlag.HAS_TAG.value, rows["tag"], np.int32(NO_TAG))
+    return Arguments(flags, known, tag, name, group)

@@ -14,6 +14,8 @@ from peerscope.read.index import LAST_USES, Snapshots
 from peerscope.snapshots import Snapshot, fault_in
 from peerscope.spec.stored import SECTIONS
 
+_SORTED_AT_ONCE = 4096
+
 
 @cache
 def layout_of(section: str) -> np.dtype[Any]:
@@ -74,6 +76,18 @@ class Rows:
         rows = self.resolve(column, "name", lengths[which], (np.cumsum(lengths) - lengths)[which])
         positions: Ints = np.array(joined, np.int32).take(rows)
         return positions
+
+    def texts(self, column: str) -> tuple[Ints, list[str]]:
+        """A column of padded texts as positions in a list of them, which starts with ""."""
+        numbers = {b"": 0}
+        # Sorting so many texts would be slow, and they are of few kinds.
+        which, left = np.zeros(len(self._rows), np.int32), np.flatnonzero(self[column] != b"")
+        while len(left):
+            some, texts = np.unique(self[column][left[:_SORTED_AT_ONCE]]), self[column][left]
+            at = np.searchsorted(some[:-1], texts)
+            which[left] = np.array([numbers.setdefault(one, len(numbers)) for one in some])[at]
+            left = left[some[at] != texts]
+        return which, [one.partition(b"\0")[0].decode(errors="backslashreplace") for one in numbers]
 
     def refuse(self, bad: Mask, fault: str) -> None:
         if bad.any():

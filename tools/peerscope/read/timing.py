@@ -84,19 +84,12 @@ def read_timing(
 
 
 def _spent(timed: Snapshots) -> tuple[Spent, list[str]]:
-    rows, numbers = Rows(timed, "time"), {b"": 0}
+    rows = Rows(timed, "time")
     timed.index.forget("time")
-    # Sorting so many texts would be slow, and they are of few kinds.
-    routine, left = np.zeros(len(rows["kind"]), np.int32), np.flatnonzero(rows["routine"] != b"")
-    while len(left):
-        names = np.unique(rows["routine"][left[:_BLOCK_ROWS]])
-        texts = rows["routine"][left]
-        at = np.searchsorted(names[:-1], texts)
-        routine[left] = np.array([numbers.setdefault(one, len(numbers)) for one in names])[at]
-        left = left[names[at] != texts]
+    routine, routines = rows.texts("routine")
     thread, kind = (rows[one].clip(0, 2**15 - 1).astype(np.int16) for one in ("thread", "kind"))
     spent = Spent(rows.ranks(), thread, kind, routine, *rows.ints("exact", "estimated"))
-    return spent, [one.partition(b"\0")[0].decode(errors="backslashreplace") for one in numbers]
+    return spent, routines
 
 
 def _traits(usage: Usage, totals: Uses, spent: Spent) -> Iterator[Floats]:

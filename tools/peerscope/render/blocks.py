@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from peerscope import wording
 from peerscope.model import Amount, Job, Kind
@@ -45,6 +45,21 @@ class Within(str):
 
 
 Cell = str | Number
+
+
+@dataclass(frozen=True)
+class RowsOnDemand(Sequence[Sequence[Cell]]):
+    """For a table that may have a row for each rank. Only those that are shown are made."""
+
+    length: int
+    make: Callable[[int], Sequence[Cell]]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = range(self.length)[at]
+        return list(map(self.make, chosen)) if isinstance(at, slice) else self.make(chosen)
 
 
 @dataclass(frozen=True)

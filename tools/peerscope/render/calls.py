@@ -1,11 +1,15 @@
 """The last calls of unfinished ranks, in words, as a table and as JSON."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import numpy as np
 
-from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag, LastSeen
-from peerscope.render.blocks import Cell, Number, Table, known
+from peerscope.model.arrays import Ints, Mask, compact, run_starts
+from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
+from peerscope.model.unfinished import NO_PEER, NO_TAG, Unfinished
+from peerscope.render.blocks import Cell, Number, RowsOnDemand, Table, known
 from peerscope.wording import duration, rank_list
+
+_KINDS = {"send": CallFlag.SENDS, "receive": CallFlag.RECEIVES, "collective": CallFlag.COLLECTIVE}
+_KIND_NAMES = (*_KINDS, "other")
 
 
 def call_json(call: Call) -> dict[str, object]:
@@ -22,12 +26,7 @@ def call_json(call: Call) -> dict[str, object]:
 
 
 def _request_json(request: Call) -> dict[str, object]:
-    kinds = {
-        "send": CallFlag.SENDS,
-        "receive": CallFlag.RECEIVES,
-        "collective": CallFlag.COLLECTIVE,
-    }
-    kind = next((name for name, flag in kinds.items() if flag in request.flags), "other")
+    kind = next((name for name, flag in _KINDS.items() if flag in request.flags), "other")
     shown = call_json(request)
     return {
         "kind": kind,
@@ -35,49 +34,51 @@ def _request_json(request: Call) -> dict[str, object]:
     }
 
 
-def span(seconds: Iterable[float]) -> str:
-    """2.10 s, or 2.10 s to 3.00 s."""
-    values = sorted(seconds)
-    low, high = duration(values[0]), duration(values[-1])
-    return high if low == high else f"{low} to {high}"
-
-
-def call_table(unfinished: Mapping[int, LastSeen], text_rows: int) -> Table:
+def call_table(unfinished: Unfinished, text_rows: int, of_ranks: Mask | None = None) -> Table:
     """A row for ranks that do the same, with one peer or with peers at one distance."""
-    alike: dict[tuple[str, ...], dict[int | None, list[tuple[int, Call]]]] = {}
-    for rank, seen in unfinished.items():
-        for call in seen.calls:
-            state = ("in " if call.inside else "after ") + call.routine
-            for end in call.pending or [call]:
-                tag = "" if end.tag is None else "any" if end.tag == ANY_TAG else str(end.tag)
-                way = f", {_request_json(end)['kind']}" if call.pending else ""
-                key = state + way, tag, end.communicator or ""
-                shown = replace(end, seconds=call.seconds)
-                alike.setdefault(key, {}).setdefault(end.peer, []).append((rank, shown))
-
-    rows: list[tuple[list[int], list[Cell]]] = []
-    for (state, tag, communicator), by_peer in alike.items():
-        for peer, members in _by_peer_or_distance(by_peer):
-            ranks = sorted({rank for rank, _ in members})
-            since = Number(span(call.seconds for _, call in members))
-            who = rank_list(ranks).partition(" ")[2]
-            rows.append((ranks, [who, state, peer, tag, communicator, since]))
+    calls, ends = unfinished.calls, unfinished.ends
+    ends = ends if of_ranks is None else ends.take(of_ranks[calls.rank[ends.call]])
+    kind = np.select(
+        [ends.has(one) for one in _KINDS.values()],
+        list(np.arange(len(_KINDS), dtype=np.int8)),
+        len(_KINDS),
+    )
+    kind[(calls.listed == 0)[ends.call]] = -1
+    inside, rank, peer = calls.has(CallFlag.INSIDE), calls.rank[ends.call], ends.peer
+    names = ends.communicator.clip(0)  # the first is empty
+    alike = _numbered((2 * calls.routine + inside)[ends.call], kind, ends.tag, names)
+    with_peer = _numbered(alike, peer)
+    is_distance = (peer >= 0) & (np.bincount(with_peer) == 1)[with_peer]
+    row_of_end = _numbered(alike, is_distance, np.where(is_distance, peer - rank, peer))
+    order = np.argsort(row_of_end, kind="stable").astype(np.int32)
+    edges = np.append(run_starts(row_of_end[order]), len(order))
+    ranks = np.bincount(row_of_end[order[run_starts(row_of_end[order], rank[order])]])
     # The few who differ from the rest are usually the cause.
-    rows.sort(key=lambda row: (len(row[0]), row[0][0]))
+    shown = np.lexsort((order[edges[:-1]], ranks))
+
+    def cells(at: int) -> list[Cell]:
+        members = order[edges[shown[at]] : edges[shown[at] + 1]]
+        end, seconds = members[0], calls.seconds[ends.call[members]]
+        call = ends.call[end]
+        state = f"{'in' if inside[call] else 'after'} {unfinished.routines[calls.routine[call]]}"
+        other = {NO_PEER: "", ANY_SOURCE: "any"}.get(peer[end], str(peer[end]))
+        return [
+            rank_list(np.unique(rank[members])).partition(" ")[2],
+            state if kind[end] < 0 else f"{state}, {_KIND_NAMES[kind[end]]}",
+            f"rank{peer[end] - rank[end]:+}" if is_distance[end] and len(members) > 1 else other,
+            {NO_TAG: "", ANY_TAG: "any"}.get(ends.tag[end], str(ends.tag[end])),
+            unfinished.names[names[end]],
+            Number(" to ".join(dict.fromkeys(map(duration, (seconds.min(), seconds.max()))))),
+        ]
+
     columns = ["ranks", "last call", "peer", "tag", "communicator", "since it began"]
-    return Table(columns, [cells for _, cells in rows], text_rows)
+    return Table(columns, RowsOnDemand(len(shown), cells), text_rows)
 
 
-def _by_peer_or_distance(
-    by_peer: Mapping[int | None, list[tuple[int, Call]]],
-) -> Iterable[tuple[str, list[tuple[int, Call]]]]:
-    by_distance: dict[int, list[tuple[int, Call]]] = {}
-    for peer, members in by_peer.items():
-        if peer is None or peer == ANY_SOURCE:
-            yield "" if peer is None else "any", members
-        elif len(members) > 1:
-            yield str(peer), members
-        else:
-            by_distance.setdefault(peer - members[0][0], []).extend(members)
-    for distance, members in by_distance.items():
-        yield f"rank{distance:+}" if len(members) > 1 else str(members[0][1].peer), members
+def _numbered(*keys: Ints | Mask) -> Ints:
+    """A number for each distinct row of these columns, from 0 up."""
+    numbers = np.zeros(len(keys[0]), np.int32)
+    for key in (one.astype(np.int64) for one in keys if len(one) and one.min() != one.max()):
+        key -= key.min()
+        numbers = compact(key + numbers.astype(np.int64) * (key.max() + 1))[1].astype(np.int32)
+    return numbers

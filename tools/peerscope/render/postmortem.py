@@ -1,10 +1,11 @@
 """`peerscope postmortem` as text and JSON."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from itertools import islice
 
 from peerscope.analyse import hang_sentences
-from peerscope.analyse.hangs import STUCK_SECONDS, Hangs
+from peerscope.analyse.hangs import Hangs
+from peerscope.analyse.open_calls import STUCK_SECONDS
 from peerscope.model import KINDS, Job
 from peerscope.render.blocks import Sentences
 from peerscope.render.calls import call_table
@@ -20,9 +21,11 @@ _RANK_ROWS = 16
 
 
 def as_text(job: Job, hangs: Hangs, in_full: bool = False) -> str:
-    said = list(_findings(job, hangs))
+    said = list(islice(_findings(job, hangs), None if in_full else _MOST_SENTENCES + 2))
     if len(said) > _MOST_SENTENCES + 1 and not in_full:
-        rest = f"... and {len(said) - _MOST_SENTENCES:,} more; --full has all."
+        count = len(hangs.cycles) + len(hangs.collectives) + len(hangs.holding_up)
+        count += bool(len(job.unfinished.ranks_in("MPI_Abort")))
+        rest = f"... and {count - _MOST_SENTENCES:,} more; --full has all."
         said[_MOST_SENTENCES:] = [rest]
     return render_text(
         [
@@ -44,11 +47,14 @@ def as_json(job: Job, hangs: Hangs) -> Iterator[str]:
         {
             "schema": SCHEMA,
             **job_section.SECTION.json(job),
-            "deadlocks": [asdict(cycle) for cycle in hangs.cycles],
-            "collectives": [asdict(one) for one in hangs.collectives],
+            "deadlocks": ({"ranks": one.ranks, "certain": one.certain} for one in hangs.cycles),
+            "collectives": (
+                vars(one) | {"inside": one.inside.tolist(), "absent": one.absent.tolist()}
+                for one in hangs.collectives
+            ),
             "stacks": groups_json(job),
             **ranks_section.SECTION.json(job),
-            "findings": list(_findings(job, hangs)),
+            "findings": _findings(job, hangs),
             "caveats": job.caveats_on(KINDS),
         }
     )
@@ -61,19 +67,18 @@ def _findings(job: Job, hangs: Hangs) -> Iterator[str]:
     if job.launch.has_only_gaps:
         yield "Every rank that left a record finished."
         return
-    calls = {rank: seen.call for rank, seen in job.unfinished.items() if seen.call is not None}
-    if not calls and job.timing is None:
+    if not len(job.unfinished.calls) and job.timing is None:
         yield (
             "No calls were recorded. They need timing (pml_monitoring_time) or --profile, and a "
             "job that ended under the collector's eyes or lasted longer than its --interval."
         )
         return
-    found = list(hang_sentences.causes(job, hangs))
-    if aborted := [rank for rank, call in calls.items() if call.routine == "MPI_Abort"]:
-        found.insert(0, f"MPI_Abort was called by {rank_list(aborted)}.")
-    if found:
-        yield from found
-    elif any(call.inside and call.seconds >= STUCK_SECONDS for call in calls.values()):
+    if len(aborted := job.unfinished.ranks_in("MPI_Abort")):
+        yield f"MPI_Abort was called by {rank_list(aborted)}."
+    yield from hang_sentences.causes(job, hangs)
+    if len(aborted) or hangs.cycles or hangs.collectives or hangs.holding_up:
+        return
+    if job.unfinished.waited(job.ranks).max() >= STUCK_SECONDS:
         yield "The last calls show no cycle of waiting ranks, and no collective that lacks a rank."
     else:
         yield f"No rank had been in one call for {STUCK_SECONDS:g} s or more."

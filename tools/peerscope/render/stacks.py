@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from peerscope.analyse.last_stacks import Group, groups_of
+import numpy as np
+
+from peerscope.analyse.last_stacks import Group, first_groups, group_of, groups_of
 from peerscope.model import Job
 from peerscope.model.stacks import CUT_OFF, Frame
-from peerscope.render.blocks import Block, Cell, Note, Number, Table, Widget, known
+from peerscope.render.blocks import Block, Cell, Note, Number, RowsOnDemand, Table, Widget, known
 from peerscope.wording import counted, duration, rank_list
 
 _ODD_GROUPS, _LARGE_GROUPS = 6, 2
@@ -68,8 +70,8 @@ def merged_stacks(job: Job, in_full: bool) -> Iterator[Block]:
         yield Note(
             f"... and {counted(len(rest), 'more group')}; `peerscope postmortem --full` has all."
         )
-    seen = {rank for one in groups if one.is_first_thread for rank in one.ranks}
-    if groups and (unseen := [rank for rank in job.unfinished if rank not in seen]):
+    unfinished = job.unfinished.seen.rank
+    if groups and len(unseen := unfinished[first_groups(job)[unfinished] < 0]):
         yield Note(f"No stack was found for {rank_list(unseen)}.")
 
 
@@ -101,13 +103,16 @@ def group_table(groups: Sequence[Group], text_rows: int) -> Table:
 
 def rank_table(job: Job, text_rows: int) -> Table:
     """A row for every rank. The odd ones come first."""
-    what = {r: doing(one) for one in groups_of(job) if one.is_first_thread for r in one.ranks}
-    rows: list[list[Cell]] = []
-    for rank in dict.fromkeys(
-        [*(r for r in job.unfinished if r not in what), *what, *range(job.ranks)]
-    ):
+    place = np.full(job.ranks, len(groups_of(job)))
+    place[job.unfinished.seen.rank] = first_groups(job)[job.unfinished.seen.rank]
+    order = np.argsort(place, kind="stable")
+
+    def cells(at: int) -> list[Cell]:
+        rank = int(order[at])
         seen = job.unfinished.get(rank)
-        if seen is None:
+        if group := group_of(job, rank):
+            state = doing(group)
+        elif seen is None:
             state = "finished" if job.completed[rank] else "left no record"
         elif seen.call is not None and seen.call.inside:
             state = f"in {seen.call.routine}"
@@ -115,5 +120,11 @@ def rank_table(job: Job, text_rows: int) -> Table:
             state = "outside MPI" if seen.mpi_seconds is not None else "not known"
         node = job.node_labels[job.node_of_rank[rank]] if job.nodes else ""
         process = str(seen.process) if seen and seen.process else ""
-        rows.append([Number(str(rank)), node, Number(process), what.get(rank, state)])
-    return Table(["rank", "node", "process", "last seen"], rows, text_rows, wide=True)
+        return [Number(str(rank)), node, Number(process), state]
+
+    return Table(
+        ["rank", "node", "process", "last seen"],
+        RowsOnDemand(job.ranks, cells),
+        text_rows,
+        wide=True,
+    )

@@ -55,7 +55,7 @@ def wrapped(text: str, bullet: str = "") -> list[str]:
 def _table(table: Table) -> Iterator[str]:
     # One more row takes no more room than the line that says it is left out.
     hidden = len(table.rows) - table.text_rows
-    rows = table.rows[: table.text_rows] if hidden > 1 else table.rows
+    rows = table.rows[: table.text_rows if hidden > 1 else None]
     texts = [[c.text if isinstance(c, Number) else _short(c) for c in row] for row in rows]
     for line, row in zip(texts, rows, strict=True):
         if table.wide and isinstance(row[-1], str):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from peerscope.analyse.rates import Rates, per_second
 from peerscope.model import Job
 from peerscope.render.blocks import Block, Cell, Note, Number, Table
@@ -46,10 +48,10 @@ def _busiest(rates: Rates) -> Table:
 
 
 def _share(job: Job, rates: Rates) -> Iterator[Block]:
-    if shares := rates.mpi_share:
-        least, most = (pick(shares, key=shares.__getitem__) for pick in (min, max))
+    if not np.isnan(shares := rates.mpi_share).all():
+        least, most = np.nanargmin(shares), np.nanargmax(shares)
         yield Note(
-            f"{percent(sum(shares.values()), len(shares))} on average, from "
+            f"{percent(float(np.nanmean(shares)), 1)} on average, from "
             f"{percent(shares[least], 1)} at rank {least} to {percent(shares[most], 1)} at "
             f"rank {most}"
         )
@@ -58,20 +60,13 @@ def _share(job: Job, rates: Rates) -> Iterator[Block]:
 
 
 def _stalled(job: Job, rates: Rates, least: float) -> Iterator[Block]:
-    stalled = {
-        rank: seen
-        for rank, seen in job.unfinished.items()
-        if seen.call is not None and seen.call.seconds >= least
-    }
-    yield call_table(stalled, _ROWS)
-    quiet = [
-        rank
-        for rank, seen in job.unfinished.items()
-        if not seen.calls and rates.seconds[rank] > 0 and not rates.has_sent[rank]
-    ]
-    if quiet:
+    unfinished, is_stalled = job.unfinished, np.zeros(job.ranks, np.bool_)
+    is_stalled[unfinished.chief.rank] = unfinished.chief.seconds >= least
+    yield call_table(unfinished, _ROWS, is_stalled)
+    seen, silent = unfinished.seen, unfinished.without_calls()
+    if len(quiet := silent[(rates.seconds[silent] > 0) & ~rates.has_sent[silent]]):
         yield Note(f"Nothing was sent by {rank_list(quiet)}.")
-    if stopped := [rank for rank, seen in job.unfinished.items() if seen.is_stopped]:
-        yield Note(f"Stopped by a signal: {rank_list(stopped)}.")
-    if ended := [rank for rank, seen in job.unfinished.items() if seen.ended]:
-        yield Note(f"Ended without finishing: {rank_list(ended)}.")
+    if seen.is_stopped.any():
+        yield Note(f"Stopped by a signal: {rank_list(seen.rank[seen.is_stopped])}.")
+    if seen.ended.any():
+        yield Note(f"Ended without finishing: {rank_list(seen.rank[seen.ended])}.")

@@ -49,7 +49,7 @@ def _up_to(ranks: list[int], seconds: Floats) -> str:
 
 def stops(job: Job, tree: LossTree) -> Iterator[Diagnosis]:
     stopped = tree.breakdown.of("stopped") - tree.breakdown.job_stopped
-    if stopped.max() <= 0 or any(seen.is_stopped for seen in job.unfinished.values()):
+    if stopped.max() <= 0 or job.unfinished.seen.is_stopped.any():
         return
     ranks, who = _worst(tree, stopped)
     found = Diagnosis(

@@ -13,7 +13,7 @@ from peerscope.wording import rank_list
 def _blocks(job: Job) -> Iterator[Block]:
     if (table := call_table(job.unfinished, text_rows=10)).rows:
         yield table
-        if unseen := sorted(rank for rank, seen in job.unfinished.items() if not seen.calls):
+        if len(unseen := job.unfinished.without_calls()):
             yield Note(f"No call was recorded for {rank_list(unseen)}.")
 
 
