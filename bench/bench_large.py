@@ -34,6 +34,8 @@ CASES = {
     "100,000": Case(partial(write_stencil, shape=(40, 50, 50)), 3, 400e6),
     "2,048 dense": Case(partial(write_all_to_all, ranks=2048), 2, 400e6),
     "4,096 dense": Case(partial(write_all_to_all, ranks=4096), 6, 400e6),
+    "100,000 hung": Case(partial(write_stencil, shape=(40, 50, 50), hung=True), 3, 400e6),
+    "1,000,000 hung": Case(partial(write_stencil, shape=(100, 100, 100), hung=True), 20, 1.5e9),
     "1,000,000": Case(partial(write_stencil, shape=(100, 100, 100)), 20, 1.5e9),
 }
 

@@ -1,7 +1,9 @@
 """Numbers and names as people read them."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 _UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
 _LISTED_RANGES = 8
@@ -55,16 +57,15 @@ def percent(part: float, whole: float) -> str:
 
 
 def rank_list(ranks: Iterable[int]) -> str:
-    """`rank 3` or `ranks 0-2, 7`, cut short if long. The ranks must ascend."""
-    runs: list[list[int]] = []
-    for rank in map(int, ranks):
-        if runs and runs[-1][1] == rank - 1:
-            runs[-1][1] = rank
-        else:
-            runs.append([rank, rank])
-    text = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in runs[:_LISTED_RANGES])
-    if rest := sum(b - a + 1 for a, b in runs[_LISTED_RANGES:]):
-        text += f" and {rest:,} more"
+    """`rank 3` or `ranks 0-2, 7`, cut short if long. The ranks must ascend, and not repeat."""
+    every = cast("Sequence[int]", ranks if hasattr(ranks, "__array__") else list(ranks))
+    runs, start = list[str](), 0
+    while start < len(every) and len(runs) < _LISTED_RANGES:
+        # Within a run, a rank and its position rise together.
+        stop = bisect(range(len(every)), every[start] - start, start, key=lambda at: every[at] - at)
+        runs.append(f"{every[start]}" + f"-{every[stop - 1]}" * (stop - start > 1))
+        start = stop
+    text = ", ".join(runs) + f" and {len(every) - start:,} more" * (start < len(every))
     return f"rank {text}" if text.isdigit() else f"ranks {text}"
 
 

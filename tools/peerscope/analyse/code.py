@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from peerscope.analyse.libraries import is_applications, is_local, is_of_mpi, ro
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
 from peerscope.model.arrays import Floats, Ints, Mask, compact, float_sums
+from peerscope.model.memo import remembered
 from peerscope.model.stacks import (
     CUT_OFF,
     EMPTY,
@@ -253,7 +254,7 @@ class Code:
         return found
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def code_of(job: Job) -> Code | None:
     """None if no stack was sampled."""
     if job.stacks is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of, sampled_uses
 from peerscope.model.arrays import Floats, Ints, run_starts
 from peerscope.model.breakdown import Use
+from peerscope.model.memo import remembered
 from peerscope.model.samples import Uses
 from peerscope.model.timing import HIDDEN, Course, Timing
 
@@ -44,7 +45,7 @@ def _moments_of(
     return partial(np.interp, 2 * np.arange(len(ranks))[:, None] + shares, axis)
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def steps_of(job: Job) -> Steps | None:
     """None if the job was hardly seen."""
     if (timing := job.timing) is None or breakdown_of(job) is None:

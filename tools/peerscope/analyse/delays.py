@@ -1,7 +1,6 @@
 """Join what each rank stored of its waits and its code into delays. See docs/waits.md."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import PurePath
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from peerscope.model import Job
 from peerscope.model.arrays import Floats, Ints, count_within, distinct, largest, sum_by
 from peerscope.model.critical_path import CallPlace, Charges, Delay, Shares, Stretches
+from peerscope.model.memo import remembered
 from peerscope.model.profile import Site
 
 _MOST_RANKS = 256
@@ -59,7 +59,7 @@ class _Stretches:
         return np.isin(first, last[chosen]) | np.isin(last, first[chosen])
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def delays_of(job: Job) -> tuple[Delay, ...]:
     """Costliest first."""
     path, ranks = job.critical_path, job.ranks

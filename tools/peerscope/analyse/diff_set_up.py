@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerscope.analyse import algorithms
-from peerscope.analyse.code import code_of
-from peerscope.analyse.diagnosis import Diagnosis, diagnose
+from peerscope.analyse.diagnosis import Diagnosis
+from peerscope.analyse.digest import Digests, running_code
 from peerscope.analyse.functions import libraries
 from peerscope.analyse.libraries import without_version
 from peerscope.analyse.losses import processors_by_node
@@ -37,8 +37,9 @@ class Causes:
     gone: list[Diagnosis]
 
 
-def settings(before: Job, after: Job) -> list[Setting]:
+def settings(digests: Digests) -> list[Setting]:
     """Those that changed. What only one run records is no change."""
+    before, after = digests
     old, new = _described(before), _described(after)
     found = [Setting(name, old[name], new[name]) for name in old if old[name] and new[name]]
     if old["binding"] == new["binding"]:
@@ -46,7 +47,7 @@ def settings(before: Job, after: Job) -> list[Setting]:
     if before.set_up.pml and after.set_up.pml:
         was, now = before.set_up.settings, after.set_up.settings
         found += [Setting(name, was.get(name), now.get(name)) for name in {**was, **now}]
-    found += _libraries(before, after)
+    found += _libraries(digests)
     found += [
         Setting(f"algorithm of {one.routine}, {algorithms.sizes_of(one)}", one.server, now)
         for one, now in algorithms.changes(before.algorithms.served, after.algorithms.served)
@@ -54,12 +55,9 @@ def settings(before: Job, after: Job) -> list[Setting]:
     return [one for one in found if one.before != one.after]
 
 
-def _libraries(before: Job, after: Job) -> Iterator[Setting]:
+def _libraries(digests: Digests) -> Iterator[Setting]:
     """Those with a notable part of one run's computing, and another file or none in the other."""
-    codes = [
-        code for job in (before, after) if (code := code_of(job)) and code.stacks.has_running_code
-    ]
-    if len(codes) < 2:
+    if not (codes := running_code(digests).values()):
         return
     notable: dict[str, None] = {}
     for code in codes:
@@ -112,14 +110,14 @@ def _first_moved_rank(before: Job, after: Job) -> Iterator[Setting]:
         yield Setting(f"processors of rank {rank}", old[rank], new[rank])
 
 
-def causes(before: Job, after: Job) -> Causes:
+def causes(digests: Digests) -> Causes:
     """Empty if the runs were not measured alike, as one could then have causes unseen."""
     if (
-        len({(job.timing is None, job.folder is None, tuple(job.kinds)) for job in (before, after)})
+        len({(o.has_timing, job.folder is None, tuple(job.kinds)) for job, o in digests.items()})
         > 1
     ):
         return Causes([], [])
-    old, new = diagnose(before), diagnose(after)
+    old, new = (one.causes for one in digests.values())
     return Causes(_only_in(new, old), _only_in(old, new))
 
 

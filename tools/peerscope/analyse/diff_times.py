@@ -7,18 +7,17 @@ user has given a tolerance for them. Efficiencies never do.
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from math import hypot
 from pathlib import PurePath
 
 from peerscope.analyse import efficiency, lifecycle, times
-from peerscope.analyse.code import code_of
+from peerscope.analyse.code import Code
 from peerscope.analyse.diff import Comparison, Labels, Measures, Runs
+from peerscope.analyse.digest import WHOLE_LIFE, Digests, running_code
 from peerscope.analyse.functions import functions, libraries
 from peerscope.analyse.libraries import without_version
-from peerscope.analyse.loss_tree import NOTABLE_SECONDS, is_crowded
+from peerscope.analyse.loss_tree import NOTABLE_SECONDS
 from peerscope.model import Job
-from peerscope.model.accounting import breakdown_of, times_of
 from peerscope.model.arrays import rows_of
 from peerscope.model.profile import Profile
 from peerscope.spec.routines import routine_named
@@ -27,7 +26,6 @@ _SHOWN_PERCENT = 10.0
 _SHOWN_PERCENT_OF_FACTOR = 3.0
 # A change of less than this share of the run is noise, however large a share of itself.
 _NOISE = 0.01
-_WHOLE_LIFE = "whole life"
 
 Seconds = Mapping[Labels, float]
 
@@ -44,7 +42,7 @@ def of_calls(runs: Runs) -> Iterator[Comparison]:
         yield replace(logged, decides=False)
 
 
-def of_times(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
+def of_times(runs: Runs, digests: Digests, time_tolerance: float | None) -> Iterator[Comparison]:
     jobs = (runs.before, runs.after)
     profiled = all(job.profile for job in jobs)
     noise = _NOISE * max(job.launch.seconds or 0 for job in jobs)
@@ -68,23 +66,33 @@ def of_times(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
         decides = time_tolerance is not None
         return replace(found, changes=changes, changed=len(changes), decides=decides)
 
-    if all(map(breakdown_of, jobs)):
-        of_rank = partial(_rank_seconds, profiled)
+    if all(one.parts for one in digests.values()):
+        parts = {
+            job: _labelled(one.profiled_parts if profiled else one.parts)
+            for job, one in digests.items()
+        }
         least = noise if profiled else max(noise, NOTABLE_SECONDS)
-        whole = timed("time", "Mean time of a rank", ["name"], of_rank, least)
+        whole = timed("time", "Mean time of a rank", ["name"], parts.__getitem__, least)
         # When one rank gets faster, it waits longer.
         yield replace(whole, is_cost=lambda labels: labels == ("elapsed",))
-    if all(map(_use_seconds, jobs)):
-        least = max(noise, NOTABLE_SECONDS, *(_error_seconds(job) for job in jobs))
-        uses = timed("breakdown", "Mean time by use", ["name"], _use_seconds, least)
-        yield replace(uses, is_cost=lambda labels: labels == (_WHOLE_LIFE,))
-    if all(map(_sees_running_code, jobs)):
-        least = max(noise, hypot(*(code.error_seconds for job in jobs if (code := code_of(job)))))
+    if all(one.uses for one in digests.values()):
+        least = max(noise, NOTABLE_SECONDS, *(one.error_seconds for one in digests.values()))
+        uses = timed(
+            "breakdown",
+            "Mean time by use",
+            ["name"],
+            lambda job: _labelled(digests[job].uses),
+            least,
+        )
+        yield replace(uses, is_cost=lambda labels: labels == (WHOLE_LIFE,))
+    if codes := running_code(digests):
+        least = max(noise, hypot(*(code.error_seconds for code in codes.values())))
         for key, title, columns, measure in (
             ("functions", "Own time by function", ["name", "module"], _function_seconds),
             ("libraries", "Computing by library", ["name"], _library_seconds),
         ):
-            yield replace(timed(key, title, columns, measure, least), decides=False)
+            seconds = {job: measure(job, code) for job, code in codes.items()}
+            yield replace(timed(key, title, columns, seconds.__getitem__, least), decides=False)
     if profiled:
         yield timed("routine_times", "Mean time by routine", ["name"], _routine_seconds)
         yield timed("phase_times", "Mean time by phase", ["name"], _phase_seconds)
@@ -98,7 +106,7 @@ def of_times(runs: Runs, time_tolerance: float | None) -> Iterator[Comparison]:
         yield replace(close.compare("efficiency", "Efficiency", ["name"], _factors), decides=False)
 
 
-def caveats(runs: Runs, time_tolerance: float | None) -> Iterator[str]:
+def caveats(runs: Runs, digests: Digests, time_tolerance: float | None) -> Iterator[str]:
     before, after = _measured(runs.before), _measured(runs.after)
     for what, in_first in before.items():
         if in_first != after[what]:
@@ -106,9 +114,9 @@ def caveats(runs: Runs, time_tolerance: float | None) -> Iterator[str]:
     for name, job in (("first", runs.before), ("second", runs.after)):
         if time_tolerance is None:
             continue
-        if (breakdown := breakdown_of(job)) is None:
+        if not digests[job].parts:
             yield f"The {name} run has no times, so --time-tolerance has no effect."
-        elif is_crowded(breakdown):
+        elif digests[job].is_crowded:
             yield f"The ranks of the {name} run shared cores, so its times tell of the machine."
 
 
@@ -140,43 +148,21 @@ def _counts(job: Job) -> dict[Labels, Measures]:
     }
 
 
-def _rank_seconds(profiled: bool, job: Job) -> Seconds:
-    breakdown, shown = breakdown_of(job), times_of(job)
-    assert breakdown is not None
-    assert shown is not None
-    parts = (shown if profiled else breakdown.times).parts()
-    return {(name,): float(seconds.mean()) for name, seconds in parts.items()}
+def _labelled(seconds: Mapping[str, float]) -> Seconds:
+    return {(name,): one for name, one in seconds.items()}
 
 
-def _use_seconds(job: Job) -> Seconds:
-    """Empty unless it was sampled. A stop of the whole job is no change in the application."""
-    if (breakdown := breakdown_of(job)) is None or breakdown.error_seconds is None:
-        return {}
-    seconds: dict[Labels, float] = {(_WHOLE_LIFE,): breakdown.seconds - breakdown.job_stopped}
-    seconds |= {(use,): mean for use, mean in breakdown.means.items()}
-    seconds[("stopped",)] -= breakdown.job_stopped
-    return seconds
-
-
-def _error_seconds(job: Job) -> float:
-    return (breakdown.error_seconds or 0) if (breakdown := breakdown_of(job)) else 0
-
-
-def _sees_running_code(job: Job) -> bool:
-    return job.stacks is not None and job.stacks.has_running_code
-
-
-def _function_seconds(job: Job) -> Seconds:
+def _function_seconds(job: Job, code: Code) -> Seconds:
     """The program may have been renamed, and a library's version is a change of set-up."""
     seconds: Counter[Labels] = Counter()
-    for one in functions(code) if (code := code_of(job)) else ():
+    for one in functions(code):
         seconds.update({(one.name, _module_label(job, one.module)): one.self_seconds})
     return seconds
 
 
-def _library_seconds(job: Job) -> Seconds:
+def _library_seconds(job: Job, code: Code) -> Seconds:
     seconds: Counter[Labels] = Counter()
-    for one in libraries(code) if (code := code_of(job)) else ():
+    for one in libraries(code):
         seconds.update({(_module_label(job, one.name),): one.seconds})
     return seconds
 

@@ -4,13 +4,13 @@ Seconds are means over the sampled ranks, of all their threads.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from peerscope.analyse.code import Code
 from peerscope.analyse.libraries import kind_of
 from peerscope.model.arrays import Floats, Ints, Mask, compact, float_sums, run_starts
+from peerscope.model.memo import remembered
 from peerscope.model.stacks import CUT_OFF, EMPTY, Frame, StackState
 
 # The stretch in which something happens leaves out this share of its time at each end.
@@ -113,7 +113,7 @@ def heaviest_frames(code: Code, *seconds: Floats) -> Ints:
     return frames
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def functions(code: Code) -> list[Function]:
     """Most time of their own first."""
     own = float_sums(code.shown, code.mean_seconds(code.computing), len(code.shown))

@@ -3,7 +3,6 @@
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from operator import itemgetter
 
 import numpy as np
@@ -13,6 +12,7 @@ from peerscope.analyse.open_calls import OpenCalls, open_calls
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
 from peerscope.model.arrays import Ints, Mask, rows_of, run_starts
+from peerscope.model.memo import remembered
 from peerscope.model.progress import CallFlag
 from peerscope.model.tables import UNKNOWN
 from peerscope.model.unfinished import NO_PEER, Calls
@@ -60,7 +60,7 @@ class Hangs:
     progressing: Ints  # their long calls have all that they need, and may be moving data
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def find_hangs(job: Job) -> Hangs:
     waits = open_calls(job)
     collectives = [*_in_init(job, waits), *_collectives(job, waits)]

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from peerscope.analyse.code import code_of
 from peerscope.model import Job
 from peerscope.model.arrays import Ints, run_starts
+from peerscope.model.memo import remembered
 from peerscope.model.stacks import CUT_OFF, EMPTY, Frame, StackState
 
 
@@ -27,7 +27,7 @@ class Group:
     age_seconds: float  # of the oldest sighting
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def groups_of(job: Job) -> list[Group]:
     """The first threads first, and of those the smallest groups: the odd ones are the cause."""
     if (code := code_of(job)) is None:
@@ -79,7 +79,7 @@ def group_of(job: Job, rank: int) -> Group | None:
     return groups_of(job)[at] if (at := first_groups(job)[rank]) >= 0 else None
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def first_groups(job: Job) -> Ints:
     """By rank: the position in `groups_of` of the thread which started MPI, or -1."""
     found = np.full(job.ranks, -1, np.int32)

@@ -5,7 +5,6 @@ A loss is how much shorter the job would be without it, once those before it hav
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -22,6 +21,7 @@ from peerscope.model.accounting import breakdown_of
 from peerscope.model.arrays import Floats, Mask, among
 from peerscope.model.breakdown import Breakdown
 from peerscope.model.loads import BYTES, ENDS, MESSAGES, RECEIVED
+from peerscope.model.memo import remembered
 from peerscope.model.timing import TimeKind, UsageFlag
 
 Branch = Literal[
@@ -110,7 +110,7 @@ def is_crowded(breakdown: Breakdown) -> bool:
     return bool((breakdown.of("processor_wait") >= NOTABLE_SHARE * breakdown.run_seconds).any())
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def loss_tree(job: Job) -> LossTree | None:
     """None if no time was measured."""
     if (breakdown := breakdown_of(job)) is None:

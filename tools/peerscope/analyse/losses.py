@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
 from typing import Literal
 
@@ -13,6 +13,7 @@ from peerscope.model.accounting import breakdown_of
 from peerscope.model.arrays import Floats, Ints, compact, run_starts
 from peerscope.model.breakdown import Use
 from peerscope.model.by_rank import ByRank
+from peerscope.model.memo import remembered
 from peerscope.model.outline import Outline
 from peerscope.model.set_up import processors_in
 from peerscope.model.timing import Usage
@@ -47,7 +48,7 @@ def factors_of(*steps: float) -> list[float]:
     return [part / whole if whole else 1.0 for part, whole in pairwise(steps)]
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def efficiencies(job: Job) -> Efficiencies | None:
     if (breakdown := breakdown_of(job)) is None:
         return None
@@ -62,7 +63,7 @@ def efficiencies(job: Job) -> Efficiencies | None:
     return Efficiencies(balance * communication, balance, communication, within, between)
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def core_hours(job: Job) -> CoreHours | None:
     """Of the ranks that were timed."""
     if (breakdown := breakdown_of(job)) is None:

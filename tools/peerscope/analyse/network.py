@@ -1,13 +1,13 @@
 """What a job's messages would take on typical hardware. docs/diagnosis.md lists the speeds."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from peerscope.model import Job
 from peerscope.model.arrays import Floats
 from peerscope.model.loads import BETWEEN_NODES, ITSELF, WITHIN_NODE, Loads
+from peerscope.model.memo import remembered
 from peerscope.model.tables import UNKNOWN
 
 _SHARED_MEMORY_OF_UCX = {"all", "sm", "shm", "mm", "posix", "sysv", "xpmem"}
@@ -59,7 +59,7 @@ class Network:
         return _longest(self, job)
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def _longest(network: Network, job: Job) -> float:
     return float(network.seconds(job).max())
 

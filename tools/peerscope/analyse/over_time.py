@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise, starmap
 
 import numpy as np
 
 from peerscope.model import SENT_KINDS, Amount, Job, Kind, Pairs
 from peerscope.model.arrays import Floats, Ints
+from peerscope.model.memo import remembered
 from peerscope.model.progress import History
 from peerscope.wording import counted
 
@@ -66,7 +66,7 @@ def _totals_at(job: Job, moments: Floats) -> list[dict[Kind, Amount]]:
     return [dict(zip(SENT_KINDS, starmap(Amount, one), strict=True)) for one in sums.tolist()]
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def intervals(job: Job) -> Sequence[Interval]:
     """They add up to the job's totals. None if it has no history."""
     times = times_of(job)

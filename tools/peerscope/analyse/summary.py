@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from peerscope.model import Amount, Entry, Job, Kind, Record
 from peerscope.model.amounts import LIBRARY_COMMUNICATORS, SENT_KINDS, by_kind
 from peerscope.model.arrays import Ints, compact
+from peerscope.model.memo import remembered
 from peerscope.model.tables import FREED, USER_AND_INTERNAL, Flow
 from peerscope.spec.routines import routine_named
 
@@ -78,7 +78,7 @@ def _combines(name: str) -> bool:
     return routine.pattern in ("all_to_all", "scan") and routine.volume == "sent"
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def communicators(job: Job) -> list[Communicator]:
     """The application's communicators, busiest first, then the library's own if they were used."""
     memberships = job.totals.memberships

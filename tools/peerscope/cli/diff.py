@@ -4,8 +4,10 @@ import argparse
 import math
 from pathlib import Path
 
+from peerscope import parallel
 from peerscope.analyse import diff, diff_set_up, diff_times
 from peerscope.analyse.comparable import why_incomplete
+from peerscope.analyse.digest import digested
 from peerscope.cli import options
 from peerscope.errors import PeerscopeError
 from peerscope.model import KINDS, Job
@@ -71,7 +73,8 @@ def percentage(text: str) -> float:
 
 
 def run(args: argparse.Namespace) -> int:
-    before, after = load(args.before, job=args.job[0]), load(args.after, job=args.job[-1])
+    chosen = (args.before, args.job[0]), (args.after, args.job[-1])
+    before, after = digests = dict(digested(_loaded(path, job)) for path, job in chosen)
     only_worse = args.fail_on == "worse"
     if only_worse:
         _require_whole(before, args.before)
@@ -89,12 +92,19 @@ def run(args: argparse.Namespace) -> int:
     if not args.kind:
         comparisons += diff_times.of_calls(runs)
     if not args.kind or args.time_tolerance is not None:
-        comparisons += diff_times.of_times(runs, args.time_tolerance)
-        caveats += diff_times.caveats(runs, args.time_tolerance)
-    settings, causes = diff_set_up.settings(before, after), diff_set_up.causes(before, after)
+        comparisons += diff_times.of_times(runs, digests, args.time_tolerance)
+        caveats += diff_times.caveats(runs, digests, args.time_tolerance)
+    settings, causes = diff_set_up.settings(digests), diff_set_up.causes(digests)
     outcome = Outcome(comparisons, settings, causes, caveats, args.tolerance, only_worse)
     print(FORMATS[args.format](outcome), end="")
     return int(outcome.fails)
+
+
+def _loaded(path: Path, number: int | None) -> Job:
+    parallel.release_memory()
+    job = load(path, job=number)
+    parallel.release_memory()
+    return job
 
 
 def _require_whole(job: Job, path: Path) -> None:

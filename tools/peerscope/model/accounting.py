@@ -1,13 +1,13 @@
 """Makes a job's `Breakdown`. Only here is it decided which of its records a time comes from."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
 from peerscope.model.arrays import Floats, Ints, ratio
 from peerscope.model.breakdown import USES, Breakdown, Use
 from peerscope.model.job import Job
+from peerscope.model.memo import remembered
 from peerscope.model.rank_times import RankTimes, rank_times, stopped_seconds
 from peerscope.model.samples import Samples, Uses
 from peerscope.model.timing import HIDDEN, Timing, Usage, UsageFlag
@@ -22,7 +22,7 @@ _LEAST_ON_PROCESSOR = 0.1
 _NOTABLE_STOP = 0.05
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def breakdown_of(job: Job) -> Breakdown | None:
     """None if no time was measured."""
     if job.timing is None:

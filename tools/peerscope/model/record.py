@@ -156,6 +156,13 @@ class Record:
             ]
         )
 
+    def for_matrices(self) -> "Record":
+        """In less memory: without what only the diagnosis and the API read."""
+        record = replace(self, read_sections=dict)
+        none = np.zeros((0, 0), np.int64)
+        vars(record)["sums"] = replace(self.sums, sent=None, small_sends=none, small_accesses=none)
+        return record
+
     def renamed(self, names: Sequence[str], of_membership: Ints) -> "Record":
         """With other names for its communicators."""
         memberships = replace(self.memberships, name=of_membership)

@@ -116,10 +116,11 @@ class Unfinished(Mapping[int, LastSeen]):
     def ranks_in(self, routine: str) -> Ints:
         """Those whose call is of it, whether that has returned or not."""
         is_it = np.array([one == routine for one in self.routines], np.bool_)
-        return self.chief.rank[is_it[self.chief.routine]]
+        return self.chief.rank.compress(is_it[self.chief.routine])
 
     def without_calls(self) -> Ints:
-        return np.setdiff1d(self.seen.rank, self.chief.rank, assume_unique=True)
+        ranks: Ints = np.setdiff1d(self.seen.rank, self.chief.rank, assume_unique=True)
+        return ranks
 
     def _between(self, first: int, stop: int) -> Iterator[tuple[int, LastSeen]]:
         rows = _within(self.calls.rank, first, stop)

@@ -5,7 +5,7 @@ The bulky sections of a large run stay on disk.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, pairwise, starmap
 from pathlib import Path
@@ -96,6 +96,28 @@ class Snapshots:
 
     def __add__(self, other: "Snapshots") -> "Snapshots":
         return Snapshots(self.index, np.concatenate([self.rows, other.rows]))
+
+    def only(self, *sections: str) -> "Snapshots":
+        """They can read these sections, and keep nothing else of the index in memory."""
+        index = self.index
+        unread = np.broadcast_to(np.int8(0), len(index.headers))
+        headers = replace(
+            index.headers, checksum=unread, ranks=unread, started=unread, taken=unread
+        )
+        sizes, places = (
+            {name: of[name] for name in sections if name in of}
+            for of in (index.sizes, index.places)
+        )
+        lean = Index(
+            index.sources,
+            headers,
+            Facts.of_sections([]),
+            index.name_lists,
+            sizes,
+            places,
+            batch=index.batch,
+        )
+        return Snapshots(lean, self.rows)
 
     def header(self, column: str) -> Ints:
         found: Ints = getattr(self.index.headers, column)[self.rows]

@@ -52,7 +52,8 @@ class Joiner:
             position=np.where(inter, -1, rows["position"]),
             flags=rows["flags"].astype(np.int32),
         )
-        counts = self._counts(snapshots, np.append(0, np.cumsum(rows.counts)), names)
+        before = np.append(0, np.cumsum(rows.counts)).astype(np.int32)
+        counts = self._counts(snapshots.only("traffic", "sizes"), before, names)
         sections = partial(_other_sections, snapshots)
         return Record(
             self._ranks, list(names), self._groups, memberships, counts, node_of_rank, sections

@@ -6,7 +6,6 @@ explains, and `diagnose` grants no more than a branch has left.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from peerscope.analyse.diagnosis import hot_code, life, pauses, processors, threads, transfers, work
 from peerscope.analyse.diagnosis.collectives import collective_algorithms
@@ -20,6 +19,7 @@ from peerscope.analyse.diagnosis.mpi_work import mpi_overhead
 from peerscope.analyse.diagnosis.verdict import without_diagnosis
 from peerscope.analyse.loss_tree import NOTABLE_SECONDS, NOTABLE_SHARE, LossTree, loss_tree
 from peerscope.model import Job
+from peerscope.model.memo import remembered
 
 __all__ = ["Diagnosis", "diagnose", "findings", "without_diagnosis"]
 
@@ -61,7 +61,7 @@ _WHATEVER_THE_COST = (*_FIRST, "memory-growth")
 _OF_WHOLE_LIFE = ("start-up", "shut-down")
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def diagnose(job: Job) -> tuple[Diagnosis, ...]:
     """Empty for a healthy job."""
     found = [*ending(job), *life.wrong_launcher(job)]
