@@ -74,6 +74,18 @@ def test_peers_at_one_distance_share_a_row_and_the_odd_rank_comes_first(cli):
     ]
 
 
+def test_a_halo_exchange_has_a_row_for_each_direction(cli):
+    job = MadeUp(50)
+    for rank in range(1, 49):
+        job.calling(
+            rank, "MPI_Waitall", WAITS, requests=[(RECEIVE, rank + by, 3) for by in (-1, 1)]
+        )
+    rows = postmortem(cli, job).partition("since it began\n")[2].partition("\n\n")[0]
+    assert [one.split()[:5] for one in rows.splitlines()] == [
+        ["1-48", "in", "MPI_Waitall,", "receive", peer] for peer in ("rank-1", "rank+1")
+    ]
+
+
 def test_the_absent_rank_is_named_among_more_than_are_read_in_detail(cli, tmp_path):
     synthetic.write_stencil(tmp_path / "run", (17, 16, 16), hung=True)
     text = " ".join(cli("postmortem", "run").out.split())

@@ -35,7 +35,7 @@ def _request_json(request: Call) -> dict[str, object]:
 
 
 def call_table(unfinished: Unfinished, text_rows: int, of_ranks: Mask | None = None) -> Table:
-    """A row for ranks that do the same, with one peer or with peers at one distance."""
+    """A row for ranks that do the same, with one peer or, if more do, at one distance."""
     calls, ends = unfinished.calls, unfinished.ends
     ends = ends if of_ranks is None else ends.take(of_ranks[calls.rank[ends.call]])
     kind = np.select(
@@ -47,8 +47,7 @@ def call_table(unfinished: Unfinished, text_rows: int, of_ranks: Mask | None = N
     inside, rank, peer = calls.has(CallFlag.INSIDE), calls.rank[ends.call], ends.peer
     names = ends.communicator.clip(0)  # the first is empty
     alike = _numbered((2 * calls.routine + inside)[ends.call], kind, ends.tag, names)
-    with_peer = _numbered(alike, peer)
-    is_distance = (peer >= 0) & (np.bincount(with_peer) == 1)[with_peer]
+    is_distance = (peer >= 0) & (_company(alike, peer - rank) > _company(alike, peer))
     row_of_end = _numbered(alike, is_distance, np.where(is_distance, peer - rank, peer))
     order = np.argsort(row_of_end, kind="stable").astype(np.int32)
     edges = np.append(run_starts(row_of_end[order]), len(order))
@@ -73,6 +72,12 @@ def call_table(unfinished: Unfinished, text_rows: int, of_ranks: Mask | None = N
 
     columns = ["ranks", "last call", "peer", "tag", "communicator", "since it began"]
     return Table(columns, RowsOnDemand(len(shown), cells), text_rows)
+
+
+def _company(*keys: Ints) -> Ints:
+    """For each row of these columns, how many are equal to it."""
+    numbers = _numbered(*keys)
+    return np.bincount(numbers).astype(np.int32).take(numbers)
 
 
 def _numbered(*keys: Ints | Mask) -> Ints:
