@@ -89,6 +89,11 @@ def test_the_critical_path_has_no_gap(show, relay):
     assert len(columns) == columns[-1] - columns[0] + 1 > 0.8 * with_path.shape[1]
 
 
+def test_each_checkbox_stands_beside_its_label(show, relay):
+    boxes = show(relay[0]).boxes(".controls [type=checkbox]")
+    assert [one["width"] < 2 * one["height"] for one in boxes] == [True, True]
+
+
 def test_it_zooms_by_keyboard_and_touch(show, relay):
     picture = show(relay[0]).picture("timeline")
 

@@ -81,8 +81,8 @@ def _blocks(job: Job) -> Iterator[Block]:
 def _remarks(job: Job, code: Code, whole: float) -> Iterator[str]:
     threads = "all its threads" if code.has_state(StackState.OTHER_THREAD).any() else "outside MPI"
     yield (
-        f"Shares are of the {duration(whole)} that the mean rank computes, {threads}. Each time "
-        f"may be off by {duration(code.error_seconds)}."
+        f"Shares are of the {duration(whole)} sampled in the mean rank's computing, {threads}. "
+        f"Each time may be off by {duration(code.error_seconds)}."
     )
     if (missing := _unsampled_seconds(job, code)) > max(
         _UNSAMPLED_SHARE * whole, 2 * code.error_seconds
