@@ -63,8 +63,8 @@ def guarded(program: str, action: Callable[[], int]) -> int:
         message = str(error)
     except MemoryError:
         message = (
-            "out of memory. A million ranks need 1.5 GB; `place`, `export` and a profile or trace "
-            "need more. Use a machine or a limit (ulimit -v) that allows that."
+            "out of memory. A million ranks need up to 2 GB; `place`, `export` and a profile or "
+            "trace need more. Use a machine or a limit (ulimit -v) that allows that."
         )
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
