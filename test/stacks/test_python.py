@@ -25,7 +25,10 @@ def assert_has_pythons_frames(job):
         line_of("script.py", "adds"),
     )
     assert top["self_seconds"] == seconds(0.55)
-    assert by_name(report)["stage"]["seconds"] == seconds(0.4)
+    # A new thread is sampled only once it has been seen busy.
+    sampled = by_name(report)["stage"]["seconds"]
+    assert sampled > 0.1
+    assert sampled + report["sampling"]["unsampled_seconds"] == seconds(0.4)
     assert ("<module>", "main", "__init__", "größe") in folded(job)
     wait = report["mpi_callers"][0]
     assert (wait["function"], wait["line"], wait["most_rank"]) == (
