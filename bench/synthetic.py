@@ -13,7 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 
 RUNNING, FINAL, PHASE = range(3)
 FACTS, NAMES, GROUPS, COMMUNICATORS, TALLIES, SIZES = range(1, 7)
-TIME, USAGE, COURSE = range(34, 37)
+LAST_CALLS = 32
+TIME, USAGE, COURSE, PENDING = range(34, 38)
+INSIDE, HAS_PEER, HAS_TAG, HAS_COMMUNICATOR, SENDS, RECEIVES, COLLECTIVE, WAITS = (
+    1 << bit for bit in range(8)
+)
 USER, INTERNAL, ONE_TO_ALL, ALL_TO_ONE, ALL_TO_ALL, RMA_SENT, RMA_FETCHED = range(7)
 EVERY_PEER, LATER_PEERS, NOBODY, OTHER_JOB = -1, -2, -3, -16
 
@@ -63,6 +67,11 @@ def group_run(group: int, first: int, count: int = 1, stride: int = 0) -> bytes:
 
 def communicator(local: int, remote: int, name: int, flags: int, position: int) -> bytes:
     return struct.pack("<QQIIIi", local, remote, name, flags, 1, position)
+
+
+def open_call(routine: str, age: int, flags: int, peer: int = -1, tag: int = 0) -> bytes:
+    """A last call that has not returned, on the rank's first communicator."""
+    return struct.pack("<40sqIiii", routine.encode(), age, INSIDE | flags, 0, peer, tag)
 
 
 def tallies(

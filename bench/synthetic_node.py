@@ -12,7 +12,7 @@ import synthetic_stacks
 from synthetic_stacks import SLICES, At
 
 SUMMARY_TYPE = 4
-LAST_CALLS, SUMMARY, LIFE, USES, PROCESS, LONG_WAITS, ALGORITHMS = 32, 33, 38, 39, 41, 42, 43
+SUMMARY, LIFE, USES, PROCESS, LONG_WAITS, ALGORITHMS = 33, 38, 39, 41, 42, 43
 INTERVAL = 10
 _MOMENTS, _KERNELS, _ROWS_OF_KERNELS = 32, 60, 100
 _LIBMPI = "/usr/lib/libmpi.so.40"
@@ -24,7 +24,6 @@ _WAITING = (
         for name in ("PMPI_Allreduce", "ompi_request_default_wait", "opal_progress")
     ),
 )
-_IN_A_COLLECTIVE = 1 | 8 | 64
 ABSENT_RANK = 1
 
 
@@ -51,8 +50,8 @@ def write_node(
         sections |= _times(seconds, work_of(rank))
         if hung and rank != ABSENT_RANK:
             age = (seconds - work_of(rank)) * 10**9 - rank
-            call = (b"MPI_Allreduce", age, _IN_A_COLLECTIVE, 0, -1, 0)
-            sections[LAST_CALLS] = struct.pack("<40sqI3i", *call)
+            flags = synthetic.COLLECTIVE | synthetic.HAS_COMMUNICATOR
+            sections[synthetic.LAST_CALLS] = synthetic.open_call("MPI_Allreduce", age, flags)
         ending = ["ended=1", f"process={1000 + 3 * rank}"] if hung else []
         one = synthetic.Rank(node, [*facts[1:], *_set_up(rank, own), *ending], sections)
         state = synthetic.RUNNING if hung else synthetic.FINAL

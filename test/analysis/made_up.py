@@ -7,12 +7,18 @@ from typing import NamedTuple
 
 import synthetic
 import synthetic_stacks
-from synthetic import EVERY_PEER, FINAL, PHASE, USER
-
-LAST_CALLS, PENDING = 32, 37
-INSIDE, HAS_PEER, HAS_TAG, HAS_COMMUNICATOR, SENDS, RECEIVES, COLLECTIVE, WAITS = (
-    1 << bit for bit in range(8)
+from synthetic import (
+    EVERY_PEER,
+    FINAL,
+    HAS_COMMUNICATOR,
+    HAS_PEER,
+    HAS_TAG,
+    PHASE,
+    RECEIVES,
+    SENDS,
+    USER,
 )
+
 _MESSAGE = HAS_PEER | HAS_TAG | HAS_COMMUNICATOR
 SEND, RECEIVE = _MESSAGE | SENDS, _MESSAGE | RECEIVES
 
@@ -60,11 +66,11 @@ class MadeUp:
 
     def calling(self, rank, routine, flags, peer=-1, tag=0, seconds=30, requests=()):
         """Its only thread is inside that call. A request is flags, a peer and a tag."""
-        call = (routine.encode(), int(seconds * 1e9), INSIDE | flags, 0, peer, tag)
+        call = synthetic.open_call(routine, int(seconds * 1e9), flags, peer, tag)
         rows = (struct.pack("<IIiiiI", 0, one[0], 0, *one[1:], len(requests)) for one in requests)
         self.sections[rank, None] += [
-            (LAST_CALLS, struct.pack("<40sqIiii", *call)),
-            (PENDING, b"".join(rows)),
+            (synthetic.LAST_CALLS, call),
+            (synthetic.PENDING, b"".join(rows)),
         ]
         self.facts[rank].append("ended=1")
         return self

@@ -4,10 +4,11 @@ import json
 import random
 
 import pytest
-from made_up import COLLECTIVE, HAS_COMMUNICATOR, RECEIVE, SEND, WAITS, MadeUp
+from made_up import RECEIVE, SEND, MadeUp
 
 import synthetic
 from peerscope.analyse import open_calls
+from synthetic import COLLECTIVE, HAS_COMMUNICATOR, WAITS
 
 
 def postmortem(cli, job, *options):

@@ -86,6 +86,11 @@ def choices(names: Iterable[str], limit: int = 10) -> str:
     return (", ".join(map(repr, known[:limit])) + rest) or "none"
 
 
+def duration_range(least: float, most: float) -> str:
+    """2.10 s, or 2.10 s to 3.00 s."""
+    return " to ".join(dict.fromkeys(map(duration, (least, most))))
+
+
 def duration(seconds: float) -> str:
     """Three figures or more, in the unit that suits: 850 ns, 12.3 ms, 950 s, 22.5 min, 5.46 h."""
     for unit, length, least in _TIME_UNITS:

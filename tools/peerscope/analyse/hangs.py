@@ -11,7 +11,7 @@ from peerscope import sparse
 from peerscope.analyse.open_calls import OpenCalls, open_calls
 from peerscope.model import Job
 from peerscope.model.accounting import breakdown_of
-from peerscope.model.arrays import Ints, Mask, rows_of, run_starts
+from peerscope.model.arrays import Ints, Mask, distinct, rows_of, run_starts
 from peerscope.model.memo import remembered
 from peerscope.model.progress import CallFlag
 from peerscope.model.tables import UNKNOWN
@@ -59,6 +59,11 @@ class Hangs:
     holding_up: Mapping[int, Sequence[int]]
     progressing: Ints  # their long calls have all that they need, and may be moving data
 
+    @property
+    def count(self) -> int:
+        """Of the causes that it names."""
+        return len(self.cycles) + len(self.collectives) + len(self.holding_up)
+
 
 @remembered(1)
 def find_hangs(job: Job) -> Hangs:
@@ -81,16 +86,16 @@ def find_hangs(job: Job) -> Hangs:
 
 def _in_init(job: Job, waits: OpenCalls) -> Iterator[StuckCollective]:
     """A rank leaves no record until it is well inside."""
-    inside = waits.calls.rank[waits.is_stuck & waits.is_of(lambda name: name == "MPI_Init")]
+    is_init = job.unfinished.is_of(waits.calls, lambda name: name == "MPI_Init")
+    inside = waits.calls.rank[waits.is_stuck & is_init]
     if len(inside) and len(absent := np.flatnonzero(~job.recorded)):
         yield StuckCollective("MPI_Init", "", inside, absent, never_entered=True)
 
 
 def _may_progress(job: Job, waits: OpenCalls) -> Mask:
     calls = waits.calls
-    is_joint = calls.has(CallFlag.COLLECTIVE) | waits.is_of(
-        lambda name: name.startswith("MPI_File_")
-    )
+    is_of_file = job.unfinished.is_of(calls, lambda name: name.startswith("MPI_File_"))
+    is_joint = calls.has(CallFlag.COLLECTIVE) | is_of_file
     return np.where(is_joint, ~_is_idle(job)[calls.rank], waits.has_partner)
 
 
@@ -107,7 +112,7 @@ def _collectives(job: Job, waits: OpenCalls) -> Iterator[StuckCollective]:
     calls, unfinished = waits.calls, job.unfinished
     rows = np.flatnonzero(calls.has(CallFlag.COLLECTIVE) & (calls.group != UNKNOWN))
     # Not by the communicator's name, which each rank may choose for itself.
-    key = calls.group[rows].astype(np.int64) * len(unfinished.routines) + calls.routine[rows]
+    _, key = distinct(calls.group[rows], calls.routine[rows])
     order = np.argsort(key, kind="stable")
     seen_until = np.full(job.ranks, -np.inf)
     seen_until[unfinished.seen.rank] = np.where(

@@ -1,6 +1,5 @@
 """The calls that unfinished ranks are inside, and the peers without which those cannot return."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,26 +21,22 @@ class OpenCalls:
     """Each rank's oldest. Arrays have an entry for each."""
 
     calls: Calls
-    routines: Sequence[str]
     began: Floats  # since its rank started MPI
     is_stuck: Mask
     has_partner: Mask  # a peer is at the other end of one of its messages
     awaited: tuple[Ints, Ints]  # the distinct pairs of a stuck rank and a peer, in order
 
-    def is_of(self, is_wanted: Callable[[str], bool]) -> Mask:
-        return _is_of(self.calls, self.routines, is_wanted)
-
 
 def open_calls(job: Job) -> OpenCalls:
     unfinished, seen = job.unfinished, job.unfinished.seen
     rows = unfinished.chief_rows[unfinished.chief.has(CallFlag.INSIDE)]
-    calls = unfinished.calls if len(rows) == len(unfinished.calls) else unfinished.calls.take(rows)
+    calls = unfinished.calls_at(rows)
     first, count = np.zeros((2, job.ranks + 1), np.int32)
     first[calls.rank] = np.searchsorted(unfinished.ends.call, rows.astype(np.int32))
     count[calls.rank] = np.maximum(calls.listed, 1)
     is_stuck = calls.seconds >= STUCK_SECONDS
     takes_any = calls.has(CallFlag.ANY_ONE)
-    takes_any |= _is_of(calls, unfinished.routines, lambda name: name.endswith(("any", "some")))
+    takes_any |= unfinished.is_of(calls, lambda name: name.endswith(("any", "some")))
     has_partner, pairs = np.zeros(len(calls), np.bool_), [np.zeros((2, 0), np.int32)]
     for start in range(0, len(calls), _CALLS_AT_ONCE):
         part = slice(start, start + _CALLS_AT_ONCE)
@@ -67,12 +62,7 @@ def open_calls(job: Job) -> OpenCalls:
         pairs.append(np.array(np.divmod(keys, job.ranks), np.int32))
     began = seen.seconds[np.searchsorted(seen.rank, calls.rank)] - calls.seconds
     ranks, peers = np.concatenate(pairs, axis=1)
-    return OpenCalls(calls, unfinished.routines, began, is_stuck, has_partner, (ranks, peers))
-
-
-def _is_of(calls: Calls, routines: Sequence[str], is_wanted: Callable[[str], bool]) -> Mask:
-    found: Mask = np.array(list(map(is_wanted, routines)), np.bool_)[calls.routine]
-    return found
+    return OpenCalls(calls, began, is_stuck, has_partner, (ranks, peers))
 
 
 def _is_met(ends: Ends, rank: Ints, every: Ends, first: Ints, count: Ints) -> Mask:

@@ -37,21 +37,9 @@ class Call:
 class LastSeen:
     """A rank that has not finished, at its last snapshot."""
 
-    seconds: float  # since it started MPI
-    taken: float  # seconds since 1970
-    ended: bool  # the process was gone, so these are its last counts
-    interval: float | None  # between snapshots; 0 if none were taken
-    mpi_seconds: float | None = None  # of the thread that started MPI
-    calls: Sequence[Call] = ()  # one for each thread
-    is_stopped: bool = False  # by a signal
-    process: int | None = None  # its number, in its own container
-
-    @property
-    def call(self) -> Call | None:
-        """The oldest call under way, or else the latest."""
-        if len(self.calls) < 2:
-            return self.calls[0] if self.calls else None
-        return max(self.calls, key=lambda c: (c.inside, c.seconds if c.inside else -c.seconds))
+    mpi_seconds: float | None  # of the thread that started MPI
+    call: Call | None  # of its threads' calls, the oldest under way, or else the latest
+    process: int | None  # its number, in its own container
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The ranks that have not finished and their last calls, as tables."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -55,16 +55,16 @@ class Ends(Arguments):
 
 @dataclass(frozen=True, eq=False)
 class Sightings(Columns):
-    """One row for each rank, in order. NaN and 0 are what `LastSeen` has as None."""
+    """One row for each rank at its last snapshot, in order. NaN is what is not known."""
 
     rank: Ints
-    seconds: Floats
-    taken: Floats
-    ended: Mask
-    interval: Floats
+    seconds: Floats  # since it started MPI
+    taken: Floats  # seconds since 1970
+    ended: Mask  # the process was gone, so these are its last counts
+    interval: Floats  # between snapshots; 0 if none were taken
     mpi_seconds: Floats
-    is_stopped: Mask
-    process: Ints
+    is_stopped: Mask  # by a signal
+    process: Ints  # or 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +104,16 @@ class Unfinished(Mapping[int, LastSeen]):
 
     @cached_property
     def chief(self) -> Calls:
-        rows = self.chief_rows
+        return self.calls_at(self.chief_rows)
+
+    def calls_at(self, rows: Ints) -> Calls:
+        """The rows must ascend. All of them take no copy."""
         return self.calls if len(rows) == len(self.calls) else self.calls.take(rows)
+
+    def is_of(self, calls: Calls, is_wanted: Callable[[str], bool]) -> Mask:
+        """For each call, whether its routine is wanted."""
+        found: Mask = np.array(list(map(is_wanted, self.routines)), np.bool_)[calls.routine]
+        return found
 
     def waited(self, ranks: int) -> Floats:
         """By rank: for how long it has been inside its call, or 0."""
@@ -115,8 +123,7 @@ class Unfinished(Mapping[int, LastSeen]):
 
     def ranks_in(self, routine: str) -> Ints:
         """Those whose call is of it, whether that has returned or not."""
-        is_it = np.array([one == routine for one in self.routines], np.bool_)
-        return self.chief.rank.compress(is_it[self.chief.routine])
+        return self.chief.rank.compress(self.is_of(self.chief, lambda name: name == routine))
 
     def without_calls(self) -> Ints:
         ranks: Ints = np.setdiff1d(self.seen.rank, self.chief.rank, assume_unique=True)
@@ -128,31 +135,19 @@ class Unfinished(Mapping[int, LastSeen]):
         requests: dict[int, list[Call]] = {}
         for *arguments, call in ends.take(self.calls.listed[ends.call] > 0).rows():
             requests.setdefault(call, []).append(self._call(arguments))
-        calls: dict[int, list[Call]] = {}
-        for call, row in enumerate(self.calls.take(rows).rows(), rows.start):
-            *arguments, rank, routine, seconds, _, count = row
-            one = self._call(
+        chief = _within(self.chief.rank, first, stop)
+        calls = {
+            rank: self._call(
                 arguments, self.routines[routine], seconds, requests.get(call, ()), count
             )
-            calls.setdefault(rank, []).append(one)
-        seen = self.seen.take(_within(self.seen.rank, first, stop))
-        for rank, age, taken, ended, interval, in_mpi, is_stopped, process in rows_of(
-            *seen.columns()
-        ):
-            times = (None if math.isnan(one) else one for one in (interval, in_mpi))
-            yield (
-                rank,
-                LastSeen(
-                    age,
-                    taken,
-                    ended,
-                    next(times),
-                    next(times),
-                    calls.get(rank, ()),
-                    is_stopped,
-                    process or None,
-                ),
+            for call, *arguments, rank, routine, seconds, _, count in rows_of(
+                self.chief_rows[chief], *self.chief.take(chief).columns()
             )
+        }
+        seen = self.seen.take(_within(self.seen.rank, first, stop))
+        for rank, in_mpi, process in rows_of(seen.rank, seen.mpi_seconds, seen.process):
+            known = None if math.isnan(in_mpi) else in_mpi
+            yield rank, LastSeen(known, calls.get(rank), process or None)
 
     def _call(
         self,

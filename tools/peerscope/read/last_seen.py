@@ -41,16 +41,16 @@ def what_is_lost(unfinished: Unfinished) -> Iterator[str]:
             "The counts run up to the moment at which each process ended."
         )
     if not seen.ended.all():
-        others = seen.rank[~seen.ended]
+        others = seen.take(~seen.ended)
         sentence = (
-            f"The job is incomplete: {rank_list(others)} did not finish, "
+            f"The job is incomplete: {rank_list(others.rank)} did not finish, "
             "and traffic after the last snapshot is missing."
         )
-        oldest = unfinished[int(others[seen.seconds[~seen.ended].argmin()])]
-        if oldest.interval:
+        oldest = others.seconds.argmin()
+        if others.interval[oldest] > 0:
             sentence += (
-                f" Snapshots were taken every {oldest.interval:g} s or sooner, "
-                f"the last {duration(oldest.seconds)} into the job."
+                f" Snapshots were taken every {others.interval[oldest]:g} s or sooner, "
+                f"the last {duration(others.seconds[oldest])} into the job."
             )
         yield sentence
 

@@ -21,7 +21,7 @@ from peerscope.read.call_sites import sites_of
 from peerscope.read.rows import Rows
 from peerscope.snapshots import Snapshot
 from peerscope.spec.stored import NUMBERS
-from peerscope.wording import duration, rank_list
+from peerscope.wording import duration, duration_range, rank_list
 
 EVENTS = {number: name for name, number in NUMBERS["Event"].items()}
 
@@ -58,7 +58,7 @@ def _reach(profile: Profile, records: Sequence[Snapshot]) -> Iterator[str]:
             seconds = elapsed[ranks].min(), elapsed[ranks].max()
             yield (
                 f"The time profile of {rank_list(ranks)} reaches up to {end}, and covers "
-                f"{' to '.join(dict.fromkeys(map(duration, seconds)))}. A call that had not "
+                f"{duration_range(*seconds)}. A call that had not "
                 "returned counts up to then."
             )
     if ranks := [one.rank for one in records if one.fact("partial")]:

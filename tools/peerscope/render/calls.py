@@ -6,7 +6,7 @@ from peerscope.model.arrays import Ints, Mask, compact, run_starts
 from peerscope.model.progress import ANY_SOURCE, ANY_TAG, Call, CallFlag
 from peerscope.model.unfinished import NO_PEER, NO_TAG, Unfinished
 from peerscope.render.blocks import Cell, Number, RowsOnDemand, Table, known
-from peerscope.wording import duration, rank_list
+from peerscope.wording import duration_range, rank_list
 
 _KINDS = {"send": CallFlag.SENDS, "receive": CallFlag.RECEIVES, "collective": CallFlag.COLLECTIVE}
 _KIND_NAMES = (*_KINDS, "other")
@@ -67,7 +67,7 @@ def call_table(unfinished: Unfinished, text_rows: int, of_ranks: Mask | None = N
             f"rank{peer[end] - rank[end]:+}" if is_distance[end] and len(members) > 1 else other,
             {NO_TAG: "", ANY_TAG: "any"}.get(ends.tag[end], str(ends.tag[end])),
             unfinished.names[names[end]],
-            Number(" to ".join(dict.fromkeys(map(duration, (seconds.min(), seconds.max()))))),
+            Number(duration_range(seconds.min(), seconds.max())),
         ]
 
     columns = ["ranks", "last call", "peer", "tag", "communicator", "since it began"]

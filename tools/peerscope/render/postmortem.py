@@ -23,8 +23,7 @@ _RANK_ROWS = 16
 def as_text(job: Job, hangs: Hangs, in_full: bool = False) -> str:
     said = list(islice(_findings(job, hangs), None if in_full else _MOST_SENTENCES + 2))
     if len(said) > _MOST_SENTENCES + 1 and not in_full:
-        count = len(hangs.cycles) + len(hangs.collectives) + len(hangs.holding_up)
-        count += bool(len(job.unfinished.ranks_in("MPI_Abort")))
+        count = hangs.count + bool(len(job.unfinished.ranks_in("MPI_Abort")))
         rest = f"... and {count - _MOST_SENTENCES:,} more; --full has all."
         said[_MOST_SENTENCES:] = [rest]
     return render_text(
@@ -76,7 +75,7 @@ def _findings(job: Job, hangs: Hangs) -> Iterator[str]:
     if len(aborted := job.unfinished.ranks_in("MPI_Abort")):
         yield f"MPI_Abort was called by {rank_list(aborted)}."
     yield from hang_sentences.causes(job, hangs)
-    if len(aborted) or hangs.cycles or hangs.collectives or hangs.holding_up:
+    if len(aborted) or hangs.count:
         return
     if job.unfinished.waited(job.ranks).max() >= STUCK_SECONDS:
         yield "The last calls show no cycle of waiting ranks, and no collective that lacks a rank."
